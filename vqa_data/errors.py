@@ -1,0 +1,33 @@
+"""How bad input is reported."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+
+class InputError(Exception):
+    """Something the user can mend. The message names the file, the place and the remedy."""
+
+
+@dataclass
+class DamagedRows:
+    """Refuses a damaged row or, on request, notes it so that the reader can go on."""
+
+    skip: bool = False
+    skipped: list[str] = field(default_factory=list)
+
+    def report(self, place: str, problem: object) -> None:
+        if not self.skip:
+            raise InputError(f"{place}: {problem}. Mend it, or pass --skip-damaged to leave such rows out.")
+        self.skipped.append(f"{place}: {problem}")
+
+
+def some_of(items: Collection[object], limit: int = 5) -> str:
+    shown = ", ".join(str(item) for item, _ in zip(items, range(limit), strict=False))
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,80 @@
+"""Mappings that arrive as JSON or as a pickle, which is never allowed to run code."""
+
+import collections
+import io
+import pickle
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from vqa_data.errors import InputError
+from vqa_data.readers.files import content_suffix, read_bytes, read_json
+
+
+def read_mapping(path: Path, expected: str) -> dict[Any, Any]:
+    mapping = read_json(path, dict[str, Any], expected) if content_suffix(path) == ".json" else _unpickle(path)
+    if not isinstance(mapping, dict):
+        raise InputError(f"{path} holds a {type(mapping).__name__} and not {expected}.")
+    return mapping
+
+
+def _unpickle(path: Path) -> object:
+    content = read_bytes(path)
+    try:
+        # Python 2 wrote the bytes of arrays as strings, which Latin-1 carries unchanged.
+        return _PlainUnpickler(io.BytesIO(content), encoding="latin1").load()
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise InputError(f"{path} was refused as a pickle: {error}. Save it as JSON.") from error
+
+
+class _Dtype:
+    """Stands in for `numpy.dtype`, whose pickled state could claim that bytes are object pointers."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        self.dtype = np.dtype(code)
+        if self.dtype.kind not in "biufSU":
+            raise pickle.UnpicklingError(f"it holds an array of {self.dtype}, not of numbers")
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Array(np.ndarray[Any, Any]):
+    def __setstate__(self, state: Any) -> None:
+        version, shape, dtype, fortran, content = state
+        super().__setstate__((version, shape, dtype.dtype, fortran, content))
+
+
+def _from_buffer(content: Any, dtype: _Dtype, shape: Any = -1, order: Any = "C") -> Any:
+    content = content.encode("latin1") if isinstance(content, str) else content
+    return np.frombuffer(content, dtype.dtype).reshape(shape, order=order)
+
+
+def _not_callable(*_: object) -> NoReturn:
+    raise pickle.UnpicklingError("it builds an array from raw memory")
+
+
+_ADMITTED: dict[tuple[str, str], object] = {
+    ("collections", "OrderedDict"): dict,
+    ("collections", "defaultdict"): collections.defaultdict,
+    ("builtins", "dict"): dict,
+    ("builtins", "list"): list,
+    ("builtins", "bytes"): lambda: b"",
+    ("_codecs", "encode"): lambda text, _: text.encode("latin1"),
+    ("numpy", "dtype"): _Dtype,
+    ("numpy", "ndarray"): _not_callable,
+    ("numpy.core.multiarray", "_reconstruct"): lambda *_: _Array(0),
+    ("numpy.core.multiarray", "scalar"): lambda dtype, content: _from_buffer(content, dtype)[0].item(),
+    ("numpy.core.numeric", "_frombuffer"): _from_buffer,
+}
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        key = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins"), name
+        if key not in _ADMITTED:
+            raise pickle.UnpicklingError(
+                f"it would run {module}.{name}, and only plain containers and NumPy arrays are loaded"
+            )
+        return _ADMITTED[key]

@@ -1,0 +1,1 @@
+"""Image regions: the memory-mapped store and the sources that fill it."""

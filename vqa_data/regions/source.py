@@ -1,0 +1,38 @@
+"""What a reader of regions hands to the store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+MOST_REGIONS = 1024
+MOST_FEATURES = 16_384
+
+
+@dataclass(frozen=True)
+class ImageRegions:
+    image: str
+    features: NDArray[Any]
+    boxes: NDArray[Any] | None = None
+    classes: NDArray[Any] | None = None
+    size: tuple[int, int] = (0, 0)  # Width and height.
+
+
+# A row's place in its file, and how to load it. Loading raises ValueError for a damaged row, and is
+# left undone for the rows that an interrupted conversion had finished.
+Row = tuple[str, Callable[[], ImageRegions]]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    version: str  # Changes when the input does, which rules out resuming.
+    rows: Callable[[], Iterator[Row]]
+    length: int | None = None
+    class_names: Sequence[str] = ()
+
+
+def version_of(*paths: Path) -> str:
+    return ";".join(f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in paths)

@@ -1,0 +1,89 @@
+"""Files that appear whole or not at all, and the versions and fingerprints that guard them."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vqa_data.errors import InputError
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer, compression="zstd")
+    write_atomically(path, buffer.getvalue().to_pybytes())
+
+
+def damaged(path: Path, error: Exception) -> InputError:
+    problem = "missing" if isinstance(error, FileNotFoundError) else f"damaged ({error})"
+    return InputError(f"{path} is {problem}. Restore it from a copy, or make it again.")
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (OSError, msgspec.DecodeError) as error:
+        raise damaged(path, error) from error
+
+
+def read_manifest(path: Path, shape: type[T], newest_format: int) -> T:
+    found = read_json(path, _Versioned).format
+    if found > newest_format:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to {newest_format}. "
+            "Upgrade goodhart-study."
+        )
+    return read_json(path, shape)
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read(columns)
+    except (OSError, pa.ArrowException) as error:
+        raise damaged(path, error) from error
+
+
+def digest(parts: Iterable[bytes]) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(part)
+    return hasher.hexdigest()[:20]
+
+
+def fingerprint(paths: Iterable[Path]) -> str:
+    return digest(path.read_bytes() for path in sorted(paths))
+
+
+def relative_path(target: Path, start: Path) -> str:
+    """How a stored folder names another, so that the two can move together."""
+    return os.path.relpath(target.resolve(), start.resolve())

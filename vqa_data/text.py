@@ -1,0 +1,71 @@
+"""What follows from the wording of a question or an answer."""
+
+import re
+from collections.abc import Callable
+
+from vqa_data.accuracy import normalise
+
+NO_TYPE = "none of the above"
+_OPENINGS = """
+    are; are the; are there; are there any; are these; are they; can you; could; do; do you; does the;
+    does this; has; how; how many; how many people are; how many people are in; is; is he; is it; is that a;
+    is the; is the man; is the person; is the woman; is there; is there a; is this; is this a; is this an;
+    is this person; was; what; what animal is; what are; what are the; what brand; what color;
+    what color are the; what color is; what color is the; what does the; what is; what is in the;
+    what is on the; what is the; what is the color of the; what is the man; what is the name;
+    what is the person; what is the woman; what is this; what kind of; what number is; what room is;
+    what sport is; what time; what type of; where are the; where is the; which; who is; why; why is the
+"""
+_QUESTION_TYPES = frozenset(opening.strip() for opening in _OPENINGS.split(";"))
+_LONGEST_OPENING = max(len(opening.split()) for opening in _QUESTION_TYPES)
+_FUNCTION_WORDS = """
+    a an and any are at be been being by can could did do does for from has have he her here his how i in is
+    it its many of on or 's seen she shown some that the their there these they this those to visible was
+    were what where which who why will with would you image photo picture scene
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+
+def question_type(question: str) -> str:
+    """The longest of VQA's openings that the question starts with, word for word."""
+    words = question.lower().replace("?", "").split()[:_LONGEST_OPENING]
+    openings = (" ".join(words[:length]) for length in range(len(words), 0, -1))
+    return next((opening for opening in openings if opening in _QUESTION_TYPES), NO_TYPE)
+
+
+def opening_length(question: str) -> int:
+    opening = question_type(question)
+    return 0 if opening == NO_TYPE else len(opening.split())
+
+
+def answer_type(answer: str) -> str:
+    """A guess from the answer alone, for data that does not say."""
+    normalised = normalise(answer)
+    if normalised in ("yes", "no"):
+        return "yes_no"
+    # The official normalisation reads "none" as 0, but it rarely answers a count.
+    is_number = re.fullmatch(r"\d+(\.\d+)?", normalised) and answer.strip().lower() != "none"
+    return "number" if is_number else "other"
+
+
+def answer_type_name(label: str) -> str:
+    """An answer type as it appears in score names: "yes/no" gives `val_yes_no`."""
+    name = re.sub(r"\W+", "_", label.casefold()).strip("_")
+    return f"{name}_type" if name in ("", "all", "balanced", "questions") else name
+
+
+def butd_words(question: str) -> list[str]:
+    return question.lower().replace(",", "").replace("?", "").replace("'s", " 's").split()
+
+
+def updn_words(question: str) -> list[str]:
+    text = question.lower().replace("-", " ").replace("n't", " not").replace("$", " dollar ")
+    return butd_words(text.replace(".", "").replace('"', ""))
+
+
+def content_words(question: str) -> list[str]:
+    """The words after the opening that say what the question is about."""
+    return [word for word in butd_words(question)[opening_length(question) :] if word not in FUNCTION_WORDS]
+
+
+TOKENISERS: dict[str, Callable[[str], list[str]]] = {"butd": butd_words, "updn": updn_words}

@@ -1,0 +1,72 @@
+"""Lays a data set's splits out on disk, with the answers of the test splits in `sealed/`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+from safetensors.numpy import save
+
+from vqa_data import dataset, sealed
+from vqa_data.accuracy import Candidates, normalise, trim
+from vqa_data.cues import CueSet
+from vqa_data.errors import InputError
+from vqa_data.labels import write_labels
+from vqa_data.question import Question
+from vqa_data.readers.word_vectors import WordVectors
+from vqa_data.regions.store import RegionStore
+from vqa_data.storage import write_atomically, write_json, write_parquet
+from vqa_data.text import TOKENISERS
+
+LEAST_ANSWER_COUNT = 9
+SMALL_TRAINING_SET = 10_000
+
+
+def learn_vocabulary(train: Sequence[Question], least_answer_count: int | None) -> dataset.Vocabulary:
+    # BUTD's threshold suits VQA's size, and would leave a small data set with hardly any answers.
+    least = least_answer_count or (LEAST_ANSWER_COUNT if len(train) >= SMALL_TRAINING_SET else 1)
+    majorities = Counter(question.answer for question in train)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for spelling, uses in Counter(answer for question in train for answer in question.answers).items():
+        spellings[normalise(spelling)][trim(spelling)] += uses
+    answers = [
+        max(spellings[answer], key=spellings[answer].__getitem__)
+        for answer, count in sorted(majorities.items(), key=lambda item: (-item[1], item[0]))
+        if count >= least and spellings[answer]
+    ]
+    if len(answers) < 2:
+        raise InputError(
+            f"Fewer than two answers occur {least} or more times in the training questions. "
+            "Lower --min-answer-count or --shift, or bring more questions."
+        )
+    texts = {question.text for question in train}
+    words = {word for tokenise in TOKENISERS.values() for text in texts for word in tokenise(text)}
+    return dataset.Vocabulary(sorted(words), answers, sorted({question.question_type for question in train}))
+
+
+def write_splits(
+    path: Path,
+    splits: Mapping[str, Sequence[Question]],
+    vocabulary: dataset.Vocabulary,
+    store: RegionStore,
+    cue_sets: Mapping[str, CueSet],
+    vectors: WordVectors | None,
+) -> str:
+    """Returns the open part's fingerprint."""
+    write_json(path / dataset.VOCABULARY, vocabulary)
+    if vectors:
+        answers = [normalise(answer) for answer in vocabulary.answers]
+        tables = {"words": vectors.of(vocabulary.words), "answers": vectors.of(answers)}
+        write_atomically(path / dataset.WORD_VECTORS, save(tables))
+    candidates = Candidates(vocabulary.answers)
+    for split, questions in splits.items():
+        columns = {
+            name: [getattr(question, name) for question in questions]
+            for name in ("id", "image", "text", "question_type")
+        }
+        write_parquet(path / "questions" / f"{split}.parquet", pa.table(columns))
+        folder = "labels" if split in dataset.OPEN_SPLITS else sealed.FOLDER
+        write_labels(path / folder / f"{split}.parquet", questions, candidates, cue_sets)
+    fingerprint = dataset.open_fingerprint(path, store)
+    sealed.seal(path / sealed.FOLDER, [name for name in splits if name not in dataset.OPEN_SPLITS], fingerprint)
+    return fingerprint
