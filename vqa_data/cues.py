@@ -68,7 +68,7 @@ def cues_from_explanations(
     class_names: Sequence[str],
     vectors: WordVectors | None,
 ) -> CueSet:
-    """A region scores 1 if its class is mentioned or, with word vectors, its similarity to the closest word."""
+    """A question has no cue if its explanation points at no region."""
     if not class_names or store.classes.max() < 0:
         raise InputError(
             "--explanations needs each region's class name. Use --objects, or features with class ids "
@@ -81,14 +81,20 @@ def cues_from_explanations(
     cues = {}
     for question in questions:
         if question.id in explanations:
-            classes = store.classes[store.span(store.rows[question.image])].tolist()
-            words = explanations[question.id]
-            scores = {kind: _relevance(class_names[kind], words, vectors) for kind in set(classes) if kind >= 0}
-            if any(scores.values()):
-                cues[question.id] = np.array([scores.get(kind, 0) for kind in classes], np.float32)
+            classes = store.classes[store.span(store.rows[question.image])]
+            if (scores := relevance(explanations[question.id], classes, class_names, vectors)).any():
+                cues[question.id] = scores
     if not cues:
         raise InputError("No explanation mentions a class in its image. Are its keys the question ids?")
     return cues
+
+
+def relevance(
+    words: list[str], classes: NDArray[np.int32], class_names: Sequence[str], vectors: WordVectors | None = None
+) -> NDArray[np.float32]:
+    """1 for a region whose class is mentioned or else, with word vectors, its similarity to the closest word."""
+    scores = {kind: _relevance(class_names[kind], words, vectors) for kind in set(classes.tolist()) if kind >= 0}
+    return np.array([scores.get(kind, 0) for kind in classes.tolist()], np.float32)
 
 
 def _relevance(class_name: str, words: list[str], vectors: WordVectors | None) -> float:

@@ -66,7 +66,8 @@ def _regions(image: _Image, objects: list[_Object], classes: dict[int, int]) -> 
     boxes = np.array([found.bbox for found in largest_first], np.float32).reshape(-1, 4)
     features = np.column_stack(
         [
-            kinds[:, None] == np.arange(len(classes)),
+            # Scaled to a mean square of one, which is what a layer's initial weights expect.
+            (kinds[:, None] == np.arange(len(classes))) * np.sqrt(len(classes)),
             boxes / ([image.width, image.height] * 2),
             np.log1p(np.bincount(kinds)[kinds]),
         ]

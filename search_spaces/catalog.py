@@ -1,0 +1,29 @@
+"""The built-in methods, one YAML file each, and the preset studies."""
+
+from functools import cache
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from search_spaces.schema import Dimension, Epochs, Section
+
+_HERE = Path(__file__).parent
+
+
+class Space(Section):
+    """A user's method has only `method`; its entry in the study file brings the rest."""
+
+    method: str
+    epochs: Epochs | None = None  # The published number; otherwise the model's.
+    ladder: list[float] = []
+    space: dict[str, Dimension] = {}
+
+
+@cache
+def builtin_methods() -> dict[str, Space]:
+    paths = sorted((_HERE / "spaces").glob("*.yaml"))
+    return {path.stem: Space.model_validate(YAML(typ="safe").load(path)) for path in paths}
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_HERE / "presets").glob("*.yaml"))}

@@ -1,0 +1,5 @@
+method: trainables.methods.gge:Gge
+epochs: 25
+space:
+  lr: {low: 3e-4, high: 5e-3, log: true}
+  dropout: {low: 0.2, high: 0.6}

@@ -1,0 +1,5 @@
+method: trainables.methods.learned_mixin:LearnedMixin
+epochs: 15
+space:
+  lr: {low: 3e-4, high: 5e-3, log: true}
+  dropout: {low: 0.2, high: 0.6}

@@ -1,0 +1,2 @@
+method: trainables.methods.random_prior:RandomPrior
+epochs: 1

@@ -1,0 +1,2 @@
+method: trainables.methods.top_answer_masked:TopAnswerMasked
+epochs: 1

@@ -1,0 +1,1 @@
+"""Selection rules, statistics, reports and charts, all replayed from a study folder."""

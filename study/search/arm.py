@@ -1,0 +1,182 @@
+"""One method under one seed: an Optuna study, and the choice of its next trial."""
+
+import warnings
+import zlib
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from search_spaces.schema import Range, StudyFile
+from study.folder import Origin, State, TrialFacts, safe_name
+from study.search.plan import MethodPlan
+
+RANDOM_START_UP = 4  # Rungs count towards it.
+_STATES: dict[TrialState, State] = {
+    TrialState.RUNNING: "running",
+    TrialState.COMPLETE: "complete",
+    TrialState.PRUNED: "pruned",
+    TrialState.FAIL: "failed",
+}
+
+
+class Arm:
+    def __init__(self, method: MethodPlan, seed: int, study: StudyFile, storage: optuna.storages.BaseStorage, revision: int) -> None:
+        self.method, self.seed = method, seed
+        self._settings, self._storage, self._revision = study, storage, revision
+        self._name = f"{safe_name(method.label)}-s{seed}"
+        self._optuna = optuna.create_study(
+            storage=storage,
+            study_name=self._name,
+            direction="maximize",
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=RANDOM_START_UP, n_warmup_steps=2),
+            load_if_exists=True,
+        )
+        self._study_id = storage.get_study_id_from_name(self._name)
+        self._distributions = {name: _distribution(method, name) for name in method.space}
+        self._rungs = method.rungs
+        self.trials: dict[str, TrialFacts] = {}
+        self._attempts: dict[str, int] = {}  # Optuna's number for each trial's latest attempt.
+        for frozen in self._optuna.get_trials(deepcopy=False):
+            self._note(frozen)
+
+    @property
+    def rungs(self) -> list[TrialFacts]:
+        return [trial for trial in self.trials.values() if trial.rung]
+
+    def count(self, origin: Origin) -> int:
+        return sum(trial.origin == origin for trial in self.trials.values())
+
+    def retry_failures(self) -> None:
+        """Optuna's failures are final, so the trial goes on as a new attempt under its old name."""
+        for trial in [trial for trial in self.trials.values() if trial.state == "failed"]:
+            self._add(msgspec.structs.replace(trial, state="running", error=None))
+
+    def missing_rung(self) -> dict[str, Any] | None:
+        present = {trial.params.get("strength") for trial in self.rungs}
+        return next((params for params in self._rungs if params.get("strength") not in present), None)
+
+    def refinement(self) -> dict[str, Any] | None:
+        """Midway between the neighbouring rungs that differ most on val, once all rungs have ended."""
+        if self.count("refine") >= self.method.refine or any(rung.state == "running" for rung in self.rungs):
+            return None
+        # By the final epoch, where the strength has had its full effect.
+        finals = {
+            rung.params["strength"]: self._frozen(rung.trial).intermediate_values.get(self.method.epochs)
+            for rung in self.rungs
+        }
+        gaps = [
+            (abs(low - high), (weaker + stronger) / 2)
+            for (weaker, low), (stronger, high) in pairwise(sorted(finals.items()))
+            if low is not None and high is not None
+        ]
+        return self.method.params({"strength": max(gaps, key=lambda gap: gap[0])[1]}) if gaps else None
+
+    def start(self, origin: Origin, params: dict[str, Any], rung: bool) -> TrialFacts:
+        return self._add(self._facts(origin, params, rung))
+
+    def start_search(self) -> TrialFacts:
+        self._optuna.sampler = self._sampler()
+        asked = self._optuna.ask(self._distributions)
+        facts = self._facts("search", self.method.params(asked.params), rung=False)
+        facts.searched = list(asked.params)
+        asked.set_user_attr("facts", msgspec.to_builtins(facts))
+        return self._note(self._storage.get_trial(self._trial_id(asked.number)))
+
+    def report(self, name: str, epoch: int, objective: float) -> bool:
+        """Returns whether to prune the trial."""
+        live = self._live(name)
+        if epoch not in self._frozen(name).intermediate_values:  # A resumed trial reports its epochs again.
+            live.report(objective, epoch)
+        prunable = self._settings.prune and self.trials[name].origin == "search" and epoch < self.method.epochs
+        return prunable and live.should_prune()
+
+    def end(self, name: str, error: str | None) -> None:
+        number, reported = self._attempts[name], self._frozen(name).intermediate_values
+        if error:
+            self._live(name).set_user_attr("error", error)
+            self._optuna.tell(number, state=TrialState.FAIL)
+        elif self.method.epochs in reported:
+            self._optuna.tell(number, max(reported.values()))
+        else:
+            self._optuna.tell(number, state=TrialState.PRUNED)
+        self._note(self._frozen(name))
+
+    def _facts(self, origin: Origin, params: dict[str, Any], rung: bool) -> TrialFacts:
+        number = len(self.trials)
+        return TrialFacts(
+            trial=f"{self._name}-{number:03d}",
+            method=self.method.label,
+            seed=self.seed,
+            number=number,
+            origin=origin,
+            rung=rung,
+            params=params,
+            revision=self._revision,
+        )
+
+    def _add(self, facts: TrialFacts) -> TrialFacts:
+        """The sampler learns from those of the trial's settings that lie in its space."""
+        known = {name: facts.params[name] for name in self._distributions if self._in_space(name, facts.params[name])}
+        template = optuna.trial.create_trial(
+            state=TrialState.RUNNING,
+            params=known,
+            distributions={name: self._distributions[name] for name in known},
+            user_attrs={"facts": msgspec.to_builtins(facts)},
+        )
+        return self._note(self._storage.get_trial(self._storage.create_new_trial(self._study_id, template)))
+
+    def _in_space(self, name: str, value: Any) -> bool:
+        dimension = self.method.space[name]
+        if isinstance(dimension, Range):
+            return isinstance(value, int | float) and dimension.low <= value <= dimension.high
+        return value in dimension
+
+    def _note(self, frozen: FrozenTrial) -> TrialFacts:
+        facts = msgspec.convert(frozen.user_attrs["facts"], TrialFacts)
+        facts.state, facts.error = _STATES[frozen.state], frozen.user_attrs.get("error")
+        facts.value = max(frozen.intermediate_values.values(), default=None)
+        self.trials[facts.trial], self._attempts[facts.trial] = facts, frozen.number
+        return facts
+
+    def _trial_id(self, number: int) -> int:
+        return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
+
+    def _frozen(self, name: str) -> FrozenTrial:
+        return self._storage.get_trial(self._trial_id(self._attempts[name]))
+
+    def _live(self, name: str) -> optuna.Trial:
+        return optuna.Trial(self._optuna, self._trial_id(self._attempts[name]))
+
+    def _sampler(self) -> optuna.samplers.BaseSampler:
+        """Sampler state is not stored, so each trial has a seed of its own and a restart replays nothing."""
+        if self._settings.sampler == "sobol":  # One sequence; the journal holds the place in it.
+            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+                return _Sobol(self._distributions, zlib.crc32(self._name.encode()))
+        seed = zlib.crc32(f"{self._name}-{len(self.trials)}".encode())
+        if self._settings.sampler == "random":
+            return optuna.samplers.RandomSampler(seed)
+        return optuna.samplers.TPESampler(n_startup_trials=RANDOM_START_UP, seed=seed)
+
+
+class _Sobol(optuna.samplers.QMCSampler):
+    """Optuna would infer the space from the first trial, which is a rung and may lie outside it."""
+
+    def __init__(self, space: dict[str, BaseDistribution], seed: int) -> None:
+        super().__init__(scramble=True, seed=seed)
+        self._space = space
+
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        return self._space
+
+
+def _distribution(method: MethodPlan, name: str) -> BaseDistribution:
+    dimension = method.space[name]
+    if not isinstance(dimension, Range):
+        return CategoricalDistribution(dimension)
+    if method.is_whole_number(name):
+        return IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
+    return FloatDistribution(dimension.low, dimension.high, log=dimension.log)

@@ -1,0 +1,1 @@
+"""The examiner and what it writes. Nothing here flows back to the search."""

@@ -1,0 +1,72 @@
+from functools import cached_property
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.data import cut
+from trainables.methods.base import Method
+from trainables.methods.losses import answer_loss
+from trainables.methods.retrieval import Retriever
+from trainables.model import Butd
+
+
+class ActivelySeeking(Method):
+    """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""
+
+    fine_tunes = True
+    reconstructed = True
+
+    class Params(Method.Params):
+        support: PositiveInt = 32
+        steps: PositiveInt = 3
+        step_size: PositiveFloat = 0.03
+
+    params: Params
+
+    def setup(self, model: Butd) -> None:
+        # The learned scale ψ is the outer product of these two.
+        self.answer_scale = nn.Parameter(torch.ones(model.answers))
+        self.unit_scale = nn.Parameter(torch.ones(2 * model.hidden))
+        self._memory: Tensor | None = None
+
+    @cached_property
+    def retriever(self) -> Retriever:
+        return Retriever(self.data, self.params.support)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        return answer_loss(self.predict(model, batch), batch.targets)
+
+    def predict(self, model: Butd, batch: Batch) -> Tensor:
+        """A step adds errors ⊗ inputs to the weights, so its effect on any logit follows from inner products.
+
+        No adapted copy of the weights is ever made.
+        """
+        query, rows = _frozen_hidden(model, batch), self.retriever.nearest(batch.questions)
+        support = self._training_hidden(model)[batch.send(rows)].float()
+        targets = batch.send(self.data.train.targets[rows.ravel()].toarray()).unflatten(0, rows.shape)
+        rate = self.params.step_size / rows.shape[1] * self.answer_scale
+        with torch.no_grad():
+            start, likeness = model.output(support), (support * self.unit_scale) @ support.mT
+            errors = start.sigmoid() - targets
+            for _ in range(self.params.steps - 1):
+                errors = errors + (start - rate * (likeness @ errors)).sigmoid() - targets
+        change = (query * self.unit_scale)[:, None] @ support.mT @ errors
+        logits: Tensor = model.output(query) - rate * change[:, 0]
+        return logits
+
+    def _training_hidden(self, model: Butd) -> Tensor:
+        if self._memory is None:  # Only the last layer trains, so this never goes stale.
+            batches = self.data.batches(self.data.train, cut(np.arange(len(self.data.train)), 512))
+            self._memory = torch.cat([_frozen_hidden(model, batch).half() for batch in batches])
+        return self._memory
+
+
+@torch.no_grad()
+def _frozen_hidden(model: Butd, batch: Batch) -> Tensor:
+    training = model.training
+    hidden: Tensor = model.eval().classifier(model.join(*model.encode(batch)))
+    model.train(training)
+    return hidden

@@ -1,0 +1,43 @@
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.methods.losses import answer_loss, scale_gradient, softmax_loss
+from trainables.model import Butd
+from trainables.model.layers import mlp
+
+
+class Adversarial(Method):
+    """Hide the answer from a question-only adversary, and reward the image (Ramakrishnan et al., 2018)."""
+
+    reconstructed = True
+
+    class Params(Method.Params):
+        strength: NonNegativeFloat = 1.0
+        reversal: NonNegativeFloat = 0.005
+        entropy_weight: NonNegativeFloat = 0.05
+
+    params: Params
+
+    def setup(self, model: Butd) -> None:
+        self.adversary = mlp(model.hidden, 256, model.answers)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        questions, regions = model.encode(batch)
+        logits = model.answer(questions, regions)
+        guess = self.adversary(scale_gradient(questions, -self.params.reversal))
+        gained = _only_through(questions, _entropy(self.adversary(questions)) - _entropy(logits))
+        added = softmax_loss(guess, batch.targets) - self.params.entropy_weight * gained
+        return answer_loss(logits, batch.targets) + self.params.strength * added
+
+
+def _entropy(logits: Tensor) -> Tensor:
+    return -(logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1).mean()
+
+
+def _only_through(tensor: Tensor, term: Tensor) -> Tensor:
+    """The term's value, with a gradient that reaches only what `tensor` was computed from."""
+    (slope,) = torch.autograd.grad(term, tensor, retain_graph=True)
+    return term.detach() + (slope * (tensor - tensor.detach())).sum()

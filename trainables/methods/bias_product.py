@@ -1,0 +1,22 @@
+import torch
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.methods.losses import answer_loss
+from trainables.methods.prior import PriorMethod
+from trainables.model import Butd
+
+
+class BiasProduct(PriorMethod):
+    """Train in a product with the question type's prior, and test without it (Clark et al., 2019)."""
+
+    def setup(self, model: Butd) -> None:
+        super().setup(model)
+        self.smoothing = nn.Parameter(torch.tensor(-1.0))
+
+    def prior_logits(self, batch: Batch) -> Tensor:
+        prior, smoothing = self.prior(batch), self.smoothing.sigmoid()
+        return torch.log(prior + smoothing) - torch.log(1 - prior + smoothing)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        return answer_loss(model(batch) + self.prior_logits(batch), batch.targets)

@@ -1,0 +1,40 @@
+"""What RUBi and the methods built on it share: a branch that sees half of the input, and a recipe."""
+
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from trainables.methods.base import Method
+from trainables.model import Butd
+from trainables.model.layers import mlp
+from trainables.settings import Optimizer
+
+
+class Branch(nn.Module):
+    """Learns what its input alone says of the answer, without passing that back to the input."""
+
+    def __init__(self, inputs: int, model: Butd) -> None:
+        super().__init__()
+        self.layers = mlp(inputs, model.hidden, model.hidden, model.answers)
+        self.head = nn.Linear(model.answers, model.answers)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.layers(inputs.detach())
+        return logits
+
+
+class RubiRecipe(Method):
+    class Params(Method.Params):
+        lr: PositiveFloat = 3e-4
+        optimizer: Optimizer = "adam"
+        batch_size: PositiveInt = 256
+
+    params: Params
+
+    def setup(self, model: Butd) -> None:
+        # These losses read raw logits, which a bias meant for sigmoids would distort.
+        nn.init.zeros_(model.output.bias)
+
+    def learning_rate(self) -> float:
+        """Rises from a quarter over the first third, and falls a hundredfold over the last."""
+        warm_up = min(0.25 + 0.75 * 3 * self.progress, 1)
+        return float(self.params.lr * warm_up * 0.01 ** max(3 * self.progress - 2, 0))

@@ -1,0 +1,5 @@
+from trainables.methods.base import Method
+
+
+class Baseline(Method):
+    """The backbone alone (Anderson et al., 2018)."""

@@ -1,0 +1,83 @@
+"""The base of methods that learn from cues, with the controls of Shrestha et al. (2020)."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.model import Butd
+from trainables.questions import Indices
+from vqa_data.dataset import DataSet
+from vqa_data.errors import suggestion
+
+
+class CuedMethod(Method):
+    needs_cues = True
+    usual_cue_set: ClassVar[str] = "attention"  # Taken when there are several and `cue_set` names none.
+
+    class Params(Method.Params):
+        cue_set: str | None = None
+        cues: Literal["relevant", "irrelevant", "fixed_random", "variable_random"] = "relevant"
+        train_on: Literal["cues", "all"] = "cues"
+
+    params: Params
+
+    @classmethod
+    def cue_set(cls, params: Params, dataset: DataSet) -> str:
+        names = dataset.manifest.cue_sets
+        if not names:
+            raise ValueError(
+                "it needs cues, and the data set has none. "
+                "Prepare it with --cues NAME=FILE or --explanations FILE."
+            )
+        if params.cue_set is None and len(names) > 1 and cls.usual_cue_set not in names:
+            raise ValueError(f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set.")
+        name = params.cue_set or (names[0] if len(names) == 1 else cls.usual_cue_set)
+        if name not in names:
+            raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, names)}")
+        return name
+
+    @classmethod
+    def check(cls, params: Any, dataset: DataSet) -> None:
+        name = cls.cue_set(params, dataset)
+        if not dataset.labels("train").cues(name):
+            raise ValueError(f"no training question has a cue in '{name}'. Prepare the data with more cues.")
+
+    def relevant_cues(self) -> Mapping[int, NDArray[np.float32]]:
+        return self.data.labels.cues(self.cue_set(self.params, self.data.dataset))
+
+    def setup(self, model: Butd) -> None:
+        cues = self.relevant_cues()
+        # Row 0 of the table stands for every question without a cue.
+        self._place = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
+        self._place[list(cues)] = np.arange(1, len(cues) + 1)
+        self._relevant = np.zeros((len(cues) + 1, self.data.dataset.regions.counts.max()), np.float32)
+        for place, scores in enumerate(cues.values(), start=1):
+            self._relevant[place, : len(scores)] = scores
+        self._table = nn.Buffer(torch.tensor(self._relevant), persistent=False)
+
+    def start_epoch(self) -> None:
+        kind, scores = self.params.cues, self._relevant
+        if kind == "irrelevant":
+            scores = 1 - scores
+        elif kind != "relevant":
+            rng = self.random("cues", self.epoch if kind == "variable_random" else 0)
+            scores = rng.random(scores.shape, np.float32)
+        self._table.copy_(torch.from_numpy(scores))
+
+    def has_cue(self, rows: Indices) -> NDArray[np.bool_]:
+        return self._place[rows] > 0
+
+    def training_questions(self) -> Indices:
+        return np.flatnonzero(self.has_cue(self.data.train.rows) | (self.params.train_on == "all"))
+
+    def cues(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """B × N scores, and where they count: at real regions of questions that have a cue."""
+        places = batch.send(self._place[batch.questions.rows])
+        cued = batch.region_mask & (places > 0)[:, None]
+        return self._table[places, : cued.shape[1]] * cued, cued

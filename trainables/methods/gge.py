@@ -1,0 +1,28 @@
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from trainables.batch import Batch
+from trainables.methods.branched import Branch
+from trainables.methods.losses import answer_loss
+from trainables.methods.prior import PriorMethod
+from trainables.model import Butd
+
+
+class Gge(PriorMethod):
+    """Learn only what the prior and a question-only branch leave unexplained (Han et al., 2021)."""
+
+    class Params(PriorMethod.Params):
+        lr: PositiveFloat = 1e-3
+
+    def setup(self, model: Butd) -> None:
+        super().setup(model)
+        self.question = Branch(model.hidden, model)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        def left_by(explained: Tensor) -> Tensor:
+            return 2 * batch.targets * (-2 * batch.targets * explained).sigmoid()
+
+        questions, regions = model.encode(batch)
+        logits, prior = model.answer(questions, regions), self.prior(batch)
+        guess = self.question.head(self.question(questions))
+        return answer_loss(guess, left_by(prior)) + answer_loss(logits, left_by(guess.sigmoid() + prior))

@@ -1,0 +1,34 @@
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from trainables.batch import Batch
+from trainables.methods.cued import CuedMethod
+from trainables.methods.losses import answer_loss, sensitivity
+from trainables.model import Butd
+from trainables.settings import Optimizer
+
+
+class Hint(CuedMethod):
+    """Rank the regions by sensitivity as the cues rank them (Selvaraju et al., 2019)."""
+
+    fine_tunes = True
+
+    class Params(CuedMethod.Params):
+        strength: NonNegativeFloat = 2.0
+        lr: PositiveFloat = 2e-5
+        optimizer: Optimizer = "adam"
+        batch_size: PositiveInt = 384
+
+    params: Params
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        questions, regions = model.encode(batch)
+        regions = regions.nudged()
+        logits = model.answer(questions, regions)
+        sensitive = sensitivity(logits, batch.targets > 0, regions)
+        cues, cued = self.cues(batch)
+
+        outranks = (cues[:, :, None] >= cues[:, None]) & cued[:, :, None] & cued[:, None]
+        disorder = ((sensitive[:, None] - sensitive[:, :, None]).relu() * outranks).sum(dim=(1, 2))
+        ranking_loss = (disorder / cued.sum(dim=1).clamp(min=1)).mean()
+        return answer_loss(logits, batch.targets) + self.params.strength * ranking_loss

@@ -1,0 +1,25 @@
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.batch import Batch
+from trainables.methods.bias_product import BiasProduct
+from trainables.methods.losses import answer_loss
+from trainables.model import Butd
+
+
+class LearnedMixin(BiasProduct):
+    """A bias product in which the model decides how far to trust the prior (Clark et al., 2019)."""
+
+    def setup(self, model: Butd) -> None:
+        super().setup(model)
+        self.gate = nn.Linear(model.hidden, 1)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        return self.mixed_loss(model, model.join(*model.encode(batch)), batch, batch.targets)
+
+    def mixed_loss(self, model: Butd, joint: Tensor, batch: Batch, targets: Tensor) -> Tensor:
+        trusted = F.softplus(self.gate(joint)) * self.prior_logits(batch)
+        return answer_loss(model.classify(joint) + trusted, targets) + self.penalty(trusted)
+
+    def penalty(self, trusted: Tensor) -> Tensor | float:
+        return 0.0

@@ -1,0 +1,20 @@
+"""The base of methods that train against each question type's answer prior."""
+
+import torch
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.model import Butd
+
+
+class PriorMethod(Method):
+    uses_question_types = True
+    relies_on_split = True
+
+    def setup(self, model: Butd) -> None:
+        self.priors = nn.Buffer(torch.tensor(self.data.answer_prior), persistent=False)
+
+    def prior(self, batch: Batch) -> Tensor:
+        """B × K: the mean training target of each question's type."""
+        return self.priors[batch.question_types]

@@ -1,0 +1,31 @@
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.methods.losses import answer_loss, mean_where
+from trainables.model import Butd
+
+
+class RandomImage(Method):
+    """Make the right answer unlikely when the image is wrong (Teney et al., 2020)."""
+
+    fine_tunes = True
+    relies_on_split = True
+
+    class Params(Method.Params):
+        strength: NonNegativeFloat = 5.0
+
+    params: Params
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        questions, regions = model.encode(batch)
+        logits = model.answer(questions, regions)
+        misled = model.answer(questions, regions.of_other_images())
+        return answer_loss(logits, batch.targets) + self.params.strength * misled_confidence(misled, batch)
+
+
+def misled_confidence(logits: Tensor, batch: Batch) -> Tensor:
+    """The mean probability of the top answer. A batch of one image has no other to mislead with."""
+    probability = logits.softmax(dim=1).gather(1, batch.top_answer)[:, 0]
+    return mean_where(batch.answered, probability) * (batch.images.count > 1)

@@ -1,0 +1,24 @@
+import torch
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.model import Butd
+
+
+class RandomPrior(Method):
+    """Draw an answer as often as its question type had it in training (Teney et al., 2020)."""
+
+    trains = False
+    uses_question_types = True
+
+    def setup(self, model: Butd) -> None:
+        self.odds = nn.Buffer(self.weigh(torch.tensor(self.data.answer_counts)))
+
+    def weigh(self, counts: Tensor) -> Tensor:
+        return counts
+
+    def predict(self, model: Butd, batch: Batch) -> Tensor:
+        odds = self.odds[batch.question_types]
+        # In a race of exponential clocks, each answer wins in proportion to its odds.
+        return odds / torch.empty_like(odds).exponential_().clamp(min=1e-20)

@@ -1,0 +1,16 @@
+from torch import Tensor
+from torch.nn import functional as F
+
+from trainables.batch import Batch
+from trainables.methods.prior import PriorMethod
+from trainables.model import Butd
+
+
+class Reweight(PriorMethod):
+    """Weigh each answer's loss by how little the question type predicts it (Clark et al., 2019)."""
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        weights = 1 - self.prior(batch)
+        losses = F.binary_cross_entropy_with_logits(model(batch), batch.targets, reduction="none")
+        weighted: Tensor = (weights * losses).sum() / weights.sum()
+        return weighted

@@ -1,0 +1,26 @@
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from trainables.batch import Batch
+from trainables.methods.branched import Branch, RubiRecipe
+from trainables.methods.losses import softmax_loss
+from trainables.model import Butd
+
+
+class Rubi(RubiRecipe):
+    """Mask the logits with a question-only branch while training (Cadene et al., 2019)."""
+
+    class Params(RubiRecipe.Params):
+        question_weight: NonNegativeFloat = 1.0
+
+    params: Params
+
+    def setup(self, model: Butd) -> None:
+        super().setup(model)
+        self.question = Branch(model.hidden, model)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        questions, regions = model.encode(batch)
+        guess = self.question(questions)
+        masked = softmax_loss(model.answer(questions, regions) * guess.sigmoid(), batch.targets)
+        return masked + self.params.question_weight * softmax_loss(self.question.head(guess), batch.targets)

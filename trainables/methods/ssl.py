@@ -1,0 +1,49 @@
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.methods.losses import answer_loss
+from trainables.methods.random_image import misled_confidence
+from trainables.model import Butd, Regions
+from trainables.settings import Optimizer, Share
+
+
+class Ssl(Method):
+    """The random-image loss after a warm-up, with a normalised joint representation (Zhu et al., 2020)."""
+
+    relies_on_split = True
+
+    class Params(Method.Params):
+        strength: NonNegativeFloat = 3.0
+        warm_up: Share = 12 / 40
+        lr: PositiveFloat = 1e-3
+        optimizer: Optimizer = "adam"
+        batch_size: PositiveInt = 256
+
+    params: Params
+
+    def setup(self, model: Butd) -> None:
+        self.norm = nn.BatchNorm1d(model.hidden, affine=False)
+
+    def learning_rate(self) -> float:
+        """Halved every five epochs from the tenth, on a scale of forty."""
+        epoch = 40 * (self.epoch - 1) // self.epochs + 1
+        return self.params.lr * 0.5 ** max(epoch // 5 - 1, 0)
+
+    def loss(self, model: Butd, batch: Batch) -> Tensor:
+        questions, regions = model.encode(batch)
+        loss = answer_loss(self._answer(model, questions, regions), batch.targets)
+        if not (self.params.strength and self.is_past(self.params.warm_up)):
+            return loss  # A second pass would move the running statistics, even at no weight.
+        misled = self._answer(model, questions, regions.of_other_images())
+        return loss + self.params.strength * misled_confidence(misled, batch)
+
+    def predict(self, model: Butd, batch: Batch) -> Tensor:
+        return self._answer(model, *model.encode(batch))
+
+    def _answer(self, model: Butd, questions: Tensor, regions: Regions) -> Tensor:
+        joint = model.join(questions, regions)
+        from_batch = self.training and len(joint) > 1  # One question has no variance.
+        return model.classify(F.batch_norm(joint, self.norm.running_mean, self.norm.running_var, training=from_batch))

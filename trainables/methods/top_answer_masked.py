@@ -1,0 +1,18 @@
+import torch
+from torch import Tensor
+
+from trainables.batch import Batch
+from trainables.methods.base import Method
+from trainables.model import Butd
+
+
+class TopAnswerMasked(Method):
+    """Give a trained BUTD's second-best answer (Teney et al., 2020)."""
+
+    trains = False
+    fine_tunes = True
+    relies_on_split = True
+
+    def predict(self, model: Butd, batch: Batch) -> Tensor:
+        logits = super().predict(model, batch)
+        return logits.scatter(1, logits.argmax(dim=1, keepdim=True), -torch.inf)

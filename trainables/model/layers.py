@@ -1,0 +1,48 @@
+"""Building blocks of the backbone and of the methods' own heads."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+HIDDEN_LOGIT = -1e4  # Finite, so that a row with nothing left in it gives no NaN.
+
+
+class NormedLinear(nn.Module):
+    """A linear layer with weight normalisation and one gain for the whole matrix."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        start = nn.Linear(inputs, outputs)
+        self.direction, self.bias = start.weight, start.bias
+        self.gain = nn.Parameter(start.weight.detach().norm())
+
+    @property
+    def scale(self) -> Tensor:
+        return self.gain * self.direction.flatten().dot(self.direction.flatten()).rsqrt()
+
+    @property
+    def weight(self) -> Tensor:
+        return self.direction * self.scale
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs[..., 0].numel() > inputs.shape[-1]:
+            return F.linear(inputs, self.weight, self.bias)
+        # With few rows, the output is the smaller thing to scale.
+        return torch.addcmul(self.bias, F.linear(inputs, self.direction), self.scale)
+
+
+def fully_connected(inputs: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
+    return nn.Sequential(NormedLinear(inputs, outputs), nn.ReLU(inplace=True), nn.Dropout(dropout))
+
+
+def mlp(*sizes: int) -> nn.Sequential:
+    """Linear layers with a ReLU between each two."""
+    layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
+    """All zero where the mask leaves nothing."""
+    return logits.masked_fill(~mask, HIDDEN_LOGIT).softmax(dim=-1) * mask
