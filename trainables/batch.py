@@ -55,6 +55,7 @@ class Batch:
     features: Tensor  # I × N × F: each image once.
     mask: Tensor  # I × N: which regions exist.
     images: Groups
+    real: Tensor | None = None  # Where the flattened mask is true, if that is not everywhere.
     encoded: Tensor | None = None  # B × d, where evaluation has encoded the questions already.
 
     def __len__(self) -> int:

@@ -49,7 +49,8 @@ class TrainingData:
         features = self._features.index_select(0, send(rows.ravel(), self._features.device))
         if features.device != self.device:
             features = send(features, self.device)
-        return Batch(questions, features.view(*rows.shape, -1).float(), send(mask, self.device), groups)
+        real = None if mask.all() else send(np.flatnonzero(mask), self.device)
+        return Batch(questions, features.view(*rows.shape, -1).float(), send(mask, self.device), groups, real)
 
     def batches(self, questions: Questions, cuts: Iterable[Indices]) -> Iterator[Batch]:
         if self._features.device == self.device:

@@ -55,7 +55,7 @@ class Gvqa(RoutedMethod):
 
     def loss(self, model: Butd, batch: Batch) -> Tensor:
         parts, polar = self._parts(model, batch), self.is_polar(batch)
-        mentioned = batch.send(self.lexicon.mentions(batch.questions).toarray())
+        mentioned = batch.send(self.lexicon.mentions(batch.questions).toarray()).to(self.membership.dtype)
         judged = (mentioned @ self.membership @ self.membership.T) > 0
         concept_losses = F.binary_cross_entropy_with_logits(parts.concepts, mentioned, reduction="none")
         wanted = self.membership[self.of_answer[batch.top_answer[:, 0]]] * (batch.answered & ~polar)[:, None]

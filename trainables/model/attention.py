@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Groups
+from trainables.batch import Batch, Groups
 from trainables.model.layers import NormedLinear, fully_connected, masked_softmax
 from trainables.settings import ModelSettings
 
@@ -55,9 +55,13 @@ class Attention(nn.Module):
         self.score = NormedLinear(hidden, 1)  # Its bias goes unused: the softmax would cancel it.
         self.shared_dropout = settings.shared_dropout
 
-    def project(self, features: Tensor) -> Tensor:
-        projected: Tensor = self.region(features.flatten(0, 1)).relu_()
-        return projected.unflatten(0, features.shape[:2])
+    def project(self, batch: Batch) -> Tensor:
+        """I × N × d, with no arithmetic spent on padding."""
+        regions = batch.features.flatten(0, 1)
+        projected: Tensor = self.region(regions if batch.real is None else regions.index_select(0, batch.real)).relu_()
+        if batch.real is not None:
+            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(0, batch.real, projected)
+        return projected.unflatten(0, batch.mask.shape)
 
     def forward(self, questions: Tensor, regions: Regions, projected: Tensor) -> Tensor:
         """B × N weights."""

@@ -39,7 +39,7 @@ class Butd(nn.Module):
         return encoded
 
     def project_regions(self, batch: Batch) -> Regions:
-        projections = tuple(head.project(batch.features) for head in self._heads())
+        projections = tuple(head.project(batch) for head in self._heads())
         return Regions(batch.features, projections, batch.region_mask, batch.images)
 
     def attend(self, questions: Tensor, regions: Regions) -> Tensor:

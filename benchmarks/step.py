@@ -1,0 +1,115 @@
+"""Times the product's optimiser step against the plain formulation's, alternating the two.
+
+python -m benchmarks.step [--json] [--device cuda] [--model updn] [--case hint] [--repeats 3]
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.plain import LOSSES, PlainBatch, PlainButd
+from benchmarks.synthetic import paper_sized
+from search_spaces.catalog import builtin_methods
+from trainables.data import TrainingData
+from trainables.methods import CuedMethod
+from trainables.methods.lookup import load_method
+from trainables.questions import Questions
+from trainables.settings import MODELS, ModelSettings
+from trainables.trainer import Trainer
+
+BATCH = 512
+CASES = {  # The method, and the questions per image.
+    "butd": ("butd", 1),
+    "butd_grouped": ("butd", 4),
+    "random_image": ("random_image", 1),
+    "random_image_grouped": ("random_image", 4),
+    "hint": ("hint", 1),
+    "scr": ("scr", 1),
+}
+
+
+def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Callable[[], object], Callable[[], object]]:
+    """The plain step and the product's. Each starts from question rows and ends with updated weights."""
+    name, per_image = CASES[case]
+    method = load_method(builtin_methods()[name].method)
+    params = method.resolve({}, settings)
+    trainer = Trainer(method, params, settings, data, seed=0, epochs=2)
+    trainer.start_epoch(2)  # SCR's second phase.
+    questions = _questions(data.train, per_image)
+    plain = PlainButd(trainer.model).to(data.device)
+    optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer](plain.parameters(), params.lr)
+    cues = trainer.method.cues(data.batch(questions))[0] if isinstance(trainer.method, CuedMethod) else torch.zeros(0)
+
+    def plain_step() -> None:
+        optimizer.zero_grad()
+        LOSSES[name](plain, PlainBatch.of(data.batch(questions)), cues).backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), settings.clip)
+        optimizer.step()
+
+    return plain_step, lambda: trainer.step(data.batch(questions))
+
+
+def _questions(train: Questions, per_image: int) -> Questions:
+    images = np.unique(train.images)[: BATCH // per_image]
+    return train[np.concatenate([np.flatnonzero(train.images == image)[:per_image] for image in images])]
+
+
+def seconds(work: Callable[[], object], device: torch.device) -> float:
+    wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
+    wait()
+    started = time.perf_counter()
+    work()
+    wait()
+    return time.perf_counter() - started
+
+
+def matmul_rate(device: torch.device) -> float:
+    """Operations a second in one product as large as the region projection."""
+    dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
+    left, right = (torch.randn(rows, 2048, device=device, dtype=dtype) for rows in (BATCH * 36, 1024))
+    return 2 * left.numel() * len(right) / min(seconds(partial(torch.nn.functional.linear, left, right), device) for _ in range(3))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--model", choices=["butd", "updn"], default="butd")
+    parser.add_argument("--case", choices=list(CASES), action="append")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=1)
+    options = parser.parse_args()
+    if options.device.type == "cuda" and not torch.cuda.is_available():
+        parser.error("torch sees no CUDA device")
+    torch.set_num_threads(options.threads)
+    settings, device, speed_ups = MODELS[options.model], options.device, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        data = TrainingData(paper_sized(Path(scratch), BATCH, 40_000), settings.tokeniser, device=device)
+        rate, report = matmul_rate(device), partial(print, file=sys.stderr if options.json else sys.stdout, flush=True)
+        report(f"{options.model} on {device}; one large matrix product runs at {rate / 1e9:.0f} GFLOP/s")
+        for case in options.case or CASES:
+            plain, ours = steps(case, settings, data)
+            plain()
+            with FlopCounterMode(display=False) as counter:
+                ours()
+            times = [(seconds(plain, device), seconds(ours, device)) for _ in range(options.repeats)]
+            slow, fast = map(statistics.median, zip(*times, strict=True))
+            speed_ups[case] = round(slow / fast, 2)
+            share = counter.get_total_flops() / fast / rate
+            report(f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  {share:.0%} of that rate")
+    if options.json:
+        print(json.dumps(speed_ups))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+# Shrestha et al. (2020), "A negative case analysis of visual grounding methods for VQA".
+# HINT takes the cue set "attention" and SCR "explanations", unless the data set has only one.
+# Add --set retrain_on=DATA for the VQA v2 columns and Figure 2.
+name: shrestha-2020
+layout: shrestha-2020
+data: data/vqa-cp
+model: {base: updn, grouped_batches: false, shared_dropout: false}
+seeds: [0, 1, 2, 3, 4]
+resources: {cpu: 4, gpu: 1}
+pretrain: {epochs: 40}
+methods:
+  butd: {epochs: 40}
+  hint: &hint {method: hint, ladder: [0, 2]}
+  hint_irrelevant: {<<: *hint, params: {cues: irrelevant}}
+  hint_fixed_random: {<<: *hint, params: {cues: fixed_random}}
+  hint_variable_random: {<<: *hint, params: {cues: variable_random}}
+  hint_all_questions: {<<: *hint, params: {train_on: all}}
+  scr: &scr {method: scr, ladder: [0, 1]}
+  scr_irrelevant: {<<: *scr, params: {cues: irrelevant}}
+  scr_fixed_random: {<<: *scr, params: {cues: fixed_random}}
+  scr_variable_random: {<<: *scr, params: {cues: variable_random}}
+  scr_all_questions: {<<: *scr, params: {train_on: all}}
+  zero_out: &zero_out {method: zero_out, ladder: [0, 2]}
+  zero_out_variable: {<<: *zero_out, params: {subset: variable}}
+  zero_out_10: {<<: *zero_out, params: {fraction: 0.1}}
+  zero_out_50: {<<: *zero_out, params: {fraction: 0.5}}
+  zero_out_100: {<<: *zero_out, params: {fraction: 1}}
