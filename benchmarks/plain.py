@@ -41,7 +41,9 @@ def _copy(layer: nn.Module) -> nn.Module:
 
 
 def _fc(layer: nn.Module, dropout: float = 0.0) -> nn.Sequential:
-    return nn.Sequential(_copy(layer[0] if isinstance(layer, nn.Sequential) else layer), nn.ReLU(), nn.Dropout(dropout))
+    return nn.Sequential(
+        _copy(layer[0] if isinstance(layer, nn.Sequential) else layer), nn.ReLU(), nn.Dropout(dropout)
+    )
 
 
 class PlainAttention(nn.Module):
@@ -68,7 +70,9 @@ class PlainButd(nn.Module):
         words = model.encoder.embedding.weight.detach().cpu().clone()
         self.embedding = nn.Embedding.from_pretrained(words, freeze=False, padding_idx=PAD)
         self.gru = nn.GRU(words.shape[1], settings.hidden, batch_first=True)
-        self.gru.load_state_dict({f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()})
+        self.gru.load_state_dict(
+            {f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()}
+        )
         self.heads = nn.ModuleList(PlainAttention(head, settings.attention_dropout) for head in model.heads)
         self.question_layer = _fc(model.question_layer, settings.joint_dropout)
         self.image_layer = _fc(model.image_layer, settings.joint_dropout)
@@ -131,7 +135,10 @@ def scr_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
     for rival in logits.topk(4).values.split(1, dim=1):
         lead = (rival.sigmoid() - right).relu()
         leaning = (_sensitivity(rival.sum(), features) - sensitive).gather(1, region)
-        criticism, pairs = criticism + (lead * influential.gather(1, region) * leaning).sum(), pairs + (lead > 0).sum()
+        criticism, pairs = (
+            criticism + (lead * influential.gather(1, region) * leaning).sum(),
+            pairs + (lead > 0).sum(),
+        )
     influence = least.sum() / (least > 0).sum().clamp(min=1)
     loss: Tensor = _bce(logits, batch.targets) + 3 * influence + 1000 * criticism / (pairs + 1e-4)
     return loss

@@ -38,7 +38,9 @@ CASES = {  # The method, and the questions per image.
 }
 
 
-def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Callable[[], object], Callable[[], object]]:
+def steps(
+    case: str, settings: ModelSettings, data: TrainingData
+) -> tuple[Callable[[], object], Callable[[], object]]:
     """The plain step and the product's. Each starts from question rows and ends with updated weights."""
     name, per_image = CASES[case]
     method = load_method(builtin_methods()[name].method)
@@ -47,8 +49,14 @@ def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Calla
     trainer.start_epoch(2)  # SCR's second phase.
     questions = _questions(data.train, per_image)
     plain = PlainButd(trainer.model).to(data.device)
-    optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer](plain.parameters(), params.lr)
-    cues = trainer.method.cues(data.batch(questions))[0] if isinstance(trainer.method, CuedMethod) else torch.zeros(0)
+    optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer](
+        plain.parameters(), params.lr
+    )
+    cues = (
+        trainer.method.cues(data.batch(questions))[0]
+        if isinstance(trainer.method, CuedMethod)
+        else torch.zeros(0)
+    )
 
     def plain_step() -> None:
         optimizer.zero_grad()
@@ -77,7 +85,12 @@ def matmul_rate(device: torch.device) -> float:
     """Operations a second in one product as large as the region projection."""
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     left, right = (torch.randn(rows, 2048, device=device, dtype=dtype) for rows in (BATCH * 36, 1024))
-    return 2 * left.numel() * len(right) / min(seconds(partial(torch.nn.functional.linear, left, right), device) for _ in range(3))
+    return (
+        2
+        * left.numel()
+        * len(right)
+        / min(seconds(partial(torch.nn.functional.linear, left, right), device) for _ in range(3))
+    )
 
 
 def main() -> None:
@@ -95,7 +108,10 @@ def main() -> None:
     settings, device, speed_ups = MODELS[options.model], options.device, {}
     with tempfile.TemporaryDirectory() as scratch:
         data = TrainingData(paper_sized(Path(scratch), BATCH, 40_000), settings.tokeniser, device=device)
-        rate, report = matmul_rate(device), partial(print, file=sys.stderr if options.json else sys.stdout, flush=True)
+        rate, report = (
+            matmul_rate(device),
+            partial(print, file=sys.stderr if options.json else sys.stdout, flush=True),
+        )
         report(f"{options.model} on {device}; one large matrix product runs at {rate / 1e9:.0f} GFLOP/s")
         for case in options.case or CASES:
             plain, ours = steps(case, settings, data)
@@ -106,7 +122,9 @@ def main() -> None:
             slow, fast = map(statistics.median, zip(*times, strict=True))
             speed_ups[case] = round(slow / fast, 2)
             share = counter.get_total_flops() / fast / rate
-            report(f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  {share:.0%} of that rate")
+            report(
+                f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  {share:.0%} of that rate"
+            )
     if options.json:
         print(json.dumps(speed_ups))
 

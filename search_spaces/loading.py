@@ -69,7 +69,9 @@ class Origin:
         return self.path.parent / path if not path.exists() and (self.path.parent / path).exists() else path
 
 
-def load_study(study: str, overrides: Sequence[str] = (), data: str | None = None) -> tuple[StudyFile, Origin]:
+def load_study(
+    study: str, overrides: Sequence[str] = (), data: str | None = None
+) -> tuple[StudyFile, Origin]:
     path, name = Path(study), study
     if not path.is_file():
         if study not in presets():
@@ -107,7 +109,9 @@ def _parse(text: str, name: str) -> tuple[Node | None, Any]:
         return root, _unshared(yaml.load(text))
     except MarkedYAMLError as error:
         problem = "indent with spaces, not tabs" if "\\t" in str(error.problem) else error.problem
-        raise InputError(f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}.") from error
+        raise InputError(
+            f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}."
+        ) from error
     except (YAMLError, ValueError) as error:
         raise InputError(f"{name} is not valid YAML: {error}") from error
 

@@ -1,6 +1,5 @@
 """From a study's name and options to a checked plan, and from the plan to a folder that is ready to run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from filelock import FileLock
 
-from search_spaces.loading import Origin, load_study, to_yaml
+from search_spaces.loading import Origin, to_yaml
 from search_spaces.schema import SCENES, StudyFile
 from study.folder import Manifest, StudyFolder, safe_name
 from study.revisions import revise
@@ -67,18 +66,21 @@ class Request:
         return manifest
 
 
-def read_request(name: str, data: str | None, out: Path | None, overrides: Sequence[str], scenes_in: Path | None = None) -> Request:
-    study, origin = load_study(name, overrides, data)
+def make_request(
+    study: StudyFile, origin: Origin, out: Path | None, scenes_in: Path | None = None
+) -> Request:
     folder = StudyFolder(out or STUDIES / _folder_name(study.name))
     _check_is_free(folder)
     if study.data == SCENES:
         dataset = builtin_scenes(scenes_in or folder.path.resolve().parent)
     else:
-        dataset = _open(Path(data) if data else origin.locate(study.data), "data", origin)
+        dataset = _open(origin.locate(study.data), "data", origin)
     source = StudyFolder(origin.locate(study.pretrain.source)) if study.pretrain.source else None
     if source:
         # Once copied, the pretraining no longer needs the study that it came from.
-        study = with_borrowed_settings(study, source if source.exists or not folder.exists else folder, dataset, origin)
+        study = with_borrowed_settings(
+            study, source if source.exists or not folder.exists else folder, dataset, origin
+        )
     plan = make_plan(study, origin, dataset, folder)
     request = Request(plan, source, _retraining(plan, origin) if study.retrain_on else None)
     for each in filter(None, (request, request.retraining)):
@@ -103,7 +105,13 @@ def _folder_name(name: str) -> str:
 
 def _check_is_free(folder: StudyFolder) -> None:
     # A start that was killed before its manifest leaves these.
-    ours = {folder.study_file.name, folder.answers_file.name, folder.priors_file.name, "questions", "pretrained"}
+    ours = {
+        folder.study_file.name,
+        folder.answers_file.name,
+        folder.priors_file.name,
+        "questions",
+        "pretrained",
+    }
     path = folder.path
     if path.exists() and not folder.exists:
         names = {entry.name for entry in path.iterdir()} if path.is_dir() else {path.name}
@@ -127,7 +135,9 @@ def _retraining(plan: Plan, origin: Origin) -> Request:
     if data.manifest.shift or data.manifest.fingerprint == plan.data.manifest.fingerprint:
         problem = f"it needs an unshifted data set, and this is {data.manifest.description}. Prepare one with --shift 0."
         raise origin.mistake(["retrain_on"], problem)
-    rungs_only = {label: entry.model_copy(update={"refine": 0, "trials": 0}) for label, entry in study.methods.items()}
+    rungs_only = {
+        label: entry.model_copy(update={"refine": 0, "trials": 0}) for label, entry in study.methods.items()
+    }
     changes = {
         "name": f"{study.name[:90]}-retrained",
         "data": study.retrain_on,

@@ -91,7 +91,9 @@ class TrainingData:
         if mapped.nbytes > _CARD_SHARE_FOR_FEATURES * min(free, gpu_share * total):
             return mapped
         resident = torch.empty_like(mapped, device=self.device)
-        for target, source in zip(resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True):
+        for target, source in zip(
+            resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True
+        ):
             target.copy_(source)
         return resident
 

@@ -45,7 +45,9 @@ def last_epoch(candidates: BlindCandidates, terms: Terms) -> int:
 def tolerance(candidates: BlindCandidates, terms: Terms) -> int:
     rungs = _finished_rungs(candidates)
     scores = rungs[f"val_{terms.objective}"]
-    return _best(rungs["strength"].fillna(0)[scores >= scores.max() - terms.tolerance], "no rung has finished")
+    return _best(
+        rungs["strength"].fillna(0)[scores >= scores.max() - terms.tolerance], "no rung has finished"
+    )
 
 
 def balanced(candidates: BlindCandidates, terms: Terms) -> int:
@@ -61,7 +63,7 @@ def published(candidates: BlindCandidates, terms: Terms) -> int:
 
 
 def oracle(candidates: Candidates, terms: Terms) -> int:
-    return _best(candidates.table[f"ood_test_{terms.objective}"], "not scored yet; run `goodhart sync`")
+    return _best(candidates.table[f"ood_test_{terms.objective}"], "nothing has been scored")
 
 
 def _finished_rungs(candidates: BlindCandidates) -> pd.DataFrame:
@@ -83,7 +85,9 @@ class Rule:
     choose: Callable[[pd.DataFrame, Terms], int]
 
 
-def _blind(rule: Callable[[BlindCandidates, Terms], int], picks: str, standing: str, assumes: str = "nothing") -> Rule:
+def _blind(
+    rule: Callable[[BlindCandidates, Terms], int], picks: str, standing: str, assumes: str = "nothing"
+) -> Rule:
     return Rule(picks, standing, assumes, False, lambda table, terms: rule(BlindCandidates(table), terms))
 
 
@@ -96,7 +100,12 @@ RULES = {
         "blind, if the tolerance was set before any sealed score existed",
         "that a stronger regularizer helps under the shift",
     ),
-    "balanced": _blind(balanced, "the best val score averaged over answers", "blind", "that only the answers' frequencies shift"),
+    "balanced": _blind(
+        balanced,
+        "the best val score averaged over answers",
+        "blind",
+        "that only the answers' frequencies shift",
+    ),
     "published": _blind(
         published,
         "the rung at the published strength, at its final epoch",

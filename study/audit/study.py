@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from study.audit.rules import RULES, NoPickError, Terms
+from study.audit.statistics import ImageBootstrap
 from study.folder import Change, StudyFolder
 from study.sighted.records import BOOKKEEPING, CREDIT_SCALE, TRIAL_COLUMNS, Records, score_columns
 from vqa_data.accuracy import ANSWER_TYPES, in_display_order
@@ -20,7 +20,10 @@ LATE = "changed after sealed scores existed"
 
 
 class Study:
-    def __init__(self, path: Path) -> None:
+    """With `blind`, it shows the study as if nothing had been scored against sealed answers."""
+
+    def __init__(self, path: Path, blind: bool = False) -> None:
+        self.blind = blind
         self.folder = StudyFolder(path)
         self.records = Records(self.folder)
         self.manifest = self.folder.manifest()
@@ -29,6 +32,8 @@ class Study:
         self.methods = list(self.settings.methods)
         self.splits = list(self.manifest.data.sizes)
         records = self.records.table()  # Read first: every trial in it is then in the progress too.
+        if blind:
+            records = records.drop(columns=score_columns(records, self.manifest.data.sealed_splits))
         self.progress = self.folder.progress()
         self.trials = {trial.trial: trial for trial in self.progress.trials}
         self.table = self._candidates(records)
@@ -44,9 +49,12 @@ class Study:
 
     @cached_property
     def answer_types(self) -> list[str]:
-        """"all", then the types that val has."""
+        """ "all", then the types that val has."""
         present = [name for name in score_columns(self.table, ["val"]) if self.table[name].notna().any()]
-        return ["all", *in_display_order({name.removeprefix("val_") for name in present} - {"all", "balanced"})]
+        return [
+            "all",
+            *in_display_order({name.removeprefix("val_") for name in present} - {"all", "balanced"}),
+        ]
 
     @cached_property
     def headline_types(self) -> list[str]:
@@ -60,7 +68,26 @@ class Study:
 
     @cached_property
     def retrained(self) -> "Study | None":
-        return Study(self.folder.retrained.path) if self.folder.retrained.exists else None
+        return Study(self.folder.retrained.path) if self.folder.retrained.exists and not self.blind else None
+
+    @cached_property
+    def bootstrap(self) -> ImageBootstrap:
+        """Over the scored questions of `ood_test`."""
+        return ImageBootstrap(self.questions("ood_test")["image"])
+
+    @property
+    def why_unscored(self) -> str:
+        if self.blind:
+            return "sealed scores are hidden"
+        return "not scored yet; run `goodhart sync`" if len(self.table) else "no epoch has finished"
+
+    def of_type(self, answer_type: str) -> NDArray[np.bool_]:
+        """Which of the scored questions of `ood_test` are of this type, or of "all"."""
+        return np.asarray((self.questions("ood_test")["answer_type"] == answer_type) | (answer_type == "all"))
+
+    def mean_credits(self, rows: pd.DataFrame) -> NDArray[np.float32]:
+        """On `ood_test`, averaged over these candidates."""
+        return np.asarray(np.mean([self.credits(row.trial, row.epoch) for row in rows.itertuples()], axis=0))
 
     def arms(self) -> Iterator[tuple[str, int, pd.DataFrame]]:
         """Each method and seed that has candidates."""
@@ -68,7 +95,9 @@ class Study:
             yield method, int(seed), candidates
 
     def terms(self, method: str) -> Terms:
-        return Terms(self.objective, self.settings.tolerance, self.manifest.methods[method].published.get("strength"))
+        return Terms(
+            self.objective, self.settings.tolerance, self.manifest.methods[method].published.get("strength")
+        )
 
     @property
     def picks(self) -> pd.DataFrame:
@@ -87,8 +116,18 @@ class Study:
         """For each method and seed: what the test-set pick gains on `ood_test`, and its `price` on `id_test`."""
         honest, oracle = (self.picked(rule).set_index(["method", "seed"]) for rule in ("in_domain", "oracle"))
         gained = oracle[self.scores] - honest[self.scores].reindex(oracle.index)
-        gaps = {f"gap_{name}": gained[f"ood_test_{name}"] for name in self.answer_types if f"ood_test_{name}" in gained}
-        table = pd.DataFrame({"gap": gained[f"ood_test_{self.objective}"], "price": 0 - gained[f"id_test_{self.objective}"], **gaps})
+        gaps = {
+            f"gap_{name}": gained[f"ood_test_{name}"]
+            for name in self.answer_types
+            if f"ood_test_{name}" in gained
+        }
+        table = pd.DataFrame(
+            {
+                "gap": gained[f"ood_test_{self.objective}"],
+                "price": 0 - gained[f"id_test_{self.objective}"],
+                **gaps,
+            }
+        )
         return table.dropna(subset="gap").reset_index()
 
     @cached_property
@@ -116,7 +155,7 @@ class Study:
             self._questions[split] = table if wanted == "all" else table[table["answer_type"] == wanted]
         return self._questions[split]
 
-    def credits(self, trial: str, epoch: int, split: str) -> NDArray[np.float32]:
+    def credits(self, trial: str, epoch: int, split: str = "ood_test") -> NDArray[np.float32]:
         """In points, for each of `questions(split)`."""
         stored, rows = self.records.credits(trial, epoch, split), self.questions(split).index
         return (stored if len(rows) == len(stored) else stored[rows]) * np.float32(100 / CREDIT_SCALE)
@@ -126,7 +165,10 @@ class Study:
         return np.array(self.folder.answers(), object)[self.folder.trial(trial).predictions(epoch)[split]]
 
     def _candidates(self, records: pd.DataFrame) -> pd.DataFrame:
-        if not set(TRIAL_COLUMNS) <= set(records.columns) or not set(records["trial"].unique()) <= self.trials.keys():
+        if (
+            not set(TRIAL_COLUMNS) <= set(records.columns)
+            or not set(records["trial"].unique()) <= self.trials.keys()
+        ):
             raise damaged(self.records.table_file, ValueError("it does not match progress.json"))
         types = dict.fromkeys(["all", *ANSWER_TYPES, self.objective])
         usual = [f"{split}_{name}" for split in self.splits for name in types] + ["val_balanced"]
@@ -135,12 +177,16 @@ class Study:
         table = table.assign(
             order=table["trial"].map(order),
             rung=table["trial"].isin([name for name, trial in self.trials.items() if trial.rung]),
-            final=table["epoch"] == table["method"].map({label: entry.epochs for label, entry in self.settings.methods.items()}),
+            final=table["epoch"]
+            == table["method"].map({label: entry.epochs for label, entry in self.settings.methods.items()}),
         )
         return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)
 
     def _in_order(self) -> list[str]:
-        trials = sorted(self.trials.values(), key=lambda trial: (self.methods.index(trial.method), trial.seed, trial.number))
+        trials = sorted(
+            self.trials.values(),
+            key=lambda trial: (self.methods.index(trial.method), trial.seed, trial.number),
+        )
         return [trial.trial for trial in trials]
 
     @cached_property
@@ -153,13 +199,17 @@ class Study:
                     row = rule.choose(candidates, self.terms(method))
                     chosen.append((row, name, self._marks(method, seed, name, row, candidates)))
                 except NoPickError as reason:
-                    reasons[method, name] = str(reason)
+                    reasons[method, name] = self.why_unscored if rule.reads_test else str(reason)
         picks = self.table.loc[[row for row, _, _ in chosen]].drop(columns=BOOKKEEPING).reset_index(drop=True)
         rules, marks = ([pick[part] for pick in chosen] for part in (1, 2))
         return picks.assign(rule=pd.Series(rules, dtype="str"), marks=pd.Series(marks, dtype=object)), reasons
 
     def _marks(self, method: str, seed: int, rule: str, row: int, candidates: pd.DataFrame) -> list[str]:
-        marks = [OFF] if candidates.at[row, "strength"] == 0 and self.manifest.methods[method].zero_is_plain else []
+        marks = (
+            [OFF]
+            if candidates.at[row, "strength"] == 0 and self.manifest.methods[method].zero_is_plain
+            else []
+        )
         late = [
             (number, change)
             for number, revision in enumerate(self.manifest.history, start=1)

@@ -66,7 +66,9 @@ class Examiner:
             self._stale = True
         for row in rows:
             scored = not math.isnan(row.get("ood_test_all", math.nan))
-            if self._sealed and not (scored and self._records.credits_file(trial.trial, row["epoch"]).exists()):
+            if self._sealed and not (
+                scored and self._records.credits_file(trial.trial, row["epoch"]).exists()
+            ):
                 row.update(self._score(self._sealed, trial.trial, row["epoch"]))
                 self._stale = True
 

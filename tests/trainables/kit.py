@@ -13,7 +13,9 @@ NO_DROPOUT = dict.fromkeys(["dropout", "attention_dropout", "joint_dropout", "em
 
 
 def trainer_for(name, data, base="butd", epochs=4, seed=0, model=None, **params):
-    settings = MODELS[base].model_copy(update={"embedding": 6, "hidden": 10, "batch_size": 64} | (model or {}))
+    settings = MODELS[base].model_copy(
+        update={"embedding": 6, "hidden": 10, "batch_size": 64} | (model or {})
+    )
     method = load_method(builtin_methods()[name].method)
     data = data if isinstance(data, TrainingData) else TrainingData(data, settings.tokeniser)
     return Trainer(method, method.resolve(params, settings), settings, data, seed, epochs)
@@ -47,7 +49,9 @@ def mixed_questions(data):
     """Images with no, one and many regions, some shared; questions with and without cues; one unanswerable."""
     train = data.train
     counts = data.dataset.regions.counts[train.images]
-    rows = np.concatenate([np.flatnonzero(counts > 1)[:10], np.flatnonzero(counts == 0)[:1], np.flatnonzero(counts == 1)[:2]])
+    rows = np.concatenate(
+        [np.flatnonzero(counts > 1)[:10], np.flatnonzero(counts == 0)[:1], np.flatnonzero(counts == 1)[:2]]
+    )
     questions = train[np.random.default_rng(0).permutation(rows)]
     questions.targets.data[: questions.targets.indptr[1]] = 0
     return questions
@@ -128,4 +132,6 @@ def ce(pairs):
 
 
 def gradients(loss, parameters):
-    return torch.autograd.grad(loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True)
+    return torch.autograd.grad(
+        loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True
+    )

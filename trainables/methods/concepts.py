@@ -55,5 +55,3 @@ def _lookup(names: list[str], index: dict[str, int]) -> sparse.csr_array:
     rows = [row for row, name in enumerate(names) if name in index]
     places = rows, [index[names[row]] for row in rows]
     return sparse.csr_array((np.ones(len(rows), np.float32), places), (len(names), len(index)))
-
-

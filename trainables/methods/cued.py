@@ -36,7 +36,9 @@ class CuedMethod(Method):
                 "Prepare it with --cues NAME=FILE or --explanations FILE."
             )
         if params.cue_set is None and len(names) > 1 and cls.usual_cue_set not in names:
-            raise ValueError(f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set.")
+            raise ValueError(
+                f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set."
+            )
         name = params.cue_set or (names[0] if len(names) == 1 else cls.usual_cue_set)
         if name not in names:
             raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, names)}")

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from trainables.batch import Batch
 from trainables.methods.cued import CuedMethod
-from trainables.methods.losses import answer_loss
 from trainables.model import Butd
 from trainables.settings import Share
 

@@ -2,25 +2,18 @@ from copy import deepcopy
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from pydantic import PositiveInt
-from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables.batch import Batch
-from trainables.data import TrainingData
 from trainables.methods.clusters import cluster
 from trainables.methods.concepts import Concepts
 from trainables.methods.losses import softmax_loss
 from trainables.methods.routed import RoutedMethod
 from trainables.model import Butd
 from trainables.model.layers import HIDDEN_LOGIT
-from trainables.questions import PAD, SPECIAL_TOKENS, UNKNOWN
-from vqa_data.accuracy import normalise
-from vqa_data.text import FUNCTION_WORDS
-
 
 
 class _Parts(NamedTuple):
@@ -73,7 +66,10 @@ class Gvqa(RoutedMethod):
 
     def _parts(self, model: Butd, batch: Batch) -> _Parts:
         wording = self.reader(batch.questions.tokens)
-        subject, regions = model.encoder(batch.questions.without_openings().tokens), model.project_regions(batch)
+        subject, regions = (
+            model.encoder(batch.questions.without_openings().tokens),
+            model.project_regions(batch),
+        )
         glance = model.join(subject, regions)
         concepts = self.concept_head(model.classifier(glance + model.join(subject + glance, regions)))
         clusters = self.cluster_head(wording)

@@ -35,7 +35,9 @@ class Annotation(_Record, gc=False):
 
     def __post_init__(self) -> None:
         # Each vote becomes a shared string at once, or VQA's six million would fill the memory.
-        votes = (vote if isinstance(vote, str) else cell_text(vote.answer, strip=False) for vote in self.answers)
+        votes = (
+            vote if isinstance(vote, str) else cell_text(vote.answer, strip=False) for vote in self.answers
+        )
         self.answers = [sys.intern(vote) for vote in votes]
 
     @property

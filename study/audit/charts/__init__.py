@@ -1,0 +1,1 @@
+"""One set of Altair charts for the reports and the dashboard."""

@@ -1,0 +1,51 @@
+"""Colours and shapes that tell methods apart for colour-blind readers, on light and dark backgrounds."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+# Okabe and Ito's palette without its black and yellow. With five shapes, 35 methods stay distinct.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#8C8C8C"]
+SHAPES = ["circle", "square", "diamond", "triangle-down", "cross"]
+INK = "#808080"
+WIDTH, HEIGHT = 620, 320
+PANEL = {"width": 200, "height": 170}
+
+
+def by_method(
+    methods: Sequence[str], shown: Sequence[str] | pd.Series, shapes: bool = False
+) -> dict[str, Any]:
+    """A method's look follows from its place among all `methods`, whichever are shown."""
+    present = set(shown)
+
+    def scale(looks: list[str]) -> alt.Scale:
+        pairs = [pair for pair in zip(methods, cycle(looks)) if pair[0] in present]
+        return alt.Scale(domain=[method for method, _ in pairs], range=[look for _, look in pairs])
+
+    legend = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolLimit=60)
+    encoding: dict[str, Any] = {"color": alt.Color("method:N", scale=scale(COLOURS), legend=legend)}
+    return encoding | ({"shape": alt.Shape("method:N", scale=scale(SHAPES), legend=legend)} if shapes else {})
+
+
+def by_category(field: str, order: Sequence[str]) -> alt.Color:
+    """For things that are not methods: a purple-to-tan range that no method's colour is taken from."""
+    looks = list(islice(cycle(["#7B52AE", "#B8A27A", "#C2A5E8", "#6B7B8C"]), len(order)))
+    return alt.Color(
+        f"{field}:N",
+        scale=alt.Scale(domain=list(order), range=looks),
+        legend=alt.Legend(title=None, orient="top"),
+    )
+
+
+def chart(table: pd.DataFrame) -> alt.Chart:
+    return alt.Chart(table.round(4))
+
+
+def free() -> alt.Scale:
+    return alt.Scale(zero=False, padding=14, nice=False)
+
+
+alt.data_transformers.disable_max_rows()

@@ -1,0 +1,128 @@
+"""A report's content, apart from any format. The dashboard draws the same tables and figures."""
+
+from collections.abc import Callable, Iterable, Sequence, Sized
+from dataclasses import dataclass, field
+from typing import Any
+
+from study.audit.statistics import Estimate, over_seeds
+
+SEEDS = "± is a 95% t-interval over the n seeds."
+IMAGES = "[ ] is a 95% paired bootstrap interval over test images, with the picks held fixed."
+
+
+@dataclass(frozen=True)
+class Number:
+    estimate: Estimate
+    style: str = ".2f"
+
+    def __str__(self) -> str:
+        found = self.estimate
+        text = f"{found.value:z{self.style}}" if self.style[0] != "+" else f"{found.value:+z{self.style[1:]}}"
+        if found.low is None or found.high is None:
+            return text
+        plain = self.style.lstrip("+")
+        if found.interval == "seeds":
+            return f"{text} ± {found.high - found.value:{plain}}"
+        return f"{text} [{found.low:z{plain}}, {found.high:z{plain}}]"
+
+
+@dataclass(frozen=True)
+class Missing:
+    reason: str
+
+
+Cell = str | Number | Missing
+
+
+def number(value: Estimate | float | None, why_not: str, style: str = ".2f") -> Cell:
+    if value is None or value != value:
+        return Missing(why_not)
+    return Number(value if isinstance(value, Estimate) else Estimate(float(value)), style)
+
+
+def mean(values: Iterable[float], why_not: str, style: str = ".2f") -> Cell:
+    return number(over_seeds(values), why_not, style)
+
+
+def p_value(p: float | None, why_not: str) -> Cell:
+    return number(p, why_not, ".1e" if p and p < 0.001 else ".3f")
+
+
+def seeds(count: int) -> str:
+    return f"n={count}"
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    prose: bool = False  # Its last column holds sentences.
+
+    @property
+    def notes(self) -> list[str]:
+        """Why cells are empty, numbered as the cells refer to them."""
+        return [f"({place}) {reason}" for place, reason in enumerate(self._reasons, start=1)]
+
+    @property
+    def text_rows(self) -> list[list[str]]:
+        marks = {reason: f"– ({place})" for place, reason in enumerate(self._reasons, start=1)}
+        return [
+            [marks[cell.reason] if isinstance(cell, Missing) else str(cell) for cell in row]
+            for row in self.rows
+        ]
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            any(not isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))
+        ]
+
+    @property
+    def _reasons(self) -> list[str]:
+        return list(
+            dict.fromkeys(cell.reason for row in self.rows for cell in row if isinstance(cell, Missing))
+        )
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    title: str
+    caption: str  # How to read it.
+    draw: Callable[[], Any]  # Gives the Altair chart; formats without charts never pay for it.
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+Block = Table | Figure | Note
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    sections: Sequence[Section]
+    data: dict[str, Any] = field(default_factory=dict)  # For JSON, beside the tables.
+
+    @property
+    def tables(self) -> list[Table]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Table)]
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Figure)]
+
+
+def figure_of(rows: Sized, why_empty: str, figure: Figure) -> Figure | Note:
+    return figure if len(rows) else Note(f"{figure.title}: not drawn, since {why_empty}.")

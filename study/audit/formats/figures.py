@@ -1,0 +1,27 @@
+"""Charts as pictures, rendered without a browser or a network."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+import vl_convert
+
+from study.audit.document import Document, Figure
+from study.folder import safe_name
+from vqa_data.storage import write_atomically
+
+PictureFormat = Literal["svg", "png", "pdf"]
+
+
+def render(figure: Figure, kind: PictureFormat) -> bytes:
+    spec = figure.draw().to_dict(validate=False)
+    if kind == "svg":
+        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
+    convert = vl_convert.vegalite_to_png if kind == "png" else vl_convert.vegalite_to_pdf
+    return convert(spec, scale=2 if kind == "png" else 1, allowed_base_urls=[])
+
+
+def save_figures(document: Document, folder: Path) -> int:
+    for figure in document.figures:
+        for kind in get_args(PictureFormat):
+            write_atomically(folder / f"{safe_name(figure.key)}.{kind}", render(figure, kind))
+    return len(document.figures)

@@ -1,0 +1,221 @@
+"""What the study found, and under which conditions."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from study.audit.document import SEEDS, Cell, Missing, Note, Table, mean, number, seeds
+from study.audit.rules import RULES
+from study.audit.study import Study
+from study.sighted.records import TRIAL_COLUMNS
+
+
+def as_records(rows: pd.DataFrame, study: Study) -> list[dict[str, Any]]:
+    """Rows as `trials` and `picks` give them."""
+    extra = [name for name in ("rule", "marks") if name in rows]
+    records: list[dict[str, Any]] = rows[TRIAL_COLUMNS + extra + study.scores].to_dict("records")
+    return [record | {"params": json.loads(record["params"])} for record in records]
+
+
+def score(
+    study: Study, rows: pd.DataFrame, split: str, answer_type: str, why_no_rows: str = "no finished trial"
+) -> Cell:
+    """The mean over seeds, or the reason that there is none."""
+    if rows.empty:
+        return Missing(why_no_rows)
+    examined = rows[f"{split}_all"].notna().any()
+    why_not = f"{split} has no {answer_type} questions" if examined else study.why_unscored
+    return mean(rows.get(f"{split}_{answer_type}", []), why_not)
+
+
+def marks(rows: pd.DataFrame) -> str:
+    counts = Counter(mark for own in rows["marks"] for mark in own)
+    return "; ".join(
+        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds"
+        for mark, count in counts.items()
+    )
+
+
+def notes(study: Study) -> list[Note]:
+    settings, progress, data = study.settings, study.progress, study.manifest.data
+    sizes = ", ".join(f"{split} {size:,}" for split, size in data.sizes.items())
+    found = [f"Data: {data.description}. Questions: {sizes}. Model: {settings.model.hidden} units."]
+    if settings.questions != "all":
+        found.append(f"Trained and scored on {settings.questions} questions alone.")
+    if not progress.finished:
+        found.append(
+            f"The study is unfinished: {progress.ended} of {progress.planned} trials have ended. Picks may still change."
+        )
+    if progress.failures:
+        found.append(
+            f"Failed: {', '.join(progress.failures)}. `goodhart status` says why; finished epochs still count."
+        )
+    if unscored := int(study.table["ood_test_all"].isna().sum()):
+        found.append(
+            f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}."
+        )
+    return [Note(text) for text in [*found, *_search_notes(study), *_history_notes(study)]]
+
+
+def _search_notes(study: Study) -> list[str]:
+    settings, facts = study.settings, study.manifest.methods
+    budgets = {label: entry.trials for label, entry in settings.methods.items() if facts[label].trains}
+    if set(settings.searching_seeds) == set(settings.seeds):
+        found = [
+            f"Every seed ran its own {'search' if any(budgets.values()) else 'rungs'}, scored on val_{study.objective}."
+        ]
+    else:
+        found = [
+            f"Only seeds {settings.searching_seeds} searched, scored on val_{study.objective}. The others reran the rungs and that winner."
+        ]
+    if study.baseline and budgets[study.baseline] != max(budgets.values(), key=lambda trials: trials or 0):
+        found.append("The baseline had fewer search trials than another method, which flatters that method.")
+    lacking = sorted({own.name for own in facts.values() if own.uses_word_vectors})
+    if lacking and not study.manifest.data.word_vector_width:
+        found.append(f"The data set has no word vectors, so {', '.join(lacking)} ran without them.")
+    if rebuilt := sorted({own.name for own in facts.values() if own.reconstructed}):
+        found.append(f"Partly reconstructed, for lack of the authors' code: {', '.join(rebuilt)}.")
+    return found
+
+
+def _history_notes(study: Study) -> list[str]:
+    return [
+        f"Changed on {revision.at[:10]}, after sealed scores existed: {', '.join(change.key for change in revision.changes)}. "
+        "Picks that this affected are marked."
+        for revision in study.manifest.history
+        if revision.sealed_scores_existed
+    ]
+
+
+def headline(study: Study) -> Table:
+    rows: list[list[Cell]] = []
+    for method in study.methods:
+        honest, oracle = study.picked("in_domain", method), study.picked("oracle", method)
+        gaps = study.gaps[study.gaps["method"] == method]
+        for kind in study.headline_types:
+            tested = score(study, oracle, "ood_test", kind, study.why_no_pick(method, "oracle"))
+            first = [score(study, honest, "id_test", kind), score(study, honest, "ood_test", kind)]
+            if not study.is_scored:
+                first.insert(0, score(study, honest, "val", kind))
+            gap = (
+                tested
+                if isinstance(tested, Missing)
+                else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.2f")
+            )
+            rows.append([method, kind, seeds(len(honest)), *first, tested, gap, marks(honest)])
+    honest_columns = [f"Honest {split}" for split in ("val", "id_test", "ood_test")[study.is_scored :]]
+    return Table(
+        "headline",
+        "Honest pick, test-set pick and gap",
+        f"The honest pick (rule in_domain) is chosen on val_{study.objective}; the test-set pick (rule oracle) on "
+        f"ood_test_{study.objective}, and is shown only to expose that practice. {SEEDS}",
+        ["Method", "Questions", "Seeds", *honest_columns, "Test-set ood_test", "Gap", "Honest pick is"],
+        rows,
+    )
+
+
+def rule_table(study: Study) -> Table:
+    columns = [("val", study.objective), *(("id_test", kind) for kind in study.headline_types)]
+    columns += [("ood_test", kind) for kind in study.answer_types]
+    rows: list[list[Cell]] = []
+    for method in study.methods:
+        alike: dict[object, list[str]] = {}
+        for rule in RULES:
+            picks = study.picked(rule, method)
+            identity = (
+                (*picks["trial"], *picks["epoch"], _remarks(study, method, rule)) if len(picks) else rule
+            )
+            alike.setdefault(identity, []).append(rule)
+        for rules in alike.values():
+            picks, why_not = study.picked(rules[0], method), study.why_no_pick(method, rules[0])
+            scores = [score(study, picks, split, kind, why_not) for split, kind in columns]
+            name = "every rule" if len(rules) == len(RULES) else ", ".join(rules)
+            rows.append([method, name, seeds(len(picks)), *scores, _remarks(study, method, rules[0])])
+    return Table(
+        "rules",
+        "Every selection rule",
+        f"Rules that pick the same checkpoints share a row. All but oracle are blind. {SEEDS}",
+        ["Method", "Rule", "Seeds", *(f"{split} {kind}" for split, kind in columns), "Notes"],
+        rows,
+    )
+
+
+def _remarks(study: Study, method: str, rule: str) -> str:
+    facts, remarks = study.manifest.methods[method], [marks(study.picked(rule, method))]
+    if rule == "published" and facts.trains:
+        changed = [
+            name
+            for name, value in facts.settings.items()
+            if name != "strength" and facts.published[name] != value
+        ]
+        changed += ["epochs"] * (study.settings.methods[method].epochs != facts.published_epochs)
+        remarks.append(f"with this study's {', '.join(changed)}" if changed else "")
+    return "; ".join(filter(None, remarks))
+
+
+def rule_guide(study: Study) -> Table:
+    rows = [
+        [
+            name,
+            "yes" if rule.reads_test else "no",
+            f"Picks {rule.picks}. It is {rule.standing}. It assumes {rule.assumes}.",
+        ]
+        for name, rule in RULES.items()
+    ]
+    caption = f"The tolerance is {study.settings.tolerance:g}. Ties go to the earlier trial, then the earlier epoch."
+    return Table(
+        "rule_guide", "What each rule does", caption, ["Rule", "Reads test data", "Meaning"], rows, prose=True
+    )
+
+
+def seed_table(study: Study) -> Table:
+    picks = study.picks[study.picks["rule"].isin(["in_domain", "oracle"])]
+    columns = [f"{split}_{kind}" for split in ("id_test", "ood_test") for kind in study.headline_types]
+    rows = [
+        [
+            *(str(pick[name]) for name in ("method", "seed", "rule", "trial", "epoch")),
+            number(pick["strength"], "the method has no strength", ".3g"),
+            *(number(pick[name], study.why_unscored) for name in columns),
+        ]
+        for pick in picks.to_dict("records")
+    ]
+    heads = [
+        "Method",
+        "Seed",
+        "Rule",
+        "Trial",
+        "Epoch",
+        "Strength",
+        *(" ".join(name.rsplit("_", 1)) for name in columns),
+    ]
+    return Table(
+        "seeds",
+        "The picks, seed by seed",
+        "The raw points behind the intervals: one seed a row.",
+        heads,
+        rows,
+    )
+
+
+def further_tests(study: Study) -> list[Table]:
+    splits = [split for split in study.manifest.data.sealed_splits if split not in ("id_test", "ood_test")]
+    columns = [(split, kind) for split in splits for kind in study.headline_types]
+    rows = [
+        [
+            method,
+            rule,
+            seeds(len(picks)),
+            *(score(study, picks, *column, study.why_no_pick(method, rule)) for column in columns),
+        ]
+        for method in study.methods
+        for rule in ("in_domain", "oracle")
+        for picks in [study.picked(rule, method)]
+    ]
+    heads = ["Method", "Rule", "Seeds", *(" ".join(column) for column in columns)]
+    return (
+        [Table("further_tests", "Further test sets", f"No rule selects on these. {SEEDS}", heads, rows)]
+        if splits
+        else []
+    )

@@ -1,0 +1,45 @@
+"""The `goodhart` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import errno
+import sys
+
+import typer
+
+from study.cli import data, results, studies
+from vqa_data.errors import InputError
+
+app = typer.Typer(
+    help="Tune VQA debiasing methods blind to the OOD test set, and see what test-set selection would have bought.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    data.prepare,
+    data.inspect,
+    studies.methods,
+    studies.run,
+    studies.status,
+    studies.sync,
+    results.trials,
+    results.report,
+    results.dashboard,
+    results.predict,
+    results.score,
+    results.compare,
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="goodhart")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = " Free some space and run the same command: finished work is kept." if full else ""
+        print(f"Error: {error}.{remedy}", file=sys.stderr)
+        sys.exit(1 if full else 2)
