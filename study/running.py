@@ -25,7 +25,7 @@ def run(request: Request, sealed_in: Path | None, console: Console) -> None:
     from study.search import cluster
 
     folder = request.plan.folder
-    uri = tracking_uri(folder.path.resolve().parent)
+    uri = tracking_uri(folder)
     if sealed_in:
         SealedAnswers(request.plan.data, sealed_in)  # A folder named by hand should be the right one.
     try:
@@ -68,7 +68,7 @@ def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Conso
     """Returns whether MLflow is up to date."""
     folder = StudyFolder(path)
     folder.manifest()
-    uri, mirrored = tracking_uri(path.resolve().parent), []
+    uri, mirrored = tracking_uri(folder), []
     with folder.locked():
         mirrored.append(_sync_one(folder, data_in, sealed_in, uri, console))
         if folder.retrained.exists:

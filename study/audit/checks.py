@@ -236,12 +236,10 @@ CHECKS: dict[str, Callable[[Claim], Finding]] = {
 }
 
 
-def claims(study: Study, rule: str) -> list[Claim]:
-    """One for each method that trains, but for the baseline."""
-    methods = [
+def checked_methods(study: Study) -> list[str]:
+    return [
         label for label in study.methods if label != study.baseline and study.manifest.methods[label].trains
     ]
-    return [Claim(study, method, rule) for method in methods]
 
 
 def run_checks(claim: Claim) -> list[Check]:

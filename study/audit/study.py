@@ -30,6 +30,8 @@ class Study:
         self.settings = self.manifest.study
         self.name, self.objective = self.settings.name, self.settings.objective
         self.methods = list(self.settings.methods)
+        # Trained methods get the strongest colours.
+        self.palette = sorted(self.methods, key=lambda label: not self.manifest.methods[label].trains)
         self.splits = list(self.manifest.data.sizes)
         records = self.records.table()  # Read first: every trial in it is then in the progress too.
         if blind:

@@ -84,9 +84,10 @@ def dashboard(
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
     script = str(files("dashboard") / "app.py")
+    # -P: a study.py in the user's folder must not stand in for ours.
     os.execv(
         sys.executable,
-        [sys.executable, "-m", "streamlit", "run", script, *flags, "--", str(folder.resolve())],
+        [sys.executable, "-P", "-m", "streamlit", "run", script, *flags, "--", str(folder.resolve())],
     )
 
 

@@ -142,7 +142,7 @@ def _show_outcome(path: Path) -> bool:
     study, console = Study(path), stdout_console()
     for block in (*notes(study), headline(study)):
         print_block(block, console)
-    uri, folder = tracking_uri(path.resolve().parent), shlex.quote(str(path))
+    uri, folder = tracking_uri(study.folder), shlex.quote(str(path))
     print(f"\nReport:     goodhart report {folder}\nDashboard:  goodhart dashboard {folder}")
     if uri.startswith("http"):
         print(f"MLflow:     {without_secrets(uri, uri)}")

@@ -1,5 +1,6 @@
 """The part of a study folder that the examiner writes: scores per epoch and per question, and probes."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -40,6 +41,11 @@ class MlflowLinks(msgspec.Struct):
     server: str | None  # None for a database.
     experiment: str
     runs: dict[str, str]
+
+    def url(self, trial: str) -> str:
+        # Inside a cluster, the server's address is not the one that a browser reaches it by.
+        server = os.environ.get("GOODHART_MLFLOW_URL") or self.server or "http://127.0.0.1:5000"
+        return f"{server.rstrip('/')}/#/experiments/{self.experiment}/runs/{self.runs[trial]}"
 
 
 class Records:

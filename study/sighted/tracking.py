@@ -15,7 +15,7 @@ import pandas as pd
 from filelock import FileLock
 
 from study.audit.study import Study
-from study.folder import TrialFacts
+from study.folder import StudyFolder, TrialFacts
 from study.sighted.records import MlflowLinks, score_columns
 from vqa_data.storage import digest, write_json
 
@@ -27,10 +27,13 @@ _IMPATIENCE = {
 _MIRRORED = "mirrored"  # A tag that says which state of the folder a run shows.
 
 
-def tracking_uri(studies: Path) -> str:
+def tracking_uri(folder: StudyFolder) -> str:
+    studies = folder.path.resolve().parent
+    if StudyFolder(studies).exists:  # A retraining shares the database of the study that holds it.
+        studies = studies.parent
     return (
         os.environ.get("MLFLOW_TRACKING_URI")
-        or f"sqlite:///{quote(str(studies.resolve() / 'mlflow.db'), '/ ')}"
+        or f"sqlite:///{quote(str(studies / 'mlflow.db'), '/ ')}"
     )
 
 

@@ -19,8 +19,6 @@ def lines(
     dashes: str | None = None,
     panels: str | None = None,
     x_scale: str = "linear",
-    columns: int = 4,
-    shared: bool = False,
 ) -> Any:
     """Means over seeds. `x` and `y` are each a column and its title."""
     keys = ["method", x[0], *filter(None, (dashes, panels))]
@@ -53,11 +51,7 @@ def lines(
     facet = alt.Facet(
         f"{panels}:N", sort=list(table[panels].unique()), title=None, header=alt.Header(labelFontSize=12)
     )
-    return (
-        drawn.properties(**PANEL)
-        .facet(facet, columns=columns)
-        .resolve_scale(y="shared" if shared else "independent")
-    )
+    return drawn.properties(**PANEL).facet(facet, columns=2)
 
 
 def method_bars(table: pd.DataFrame, methods: Sequence[str], value: str, title: str) -> Any:
@@ -89,25 +83,18 @@ def stacked_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[st
     )
 
 
-def grouped_bars(table: pd.DataFrame, x: str, group: str, value: str, title: str) -> Any:
-    groups = list(table[group].unique())
-    return (
-        chart(table)
-        .mark_bar()
-        .encode(
-            alt.X(
-                f"{x}:N",
-                sort=list(table[x].unique()),
-                title=None,
-                axis=alt.Axis(labelAngle=0, labelLimit=110),
-            ),
-            alt.Y(f"{value}:Q", title=title),
-            alt.XOffset(f"{group}:N", sort=groups),
-            by_category(group, groups),
-            tooltip=[x, group, value],
-        )
-        .properties(width=WIDTH, height=HEIGHT - 60)
+def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, title: str) -> Any:
+    axis = alt.Axis(labelAngle=0, labelLimit=110)
+    bars = chart(table).mark_bar(color=INK).properties(width=WIDTH, height=HEIGHT - 60)
+    bars = bars.encode(
+        alt.X(f"{x}:N", sort=list(table[x].unique()), title=None, axis=axis),
+        alt.Y(f"{value}:Q", title=title),
+        tooltip=list(table.columns),
     )
+    if group is None:
+        return bars
+    groups = list(table[group].unique())
+    return bars.encode(alt.XOffset(f"{group}:N", sort=groups), by_category(group, groups))
 
 
 def radar(table: pd.DataFrame, methods: Sequence[str], series: str) -> Any:

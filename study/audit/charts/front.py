@@ -41,8 +41,8 @@ def front_chart(
         axis=alt.Axis(tickCount=8),
     )
     colour, marker = (
-        by_method(study.methods, points["method"]),
-        by_method(study.methods, points["method"], shapes=True),
+        by_method(study.palette, points["method"]),
+        by_method(study.palette, points["method"], shapes=True),
     )
     trained = [label for label in points["method"].unique() if study.manifest.methods[label].trains]
 

@@ -12,7 +12,7 @@ COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#8
 SHAPES = ["circle", "square", "diamond", "triangle-down", "cross"]
 INK = "#808080"
 WIDTH, HEIGHT = 620, 320
-PANEL = {"width": 200, "height": 170}
+PANEL = {"width": 300, "height": 180}
 
 
 def by_method(
@@ -49,3 +49,4 @@ def free() -> alt.Scale:
 
 
 alt.data_transformers.disable_max_rows()
+alt.utils.schemapi.disable_debug_mode()  # Validating every part as it is built takes longer than drawing.

@@ -19,5 +19,9 @@ def to_html(document: Document) -> str:
     return _TEMPLATES.get_template("report.html.jinja").render(document=document, pictures=pictures)
 
 
+def table_style() -> str:
+    return f"<style>{_TEMPLATES.get_template('table.css.jinja').render()}</style>"
+
+
 def html_table(table: Table) -> str:
     return _TEMPLATES.get_template("table.html.jinja").render(block=table)

@@ -2,15 +2,24 @@
 
 from dataclasses import asdict
 
-from study.audit.checks import claims, run_checks
-from study.audit.document import Document, Section
+from study.audit.checks import Claim, checked_methods, run_checks
+from study.audit.document import Document, Note, Section
 from study.audit.report import fronts, gains, picks, selection, shrestha, teney
 from study.audit.selection import gap_parts
 from study.audit.study import Study
 
 
 def build_report(study: Study, checked_rule: str = "oracle") -> Document:
-    sections = [Section("Result", [*picks.notes(study), picks.headline(study)])]
+    sections = [
+        Section(
+            "Result",
+            [
+                *picks.notes(study),
+                picks.headline(study),
+                *([Note(picks.takeaway(study))] if study.is_scored else []),
+            ],
+        )
+    ]
     data = {
         "study": study.name,
         "data": study.manifest.data.description,
@@ -28,7 +37,10 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
     ]
     sections.append(Section("Selection rules", rules))
     if study.is_scored:
-        parts, claimed = gap_parts(study), claims(study, checked_rule)
+        parts, claimed = (
+            gap_parts(study),
+            [Claim(study, method, checked_rule) for method in checked_methods(study)],
+        )
         checks = [check for claim in claimed for check in run_checks(claim)]
         data["checks"] = [asdict(check) for check in checks]
         figures = [fronts.front_figure(study, kind) for kind in study.headline_types]

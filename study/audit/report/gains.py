@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from study.audit.charts.basic import lines
+from study.audit.answers import histogram
+from study.audit.charts.basic import grouped_bars, lines
 from study.audit.checks import Check, Claim
 from study.audit.comparison import Comparison, by_seed, probes
 from study.audit.document import (
@@ -44,7 +45,7 @@ def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> li
         check_table(claims[0].rule, checks),
         strength_figure(study, study.methods),
         issue_table(study, claims, checks),
-        grounding_table(study, claims[0].rule),
+        grounding_table(study, claims[0].rule, study.methods),
     ]
 
 
@@ -129,7 +130,7 @@ def strength_figure(study: Study, methods: Sequence[str]) -> Block:
         "OOD line on other questions too. Lines that merely cross on yes/no show a model that swaps its answers.",
         lambda: lines(
             table,
-            study.methods,
+            study.palette,
             ("strength", "Strength"),
             ("score", "Accuracy"),
             "split",
@@ -192,9 +193,9 @@ def grounding(study: Study, method: str, rule: str) -> pd.DataFrame:
     )
 
 
-def grounding_table(study: Study, rule: str) -> Table:
+def grounding_table(study: Study, rule: str, methods: Sequence[str]) -> Table:
     rows: list[list[Cell]] = []
-    for method in (label for label in study.methods if study.manifest.methods[label].trains):
+    for method in (label for label in methods if study.manifest.methods[label].trains):
         own_rule = "in_domain" if method == study.baseline else rule
         picks, measured = study.picked(own_rule, method), grounding(study, method, own_rule)
         accuracy = [
@@ -223,3 +224,43 @@ def grounding_table(study: Study, rule: str) -> Table:
         ],
         rows,
     )
+
+
+def histogram_figure(study: Study, question_type: str, picks: dict[str, pd.DataFrame]) -> Figure:
+    return Figure(
+        "answers",
+        "Training, test and predicted answers",
+        "The commonest answers to this type of question, over all seeds. A pick that echoes train has learned the prior. "
+        "One that jumps to the test set's answers without better accuracy on other questions has merely inverted it.",
+        lambda: grouped_bars(
+            histogram(study, question_type, picks), "answer", "source", "share", "% of questions"
+        ),
+    )
+
+
+def retraining_figure(study: Study, key: str, title: str, methods: Sequence[str], kinds: list[str]) -> Block:
+    parts = [ladder_scores(study, kinds, {"ood_test": "OOD", "id_test": "in-domain"}).assign(data="shifted")]
+    if study.retrained:
+        parts.append(
+            ladder_scores(study.retrained, kinds, {"ood_test": "in-domain"}).assign(data="retrained")
+        )
+    table = pd.concat(parts).sort_values(
+        "questions", key=lambda column: column.map(kinds.index), kind="stable"
+    )
+    table = table[table["method"].isin(methods)]
+    table = table.assign(panel=table["questions"].astype("str") + ", " + table["data"].astype("str"))
+    figure = Figure(
+        key,
+        title,
+        "Final epochs, averaged over seeds. On the shifted split, a falling in-domain line is the price of the OOD one. "
+        "The retrained panels, where the study has retrain_on, show the same rungs on an unshifted split: a flat line there hides that price.",
+        lambda: lines(
+            table,
+            study.palette,
+            ("strength", "Strength"),
+            ("score", "Accuracy"),
+            "split",
+            "panel",
+        ),
+    )
+    return figure_of(table, "no ladder has a finished rung", figure)

@@ -89,6 +89,24 @@ def _history_notes(study: Study) -> list[str]:
     ]
 
 
+def widest_gap(study: Study) -> pd.DataFrame:
+    """The gaps, by seed, of the method that gains most from test-set selection."""
+    gaps = study.gaps
+    return gaps if gaps.empty else gaps[gaps["method"] == gaps.groupby("method")["gap"].mean().idxmax()]
+
+
+def takeaway(study: Study) -> str:
+    gaps = widest_gap(study)
+    if not gaps["gap"].mean() > 0:
+        return "So far, choosing on the test set would have bought nothing."
+    beside = "other" in study.answer_types and "all" == study.objective == study.settings.questions
+    other = f" ({gaps['gap_other'].mean():+.1f} on other questions)" if beside else ""
+    return (
+        f"Choosing on the test set would have added {gaps['gap'].mean():.1f} points to the OOD score of "
+        f"{gaps['method'].iloc[0]}{other}, at a price of {gaps['price'].mean():.1f} in-domain ({seeds(len(gaps))})."
+    )
+
+
 def headline(study: Study) -> Table:
     rows: list[list[Cell]] = []
     for method in study.methods:

@@ -126,7 +126,7 @@ def _budget(study: Study) -> list[Block]:
         "budget",
         "The gap against the search budget",
         f"{caption} A line that rises means that more trials buy more from test-set selection.",
-        lambda: lines(curves, study.methods, ("trials", "Search trials"), ("gap", "Gap, mean over seeds")),
+        lambda: lines(curves, study.palette, ("trials", "Search trials"), ("gap", "Gap, mean over seeds")),
     )
     rows: list[list[Cell]] = [
         [
@@ -158,7 +158,7 @@ def _tolerance_figure(study: Study) -> Block:
         f"own tolerance is {study.settings.tolerance:g}; choosing another from this chart is test-set selection.",
         lambda: lines(
             curves,
-            study.methods,
+            study.palette,
             ("tolerance", "Tolerance, in points of val"),
             ("score", "Accuracy"),
             "split",

@@ -163,7 +163,7 @@ def _figure_2(study: Study) -> Block:
         "shrestha_figure_2",
         "Figure 2: in-domain accuracy while fine-tuning",
         f"On {where}, averaged over seeds. It compares fine-tuning on the questions that have cues with fine-tuning on all.",
-        lambda: lines(table, study.methods, ("epoch", "Epoch"), (split, "In-domain accuracy")),
+        lambda: lines(table, study.palette, ("epoch", "Epoch"), (split, "In-domain accuracy")),
     )
     return figure_of(table.dropna(subset=split), "no HINT or SCR rung has finished", figure)
 
@@ -178,7 +178,7 @@ def _cpig_figure(study: Study, name: str, family: str) -> Block:
         f"shrestha_figure_{name.lower()}",
         f"Figure {name}: CPIG against {family.upper()}'s cues",
         f"Correct but improperly grounded answers; lower is better. Bars are means, and ticks are seeds. {_RULE}",
-        lambda: method_bars(table, study.methods, "cpig", "CPIG (%)"),
+        lambda: method_bars(table, study.palette, "cpig", "CPIG (%)"),
     )
     return figure_of(table, f"it is {NOT_PROBED}", figure)
 
@@ -199,7 +199,7 @@ def _figure_a6(study: Study) -> Block:
         "The rule published, averaged over seeds. A flat line means that the effect does not depend on the amount of data.",
         lambda: lines(
             table,
-            study.methods,
+            study.palette,
             ("share", "Share of train (%)"),
             ("ood_test_all", "OOD accuracy"),
             x_scale="log",

@@ -5,10 +5,9 @@ from functools import partial
 
 import pandas as pd
 
-from study.audit.charts.basic import lines
 from study.audit.comparison import by_seed, reference, rung
-from study.audit.document import SEEDS, Block, Cell, Figure, Note, Table, figure_of, mean, seeds
-from study.audit.report.gains import ladder_scores
+from study.audit.document import SEEDS, Block, Cell, Note, Table, mean, seeds
+from study.audit.report.gains import retraining_figure
 from study.audit.report.papers import comparability, published_row, retrained_score
 from study.audit.report.picks import score
 from study.audit.study import Study
@@ -89,29 +88,5 @@ def _table_3(study: Study) -> Table:
 
 
 def _figure(study: Study, name: str, kinds: list[str]) -> Block:
-    parts = [ladder_scores(study, kinds, {"id_test": "in-domain", "ood_test": "OOD"}).assign(data="shifted")]
-    if study.retrained:
-        parts.append(
-            ladder_scores(study.retrained, kinds, {"ood_test": "in-domain"}).assign(data="retrained")
-        )
-    table = pd.concat(parts).sort_values(
-        "questions", key=lambda column: column.map(kinds.index), kind="stable"
-    )
-    table = table.assign(panel=table["questions"].astype("str") + ", " + table["data"].astype("str"))
-    figure = Figure(
-        f"teney_figure_{name}",
-        f"Figure {name}: accuracy against the regularizer's weight",
-        "Final epochs, averaged over seeds. On the shifted split, OOD accuracy is bought with in-domain accuracy. "
-        "The retrained panels, where the study has retrain_on, show how much of that price retraining hides.",
-        lambda: lines(
-            table,
-            study.methods,
-            ("strength", "λ"),
-            ("score", "Accuracy"),
-            "split",
-            "panel",
-            columns=2,
-            shared=True,
-        ),
-    )
-    return figure_of(table, "no ladder has a finished rung", figure)
+    title = f"Figure {name}: accuracy against the regularizer's weight"
+    return retraining_figure(study, f"teney_figure_{name}", title, study.methods, kinds)

@@ -1,0 +1,1 @@
+"""Streamlit pages that draw what `study.audit` computed."""

@@ -1,0 +1,79 @@
+import json
+
+import streamlit as st
+
+from dashboard.drawing import IN_URL, has_scores, say, show, show_figure
+from dashboard.library import Library
+from study.audit.charts.front import CLICKED
+from study.audit.document import Figure
+from study.audit.report.fronts import front_figure, front_table
+from study.audit.report.picks import headline, notes, takeaway
+from study.audit.report.searches import curve_figure
+from study.audit.study import Study
+
+
+def draw(library: Library) -> None:
+    study = library.study
+    if has_scores(study):
+        say(lambda text: st.markdown(f"##### {text}", anchors=False), takeaway(study))
+        say(st.caption, f"Data: {study.manifest.data.description}.")
+        kinds, methods, seeds = st.columns([1, 2, 1])
+        kind = kinds.selectbox("Questions", study.answer_types, key="questions", **IN_URL) or "all"
+        filters = {
+            "methods": methods.multiselect(
+                "Methods", study.methods, key="methods", placeholder="All", **IN_URL
+            ),
+            "seeds": seeds.multiselect(
+                "Seeds", study.settings.seeds, key="seeds", placeholder="All", **IN_URL
+            ),
+        }
+        figure = front_figure(study, kind, **filters, size=(700, 400), clickable=True)
+        if isinstance(figure, Figure):
+            show_figure(figure, on_click=lambda: _open_clicked(figure.key))
+        else:
+            show(figure)
+        _checkpoint(study, kind)
+    show(library.computed(headline))
+    if study.is_scored:
+        show(library.computed(front_table))
+    for note in notes(study):
+        say(st.caption, note.text)
+
+
+def _open_clicked(key: str) -> None:
+    for point in st.session_state[f"chart_{key}"]["selection"].get(CLICKED, []):
+        st.query_params.update(trial=point["trial"], epoch=str(point["epoch"]))
+        st.toast("The point's details are under the chart.")
+
+
+def _checkpoint(study: Study, kind: str) -> None:
+    name, epoch = st.query_params.get("trial"), st.query_params.get("epoch")
+    rows = study.table[study.table["trial"] == name]
+    rows = rows[rows["epoch"].astype("str") == epoch]
+    if rows.empty:
+        st.caption("Click a point to open its settings, learning curves and MLflow run.")
+        return
+    row, links = rows.iloc[0], study.records.mlflow()
+    with st.container(border=True):
+        say(st.subheader, f"{row['trial']}, epoch {epoch}")
+        scores = ", ".join(
+            f"{split} {row[f'{split}_{kind}']:.2f}" for split in ("val", "id_test", "ood_test")
+        )
+        say(
+            st.markdown,
+            f"A {row['origin']} trial of {row['method']}, seed {row['seed']}. On {kind} questions: {scores}.",
+        )
+        st.code(
+            ", ".join(f"{key}: {value}" for key, value in json.loads(row["params"]).items()),
+            None,
+            wrap_lines=True,
+        )
+        if links and row["trial"] in links.runs:
+            st.link_button("Open the MLflow run", links.url(row["trial"]))
+            if not links.server:
+                st.caption(
+                    "The link works while `mlflow ui` runs, with the command that `goodhart run` printed."
+                )
+        else:
+            st.caption("This trial is not in MLflow yet; `goodhart sync` puts it there.")
+        show(curve_figure(study, row["trial"], kind))

@@ -1,0 +1,79 @@
+import pandas as pd
+import streamlit as st
+
+from dashboard.drawing import IN_URL, has_scores, say, show
+from dashboard.library import Library
+from study.audit.answers import disagreements
+from study.audit.charts.basic import box_chart
+from study.audit.checks import Check, Claim, checked_methods, run_checks
+from study.audit.comparison import cue_variants
+from study.audit.report import gains
+from study.audit.rules import RULES
+from study.audit.study import Study
+
+_EXAMPLES = 3
+
+
+def draw(library: Library) -> None:
+    study = library.study
+    if not has_scores(study):
+        return
+    if not (methods := checked_methods(study)):
+        st.info("The study has no trained method besides the baseline, so there is no gain to check.")
+        return
+    left, right = st.columns(2)
+    method = left.selectbox("Method", methods, key="method", **IN_URL) or methods[0]
+    rule = right.selectbox(
+        "Its pick under the rule", list(RULES), list(RULES).index("oracle"), key="rule", **IN_URL
+    )
+    claim, checks = library.computed(_checked, method, rule)
+    show(
+        gains.gain_table(study, [claim]),
+        gains.check_table(rule, checks),
+        gains.strength_figure(study, [method]),
+    )
+    if claim.comparison is None:
+        return
+
+    picks = {"reference": claim.reference, f"{rule} pick": claim.picks}
+    types = study.questions("ood_test")["question_type"].value_counts().index
+    question_type = st.selectbox("Question type", types, key="question_type", **IN_URL) or types[0]
+    show(gains.histogram_figure(study, question_type, picks))
+    related = [*filter(None, [study.baseline]), *cue_variants(study, method).values()]
+    show(gains.grounding_table(study, rule, related), gains.issue_table(study, [claim], checks))
+    show(gains.retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
+    _disagreements(study, {name: rows.iloc[0] for name, rows in picks.items()})
+
+
+def _checked(study: Study, method: str, rule: str) -> tuple[Claim, list[Check]]:
+    claim = Claim(study, method, rule)
+    return claim, run_checks(claim)
+
+
+def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:
+    found, boxes = disagreements(study, *picks.values()), study.records.boxes()
+    st.markdown("**Where the two picks disagree**")
+    sides = " and ".join(
+        f"the {name} ({pick['trial']}, epoch {pick['epoch']})" for name, pick in picks.items()
+    )
+    say(
+        st.caption,
+        f"{len(found):,} test questions get different answers from {sides}. Grey boxes are the image's regions. Where a pick was probed, a bold one is the region that its answer was most sensitive to.",
+    )
+    pages = max(-(-len(found) // _EXAMPLES), 1)
+    page = st.number_input("Examples, page", 1, pages, key="examples", width=200, **IN_URL)
+    shown = found.iloc[(page - 1) * _EXAMPLES : page * _EXAMPLES].to_dict("records")
+    for column, row in zip(st.columns(_EXAMPLES, border=True), shown, strict=False):
+        named = dict(zip(picks, ("first", "second"), strict=True))
+        given = [
+            f"{name}: {row[f'{side}_answer']} ({row[f'{side}_credit']:.0f} points)"
+            for name, side in named.items()
+        ]
+        column.text("\n".join([row["text"], f"image {row['image']}; humans: {row['answer']}", *given]))
+        marked = {
+            name: int(row[f"{side}_region"])
+            for name, side in named.items()
+            if pd.notna(row[f"{side}_region"])
+        }
+        if marked and row["id"] in boxes:
+            column.altair_chart(box_chart(boxes[row["id"]], marked), height=260)

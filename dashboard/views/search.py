@@ -1,0 +1,15 @@
+import streamlit as st
+
+from dashboard.drawing import IN_URL, show
+from dashboard.library import Library
+from study.audit.report import searches
+
+
+def draw(library: Library) -> None:
+    study = library.study
+    method = st.selectbox("Method", study.methods, key="searched", width=350, **IN_URL) or study.methods[0]
+    show(
+        searches.history_figure(study, method),
+        library.computed(searches.importance_figure, method),
+        searches.failure_table(study),
+    )

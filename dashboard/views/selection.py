@@ -1,0 +1,12 @@
+from dashboard.drawing import has_scores, show
+from dashboard.library import Library
+from study.audit.report import picks, selection
+from study.audit.selection import gap_parts
+
+
+def draw(library: Library) -> None:
+    study = library.study
+    show(library.computed(picks.rule_table))
+    if has_scores(study):
+        show(*selection.blocks(study, library.computed(gap_parts)), *picks.further_tests(study))
+    show(picks.rule_guide(study))

@@ -1,0 +1,15 @@
+import streamlit as st
+
+from dashboard.drawing import say, show
+from dashboard.library import Library
+from study.audit.report.across import study_table
+
+
+def draw(library: Library) -> None:
+    studies, problems = library.open_all()
+    show(study_table(studies))
+    for name, problem in problems.items():
+        say(st.warning, f"{name} cannot be shown. {problem}")
+    st.caption(
+        "Choose a study in the sidebar to see it on the other pages. Running studies refresh by themselves."
+    )
