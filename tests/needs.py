@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,25 @@ def program(name):
     return shutil.which(name) or absent(f"{name} is not on the PATH")
 
 
+@cache
+def can_isolate():
+    """Root in a container often cannot."""
+    return (
+        bool(shutil.which("unshare"))
+        and not subprocess.run(["unshare", "--mount", "--net", "true"], capture_output=True).returncode
+    )
+
+
 def root(purpose):
-    if os.geteuid():
-        absent(f"only root can {purpose}")
+    if not can_isolate():
+        absent(f"only a privileged root on Linux can {purpose}")
+
+
+def pretrained(name):
+    from huggingface_hub import snapshot_download
+
+    try:
+        snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
+    except Exception as error:
+        absent(f"the model {name} cannot be had ({type(error).__name__})")
+    return name

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 ANSWER_TYPES = ("yes_no", "number", "other")
@@ -90,11 +91,10 @@ def in_display_order(answer_types: Sequence[str] | set[str]) -> list[str]:
     return sorted(set(answer_types), key=lambda name: ((*ANSWER_TYPES, name).index(name), name))
 
 
-def summarise(credits: NDArray[np.floating], answer_types: NDArray[np.str_]) -> dict[str, float]:
+def summarise(credits: NDArray[np.floating], answer_types: pd.Categorical) -> dict[str, float]:
     """Percentages overall and for each answer type that has questions."""
     if not len(credits):
         return {}
-    scores = {"all": 100 * float(credits.mean(dtype=np.float64))}
-    for name in in_display_order(np.unique(answer_types).tolist()):
-        scores[name] = 100 * float(credits[answer_types == name].mean(dtype=np.float64))
-    return scores
+    means = pd.Series(credits).groupby(answer_types).mean()
+    by_type = {name: 100 * float(means[name]) for name in in_display_order(list(means.index))}
+    return {"all": 100 * float(credits.mean()), **by_type}

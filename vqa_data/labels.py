@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
@@ -28,8 +29,8 @@ class Labels:
         )
 
     @cached_property
-    def answer_types(self) -> NDArray[np.str_]:
-        return np.array(self._table["answer_type"].to_pylist())
+    def answer_types(self) -> pd.Categorical:
+        return pd.Categorical(self._table["answer_type"].to_pandas())
 
     @cached_property
     def answers(self) -> NDArray[np.object_]:

@@ -153,7 +153,7 @@ def score(
     scored = score_file(predictions, annotated)
     if left_out := len(annotated) - len(scored):
         print(f"{left_out:,} annotated questions have no prediction, and are not scored.", file=sys.stderr)
-    by_type = summarise(scored["credit"].to_numpy(), scored["answer_type"].to_numpy(str))
+    by_type = summarise(scored["credit"].to_numpy(), scored["answer_type"].astype("category").array)
     scores = {name: round(value, 2) for name, value in by_type.items()}
     if output == "json":
         print(

@@ -31,10 +31,7 @@ def tracking_uri(folder: StudyFolder) -> str:
     studies = folder.path.resolve().parent
     if StudyFolder(studies).exists:  # A retraining shares the database of the study that holds it.
         studies = studies.parent
-    return (
-        os.environ.get("MLFLOW_TRACKING_URI")
-        or f"sqlite:///{quote(str(studies / 'mlflow.db'), '/ ')}"
-    )
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(studies / 'mlflow.db'), '/ ')}"
 
 
 def without_secrets(text: str, uri: str) -> str:

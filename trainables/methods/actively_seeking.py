@@ -12,6 +12,8 @@ from trainables.methods.losses import answer_loss
 from trainables.methods.retrieval import Retriever
 from trainables.model import Butd
 
+_AT_ONCE = 512
+
 
 class ActivelySeeking(Method):
     """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""
@@ -59,8 +61,13 @@ class ActivelySeeking(Method):
 
     def _training_hidden(self, model: Butd) -> Tensor:
         if self._memory is None:  # Only the last layer trains, so this never goes stale.
-            batches = self.data.batches(self.data.train, cut(np.arange(len(self.data.train)), 512))
-            self._memory = torch.cat([_frozen_hidden(model, batch).half() for batch in batches])
+            train = self.data.train
+            self._memory = torch.empty(
+                len(train), 2 * model.hidden, dtype=torch.half, device=self.data.device
+            )
+            batches = self.data.batches(train, cut(np.arange(len(train)), _AT_ONCE))
+            for part, batch in zip(self._memory.split(_AT_ONCE), batches, strict=True):
+                part.copy_(_frozen_hidden(model, batch))
         return self._memory
 
 

@@ -1,0 +1,109 @@
+"""Runs `goodhart` as a user would, in this process or in one of its own."""
+
+import io
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+import pytest
+
+from study.cli import main
+
+BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parents[1]
+
+
+@dataclass
+class Output:
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def goodhart(*arguments, code=0):
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        patch("sys.argv", ["goodhart", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    output = Output(*(stream.buffer.getvalue().decode() for stream in (out, err)))
+    assert (ended.value.code or 0) == code, output.out + output.err
+    return output
+
+
+class Process:
+    """Started in a process group of its own, and ended by its ids."""
+
+    def __init__(self, command, log, **options):
+        self.log = log
+        with log.open("ab") as output:
+            self.popen = subprocess.Popen(
+                list(map(str, command)),
+                stdout=output,
+                stderr=output,
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+                **options,
+            )
+
+    def wait(self):
+        return self.popen.wait(300)
+
+    def until(self, condition):
+        def reached():
+            assert self.popen.poll() is None, self.log.read_text()
+            return condition()
+
+        return wait_for(reached)
+
+    def kill(self):
+        """With all that it started."""
+        if self.popen.poll() is None:
+            with suppress(psutil.Error):
+                for child in psutil.Process(self.popen.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        child.kill()
+            os.killpg(self.popen.pid, signal.SIGKILL)
+            self.popen.wait()
+
+
+@contextmanager
+def started(command, log, **options):
+    process = Process(command, log, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

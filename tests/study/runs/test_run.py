@@ -1,0 +1,195 @@
+import json
+import re
+import shutil
+
+import pytest
+
+from search_spaces.catalog import builtin_methods
+from study.audit.study import LATE, Study
+from tests import needs
+from tests.commands import ROOT, goodhart, wait_for
+from tests.servers import answers
+from tests.studies import HOSTILE, TINY, assert_mirrored, mlflow_runs, study_file, trials
+
+
+def test_the_gap_can_be_recomputed_from_mlflow_alone(finished):
+    client, runs = mlflow_runs(finished)
+    gaps = goodhart("report", finished, "--format", "json").json["gaps"]
+    assert max(gap["gap"] for gap in gaps) > 1
+    for gap in gaps:
+        own = [
+            run
+            for run in runs
+            if (run.data.tags["method"], run.data.tags.get("seed")) == (gap["method"], str(gap["seed"]))
+        ]
+        honest = max(
+            sorted(own, key=lambda run: run.data.tags["trial"]),
+            key=lambda run: run.data.metrics["selected/val_all"],
+        )
+        best = max(
+            point.value for run in own for point in client.get_metric_history(run.info.run_id, "ood_test_all")
+        )
+        assert best - honest.data.metrics["selected/ood_test_all"] == pytest.approx(gap["gap"])
+        parent = client.get_run(honest.data.tags["mlflow.parentRunId"])
+        assert parent.data.metrics[f"selection_gap/seed_{gap['seed']}"] == pytest.approx(gap["gap"])
+
+
+def test_syncing_again_changes_nothing(finished):
+    before = trials(finished)
+    goodhart("sync", finished)
+    assert trials(finished) == before
+    assert_mirrored(finished)
+
+
+def test_the_folder_holds_no_absolute_path_and_no_pickle(finished):
+    files = [path for path in finished.rglob("*") if path.is_file() and path.name != ".lock"]
+    assert {path.suffix for path in files} == {".json", ".yaml", ".journal", ".parquet", ".safetensors"}
+    assert not [path for path in files if str(finished.parents[2]).encode() in path.read_bytes()]
+
+
+def test_a_report_needs_neither_weights_nor_the_data_set(finished, tmp_path):
+    shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("weights-*", "pretrained"))
+    assert (
+        goodhart("report", tmp_path / "copy", "--format", "json").json
+        == goodhart("report", finished, "--format", "json").json
+    )
+
+
+def test_exported_answers_score_as_the_records_say(finished, tmp_path):
+    (tmp_path / "p.json").write_text(
+        goodhart("predict", finished, "--method", HOSTILE[0], "--rule", "oracle", "--seed", 1).out
+    )
+    annotations = finished.parents[1] / "inputs/annotations.json"
+    scores = goodhart(
+        "score", "--annotations", annotations, "--predictions", tmp_path / "p.json", "--format", "json"
+    ).json
+    pick = Study(finished).picked("oracle", HOSTILE[0]).iloc[1]
+    assert [scores[kind] for kind in ("all", "other")] == pytest.approx(
+        [pick["ood_test_all"], pick["ood_test_other"]], abs=0.005
+    )
+    assert "--method" in goodhart("predict", finished, code=2).err
+
+    (tmp_path / "base.json").write_text(goodhart("predict", finished, "--method", "butd", "--seed", 1).out)
+    files = "--predictions", tmp_path / "base.json", "--predictions", tmp_path / "p.json"
+    difference = goodhart("compare", "--annotations", annotations, *files, "--format", "json").json["tables"][
+        "differences"
+    ]["rows"][0]["Difference"]
+    assert difference["value"] == pytest.approx(
+        pick["ood_test_all"] - Study(finished).picked("in_domain", "butd").iloc[1]["ood_test_all"]
+    )
+    assert difference["low"] < difference["value"] < difference["high"]
+
+
+def test_status_and_the_linked_retraining(finished):
+    status = goodhart("status", finished, "--format", "json").json
+    assert (status["state"], status["ended"], status["planned"]) == ("finished", 28, 28)
+    assert "ood_test" not in goodhart("status", finished).out
+    assert {row["origin"] for row in trials(finished / "retrained")} == {"ladder"}
+
+
+def test_borrowing_a_pretraining_then_extending(finished, tmp_path):
+    settings = {
+        "pretrain": {"from": str(finished)},
+        "methods": {"random_image": {"ladder": [5], "epochs": 2}},
+    }
+    command = "run", study_file(tmp_path, finished.parents[1] / "data", **settings), "--out", tmp_path / "out"
+    assert "model.hidden 24" in goodhart(*command, "--set", "model.hidden=8", code=2).err
+    printed = goodhart(*command)
+    assert "pretraining" not in printed.err
+    assert all(
+        text in printed.out
+        for text in ("Honest pick, test-set pick and gap", "goodhart dashboard", "mlflow ui")
+    )
+    first = trials(tmp_path / "out")
+    theirs = [row for row in trials(finished) if (row["method"], row["seed"]) == (HOSTILE[0], 0)]
+    assert [row["val_all"] for row in first] == [row["val_all"] for row in theirs[:4]]
+
+    goodhart(*command, "--set", "methods.random_image.ladder=[5, 12]", "--set", "tolerance=100")
+    assert trials(tmp_path / "out")[:4] == first
+    assert_mirrored(tmp_path / "out")
+    picks = goodhart("report", tmp_path / "out", "--format", "json").json["picks"]
+    assert (
+        {pick["rule"] for pick in picks if LATE in pick["marks"]}
+        == {pick["rule"] for pick in picks if pick["strength"] == 12}
+        >= {"tolerance"}
+    )
+
+
+def test_the_documented_method_runs_on_the_workers(cluster, tmp_path):
+    page = (ROOT / "docs/your-own-method.md").read_text()
+    code, settings = (re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml"))
+    assert len((code + settings).splitlines()) < 40
+    (tmp_path / "confidence.py").write_text(code)
+    (tmp_path / "confidence.yaml").write_text(settings)
+    goodhart("run", tmp_path / "confidence.yaml", "--out", tmp_path / "out", "--set", "model.hidden=16")
+    rows = [row for row in trials(tmp_path / "out") if row["method"] == "confidence" and row["epoch"] == 2]
+    assert [row["strength"] for row in rows[:3]] == [0, 1, 4]
+    assert len(rows) == 5 and len({row["val_all"] for row in rows}) > 1
+
+
+def every_method(data, folder, *options):
+    methods = {
+        name: {"epochs": 1} | ({"ladder": space.ladder[1]} if space.ladder else {})
+        for name, space in builtin_methods().items()
+    }
+    path = study_file(folder, data, methods=methods, pretrain={"epochs": 1}, model=TINY | {"batch_size": 512})
+    assert "probes stopped" not in goodhart("run", path, "--out", folder / "out", *options).err
+    report = goodhart("report", folder / "out", "--format", "json").json
+    assert {pick["method"] for pick in report["picks"] if pick["rule"] == "oracle"} == methods.keys()
+    return report
+
+
+def test_every_method_completes_a_study_on_scenes(cluster, tmp_path):
+    assert "illustration" in every_method("scenes", tmp_path)["data"]
+
+
+@pytest.mark.slow
+def test_every_method_completes_a_study_on_the_real_sample(cluster, real_sample, tmp_path):
+    report = every_method(real_sample.path, tmp_path, "--set", "questions=other")
+    assert all(
+        pick["ood_test_all"] == pytest.approx(pick["ood_test_other"]) and pick["val_yes_no"] is None
+        for pick in report["picks"]
+    )
+
+
+@pytest.mark.slow
+def test_radiology_pictures_become_a_report(cluster, real, tmp_path):
+    source, encoder = real / "vqa-rad", needs.pretrained("facebook/dinov2-small")
+    tables = "--questions", source / "trainset.json", "--test-questions", source / "testset.json"
+    goodhart("prepare", tmp_path / "data", *tables, "--images", source / "images", "--encoder", encoder)
+    goodhart(
+        "run", "random-image", "--data", tmp_path / "data", "--out", tmp_path / "out", "--set", "seeds=[0]"
+    )
+    picks = goodhart("report", tmp_path / "out", "--format", "json").json["picks"]
+    honest = {pick["method"]: pick for pick in picks if pick["rule"] == "in_domain"}
+    assert honest["butd"]["val_closed"] > honest["random_prior"]["val_closed"]
+    assert "ood_test open" in goodhart("report", tmp_path / "out", "--format", "markdown").out
+
+
+@pytest.mark.parametrize("request_", [{"cpu": 64}, {"gpu": 2}], ids=json.dumps)
+def test_an_impossible_request_is_refused(request_, cluster, data, tmp_path):
+    path = study_file(tmp_path, data.path, methods=["butd"], resources=request_)
+    assert "no machine has that" in goodhart("run", path, "--out", tmp_path / "out", code=2).err
+    assert not (tmp_path / "out").exists()
+
+
+def test_what_a_worker_cannot_see_is_reported_first(cluster, data, tmp_path):
+    needs.root("hide a folder from a node")
+    shutil.copytree(data.path, cluster.hidden / "data")
+    path = study_file(tmp_path, data.path, methods=["butd"])
+    assert (
+        "cannot see the data set"
+        in goodhart("run", path, "--data", cluster.hidden / "data", "--out", tmp_path / "out", code=2).err
+    )
+    assert (
+        "cannot see or write the study folder"
+        in goodhart("run", path, "--out", cluster.hidden / "out", code=2).err
+    )
+
+
+def test_the_manifests_probes_answer_without_a_token_and_jobs_do_not(cluster):
+    paths = re.findall(r"httpGet: \{path: (\S+), port: (\d+)", (ROOT / "k8s/ray/cluster.yaml").read_text())
+    ports = {"8265": cluster.dashboard_port, "52365": cluster.agent_port}
+    assert len(paths) == 2
+    wait_for(lambda: all(answers(f"http://127.0.0.1:{ports[port]}{path}") for path, port in paths))
+    assert not answers(f"{cluster.jobs_url}/api/jobs/")

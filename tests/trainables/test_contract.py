@@ -1,0 +1,132 @@
+"""What every method must do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from search_spaces.catalog import builtin_methods
+from tests.trainables.kit import exact_trainer, gradients, mixed_questions, trainer_for
+from trainables.data import TrainingData
+from trainables.methods import CuedMethod, answer_loss
+from trainables.methods.lookup import load_method
+
+CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
+TRAINED = [name for name, kind in CLASSES.items() if kind.trains]
+VARIANTS = [(name, {}) for name in CLASSES] + [
+    ("hint", {"cues": "variable_random"}),
+    ("scr", {"cues": "fixed_random", "train_on": "all"}),
+    ("zero_out", {"subset": "variable", "fraction": 0.5}),
+    ("unshuffling", {"partition": "words"}),
+]
+
+
+def awkward_batches(trainer):
+    train = trainer.data.train
+    counts = trainer.data.dataset.regions.counts[train.images]
+    cued = np.isin(train.rows, list(trainer.data.labels.cues("attention")))
+    some = train[np.flatnonzero(cued)[:8]]
+    yield from (train[np.flatnonzero(chosen)[:8]] for chosen in (counts == 1, counts == 0, ~cued))
+    yield replace(some, targets=some.targets * 0)
+    yield some[np.array([0])]
+    yield mixed_questions(trainer.data)
+
+
+@pytest.mark.parametrize("base", ["butd", "updn"])
+@pytest.mark.parametrize("name", TRAINED)
+def test_awkward_batches_keep_everything_finite(name, base, data):
+    trainer = trainer_for(name, data, base)
+    trainer.start_epoch(4)
+    before = trainer.weights()
+    for questions in awkward_batches(trainer):
+        assert trainer.step(trainer.data.batch(questions)).isfinite()
+    after = trainer.weights()
+    assert all(tensor.isfinite().all() for tensor in after.values())
+    assert any(not torch.equal(after[key], before[key]) for key in after)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"), VARIANTS, ids=lambda value: value if isinstance(value, str) else ",".join(value)
+)
+def test_a_checkpoint_restores_it_exactly(name, params, data):
+    unbroken = trainer_for(name, data, epochs=2, **params)
+    unbroken.train_epoch(1)
+    restored = trainer_for(name, data, epochs=2, **params)
+    restored.restore(unbroken.weights(), unbroken.optimizer_state())
+    assert restored.train_epoch(2) == unbroken.train_epoch(2)
+    torch.testing.assert_close(restored.weights(), unbroken.weights(), rtol=0, atol=0)
+    val = unbroken.data.split("val")
+    assert (restored.predict(val) == unbroken.predict(val)).all()
+
+
+@pytest.mark.parametrize("name", [name for name in TRAINED if builtin_methods()[name].ladder])
+def test_strength_zero(name, data):
+    """Plain BUTD's loss, or else the method without its penalty, on the same questions at the same rate."""
+    off, on = exact_trainer(name, data, strength=0), exact_trainer(name, data)
+    batch = off.data.batch(mixed_questions(off.data))
+    if name == "learned_mixin_h":
+        without = exact_trainer("learned_mixin", data)
+        without.modules.load_state_dict(off.modules.state_dict())
+        expected, shared = without.method.loss(without.model, batch), without.model
+    elif name == "unshuffling":
+        on.modules.load_state_dict(off.modules.state_dict())
+        expected, shared = (
+            on.method.loss(on.model, batch) - on.method.weights.var(dim=0, correction=0).sum(),
+            on.model,
+        )
+    else:
+        expected, shared = answer_loss(off.method.predict(off.model, batch), batch.targets), off.model
+    loss = off.method.loss(off.model, batch)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(
+        gradients(loss, off.model.parameters()), gradients(expected, shared.parameters())
+    )
+    assert CLASSES[name].zero_is_plain == (name not in ("learned_mixin_h", "unshuffling"))
+    assert np.array_equal(*(np.concatenate(trainer.start_epoch(4)) for trainer in (off, on)))
+    assert off.method.learning_rate() == on.method.learning_rate()
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_step_never_reads_from_the_device(name, data):
+    """The meta device holds no values, so whatever would make the host wait for a GPU raises there."""
+    trainer = trainer_for(name, TrainingData(data, device=torch.device("meta")))
+    batches = trainer.data.batches(trainer.data.train, trainer.start_epoch(4)[:2])
+    assert {trainer.step(batch).device.type for batch in batches} == {"meta"}
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_it_trains_under_bfloat16_autocast(name, data):
+    trainer = trainer_for(name, data)
+    trainer._autocast = lambda: torch.autocast("cpu", torch.bfloat16)
+    trainer.start_epoch(4)
+    questions = mixed_questions(trainer.data)
+    assert all(trainer.step(trainer.data.batch(questions)).isfinite() for _ in range(4))
+    assert len(trainer.predict(questions)) == len(questions)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+@pytest.mark.parametrize("gpu_share", [1, 1e-12], ids=["resident", "prefetched"])
+@pytest.mark.parametrize("name", TRAINED)
+def test_it_trains_on_cuda_without_waiting(name, gpu_share, data):
+    trainer = trainer_for(name, TrainingData(data, device=torch.device("cuda"), gpu_share=gpu_share))
+    assert np.isfinite(trainer.train_epoch(1))
+    cuts = trainer.start_epoch(4)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = [trainer.step(batch) for batch in trainer.data.batches(trainer.data.train, cuts)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.stack(losses).isfinite().all()
+    assert len(trainer.predict(trainer.data.split("val"))) == data.manifest.sizes["val"]
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_it_declares_itself(name):
+    kind, space = CLASSES[name], builtin_methods()[name]
+    assert space.space.keys() <= kind.Params.model_fields.keys()
+    assert kind.needs_cues == issubclass(kind, CuedMethod)
+    if strength := kind.Params.model_fields.get("strength"):
+        assert space.ladder[0] == 0 and strength.default in space.ladder[:-1]
+    else:
+        assert not space.ladder

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.commands import goodhart
+from tests.samples import write_json
+from vqa_data import text
+from vqa_data.accuracy import Candidates, accuracy, normalise
+from vqa_data.readers.official import read_annotations
+from vqa_data.scoring import score_file
+
+
+@pytest.mark.parametrize(
+    ("raw", "normal"),
+    [
+        ("1,000", "1000"),
+        ("3.5", "3.5"),
+        ("a.m.", "am"),
+        ("t-shirt", "t shirt"),
+        ("Two dogs.", "2 dogs"),
+        ("red, white-blue", "red white blue"),
+        ("dont", "don't"),
+        ("somebody'd", "somebodyd"),
+        ("\tThe None\n", "0"),
+    ],
+)
+def test_normalisation(raw, normal):
+    assert normalise(raw) == normal
+
+
+@pytest.mark.parametrize(("votes", "credit"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (9, 1)])
+def test_credit_by_votes(votes, credit):
+    assert accuracy("Two", ["2"] * votes + ["x"] + ["y"] * (9 - votes)) == pytest.approx(credit)
+
+
+def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised():
+    assert accuracy("Yes", ["yes"] * 10) == 0
+    assert accuracy(" yes\n", ["yes"] * 10) == 1
+    assert accuracy("Yes.", ["yes"]) == 1
+
+
+@given(st.lists(st.sampled_from(["t-shirt", "t shirt", "2", "Two", "yes", "Yes "]), min_size=1, max_size=10))
+def test_stored_credits_are_the_official_accuracy(humans):
+    spellings = ["t-shirt", "2", "yes", "no"]
+    credits = Candidates(spellings).credits(humans)
+    assert [credits.get(index, 0) for index in range(4)] == [accuracy(each, humans) for each in spellings]
+
+
+@pytest.mark.parametrize(
+    ("question", "kind"),
+    [
+        ("How many people are in the car?", "how many people are in"),
+        ("Is the man's hat red?", "is the"),
+        ("What's that?", "none of the above"),
+        ("Island or not?", "none of the above"),
+    ],
+)
+def test_question_types_match_whole_words(question, kind):
+    assert text.question_type(question) == kind
+
+
+def test_tokenisers():
+    assert text.butd_words("Isn't the man's T-shirt $5, or not?") == [
+        "isn't",
+        "the",
+        "man",
+        "'s",
+        "t-shirt",
+        "$5",
+        "or",
+        "not",
+    ]
+    assert text.updn_words('Isn\'t the T-shirt "$5."?') == ["is", "not", "the", "t", "shirt", "dollar", "5"]
+
+
+def test_every_question_scores_as_with_the_official_evaluator(real):
+    annotations, predictions = real / "vqa-v2-sample/annotations.zip", real / "scoring/predictions.json"
+    expected = json.loads((real / "scoring/expected.json").read_text())
+    scored = score_file(predictions, read_annotations([annotations]))
+    assert (100 * scored["credit"]).round(2).to_dict() == expected["perQuestion"]
+    by_type = {text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()}
+    printed = goodhart(
+        "score", "--annotations", annotations, "--predictions", predictions, "--format", "json"
+    )
+    assert printed.json == {"all": expected["overall"], **by_type, "questions": len(expected["perQuestion"])}
+
+
+@pytest.mark.parametrize(
+    ("predictions", "message"),
+    [
+        ([{"question_id": 77, "answer": "x"}], "question 77"),
+        ([{"question_id": 1000, "answer": "x"}] * 2, "appears twice"),
+        ([{"question_id": 1000}], "record 1"),
+        ([], "holds no predictions"),
+    ],
+)
+def test_bad_predictions_are_refused(predictions, message, inputs, tmp_path):
+    path = write_json(tmp_path / "p.json", predictions)
+    assert (
+        message
+        in goodhart("score", "--annotations", inputs / "annotations.json", "--predictions", path, code=2).err
+    )
