@@ -34,16 +34,14 @@ class PlainBatch:
 
 def _copy(layer: nn.Module) -> nn.Module:
     assert isinstance(layer, NormedLinear)
-    linear = weight_norm(nn.Linear(*layer.direction.shape[::-1]), dim=None)  # type: ignore[arg-type]
+    linear: nn.Module = weight_norm(nn.Linear(*layer.direction.shape[::-1]), dim=None)  # type: ignore[arg-type]
     names = "bias", "parametrizations.weight.original0", "parametrizations.weight.original1"
     linear.load_state_dict(dict(zip(names, (layer.bias, layer.gain, layer.direction), strict=True)))
     return linear
 
 
 def _fc(layer: nn.Module, dropout: float = 0.0) -> nn.Sequential:
-    return nn.Sequential(
-        _copy(layer[0] if isinstance(layer, nn.Sequential) else layer), nn.ReLU(), nn.Dropout(dropout)
-    )
+    return nn.Sequential(_copy(layer[0] if isinstance(layer, nn.Sequential) else layer), nn.ReLU(), nn.Dropout(dropout))
 
 
 class PlainAttention(nn.Module):
@@ -70,9 +68,7 @@ class PlainButd(nn.Module):
         words = model.encoder.embedding.weight.detach().cpu().clone()
         self.embedding = nn.Embedding.from_pretrained(words, freeze=False, padding_idx=PAD)
         self.gru = nn.GRU(words.shape[1], settings.hidden, batch_first=True)
-        self.gru.load_state_dict(
-            {f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()}
-        )
+        self.gru.load_state_dict({f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()})
         self.heads = nn.ModuleList(PlainAttention(head, settings.attention_dropout) for head in model.heads)
         self.question_layer = _fc(model.question_layer, settings.joint_dropout)
         self.image_layer = _fc(model.image_layer, settings.joint_dropout)
@@ -84,7 +80,7 @@ class PlainButd(nn.Module):
             question = self.gru(self.dropout(self.embedding(tokens)))[0][:, -1]
         else:
             question = torch.stack([self.gru(self.embedding(row[row != PAD]))[0][-1] for row in tokens])
-        weights = sum(head(question, features, mask) for head in self.heads)
+        weights = torch.stack([head(question, features, mask) for head in self.heads]).sum(dim=0)
         seen = (weights[..., None] * features).sum(dim=1)
         logits: Tensor = self.output(self.classifier(self.question_layer(question) * self.image_layer(seen)))
         return logits

@@ -37,8 +37,7 @@ def soak(folder: Path, kills: int, seed: int) -> list[str]:
     }
     (folder / "soak.yaml").write_text(json.dumps(settings))
     whole, killed = (
-        [*_GOODHART, "run", str(folder / "soak.yaml"), "--out", str(folder / name)]
-        for name in ("whole", "killed")
+        [*_GOODHART, "run", str(folder / "soak.yaml"), "--out", str(folder / name)] for name in ("whole", "killed")
     )
     subprocess.run(whole, check=True, capture_output=True)
     total, rng, problems = len(_finished_epochs(folder / "whole")), random.Random(seed), []
@@ -54,9 +53,7 @@ def soak(folder: Path, kills: int, seed: int) -> list[str]:
         _kill(driver)
         after = _finished_epochs(folder / "killed")
         print(f"Killed with {len(after)} of {total} epochs finished.", file=sys.stderr)
-        problems += [
-            f"{path} was lost or trained again" for path in before if after.get(path) != before[path]
-        ]
+        problems += [f"{path} was lost or trained again" for path in before if after.get(path) != before[path]]
     subprocess.run(killed, check=True, capture_output=True)
     first, second = (Study(folder / name) for name in ("whole", "killed"))
     columns = [*TRIAL_COLUMNS, *first.scores, "loss"]

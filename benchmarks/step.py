@@ -38,9 +38,7 @@ CASES = {  # The method, and the questions per image.
 }
 
 
-def steps(
-    case: str, settings: ModelSettings, data: TrainingData
-) -> tuple[Callable[[], object], Callable[[], object]]:
+def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Callable[[], object], Callable[[], object]]:
     """The plain step and the product's. Each starts from question rows and ends with updated weights."""
     name, per_image = CASES[case]
     method = load_method(builtin_methods()[name].method)
@@ -52,11 +50,7 @@ def steps(
     optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer](
         plain.parameters(), params.lr
     )
-    cues = (
-        trainer.method.cues(data.batch(questions))[0]
-        if isinstance(trainer.method, CuedMethod)
-        else torch.zeros(0)
-    )
+    cues = trainer.method.cues(data.batch(questions))[0] if isinstance(trainer.method, CuedMethod) else torch.zeros(0)
 
     def plain_step() -> None:
         optimizer.zero_grad()
@@ -73,7 +67,7 @@ def _questions(train: Questions, per_image: int) -> Questions:
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
-    wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
+    wait: Callable[[], None] = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     wait()
     started = time.perf_counter()
     work()
@@ -122,9 +116,7 @@ def main() -> None:
             slow, fast = map(statistics.median, zip(*times, strict=True))
             speed_ups[case] = round(slow / fast, 2)
             share = counter.get_total_flops() / fast / rate
-            report(
-                f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  {share:.0%} of that rate"
-            )
+            report(f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  {share:.0%} of that rate")
     if options.json:
         print(json.dumps(speed_ups))
 

@@ -42,9 +42,7 @@ def paper_sized(folder: Path, images: int, questions: int) -> DataSet:
     rng = np.random.default_rng(0)
     with h5py.File(folder / "features.hdf5", "w") as file:
         features = file.create_dataset("image_features", (images, REGIONS, FEATURES), np.float16)
-        block = (
-            rng.standard_normal((min(images, 256), REGIONS, FEATURES), np.float32).clip(0).astype(np.float16)
-        )
+        block = rng.standard_normal((min(images, 256), REGIONS, FEATURES), np.float32).clip(0).astype(np.float16)
         for start in range(0, images, len(block)):
             features[start : start + len(block)] = block[: images - start]
     (folder / "features_imgid2idx.json").write_text(json.dumps({image: image for image in range(images)}))
@@ -54,9 +52,7 @@ def paper_sized(folder: Path, images: int, questions: int) -> DataSet:
     ]
     for name, part in (("train", rows[:-100]), ("test", rows[-100:])):
         (folder / f"{name}.json").write_text(json.dumps(part))
-    (folder / "cues.json").write_text(
-        json.dumps(dict(enumerate(rng.random((questions, REGIONS)).round(3).tolist())))
-    )
+    (folder / "cues.json").write_text(json.dumps(dict(enumerate(rng.random((questions, REGIONS)).round(3).tolist()))))
     recipe = Recipe(
         main=QuestionFiles([folder / "train.json"]),
         test=QuestionFiles([folder / "test.json"]),

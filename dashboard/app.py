@@ -28,8 +28,7 @@ def show(page: str, library: Library) -> None:
     st.header(PAGES[page], anchor=False)
     if not library.folders:
         say(
-            st.info,
-            f"There are no studies under {library.root} yet. `goodhart run demo` makes one in a minute or two.",
+            st.info, f"There are no studies under {library.root} yet. `goodhart run demo` makes one in a minute or two."
         )
         return
     draw: Callable[[Library], None] = import_module(f"dashboard.views.{page}").draw

@@ -25,15 +25,14 @@ def say(element: Callable[[str], object], text: str) -> None:
 def has_scores(study: Study) -> bool:
     """If not, says why."""
     if study.blind:
-        st.info(
-            "This page is made of sealed scores, which are hidden. The Search page shows the study on val."
-        )
+        st.info("This page is made of sealed scores, which are hidden. The Search page shows the study on val.")
     elif study.table.empty:
         st.info("No trial has finished an epoch yet. This page fills in by itself as the study runs.")
     elif not study.is_scored:
         say(
             st.info,
-            "This study is not scored against its sealed answers yet. Run `goodhart sync` on it; until then, the Search page shows it on val.",
+            "This study is not scored against its sealed answers yet. Run `goodhart sync` on it; until then, "
+            "the Search page shows it on val.",
         )
     return study.is_scored
 

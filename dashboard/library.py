@@ -30,8 +30,7 @@ class Library:
 
     def open(self, name: str) -> Study:
         study: Study = _remembered(
-            (self.folders[name].path, self.stamps[name], self.blind),
-            lambda: Study(self.folders[name].path, self.blind),
+            (self.folders[name].path, self.stamps[name], self.blind), lambda: Study(self.folders[name].path, self.blind)
         )
         return study
 
@@ -82,11 +81,6 @@ def _stamp(folder: StudyFolder) -> tuple[object, ...]:
     files = [
         path
         for each in (folder, folder.retrained)
-        for path in (
-            each.manifest_file,
-            each.progress_file,
-            Records(each).table_file,
-            Records(each).path / "probes",
-        )
+        for path in (each.manifest_file, each.progress_file, Records(each).table_file, Records(each).path / "probes")
     ]
     return folder.is_busy(), *(path.stat().st_mtime_ns if path.exists() else None for path in files)

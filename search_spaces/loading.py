@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML, MappingNode, Node, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML, MappingNode, Node
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from search_spaces.catalog import presets
 from search_spaces.schema import StudyFile
@@ -69,9 +69,7 @@ class Origin:
         return self.path.parent / path if not path.exists() and (self.path.parent / path).exists() else path
 
 
-def load_study(
-    study: str, overrides: Sequence[str] = (), data: str | None = None
-) -> tuple[StudyFile, Origin]:
+def load_study(study: str, overrides: Sequence[str] = (), data: str | None = None) -> tuple[StudyFile, Origin]:
     path, name = Path(study), study
     if not path.is_file():
         if study not in presets():
@@ -109,9 +107,7 @@ def _parse(text: str, name: str) -> tuple[Node | None, Any]:
         return root, _unshared(yaml.load(text))
     except MarkedYAMLError as error:
         problem = "indent with spaces, not tabs" if "\\t" in str(error.problem) else error.problem
-        raise InputError(
-            f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}."
-        ) from error
+        raise InputError(f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}.") from error
     except (YAMLError, ValueError) as error:
         raise InputError(f"{name} is not valid YAML: {error}") from error
 

@@ -52,9 +52,7 @@ class Section(Settings):
     def _blank_is_default(cls, given: object) -> object:
         """A key with nothing after it is as good as left out."""
         if isinstance(given, dict):
-            return {
-                key: value for key, value in given.items() if value is not None or key not in cls.model_fields
-            }
+            return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
         return {} if given is None else given
 
 
@@ -96,7 +94,7 @@ class Pretrain(Section):
 
     epochs: Epochs | None = None
     params: dict[str, Any] = {}
-    source: str | None = Field(None, alias="from")
+    source: str | None = Field(default=None, alias="from")
 
 
 class Resources(Section):

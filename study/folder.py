@@ -103,12 +103,8 @@ class Progress(msgspec.Struct):
 
     @property
     def failures(self) -> dict[str, str]:
-        pretraining = {
-            f"pretraining of seed {seed}": error for seed, error in self.pretraining_errors.items()
-        }
-        return pretraining | {
-            trial.trial: trial.error or "" for trial in self.trials if trial.state == "failed"
-        }
+        pretraining = {f"pretraining of seed {seed}": error for seed, error in self.pretraining_errors.items()}
+        return pretraining | {trial.trial: trial.error or "" for trial in self.trials if trial.state == "failed"}
 
     @property
     def ended(self) -> int:
@@ -142,9 +138,7 @@ class StudyFolder:
 
     def manifest(self) -> Manifest:
         if not self.exists:
-            raise InputError(
-                f"{self.path} is not a study: it has no {MANIFEST}. Start one with `goodhart run`."
-            )
+            raise InputError(f"{self.path} is not a study: it has no {MANIFEST}. Start one with `goodhart run`.")
         return read_manifest(self.manifest_file, Manifest, FORMAT)
 
     def progress(self) -> Progress:

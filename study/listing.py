@@ -28,15 +28,12 @@ def method_text(method: dict[str, Any]) -> str:
     if not method["trains"]:
         settings = {name: value for name, value in settings.items() if name in method["space"]}
     ranges = [
-        f"{name} {span['low']:g}–{span['high']:g}{' (log)' * span['log']}"
-        for name, span in method["space"].items()
+        f"{name} {span['low']:g}–{span['high']:g}{' (log)' * span['log']}" for name, span in method["space"].items()
     ]
     lines = {
         "needs": ", ".join(method["needs"]) or "nothing more",
         "split": "relies on how the split was built" if method["relies_on_split"] else "",
-        "source": "partly reconstructed: the authors' code was not available"
-        if method["reconstructed"]
-        else "",
+        "source": "partly reconstructed: the authors' code was not available" if method["reconstructed"] else "",
         "published": ", ".join(
             f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
             for name, value in settings.items()

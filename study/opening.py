@@ -66,9 +66,7 @@ class Request:
         return manifest
 
 
-def make_request(
-    study: StudyFile, origin: Origin, out: Path | None, scenes_in: Path | None = None
-) -> Request:
+def make_request(study: StudyFile, origin: Origin, out: Path | None, scenes_in: Path | None = None) -> Request:
     folder = StudyFolder(out or STUDIES / _folder_name(study.name))
     _check_is_free(folder)
     if study.data == SCENES:
@@ -78,9 +76,7 @@ def make_request(
     source = StudyFolder(origin.locate(study.pretrain.source)) if study.pretrain.source else None
     if source:
         # Once copied, the pretraining no longer needs the study that it came from.
-        study = with_borrowed_settings(
-            study, source if source.exists or not folder.exists else folder, dataset, origin
-        )
+        study = with_borrowed_settings(study, source if source.exists or not folder.exists else folder, dataset, origin)
     plan = make_plan(study, origin, dataset, folder)
     request = Request(plan, source, _retraining(plan, origin) if study.retrain_on else None)
     for each in filter(None, (request, request.retraining)):
@@ -105,13 +101,7 @@ def _folder_name(name: str) -> str:
 
 def _check_is_free(folder: StudyFolder) -> None:
     # A start that was killed before its manifest leaves these.
-    ours = {
-        folder.study_file.name,
-        folder.answers_file.name,
-        folder.priors_file.name,
-        "questions",
-        "pretrained",
-    }
+    ours = {folder.study_file.name, folder.answers_file.name, folder.priors_file.name, "questions", "pretrained"}
     path = folder.path
     if path.exists() and not folder.exists:
         names = {entry.name for entry in path.iterdir()} if path.is_dir() else {path.name}
@@ -133,11 +123,11 @@ def _retraining(plan: Plan, origin: Origin) -> Request:
     study = plan.study
     data = _open(origin.locate(study.retrain_on or ""), "retrain_on", origin)
     if data.manifest.shift or data.manifest.fingerprint == plan.data.manifest.fingerprint:
-        problem = f"it needs an unshifted data set, and this is {data.manifest.description}. Prepare one with --shift 0."
+        problem = (
+            f"it needs an unshifted data set, and this is {data.manifest.description}. Prepare one with --shift 0."
+        )
         raise origin.mistake(["retrain_on"], problem)
-    rungs_only = {
-        label: entry.model_copy(update={"refine": 0, "trials": 0}) for label, entry in study.methods.items()
-    }
+    rungs_only = {label: entry.model_copy(update={"refine": 0, "trials": 0}) for label, entry in study.methods.items()}
     changes = {
         "name": f"{study.name[:90]}-retrained",
         "data": study.retrain_on,

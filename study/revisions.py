@@ -57,14 +57,10 @@ def revise(
     return Manifest(id=stored.id, settings=settings, data=data, methods=methods, history=history)
 
 
-def _differences(
-    before: Any, after: Any, keys: tuple[str, ...] = ()
-) -> list[tuple[tuple[str, ...], Any, Any]]:
+def _differences(before: Any, after: Any, keys: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], Any, Any]]:
     if isinstance(before, dict) and isinstance(after, dict):
         return [
-            found
-            for key in before | after
-            for found in _differences(before.get(key), after.get(key), (*keys, key))
+            found for key in before | after for found in _differences(before.get(key), after.get(key), (*keys, key))
         ]
     return [] if before == after else [(keys, before, after)]
 

@@ -79,22 +79,16 @@ def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Conso
     return all(mirrored)
 
 
-def _sync_one(
-    folder: StudyFolder, data_in: str | None, sealed_in: Path | None, uri: str, console: Console
-) -> bool:
+def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, uri: str, console: Console) -> bool:
     manifest, warn = folder.manifest(), _warner(console)
     data = sealed = None
     try:
         if (data_in or manifest.study.data) == SCENES:
             data = builtin_scenes(folder.path.resolve().parent)
         else:
-            data = DataSet(
-                Path(data_in) if data_in else (folder.path.resolve() / manifest.study.data).resolve()
-            )
+            data = DataSet(Path(data_in) if data_in else (folder.path.resolve() / manifest.study.data).resolve())
         if data.manifest.fingerprint != manifest.data.fingerprint:
-            raise InputError(
-                f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ."
-            )
+            raise InputError(f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ.")
         sealed = SealedAnswers(data, sealed_in)
     except InputError as error:
         if data_in or sealed_in or (data and (data.path / "sealed").exists()):
@@ -109,11 +103,7 @@ def _sync_one(
 
 
 def _probe(
-    folder: StudyFolder,
-    data: DataSet,
-    sealed: SealedAnswers,
-    import_paths: Sequence[Path] | None,
-    console: Console,
+    folder: StudyFolder, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None, console: Console
 ) -> None:
     try:
         with console.status("Probing the picks with shuffled images and cues"):

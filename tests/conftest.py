@@ -69,12 +69,8 @@ def cluster():
 def finished(cluster, tmp_path_factory):
     """A real study with something of everything, and labels that would misbehave if they were not text."""
     folder = tmp_path_factory.mktemp("finished")
-    (folder / "extra.csv").write_text(
-        "question,answer,image\nIs there a dog?,yes,3\nWhat color is the cat?,red,4\n"
-    )
-    data = samples.tiny_data(
-        folder, 300, extra_tests={"further": samples.QuestionFiles([folder / "extra.csv"])}
-    )
+    (folder / "extra.csv").write_text("question,answer,image\nIs there a dog?,yes,3\nWhat color is the cat?,red,4\n")
+    data = samples.tiny_data(folder, 300, extra_tests={"further": samples.QuestionFiles([folder / "extra.csv"])})
     unshifted = samples.prepare(
         folder / "unshifted",
         samples.recipe(folder / "inputs", shift=0, cues={"attention": folder / "inputs/cues.json"}),
@@ -94,10 +90,5 @@ def finished(cluster, tmp_path_factory):
         "layout": "shrestha-2020",
         "retrain_on": str(unshifted.path),
     }
-    goodhart(
-        "run",
-        study_file(folder, data.path, methods=methods, **settings),
-        "--out",
-        folder / "studies/finished",
-    )
+    goodhart("run", study_file(folder, data.path, methods=methods, **settings), "--out", folder / "studies/finished")
     return folder / "studies/finished"

@@ -61,29 +61,19 @@ def write_inputs(folder, images=60):
     instances = {
         "images": [{"id": int(image.image), "width": 1000, "height": 1000} for image in regions],
         "annotations": objects,
-        "categories": [
-            {"id": index, "name": name} for index, name in enumerate(generated.source.class_names)
-        ],
+        "categories": [{"id": index, "name": name} for index, name in enumerate(generated.source.class_names)],
     }
     write_json(folder / "instances.json", instances)
-    (folder / "features.tsv").write_text(
-        "".join(tsv_row(r.image, r.features, r.boxes, r.classes) for r in regions)
-    )
+    (folder / "features.tsv").write_text("".join(tsv_row(r.image, r.features, r.boxes, r.classes) for r in regions))
     rng = np.random.default_rng(0)
     cues = {
-        q.id: (0.6 * generated.cues[q.id] + 0.4 * rng.random(len(generated.cues[q.id])))[
-            : kept.get(q.image)
-        ].tolist()
+        q.id: (0.6 * generated.cues[q.id] + 0.4 * rng.random(len(generated.cues[q.id])))[: kept.get(q.image)].tolist()
         for q in generated.questions
         if int(q.id) % 3
     }
     write_json(folder / "cues.json", cues)
-    words = sorted(
-        {word for q in generated.questions for word in (*q.text.lower().rstrip("?").split(), q.answer)}
-    )
-    (folder / "glove.txt").write_text(
-        "".join(f"{word} {' '.join(map(str, rng.normal(size=6)))}\n" for word in words)
-    )
+    words = sorted({word for q in generated.questions for word in (*q.text.lower().rstrip("?").split(), q.answer)})
+    (folder / "glove.txt").write_text("".join(f"{word} {' '.join(map(str, rng.normal(size=6)))}\n" for word in words))
     return folder
 
 

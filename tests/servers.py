@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 import urllib.request
 from contextlib import contextmanager
@@ -13,6 +14,14 @@ from tests import needs
 from tests.commands import BIN, Process, free_port, listens, started, wait_for
 
 PASSWORD = "sesame-7f3a"
+# The `ray` command. One switch both keeps Ray on loopback and makes `ray start` turn a second node down;
+# setting it would have Ray look its address up through a public host, so only that check is changed.
+RAY = """
+from types import SimpleNamespace
+from ray.scripts import scripts
+scripts.ray_constants = SimpleNamespace(**vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+scripts.main()
+"""
 
 
 def answers(url):
@@ -63,19 +72,10 @@ class Cluster:
     def _node(self, name, *options, prefix=()):
         self.agent_port, log = free_port(), self.home / f"{name}.log"
         log.unlink(missing_ok=True)
-        usual = (
-            "--block",
-            "--node-ip-address=127.0.0.1",
-            "--disable-usage-stats",
-            "--object-store-memory=100000000",
-        )
-        ports = (
-            "--min-worker-port=0",
-            "--max-worker-port=0",
-            f"--dashboard-agent-listen-port={self.agent_port}",
-        )
+        usual = ("--block", "--node-ip-address=127.0.0.1", "--disable-usage-stats", "--object-store-memory=100000000")
+        ports = ("--min-worker-port=0", "--max-worker-port=0", f"--dashboard-agent-listen-port={self.agent_port}")
         node = Process(
-            [*prefix, BIN / "ray", "start", *usual, *ports, *options],
+            [*prefix, sys.executable, "-c", RAY, "start", *usual, *ports, *options],
             log,
             env=self.environment | {"PYTHONUNBUFFERED": "1"},
             cwd=self.home,
@@ -114,16 +114,8 @@ def postgres():
         (folder / "password").write_text(PASSWORD)
         if user:
             shutil.chown(folder, **user)
-        options = (
-            "--username=mlflow",
-            "--pwfile=password",
-            "--auth=scram-sha-256",
-            "--no-sync",
-            "--encoding=UTF8",
-        )
-        subprocess.run(
-            [programs / "initdb", "data", *options], check=True, capture_output=True, cwd=folder, **user
-        )
+        options = ("--username=mlflow", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "--encoding=UTF8")
+        subprocess.run([programs / "initdb", "data", *options], check=True, capture_output=True, cwd=folder, **user)
         command = [programs / "postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-k", "", "-p", port]
         with started(command, folder / "log", cwd=folder, **user) as server:
             server.until(lambda: "ready to accept" in server.log.read_text())

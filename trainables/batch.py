@@ -105,9 +105,7 @@ class Batch:
     def with_own_images(self) -> "Batch":
         """A copy of its image for each question, so that each can take its own gradient by `features`."""
         alone, _ = Groups.of(np.arange(len(self)), self.features.device)
-        return Batch(
-            self.questions, self.features[self.images.index].requires_grad_(), self.region_mask, alone
-        )
+        return Batch(self.questions, self.features[self.images.index].requires_grad_(), self.region_mask, alone)
 
     def send(self, array: NDArray[Any]) -> Tensor:
         return send(array, self.features.device)

@@ -68,7 +68,7 @@ class TrainingData:
     def answer_counts(self) -> NDArray[np.float32]:
         """Question types × answers: the soft scores summed. A type without questions gets those of all."""
         counts = (self._of_type @ self.train.targets).toarray()
-        return np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0))
+        return np.asarray(np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0)), np.float32)
 
     @cached_property
     def answer_prior(self) -> NDArray[np.float32]:
@@ -91,9 +91,7 @@ class TrainingData:
         if mapped.nbytes > _CARD_SHARE_FOR_FEATURES * min(free, gpu_share * total):
             return mapped
         resident = torch.empty_like(mapped, device=self.device)
-        for target, source in zip(
-            resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True
-        ):
+        for target, source in zip(resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True):
             target.copy_(source)
         return resident
 

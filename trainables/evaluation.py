@@ -26,9 +26,7 @@ class Evaluation:
 
     def run(self, trainer: Trainer, objective: str) -> tuple[dict[str, float], dict[str, NDArray[Any]]]:
         answers = trainer.predict(self.questions).astype(np.min_scalar_type(len(self._data.answers)))
-        predictions = dict(
-            zip(self._sizes, np.split(answers, np.cumsum([*self._sizes.values()])[:-1]), strict=True)
-        )
+        predictions = dict(zip(self._sizes, np.split(answers, np.cumsum([*self._sizes.values()])[:-1]), strict=True))
         val_rows = self._val.rows(self._data.answer_type)
         scored = {
             "train": (self._data.labels, self._train_rows, predictions.pop("train")),

@@ -35,9 +35,7 @@ class Questions:
         wording, texts = table["text"].factorize()
         tokens = np.full((len(texts), MOST_TOKENS), PAD)
         for row, text in enumerate(texts):
-            ids = [words.get(word, UNKNOWN) for word in TOKENISERS[tokeniser](text)[:MOST_TOKENS]] or [
-                UNKNOWN
-            ]
+            ids = [words.get(word, UNKNOWN) for word in TOKENISERS[tokeniser](text)[:MOST_TOKENS]] or [UNKNOWN]
             tokens[row, : len(ids)] = ids
         no_targets = sparse.csr_array((len(table), len(vocabulary.answers)))
         return cls(
@@ -51,9 +49,7 @@ class Questions:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        columns: dict[str, Any] = {
-            field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)
-        }
+        columns: dict[str, Any] = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
         targets = sparse.vstack(columns.pop("targets"), format="csr")
         return cls(targets=targets, **{name: np.concatenate(arrays) for name, arrays in columns.items()})
 

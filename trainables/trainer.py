@@ -94,31 +94,22 @@ class Trainer:
         cuts = list(_whole_images(questions.images))
         with self._autocast():
             encoded = torch.empty(len(wordings), self.model.hidden, device=self.data.device)
-            for part, tokens in zip(
-                encoded.split(_WORDINGS_AT_ONCE), cut(wordings, _WORDINGS_AT_ONCE), strict=True
-            ):
+            for part, tokens in zip(encoded.split(_WORDINGS_AT_ONCE), cut(wordings, _WORDINGS_AT_ONCE), strict=True):
                 part.copy_(self.model.encoder(tokens))
             answers = [
-                self.method.predict(
-                    self.model, replace(batch, encoded=encoded[batch.send(wording_of[rows])])
-                ).argmax(dim=1)
+                self.method.predict(self.model, replace(batch, encoded=encoded[batch.send(wording_of[rows])])).argmax(
+                    dim=1
+                )
                 for rows, batch in zip(cuts, self.data.batches(questions, cuts), strict=True)
             ]
         return torch.cat(answers).cpu().numpy()[np.argsort(np.concatenate(cuts))]
 
     def weights(self) -> dict[str, Tensor]:
-        return {
-            name: tensor.to("cpu", copy=True).contiguous()
-            for name, tensor in self.modules.state_dict().items()
-        }
+        return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in self.modules.state_dict().items()}
 
     def optimizer_state(self) -> dict[str, Tensor]:
         states = self.optimizer.state_dict()["state"].items()
-        return {
-            f"{index}.{name}": value.cpu().contiguous()
-            for index, state in states
-            for name, value in state.items()
-        }
+        return {f"{index}.{name}": value.cpu().contiguous() for index, state in states for name, value in state.items()}
 
     def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
         self.model.load_state_dict({name.removeprefix("model."): tensor for name, tensor in weights.items()})
@@ -143,7 +134,5 @@ def _whole_images(images: Indices) -> Iterator[Indices]:
     """Batches that never part an image's questions. Images with equally many go together, and pad least."""
     order = np.lexsort((images, np.bincount(images)[images]))
     boundaries = np.append(np.flatnonzero(np.diff(images[order])) + 1, len(order))
-    ends = boundaries[
-        np.searchsorted(boundaries, np.arange(_EVALUATION_BATCH, len(order), _EVALUATION_BATCH))
-    ]
+    ends = boundaries[np.searchsorted(boundaries, np.arange(_EVALUATION_BATCH, len(order), _EVALUATION_BATCH))]
     return (rows for rows in np.split(order, np.unique(ends)) if len(rows))

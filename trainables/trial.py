@@ -19,9 +19,7 @@ from vqa_data.storage import write_atomically
 
 
 @lru_cache(maxsize=1)  # A worker runs trial after trial on the same data.
-def _load(
-    path: Path, fingerprint: str, tokeniser: str, questions: str, gpus: float
-) -> tuple[TrainingData, Evaluation]:
+def _load(path: Path, fingerprint: str, tokeniser: str, questions: str, gpus: float) -> tuple[TrainingData, Evaluation]:
     # A worker that asked for no GPU may still see some, so the request decides. Without a card the
     # request is for Ray's logical GPUs, which only ration trials.
     device = torch.device("cuda" if gpus and torch.cuda.is_available() else "cpu")
@@ -61,9 +59,7 @@ class Trial:
         usable = len(self._epochs)
         if usable and not self.files.has_weights(best := self.files.best().number):
             usable = best - 1
-        self._trained = next(
-            (epoch for epoch in range(usable, 0, -1) if self.files.can_resume_from(epoch)), 0
-        )
+        self._trained = next((epoch for epoch in range(usable, 0, -1) if self.files.can_resume_from(epoch)), 0)
         if self._trained:
             trainer.restore(
                 load_file(self.files.weights(self._trained)), load_file(self.files.optimizer(self._trained))

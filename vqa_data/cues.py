@@ -36,9 +36,7 @@ def read_cues(path: Path, questions: Sequence[Question], store: RegionStore, dam
 
 
 def _checked(value: object, regions: int) -> NDArray[np.float32]:
-    if not isinstance(value, list | tuple | np.ndarray) or any(
-        isinstance(score, list | tuple) for score in value
-    ):
+    if not isinstance(value, list | tuple | np.ndarray) or any(isinstance(score, list | tuple) for score in value):
         raise ValueError("its cue is not a flat list of scores")
     scores = np.array(value, np.float32)
     if scores.shape != (regions,):
@@ -92,15 +90,10 @@ def cues_from_explanations(
 
 
 def relevance(
-    words: list[str],
-    classes: NDArray[np.int32],
-    class_names: Sequence[str],
-    vectors: WordVectors | None = None,
+    words: list[str], classes: NDArray[np.int32], class_names: Sequence[str], vectors: WordVectors | None = None
 ) -> NDArray[np.float32]:
     """1 for a region whose class is mentioned or else, with word vectors, its similarity to the closest word."""
-    scores = {
-        kind: _relevance(class_names[kind], words, vectors) for kind in set(classes.tolist()) if kind >= 0
-    }
+    scores = {kind: _relevance(class_names[kind], words, vectors) for kind in set(classes.tolist()) if kind >= 0}
     return np.array([scores.get(kind, 0) for kind in classes.tolist()], np.float32)
 
 

@@ -67,9 +67,7 @@ class Vocabulary(msgspec.Struct):
 class DataSet:
     def __init__(self, path: Path) -> None:
         if not (path / MANIFEST).is_file():
-            raise InputError(
-                f"{path} is not a data set: it has no {MANIFEST}. Make one with `goodhart prepare`."
-            )
+            raise InputError(f"{path} is not a data set: it has no {MANIFEST}. Make one with `goodhart prepare`.")
         self.path = path
         self.manifest = read_manifest(path / MANIFEST, Manifest, FORMAT)
         self.vocabulary = read_json(path / VOCABULARY, Vocabulary)
@@ -100,16 +98,9 @@ class DataSet:
 
     def verify(self) -> None:
         if open_fingerprint(self.path, self.regions) != self.manifest.fingerprint:
-            raise InputError(
-                f"{self.path} has changed since it was prepared. Copy it again, or prepare it anew."
-            )
+            raise InputError(f"{self.path} has changed since it was prepared. Copy it again, or prepare it anew.")
 
 
 def open_fingerprint(path: Path, regions: RegionStore) -> str:
-    files = [
-        path / VOCABULARY,
-        *path.glob(WORD_VECTORS),
-        *path.glob("questions/[!.]*"),
-        *path.glob("labels/[!.]*"),
-    ]
+    files = [path / VOCABULARY, *path.glob(WORD_VECTORS), *path.glob("questions/[!.]*"), *path.glob("labels/[!.]*")]
     return fingerprint(files)[:12] + regions.manifest.fingerprint[:8]

@@ -41,9 +41,7 @@ def _coverage(labels: Labels, cue_sets: list[str]) -> dict[str, float]:
 
 def answer_distance(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
     """Total variation distance between two sets' answers, for each question type that both have."""
-    one, other = (
-        side.groupby("question_type")["answer"].value_counts(normalize=True) for side in (first, second)
-    )
+    one, other = (side.groupby("question_type")["answer"].value_counts(normalize=True) for side in (first, second))
     distance = one.sub(other, fill_value=0).abs().groupby("question_type").sum() / 2
     return distance[distance.index.isin(set(first["question_type"]) & set(second["question_type"]))]
 
@@ -82,11 +80,7 @@ def _warnings(data: DataSet, questions: dict[str, pd.DataFrame], splits: pd.Data
     for row in splits[splits["ceiling"] < LOW_CEILING].itertuples():
         warnings.append(f"No model can score above {row.ceiling:.1f} on {row.split} with train's answers.")
     if empty := int((data.regions.counts == 0).sum()):
-        warnings.append(
-            f"{empty:,} images have no region; their questions are answered from the wording alone."
-        )
+        warnings.append(f"{empty:,} images have no region; their questions are answered from the wording alone.")
     if data.manifest.skipped:
-        warnings.append(
-            f"{data.manifest.skipped:,} rows were skipped; skipped.txt in the sealed folder lists them."
-        )
+        warnings.append(f"{data.manifest.skipped:,} rows were skipped; skipped.txt in the sealed folder lists them.")
     return warnings

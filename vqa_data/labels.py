@@ -50,9 +50,7 @@ class Labels:
         """By row, for the questions that have one."""
         column = read_parquet(self._path, [f"cues/{name}"]).column(0).combine_chunks()
         values, offsets = column.values.to_numpy(), column.offsets.to_numpy()
-        return {
-            row: values[offsets[row] : offsets[row + 1]] for row in np.flatnonzero(np.diff(offsets)).tolist()
-        }
+        return {row: values[offsets[row] : offsets[row + 1]] for row in np.flatnonzero(np.diff(offsets)).tolist()}
 
 
 def write_labels(
@@ -74,7 +72,5 @@ def write_labels(
         "credits": pa.ListArray.from_arrays(offsets, pa.array(credits, pa.float64())),
     }
     for name, cues in cue_sets.items():
-        columns[f"cues/{name}"] = pa.array(
-            [cues.get(question.id) for question in questions], pa.list_(pa.float32())
-        )
+        columns[f"cues/{name}"] = pa.array([cues.get(question.id) for question in questions], pa.list_(pa.float32()))
     write_parquet(path, pa.table(columns))

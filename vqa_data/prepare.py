@@ -64,9 +64,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             vectors = read_word_vectors(recipe.word_vectors, set().union(*words))
         everything = [question for questions in parts.values() for question in questions]
         cue_sets = {"truth": generated.cues} if generated else {}
-        cue_sets |= {
-            name: cues.read_cues(path, everything, store, damage) for name, path in recipe.cues.items()
-        }
+        cue_sets |= {name: cues.read_cues(path, everything, store, damage) for name, path in recipe.cues.items()}
         if recipe.explanations:
             cue_sets["explanations"] = cues.cues_from_explanations(
                 explanations, everything, store, class_names, vectors
@@ -127,9 +125,7 @@ def _staged(out: Path, sealed_elsewhere: Path | None) -> Iterator[Path]:
 
 def _read_sides(recipe: Recipe, damage: DamagedRows) -> Sides:
     given = {"train": recipe.main, "ood_test": recipe.test, **recipe.extra_tests}
-    sides = {
-        name: _read(name, files, recipe.columns, damage) for name, files in given.items() if files.questions
-    }
+    sides = {name: _read(name, files, recipe.columns, damage) for name, files in given.items() if files.questions}
     trained = {question.id for question in sides["train"]}
     for name, questions in sides.items():
         files = some_of(given[name].questions)
@@ -189,9 +185,7 @@ def _with_regions(questions: list[Question], store: RegionStore, damage: Damaged
             f"about in question {lacking[0].id}. Add the file with their features or objects, or pass "
             "--skip-damaged to leave their questions out."
         )
-    damage.skipped += [
-        f"question {question.id}: image {question.image} has no regions" for question in lacking
-    ]
+    damage.skipped += [f"question {question.id}: image {question.image} has no regions" for question in lacking]
     return [question for question in questions if question.image in store.rows]
 
 

@@ -66,9 +66,7 @@ def generate(seed: int, images: int = IMAGES) -> Scenes:
         for number, choice in enumerate(rng.permutation(len(subjects) * 5)[:QUESTIONS_PER_IMAGE]):
             subject = subjects[choice // 5]
             wording, truth, options = _ask(subject, choice % 5, rng)
-            answers = [
-                options[rng.integers(len(options))] if slip else truth for slip in rng.random(10) < SLIP
-            ]
+            answers = [options[rng.integers(len(options))] if slip else truth for slip in rng.random(10) < SLIP]
             questions.append(make_question(f"{image}{number:03d}", str(image), wording, answers))
             cues[questions[-1].id] = np.array([group is subject for group in objects], np.float32)
     rows = [(f"scene {scene.image}", lambda scene=scene: scene) for scene in scenes]

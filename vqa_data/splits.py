@@ -68,9 +68,7 @@ def _tested_groups(sizes: Counter[tuple[str, str]], rng: np.random.Generator) ->
     return tested
 
 
-def hold_out(
-    questions: Sequence[Question], size: int | None, rng: np.random.Generator
-) -> dict[str, list[Question]]:
+def hold_out(questions: Sequence[Question], size: int | None, rng: np.random.Generator) -> dict[str, list[Question]]:
     """Split the training side at random into `train`, `val` and `id_test`."""
     if size is None and len(questions) < 10:
         raise InputError(f"Only {len(questions)} questions are left to train on, and at least 10 are needed.")

@@ -59,8 +59,7 @@ def read_manifest(path: Path, shape: type[T], newest_format: int) -> T:
     found = read_json(path, _Versioned).format
     if found > newest_format:
         raise InputError(
-            f"{path} has format {found}, and this release reads up to {newest_format}. "
-            "Upgrade goodhart-study."
+            f"{path} has format {found}, and this release reads up to {newest_format}. Upgrade goodhart-study."
         )
     return read_json(path, shape)
 

@@ -68,7 +68,5 @@ def write_splits(
         folder = "labels" if split in dataset.OPEN_SPLITS else sealed.FOLDER
         write_labels(path / folder / f"{split}.parquet", questions, candidates, cue_sets)
     fingerprint = dataset.open_fingerprint(path, store)
-    sealed.seal(
-        path / sealed.FOLDER, [name for name in splits if name not in dataset.OPEN_SPLITS], fingerprint
-    )
+    sealed.seal(path / sealed.FOLDER, [name for name in splits if name not in dataset.OPEN_SPLITS], fingerprint)
     return fingerprint

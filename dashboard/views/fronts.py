@@ -20,12 +20,8 @@ def draw(library: Library) -> None:
         kinds, methods, seeds = st.columns([1, 2, 1])
         kind = kinds.selectbox("Questions", study.answer_types, key="questions", **IN_URL) or "all"
         filters = {
-            "methods": methods.multiselect(
-                "Methods", study.methods, key="methods", placeholder="All", **IN_URL
-            ),
-            "seeds": seeds.multiselect(
-                "Seeds", study.settings.seeds, key="seeds", placeholder="All", **IN_URL
-            ),
+            "methods": methods.multiselect("Methods", study.methods, key="methods", placeholder="All", **IN_URL),
+            "seeds": seeds.multiselect("Seeds", study.settings.seeds, key="seeds", placeholder="All", **IN_URL),
         }
         figure = front_figure(study, kind, **filters, size=(700, 400), clickable=True)
         if isinstance(figure, Figure):
@@ -56,24 +52,16 @@ def _checkpoint(study: Study, kind: str) -> None:
     row, links = rows.iloc[0], study.records.mlflow()
     with st.container(border=True):
         say(st.subheader, f"{row['trial']}, epoch {epoch}")
-        scores = ", ".join(
-            f"{split} {row[f'{split}_{kind}']:.2f}" for split in ("val", "id_test", "ood_test")
-        )
+        scores = ", ".join(f"{split} {row[f'{split}_{kind}']:.2f}" for split in ("val", "id_test", "ood_test"))
         say(
             st.markdown,
             f"A {row['origin']} trial of {row['method']}, seed {row['seed']}. On {kind} questions: {scores}.",
         )
-        st.code(
-            ", ".join(f"{key}: {value}" for key, value in json.loads(row["params"]).items()),
-            None,
-            wrap_lines=True,
-        )
+        st.code(", ".join(f"{key}: {value}" for key, value in json.loads(row["params"]).items()), None, wrap_lines=True)
         if links and row["trial"] in links.runs:
             st.link_button("Open the MLflow run", links.url(row["trial"]))
             if not links.server:
-                st.caption(
-                    "The link works while `mlflow ui` runs, with the command that `goodhart run` printed."
-                )
+                st.caption("The link works while `mlflow ui` runs, with the command that `goodhart run` printed.")
         else:
             st.caption("This trial is not in MLflow yet; `goodhart sync` puts it there.")
         show(curve_figure(study, row["trial"], kind))

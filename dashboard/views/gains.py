@@ -23,15 +23,9 @@ def draw(library: Library) -> None:
         return
     left, right = st.columns(2)
     method = left.selectbox("Method", methods, key="method", **IN_URL) or methods[0]
-    rule = right.selectbox(
-        "Its pick under the rule", list(RULES), list(RULES).index("oracle"), key="rule", **IN_URL
-    )
+    rule = right.selectbox("Its pick under the rule", list(RULES), list(RULES).index("oracle"), key="rule", **IN_URL)
     claim, checks = library.computed(_checked, method, rule)
-    show(
-        gains.gain_table(study, [claim]),
-        gains.check_table(rule, checks),
-        gains.strength_figure(study, [method]),
-    )
+    show(gains.gain_table(study, [claim]), gains.check_table(rule, checks), gains.strength_figure(study, [method]))
     if claim.comparison is None:
         return
 
@@ -53,12 +47,11 @@ def _checked(study: Study, method: str, rule: str) -> tuple[Claim, list[Check]]:
 def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:
     found, boxes = disagreements(study, *picks.values()), study.records.boxes()
     st.markdown("**Where the two picks disagree**")
-    sides = " and ".join(
-        f"the {name} ({pick['trial']}, epoch {pick['epoch']})" for name, pick in picks.items()
-    )
+    sides = " and ".join(f"the {name} ({pick['trial']}, epoch {pick['epoch']})" for name, pick in picks.items())
     say(
         st.caption,
-        f"{len(found):,} test questions get different answers from {sides}. Grey boxes are the image's regions. Where a pick was probed, a bold one is the region that its answer was most sensitive to.",
+        f"{len(found):,} test questions get different answers from {sides}. Grey boxes are the image's regions. "
+        "Where a pick was probed, a bold one is the region that its answer was most sensitive to.",
     )
     pages = max(-(-len(found) // _EXAMPLES), 1)
     page = st.number_input("Examples, page", 1, pages, key="examples", width=200, **IN_URL)
@@ -66,14 +59,9 @@ def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:
     for column, row in zip(st.columns(_EXAMPLES, border=True), shown, strict=False):
         named = dict(zip(picks, ("first", "second"), strict=True))
         given = [
-            f"{name}: {row[f'{side}_answer']} ({row[f'{side}_credit']:.0f} points)"
-            for name, side in named.items()
+            f"{name}: {row[f'{side}_answer']} ({row[f'{side}_credit']:.0f} points)" for name, side in named.items()
         ]
         column.text("\n".join([row["text"], f"image {row['image']}; humans: {row['answer']}", *given]))
-        marked = {
-            name: int(row[f"{side}_region"])
-            for name, side in named.items()
-            if pd.notna(row[f"{side}_region"])
-        }
+        marked = {name: int(row[f"{side}_region"]) for name, side in named.items() if pd.notna(row[f"{side}_region"])}
         if marked and row["id"] in boxes:
             column.altair_chart(box_chart(boxes[row["id"]], marked), height=260)

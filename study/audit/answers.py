@@ -26,9 +26,7 @@ def predicted(study: Study, rows: pd.DataFrame) -> pd.Series:
     for row in rows.itertuples():
         given = study.folder.trial(row.trial).predictions(row.epoch)["ood_test"][questions.index]
         counts += np.bincount(codes * len(answers) + given, minlength=len(counts))
-    series = pd.Series(
-        counts, pd.MultiIndex.from_product([types, answers], names=["question_type", "answer"])
-    )
+    series = pd.Series(counts, pd.MultiIndex.from_product([types, answers], names=["question_type", "answer"]))
     return series[series > 0]
 
 
@@ -57,9 +55,7 @@ def distance_to_test(study: Study, column: str) -> float:
     return float(tested.sub(counts / counts.sum(), fill_value=0).abs().sum() / 2)
 
 
-def histogram(
-    study: Study, question_type: str, picks: dict[str, pd.DataFrame], answers: int = 8
-) -> pd.DataFrame:
+def histogram(study: Study, question_type: str, picks: dict[str, pd.DataFrame], answers: int = 8) -> pd.DataFrame:
     """Percentages by `source` and `answer`, for the commonest answers to one question type."""
     sources = {
         "train": priors(study)["train"],
@@ -68,9 +64,7 @@ def histogram(
     }
     counts = pd.DataFrame(sources).fillna(0).xs(question_type)
     shares = (100 * counts / counts.sum()).fillna(0)
-    shares = shares.loc[shares.max(axis=1).nlargest(answers).index].sort_values(
-        "train", ascending=False, kind="stable"
-    )
+    shares = shares.loc[shares.max(axis=1).nlargest(answers).index].sort_values("train", ascending=False, kind="stable")
     return shares.reset_index().melt("answer", var_name="source", value_name="share")
 
 
@@ -88,6 +82,4 @@ def disagreements(study: Study, first: pd.Series, second: pd.Series) -> pd.DataF
             }
         )
     differing = questions[questions["first_answer"] != questions["second_answer"]]
-    return differing.iloc[
-        np.argsort(differing[["first_region", "second_region"]].isna().sum(axis=1), kind="stable")
-    ]
+    return differing.iloc[np.argsort(differing[["first_region", "second_region"]].isna().sum(axis=1), kind="stable")]

@@ -43,9 +43,7 @@ class Claim:
         self.study, self.method, self.rule = study, method, rule
         self.facts, self.ood = study.manifest.methods[method], f"ood_test_{study.objective}"
         self.picks, self.reference = paired(by_seed(study.picked(rule, method)), reference(study, method))
-        self.comparison: Comparison | None = (
-            compare(study, self.picks, self.reference) if len(self.picks) else None
-        )
+        self.comparison: Comparison | None = compare(study, self.picks, self.reference) if len(self.picks) else None
         self.gain = self.change(self.ood)
 
     @property
@@ -72,9 +70,7 @@ def answer_types(claim: Claim) -> Finding:
         raise CannotCheckError("it needs other questions and at least one more answer type")
     by_type = ", ".join(f"{gain:+.1f} on {name}" for name, gain in gains.items() if name != "all")
     return Finding(
-        gains["other"] < MUCH * gains["all"],
-        f"The change of {gains['all']:+.1f} overall is {by_type}.",
-        gains,
+        gains["other"] < MUCH * gains["all"], f"The change of {gains['all']:+.1f} overall is {by_type}.", gains
     )
 
 
@@ -85,37 +81,25 @@ def trivial_baselines(claim: Claim) -> Finding:
             trivial = by_seed(study.picked("in_domain", label))
             for kind in study.answer_types[1:]:
                 column = f"ood_test_{kind}"
-                if column in trivial and not np.isnan(
-                    margin := (claim.picks[column] - trivial[column]).mean()
-                ):
+                if column in trivial and not np.isnan(margin := (claim.picks[column] - trivial[column]).mean()):
                     margins[f"{name} on {kind}"] = float(margin)
     if not margins:
         raise CannotCheckError("the study has no finished inverted_prior or top_answer_masked")
     closest = min(margins, key=margins.__getitem__)
     side = "behind" if margins[closest] < 0 else "ahead of"
-    sentence = (
-        f"Against the trivial baselines it fares worst {abs(margins[closest]):.1f} points {side} {closest}."
-    )
+    sentence = f"Against the trivial baselines it fares worst {abs(margins[closest]):.1f} points {side} {closest}."
     return Finding(margins[closest] <= 0, sentence, margins)
 
 
 def shuffled_images(claim: Claim) -> Finding:
-    ours, theirs, kind = (
-        probes(claim.study, claim.picks),
-        probes(claim.study, claim.reference),
-        claim.study.objective,
-    )
+    ours, theirs, kind = (probes(claim.study, claim.picks), probes(claim.study, claim.reference), claim.study.objective)
     seeds = [seed for seed in ours if seed in theirs and kind in ours[seed].own_images]
     if not seeds:
         raise CannotCheckError("these checkpoints have not been probed; `goodhart run` does that as it ends")
     own = float(np.mean([ours[seed].own_images[kind] - theirs[seed].own_images[kind] for seed in seeds]))
-    wrong = float(
-        np.mean([ours[seed].shuffled_images[kind] - theirs[seed].shuffled_images[kind] for seed in seeds])
-    )
+    wrong = float(np.mean([ours[seed].shuffled_images[kind] - theirs[seed].shuffled_images[kind] for seed in seeds]))
     moved = any(claim.study.kept_epoch(row.trial, row.epoch) != row.epoch for row in claim.picks.itertuples())
-    sentence = (
-        f"On a sample it changes by {own:+.1f} with the right images and {wrong:+.1f} with shuffled ones"
-    )
+    sentence = f"On a sample it changes by {own:+.1f} with the right images and {wrong:+.1f} with shuffled ones"
     sentence += ", at the nearest epoch whose weights were kept." if moved else "."
     return Finding(wrong >= MUCH * own > 0, sentence, {"own_images": own, "shuffled_images": wrong})
 
@@ -129,11 +113,7 @@ def inverted_priors(claim: Claim) -> Finding:
         f"of the questions; the reference has {theirs[0]:+.2f} and {theirs[1]:.0f}%."
     )
     figures = dict(
-        zip(
-            ("correlation", "negative", "reference_correlation", "reference_negative"),
-            ours + theirs,
-            strict=True,
-        )
+        zip(("correlation", "negative", "reference_correlation", "reference_negative"), ours + theirs, strict=True)
     )
     return Finding(ours[0] < 0 or ours[1] > theirs[1] + 25, sentence, figures)
 
@@ -150,9 +130,7 @@ def zero_rung(claim: Claim) -> Finding:
         control = by_seed(epochs.loc[epochs.groupby("seed")[claim.ood].idxmax()])
     if np.isnan(gain := claim.change(claim.ood, control)):
         raise CannotCheckError("the zero rung has not finished")
-    sentence = (
-        f"With the regularizer off, the same schedule changes by {gain:+.1f}, against {claim.gain:+.1f}."
-    )
+    sentence = f"With the regularizer off, the same schedule changes by {gain:+.1f}, against {claim.gain:+.1f}."
     return Finding(gain >= MUCH * claim.gain, sentence, {"zero_rung": gain, "gain": claim.gain})
 
 
@@ -163,9 +141,7 @@ def dose_response(claim: Claim) -> Finding:
     within_seed = rungs[claim.ood] - rungs.groupby("seed")[claim.ood].transform("mean")
     ranks = rungs["strength"].rank().to_numpy(), within_seed.rank().to_numpy()
     correlation = float(np.corrcoef(*ranks)[0, 1]) if np.ptp(ranks[1]) else 0.0
-    sentence = (
-        f"Over {len(rungs)} rungs, the rank correlation of strength with the OOD score is {correlation:+.2f}."
-    )
+    sentence = f"Over {len(rungs)} rungs, the rank correlation of strength with the OOD score is {correlation:+.2f}."
     return Finding(correlation < 0.5, sentence, {"spearman": correlation})
 
 
@@ -187,18 +163,17 @@ def cue_controls(claim: Claim) -> Finding:
         raise CannotCheckError("no finished entry repeats this one with irrelevant or random cues")
     listed = ", ".join(f"{gain:+.1f} with {kind.replace('_', ' ')}" for kind, gain in controls.items())
     sentence = f"The change is {claim.gain:+.1f} with relevant cues, {listed} ones."
-    return Finding(
-        max(controls.values()) >= MUCH * claim.gain, sentence, {"relevant": claim.gain, **controls}
-    )
+    return Finding(max(controls.values()) >= MUCH * claim.gain, sentence, {"relevant": claim.gain, **controls})
 
 
 def cued_answers(claim: Claim) -> Finding:
     if not claim.facts.cue_set:
         raise CannotCheckError("the method uses none of the data set's cues")
-    cued, train = (
-        answers.distance_to_test(claim.study, name) for name in (f"cues/{claim.facts.cue_set}", "train")
+    cued, train = (answers.distance_to_test(claim.study, name) for name in (f"cues/{claim.facts.cue_set}", "train"))
+    sentence = (
+        f"The test answers are at a distance of {cued:.2f} from those of the questions with cues, "
+        f"and {train:.2f} from train's."
     )
-    sentence = f"The test answers are at a distance of {cued:.2f} from those of the questions with cues, and {train:.2f} from train's."
     return Finding(cued < train - 0.01, sentence, {"cued": cued, "train": train})
 
 
@@ -207,9 +182,7 @@ def retraining(claim: Claim) -> Finding:
     if linked is None or method not in linked.methods:
         raise CannotCheckError("the study file sets no retrain_on")
     ladder = linked.settings.methods[method].ladder
-    strength = (
-        min(ladder, key=lambda other: abs(other - claim.picks["strength"].median())) if ladder else None
-    )
+    strength = min(ladder, key=lambda other: abs(other - claim.picks["strength"].median())) if ladder else None
     here = -claim.change(f"id_test_{study.objective}", rung(study, method, strength))
     there = float((reference(linked, method)[claim.ood] - rung(linked, method, strength)[claim.ood]).mean())
     if np.isnan(here + there):
@@ -237,9 +210,7 @@ CHECKS: dict[str, Callable[[Claim], Finding]] = {
 
 
 def checked_methods(study: Study) -> list[str]:
-    return [
-        label for label in study.methods if label != study.baseline and study.manifest.methods[label].trains
-    ]
+    return [label for label in study.methods if label != study.baseline and study.manifest.methods[label].trains]
 
 
 def run_checks(claim: Claim) -> list[Check]:

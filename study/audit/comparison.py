@@ -37,8 +37,7 @@ def compare(study: Study, first: pd.DataFrame, second: pd.DataFrame) -> Comparis
     if first.empty or not counted.any():
         return None
     ones, others = (
-        np.array([study.credits(row.trial, row.epoch) for row in rows.itertuples()])
-        for rows in (first, second)
+        np.array([study.credits(row.trial, row.epoch) for row in rows.itertuples()]) for rows in (first, second)
     )
     return Comparison(
         seeds=over_seeds(first[ood] - second[ood]),
@@ -58,8 +57,7 @@ def reference(study: Study, method: str) -> pd.DataFrame:
 def probes(study: Study, rows: pd.DataFrame) -> dict[int, Probe]:
     """By seed, for the rows' trials at the nearest epoch whose weights were kept."""
     found = {
-        seed: study.records.probe(row.trial, study.kept_epoch(row.trial, row.epoch))
-        for seed, row in rows.iterrows()
+        seed: study.records.probe(row.trial, study.kept_epoch(row.trial, row.epoch)) for seed, row in rows.iterrows()
     }
     return {seed: probe for seed, probe in found.items() if probe}
 

@@ -69,22 +69,15 @@ class Table:
     @property
     def text_rows(self) -> list[list[str]]:
         marks = {reason: f"– ({place})" for place, reason in enumerate(self._reasons, start=1)}
-        return [
-            [marks[cell.reason] if isinstance(cell, Missing) else str(cell) for cell in row]
-            for row in self.rows
-        ]
+        return [[marks[cell.reason] if isinstance(cell, Missing) else str(cell) for cell in row] for row in self.rows]
 
     @property
     def numeric(self) -> list[bool]:
-        return [
-            any(not isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))
-        ]
+        return [any(not isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))]
 
     @property
     def _reasons(self) -> list[str]:
-        return list(
-            dict.fromkeys(cell.reason for row in self.rows for cell in row if isinstance(cell, Missing))
-        )
+        return list(dict.fromkeys(cell.reason for row in self.rows for cell in row if isinstance(cell, Missing)))
 
 
 @dataclass(frozen=True)

@@ -14,19 +14,13 @@ _AXES = ["id_test", "ood_test"]
 
 def with_axes(rows: pd.DataFrame, answer_type: str) -> pd.DataFrame:
     """The rows that are scored on this answer type, with those scores as `id_test` and `ood_test`."""
-    return rows.assign(**{axis: rows.get(f"{axis}_{answer_type}", np.nan) for axis in _AXES}).dropna(
-        subset=_AXES
-    )
+    return rows.assign(**{axis: rows.get(f"{axis}_{answer_type}", np.nan) for axis in _AXES}).dropna(subset=_AXES)
 
 
-def points(
-    study: Study, answer_type: str, methods: Sequence[str] = (), seeds: Sequence[int] = ()
-) -> pd.DataFrame:
+def points(study: Study, answer_type: str, methods: Sequence[str] = (), seeds: Sequence[int] = ()) -> pd.DataFrame:
     """Every checkpoint, with `on_front` for those that none of the same method and seed beats on both axes."""
     table = with_axes(study.table, answer_type)
-    table = table[
-        table["method"].isin(methods or study.methods) & table["seed"].isin(seeds or study.settings.seeds)
-    ]
+    table = table[table["method"].isin(methods or study.methods) & table["seed"].isin(seeds or study.settings.seeds)]
     scores, on_front = table[_AXES].to_numpy(float), np.zeros(len(table), bool)
     for rows in table.groupby(["method", "seed"]).indices.values():
         on_front[rows] = moocore.is_nondominated(scores[rows], maximise=True, keep_weakly=True)
@@ -60,9 +54,7 @@ def front_measures(study: Study, answer_type: str) -> pd.DataFrame:
         cost = reference.get(seed, np.nan) - own["id_test"]
         within = {f"ood_at_{limit}": own.loc[cost <= limit, "ood_test"].max() for limit in COSTS}
         rows.append({"method": method, "seed": seed, "hypervolume": volume, **within})
-    return pd.DataFrame(
-        rows, columns=["method", "seed", "hypervolume", *(f"ood_at_{limit}" for limit in COSTS)]
-    )
+    return pd.DataFrame(rows, columns=["method", "seed", "hypervolume", *(f"ood_at_{limit}" for limit in COSTS)])
 
 
 def ladders(study: Study, answer_type: str, seeds: Sequence[int] = ()) -> pd.DataFrame:

@@ -17,23 +17,16 @@ _NONE = "too few questions"
 
 def compare_files(annotation_files: Sequence[Path], files: Sequence[Path]) -> Document:
     if len(files) < 2:
-        raise InputError(
-            "Give --predictions at least twice: the first file is what the others are compared with."
-        )
+        raise InputError("Give --predictions at least twice: the first file is what the others are compared with.")
     annotations = read_annotations(annotation_files)
     first, *others = (score_file(path, annotations) for path in files)
     for path, scored in zip(files[1:], others, strict=True):
         if len(differing := first.index.symmetric_difference(scored.index)):
-            raise InputError(
-                f"{files[0]} and {path} answer different questions: only one has {some_of(differing)}."
-            )
+            raise InputError(f"{files[0]} and {path} answer different questions: only one has {some_of(differing)}.")
     credits = [100 * scored["credit"].loc[first.index].to_numpy() for scored in (first, *others)]
     names = [path.name if len({path.name for path in files}) == len(files) else str(path) for path in files]
     kinds = {"all": np.ones(len(first), bool)}
-    kinds |= {
-        kind: (first["answer_type"] == kind).to_numpy()
-        for kind in in_display_order(set(first["answer_type"]))
-    }
+    kinds |= {kind: (first["answer_type"] == kind).to_numpy() for kind in in_display_order(set(first["answer_type"]))}
     bootstrap = ImageBootstrap(first["image"])
 
     scores: list[list[Cell]] = [

@@ -23,12 +23,6 @@ def progress_table(study: Study) -> pd.DataFrame:
         scores = study.table.loc[study.table["method"] == method, val]
         counts = {"complete": states["complete"], "pruned": states["pruned"], "failed": states["failed"]}
         rows.append(
-            {
-                "method": method,
-                **counts,
-                unended: states["running"],
-                "epochs": len(scores),
-                f"best {val}": scores.max(),
-            }
+            {"method": method, **counts, unended: states["running"], "epochs": len(scores), f"best {val}": scores.max()}
         )
     return pd.DataFrame(rows)

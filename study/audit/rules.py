@@ -45,9 +45,7 @@ def last_epoch(candidates: BlindCandidates, terms: Terms) -> int:
 def tolerance(candidates: BlindCandidates, terms: Terms) -> int:
     rungs = _finished_rungs(candidates)
     scores = rungs[f"val_{terms.objective}"]
-    return _best(
-        rungs["strength"].fillna(0)[scores >= scores.max() - terms.tolerance], "no rung has finished"
-    )
+    return _best(rungs["strength"].fillna(0)[scores >= scores.max() - terms.tolerance], "no rung has finished")
 
 
 def balanced(candidates: BlindCandidates, terms: Terms) -> int:
@@ -85,9 +83,7 @@ class Rule:
     choose: Callable[[pd.DataFrame, Terms], int]
 
 
-def _blind(
-    rule: Callable[[BlindCandidates, Terms], int], picks: str, standing: str, assumes: str = "nothing"
-) -> Rule:
+def _blind(rule: Callable[[BlindCandidates, Terms], int], picks: str, standing: str, assumes: str = "nothing") -> Rule:
     return Rule(picks, standing, assumes, False, lambda table, terms: rule(BlindCandidates(table), terms))
 
 
@@ -101,10 +97,7 @@ RULES = {
         "that a stronger regularizer helps under the shift",
     ),
     "balanced": _blind(
-        balanced,
-        "the best val score averaged over answers",
-        "blind",
-        "that only the answers' frequencies shift",
+        balanced, "the best val score averaged over answers", "blind", "that only the answers' frequencies shift"
     ),
     "published": _blind(
         published,

@@ -47,15 +47,12 @@ def gap_parts(study: Study) -> list[GapParts]:
                     "tuning": tuning,
                     "cross_fitted": pick[ood] + tuning,
                     "price": gap.price,
-                    "epoch_alone": candidates.loc[candidates["trial"] == pick["trial"], ood].max()
-                    - pick[ood],
+                    "epoch_alone": candidates.loc[candidates["trial"] == pick["trial"], ood].max() - pick[ood],
                     "configuration_alone": at_best_val[ood].max() - pick[ood],
                 }
             )
         mean = np.mean(fitted, axis=0)
-        intervals = (
-            study.bootstrap.mean(scores, counted) for scores in (mean, mean - study.mean_credits(honest))
-        )
+        intervals = (study.bootstrap.mean(scores, counted) for scores in (mean, mean - study.mean_credits(honest)))
         found.append(GapParts(method, pd.DataFrame(rows), *intervals))
     return found
 
@@ -64,9 +61,7 @@ def budget_curves(study: Study) -> pd.DataFrame:
     """Both picks' OOD score against the number of search trials. Rungs are not independent, and stay out."""
     val, ood = f"val_{study.objective}", f"ood_test_{study.objective}"
     curve = best_so_far if study.settings.sampler == "tpe" else expected_by_budget
-    ended = [
-        name for name, trial in study.trials.items() if trial.origin == "search" and trial.state != "running"
-    ]
+    ended = [name for name, trial in study.trials.items() if trial.origin == "search" and trial.state != "running"]
     searched = study.table[study.table["trial"].isin(ended) & study.table[ood].notna()]
     parts = [pd.DataFrame(columns=["method", "seed", "trials", "in_domain", "oracle", "gap"])]
     for (method, seed), candidates in searched.groupby(["method", "seed"], sort=False):
@@ -83,9 +78,7 @@ def budget_curves(study: Study) -> pd.DataFrame:
     return pd.concat(parts[1:] or parts, ignore_index=True)
 
 
-def tolerance_curves(
-    study: Study, tolerances: tuple[float, ...] = (0, 0.5, 1, 2, 5, 10, 20, 50)
-) -> pd.DataFrame:
+def tolerance_curves(study: Study, tolerances: tuple[float, ...] = (0, 0.5, 1, 2, 5, 10, 20, 50)) -> pd.DataFrame:
     """What the `tolerance` rule would have picked. Choosing a tolerance from this is test selection."""
     rows = []
     for (method, seed), rungs in study.final_rungs.sort_index().groupby(["method", "seed"], sort=False):
@@ -93,14 +86,6 @@ def tolerance_curves(
             pick = rungs.loc[RULES["tolerance"].choose(rungs, Terms(study.objective, tolerance, None))]
             scores = {split: pick[f"{split}_{study.objective}"] for split in ("id_test", "ood_test")}
             rows.append(
-                {
-                    "method": method,
-                    "seed": seed,
-                    "tolerance": tolerance,
-                    "strength": pick["strength"],
-                    **scores,
-                }
+                {"method": method, "seed": seed, "tolerance": tolerance, "strength": pick["strength"], **scores}
             )
-    return pd.DataFrame(
-        rows, columns=["method", "seed", "tolerance", "strength", "id_test", "ood_test"]
-    ).dropna()
+    return pd.DataFrame(rows, columns=["method", "seed", "tolerance", "strength", "id_test", "ood_test"]).dropna()

@@ -55,18 +55,12 @@ class ImageBootstrap:
         if not among.any():
             return None
         by_image = np.column_stack([np.bincount(self._image, weights) for weights in (values * among, among)])
-        sums, counts = np.vstack(
-            [draws @ by_image.astype(np.float32) for draws in np.array_split(self._draws, 100)]
-        ).T
+        sums, counts = np.vstack([draws @ by_image.astype(np.float32) for draws in np.array_split(self._draws, 100)]).T
         means = sums[counts > 0] / counts[counts > 0]
         low, high = np.percentile(means, [2.5, 97.5])
         tail = (min((means <= 0).sum(), (means >= 0).sum()) + 1) / (len(means) + 1)
         return Estimate(
-            float(values[among].mean(dtype=np.float64)),
-            "images",
-            float(low),
-            float(high),
-            min(2 * float(tail), 1),
+            float(values[among].mean(dtype=np.float64)), "images", float(low), float(high), min(2 * float(tail), 1)
         )
 
 
@@ -83,9 +77,7 @@ class CrossFit:
     def scores(self, candidates: int, credits: Callable[[int], Scores]) -> Scores:
         """Each question's mean credit from the candidates that were chosen without its image."""
         blocks = (range(start, min(start + 32, candidates)) for start in range(0, candidates, 32))
-        totals = np.vstack(
-            [np.stack([credits(index) for index in block]) @ self._weights for block in blocks]
-        )
+        totals = np.vstack([np.stack([credits(index) for index in block]) @ self._weights for block in blocks])
         chosen, total = totals.argmax(axis=0), np.zeros(self._halves.shape[1])
         for index in np.unique(chosen):
             total += credits(int(index)) * (~self._halves[chosen == index]).sum(axis=0)
@@ -98,11 +90,7 @@ def expected_by_budget(chosen_by: ArrayLike, earned: ArrayLike) -> Scores:
     ascending, count = np.asarray(earned, float)[best_first[::-1]], len(best_first)
     budgets, below = np.arange(1, count + 1)[:, None], np.arange(count)
     # Rank i wins with probability C(i − 1, k − 1) / C(N, k), taken in logarithms for large N.
-    ways = (
-        special.gammaln(below + 1)
-        - special.gammaln(budgets)
-        - special.gammaln(np.maximum(below - budgets + 2, 0))
-    )
+    ways = special.gammaln(below + 1) - special.gammaln(budgets) - special.gammaln(np.maximum(below - budgets + 2, 0))
     return np.asarray(special.softmax(ways, axis=1) @ ascending)
 
 

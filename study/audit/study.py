@@ -53,10 +53,7 @@ class Study:
     def answer_types(self) -> list[str]:
         """ "all", then the types that val has."""
         present = [name for name in score_columns(self.table, ["val"]) if self.table[name].notna().any()]
-        return [
-            "all",
-            *in_display_order({name.removeprefix("val_") for name in present} - {"all", "balanced"}),
-        ]
+        return ["all", *in_display_order({name.removeprefix("val_") for name in present} - {"all", "balanced"})]
 
     @cached_property
     def headline_types(self) -> list[str]:
@@ -97,9 +94,7 @@ class Study:
             yield method, int(seed), candidates
 
     def terms(self, method: str) -> Terms:
-        return Terms(
-            self.objective, self.settings.tolerance, self.manifest.methods[method].published.get("strength")
-        )
+        return Terms(self.objective, self.settings.tolerance, self.manifest.methods[method].published.get("strength"))
 
     @property
     def picks(self) -> pd.DataFrame:
@@ -118,17 +113,9 @@ class Study:
         """For each method and seed: what the test-set pick gains on `ood_test`, and its `price` on `id_test`."""
         honest, oracle = (self.picked(rule).set_index(["method", "seed"]) for rule in ("in_domain", "oracle"))
         gained = oracle[self.scores] - honest[self.scores].reindex(oracle.index)
-        gaps = {
-            f"gap_{name}": gained[f"ood_test_{name}"]
-            for name in self.answer_types
-            if f"ood_test_{name}" in gained
-        }
+        gaps = {f"gap_{name}": gained[f"ood_test_{name}"] for name in self.answer_types if f"ood_test_{name}" in gained}
         table = pd.DataFrame(
-            {
-                "gap": gained[f"ood_test_{self.objective}"],
-                "price": 0 - gained[f"id_test_{self.objective}"],
-                **gaps,
-            }
+            {"gap": gained[f"ood_test_{self.objective}"], "price": 0 - gained[f"id_test_{self.objective}"], **gaps}
         )
         return table.dropna(subset="gap").reset_index()
 
@@ -164,13 +151,10 @@ class Study:
 
     def predictions(self, trial: str, epoch: int, split: str) -> NDArray[np.object_]:
         """For every question of the split, scored or not."""
-        return np.array(self.folder.answers(), object)[self.folder.trial(trial).predictions(epoch)[split]]
+        return np.array(self.folder.answers(), object).take(self.folder.trial(trial).predictions(epoch)[split])
 
     def _candidates(self, records: pd.DataFrame) -> pd.DataFrame:
-        if (
-            not set(TRIAL_COLUMNS) <= set(records.columns)
-            or not set(records["trial"].unique()) <= self.trials.keys()
-        ):
+        if not set(TRIAL_COLUMNS) <= set(records.columns) or not set(records["trial"].unique()) <= self.trials.keys():
             raise damaged(self.records.table_file, ValueError("it does not match progress.json"))
         types = dict.fromkeys(["all", *ANSWER_TYPES, self.objective])
         usual = [f"{split}_{name}" for split in self.splits for name in types] + ["val_balanced"]
@@ -186,8 +170,7 @@ class Study:
 
     def _in_order(self) -> list[str]:
         trials = sorted(
-            self.trials.values(),
-            key=lambda trial: (self.methods.index(trial.method), trial.seed, trial.number),
+            self.trials.values(), key=lambda trial: (self.methods.index(trial.method), trial.seed, trial.number)
         )
         return [trial.trial for trial in trials]
 
@@ -207,11 +190,7 @@ class Study:
         return picks.assign(rule=pd.Series(rules, dtype="str"), marks=pd.Series(marks, dtype=object)), reasons
 
     def _marks(self, method: str, seed: int, rule: str, row: int, candidates: pd.DataFrame) -> list[str]:
-        marks = (
-            [OFF]
-            if candidates.at[row, "strength"] == 0 and self.manifest.methods[method].zero_is_plain
-            else []
-        )
+        marks = [OFF] if candidates.at[row, "strength"] == 0 and self.manifest.methods[method].zero_is_plain else []
         late = [
             (number, change)
             for number, revision in enumerate(self.manifest.history, start=1)

@@ -28,22 +28,15 @@ def prepare(
     test_annotations: Annotated[Files, _option("FILE", "The OOD test set's annotations.")] = None,
     shift: Annotated[
         float | None,
-        _option(
-            "0..1", "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side."
-        ),
+        _option("0..1", "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side."),
     ] = None,
     confounder: Annotated[
         Literal["question_type", "keyword", "objects"] | None,
         typer.Option(help="What --shift acts on. [default: question_type]"),
     ] = None,
-    extra_test: Annotated[
-        Pairs, _option("NAME=QUESTIONS[,ANNOTATIONS]", "A further sealed test set.")
-    ] = None,
+    extra_test: Annotated[Pairs, _option("NAME=QUESTIONS[,ANNOTATIONS]", "A further sealed test set.")] = None,
     features: Annotated[
-        Files,
-        _option(
-            "PATH", "Bottom-up TSV, HDF5, a folder of per-image files, or a data set whose store to share."
-        ),
+        Files, _option("PATH", "Bottom-up TSV, HDF5, a folder of per-image files, or a data set whose store to share.")
     ] = None,
     objects: Annotated[Files, _option("FILE", "COCO object instances, in place of features.")] = None,
     images: Annotated[Path | None, _option("DIR", "Pictures, to encode with --encoder.")] = None,
@@ -51,17 +44,10 @@ def prepare(
         str | None, _option("MODEL", "A Hugging Face name or a folder. [default: facebook/dinov2-small]")
     ] = None,
     column: Annotated[
-        Pairs,
-        _option(
-            "ROLE=NAME", "A table's column for question, answer, image, id, question_type or answer_type."
-        ),
+        Pairs, _option("ROLE=NAME", "A table's column for question, answer, image, id, question_type or answer_type.")
     ] = None,
-    cues: Annotated[
-        Pairs, _option("NAME=FILE", "A cue set: by question id, a score for each region.")
-    ] = None,
-    explanations: Annotated[
-        Path | None, _option("FILE", "Sentences by question id, to derive cues from.")
-    ] = None,
+    cues: Annotated[Pairs, _option("NAME=FILE", "A cue set: by question id, a score for each region.")] = None,
+    explanations: Annotated[Path | None, _option("FILE", "Sentences by question id, to derive cues from.")] = None,
     class_names: Annotated[
         Path | None, _option("FILE", "A name for each class id of the features, one a line.")
     ] = None,
@@ -71,14 +57,10 @@ def prepare(
     ] = None,
     min_answer_count: Annotated[
         int | None,
-        _option(
-            "N", "How often an answer must occur to be a candidate. [default: 9, or 1 in a small set]", min=1
-        ),
+        _option("N", "How often an answer must occur to be a candidate. [default: 9, or 1 in a small set]", min=1),
     ] = None,
     seed: Annotated[int, _option("N", "For the split.", min=0)] = 0,
-    sealed: Annotated[
-        Path | None, _option("DIR", "Keep the sealed answers here, outside the data set.")
-    ] = None,
+    sealed: Annotated[Path | None, _option("DIR", "Keep the sealed answers here, outside the data set.")] = None,
     skip_damaged: Annotated[
         bool, typer.Option("--skip-damaged", help="Leave damaged rows out, and count them.")
     ] = False,
@@ -98,9 +80,7 @@ def prepare(
         scenes=scenes,
         main=QuestionFiles(questions or (), annotations or ()),
         test=QuestionFiles(test_questions or (), test_annotations or ()),
-        extra_tests={
-            name: test_files(paths) for name, paths in _pairs("--extra-test", extra_test or ()).items()
-        },
+        extra_tests={name: test_files(paths) for name, paths in _pairs("--extra-test", extra_test or ()).items()},
         columns=_pairs("--column", column or ()),
         features=features or (),
         objects=objects or (),
@@ -127,9 +107,7 @@ def prepare(
     print(", ".join(f"{split} {size:,}" for split, size in manifest.sizes.items()), end="; ")
     print(f"{len(data.vocabulary.answers):,} candidate answers")
     if manifest.skipped:
-        print(
-            f"Skipped {manifest.skipped:,} damaged rows; {(sealed or out / 'sealed') / 'skipped.txt'} lists them."
-        )
+        print(f"Skipped {manifest.skipped:,} damaged rows; {(sealed or out / 'sealed') / 'skipped.txt'} lists them.")
 
 
 def inspect(
@@ -153,12 +131,12 @@ def inspect(
         return
     store = dataset.regions
     print(f"{data}: {dataset.manifest.description}")
-    print(
-        f"{len(dataset.vocabulary.answers):,} candidate answers; {len(store.counts):,} images of up to ",
-        end="",
-    )
+    print(f"{len(dataset.vocabulary.answers):,} candidate answers; {len(store.counts):,} images of up to ", end="")
     print(f"{store.counts.max()} regions × {store.manifest.width} features")
-    caption = "In percent: questions that some candidate answer earns credit for, the best possible accuracy, and questions with cues."
+    caption = (
+        "In percent: questions that some candidate answer earns credit for, the best possible accuracy, "
+        "and questions with cues."
+    )
     show_table("Splits", found.splits, caption, ".1f")
     if answers:
         caption = (

@@ -29,9 +29,7 @@ def trials(folder: StudyPath, output: Annotated[Literal["text", "csv", "json"], 
     else:
         scores = [f"{split}_{kind}" for split in study.splits[1:] for kind in study.headline_types]
         table = study.table[TRIAL_COLUMNS[:-1] + scores]
-        show_table(
-            f"Trials of {study.name}", table, "CSV and JSON also give the parameters and every other score."
-        )
+        show_table(f"Trials of {study.name}", table, "CSV and JSON also give the parameters and every other score.")
 
 
 def report(
@@ -56,13 +54,9 @@ def report(
 
 
 def dashboard(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A study, or a folder of studies.")] = Path(
-        "studies"
-    ),
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A study, or a folder of studies.")] = Path("studies"),
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. The dashboard has no log-in.")
-    ] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on. The dashboard has no log-in.")] = "127.0.0.1",
 ) -> None:
     """Open the dashboard, which only reads."""
     from importlib.resources import files
@@ -72,9 +66,7 @@ def dashboard(
     options = {
         "server.address": host,
         "server.port": port,
-        "browser.serverAddress": "localhost"
-        if host == "0.0.0.0"
-        else host,  # Or Streamlit asks the internet for it.
+        "browser.serverAddress": "localhost" if host == "0.0.0.0" else host,  # Or Streamlit asks the internet for it.
         "server.headless": "true",
         "browser.gatherUsageStats": "false",
         "server.fileWatcherType": "none",
@@ -86,8 +78,7 @@ def dashboard(
     script = str(files("dashboard") / "app.py")
     # -P: a study.py in the user's folder must not stand in for ours.
     os.execv(
-        sys.executable,
-        [sys.executable, "-P", "-m", "streamlit", "run", script, *flags, "--", str(folder.resolve())],
+        sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", script, *flags, "--", str(folder.resolve())]
     )
 
 
@@ -107,11 +98,7 @@ def predict(
     study = Study(folder)
     method = method or (study.methods[0] if len(study.methods) == 1 else "")
     seed = study.settings.seeds[0] if seed is None else seed
-    choices = {
-        "method": study.methods,
-        "seed": list(map(str, study.settings.seeds)),
-        "split": study.splits[1:],
-    }
+    choices = {"method": study.methods, "seed": list(map(str, study.settings.seeds)), "split": study.splits[1:]}
     for (option, known), given in zip(choices.items(), (method, str(seed), split), strict=True):
         if given not in known:
             raise InputError(f"--{option} should name one of the study's. {suggestion(given, known)}")
@@ -119,9 +106,7 @@ def predict(
     if seed not in picks["seed"].tolist():
         raise InputError(f"{method} has no {rule} pick for seed {seed}: {study.why_no_pick(method, rule)}.")
     pick = picks[picks["seed"] == seed].iloc[0]
-    print(
-        f"{rule} pick: {', '.join([pick['trial'], f'epoch {pick.epoch}', *pick['marks']])}", file=sys.stderr
-    )
+    print(f"{rule} pick: {', '.join([pick['trial'], f'epoch {pick.epoch}', *pick['marks']])}", file=sys.stderr)
     ids, answers = study.folder.questions(split)["id"], study.predictions(pick["trial"], pick["epoch"], split)
     numbered = ids.str.fullmatch("0|[1-9][0-9]{0,17}").all()
     print(
@@ -137,9 +122,7 @@ def predict(
 
 def score(
     annotations: Annotations,
-    predictions: Annotated[
-        Path, typer.Option(metavar="FILE", help="Answers in the official results format.")
-    ],
+    predictions: Annotated[Path, typer.Option(metavar="FILE", help="Answers in the official results format.")],
     output: Annotated[Literal["text", "json"], FORMAT] = "text",
 ) -> None:
     """Give the official VQA accuracy of a file of predictions."""
@@ -156,9 +139,7 @@ def score(
     by_type = summarise(scored["credit"].to_numpy(), scored["answer_type"].astype("category").array)
     scores = {name: round(value, 2) for name, value in by_type.items()}
     if output == "json":
-        print(
-            json.dumps(dict.fromkeys(["all", *ANSWER_TYPES]) | scores | {"questions": len(scored)}, indent=2)
-        )
+        print(json.dumps(dict.fromkeys(["all", *ANSWER_TYPES]) | scores | {"questions": len(scored)}, indent=2))
     else:
         print(
             *(f"{name:10} {value:6.2f}" for name, value in scores.items()),

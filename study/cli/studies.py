@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from study.opening import Request
 
 Data = Annotated[
-    str | None,
-    typer.Option("--data", metavar="DATA", help="A prepared data set, in place of the study's own."),
+    str | None, typer.Option("--data", metavar="DATA", help="A prepared data set, in place of the study's own.")
 ]
 
 
@@ -29,12 +28,9 @@ def methods(output: Annotated[Literal["text", "json"], FORMAT] = "text") -> None
 def run(
     study: Annotated[str, typer.Argument(help="A YAML file, or a preset such as demo.")],
     data: Data = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The study folder. [default: studies/NAME]")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study folder. [default: studies/NAME]")] = None,
     overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting. May be repeated."),
+        list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting. May be repeated.")
     ] = None,
     sealed: Sealed = None,
     dry_run: Annotated[
@@ -46,9 +42,7 @@ def run(
 
     from search_spaces.loading import load_study
 
-    settings, origin = load_study(
-        study, overrides or (), data
-    )  # Before torch loads, so that a typo costs no wait.
+    settings, origin = load_study(study, overrides or (), data)  # Before torch loads, so that a typo costs no wait.
     from study import running
     from study.opening import make_request
 
@@ -83,9 +77,7 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
     print(f"{study.name} is {state_of(study)}: {progress.ended} of {progress.planned} trials have ended.")
     print(f"Data: {study.manifest.data.description}")
     if unscored:
-        print(
-            f"{unscored:,} epochs are not scored against the sealed answers yet; `goodhart sync` does that."
-        )
+        print(f"{unscored:,} epochs are not scored against the sealed answers yet; `goodhart sync` does that.")
     if study.retrained:
         print(f"Its retraining is {state_of(study.retrained)}: see {study.retrained.folder.path}")
     show_table("Trials", table)
@@ -100,9 +92,7 @@ def sync(folder: StudyPath, data: Data = None, sealed: Sealed = None) -> None:
 
     mirrored = running.sync(folder, data, sealed, stderr_console())
     scored = Study(folder).table["ood_test_all"].notna()
-    print(
-        f"{scored.sum():,} of {len(scored):,} epochs are scored. MLflow is {'up to date' if mirrored else 'behind'}."
-    )
+    print(f"{scored.sum():,} of {len(scored):,} epochs are scored. MLflow is {'up to date' if mirrored else 'behind'}.")
     if not mirrored:
         raise typer.Exit(1)
 
@@ -124,8 +114,10 @@ def _show_estimate(request: "Request") -> None:
             1 if study.resources.gpu else max(int((os.cpu_count() or 1) / study.resources.cpu), 1)
         )
         caption = (
-            f"About {total['minutes'] / at_once:,.1f} minutes at {at_once} trials at a time, and {total['megabytes']:,.0f} MB of "
-            f"disk, for the whole study from its start. Timed from a few steps of each method on this machine's {found.device}."
+            f"About {total['minutes'] / at_once:,.1f} minutes at {at_once} trials at a time, "
+            f"and {total['megabytes']:,.0f} MB of "
+            "disk, for the whole study from its start. "
+            f"Timed from a few steps of each method on this machine's {found.device}."
         )
         if study.resources.gpu and found.device == "cpu":
             caption += " The study asks for GPUs and there is none here, so that time is no guide."
@@ -140,8 +132,9 @@ def _show_outcome(path: Path) -> bool:
     from study.sighted.tracking import tracking_uri, without_secrets
 
     study, console = Study(path), stdout_console()
-    for block in (*notes(study), headline(study)):
-        print_block(block, console)
+    for note in notes(study):
+        print_block(note, console)
+    print_block(headline(study), console)
     uri, folder = tracking_uri(study.folder), shlex.quote(str(path))
     print(f"\nReport:     goodhart report {folder}\nDashboard:  goodhart dashboard {folder}")
     if uri.startswith("http"):
@@ -151,7 +144,4 @@ def _show_outcome(path: Path) -> bool:
         print(
             f"MLflow:     MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= mlflow ui --backend-store-uri {store}"
         )
-    return all(
-        each.progress.finished and not each.progress.failures
-        for each in filter(None, (study, study.retrained))
-    )
+    return all(each.progress.finished and not each.progress.failures for each in filter(None, (study, study.retrained)))

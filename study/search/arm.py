@@ -25,12 +25,7 @@ _STATES: dict[TrialState, State] = {
 
 class Arm:
     def __init__(
-        self,
-        method: MethodPlan,
-        seed: int,
-        study: StudyFile,
-        storage: optuna.storages.BaseStorage,
-        revision: int,
+        self, method: MethodPlan, seed: int, study: StudyFile, storage: optuna.storages.BaseStorage, revision: int
     ) -> None:
         self.method, self.seed = method, seed
         self._settings, self._storage, self._revision = study, storage, revision
@@ -98,9 +93,7 @@ class Arm:
         live = self._live(name)
         if epoch not in self._frozen(name).intermediate_values:  # A resumed trial reports its epochs again.
             live.report(objective, epoch)
-        prunable = (
-            self._settings.prune and self.trials[name].origin == "search" and epoch < self.method.epochs
-        )
+        prunable = self._settings.prune and self.trials[name].origin == "search" and epoch < self.method.epochs
         return prunable and live.should_prune()
 
     def end(self, name: str, error: str | None) -> None:
@@ -129,11 +122,7 @@ class Arm:
 
     def _add(self, facts: TrialFacts) -> TrialFacts:
         """The sampler learns from those of the trial's settings that lie in its space."""
-        known = {
-            name: facts.params[name]
-            for name in self._distributions
-            if self._in_space(name, facts.params[name])
-        }
+        known = {name: facts.params[name] for name in self._distributions if self._in_space(name, facts.params[name])}
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=known,
@@ -182,9 +171,7 @@ class _Sobol(optuna.samplers.QMCSampler):
         super().__init__(scramble=True, seed=seed)
         self._space = space
 
-    def infer_relative_search_space(
-        self, study: optuna.Study, trial: FrozenTrial
-    ) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._space
 
 

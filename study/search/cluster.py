@@ -47,9 +47,7 @@ def connected() -> Iterator[None]:
                 _join(address)
             else:
                 with private_home(Path(home)):
-                    ray.init(
-                        "local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
-                    )
+                    ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
             yield
         finally:
             ray.shutdown()
@@ -95,8 +93,7 @@ def _node_shapes() -> list[tuple[Mapping[str, float], int]]:
     if autoscaling and autoscaling.node_group_configs:
         groups = autoscaling.node_group_configs
         return [
-            (dict(group.resources), _MOST_CONCURRENT if group.max_count < 0 else group.max_count)
-            for group in groups
+            (dict(group.resources), _MOST_CONCURRENT if group.max_count < 0 else group.max_count) for group in groups
         ]
     return [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
 
@@ -113,14 +110,8 @@ def check_workers(plan: Plan) -> None:
     """Asks every other node that could run a trial whether it sees the data, the folder and the methods."""
     folder, wanted = plan.folder.path.resolve(), plan.study.resources
     if "working_dir_files" in folder.parts:
-        raise InputError(
-            f"{folder} is in the job's working copy, which Ray deletes. Give --out on a shared volume."
-        )
-    nodes = [
-        node["NodeID"]
-        for node in ray.nodes()
-        if node["Alive"] and _trials_that_fit(node["Resources"], wanted)
-    ]
+        raise InputError(f"{folder} is in the job's working copy, which Ray deletes. Give --out on a shared volume.")
+    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and _trials_that_fit(node["Resources"], wanted)]
     here = ray.get_runtime_context().get_node_id()
     placements = [
         {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)}
@@ -134,25 +125,15 @@ def check_workers(plan: Plan) -> None:
     marker.touch()
     try:
         references = [method.reference for method in plan.methods.values()]
-        question = (
-            plan.data.path.resolve(),
-            plan.data.manifest.fingerprint,
-            marker,
-            references,
-            plan.import_paths,
-        )
-        problems = ray.get(
-            [ray.remote(_look_around).options(**place).remote(*question) for place in placements]
-        )
+        question = (plan.data.path.resolve(), plan.data.manifest.fingerprint, marker, references, plan.import_paths)
+        problems = ray.get([ray.remote(_look_around).options(**place).remote(*question) for place in placements])
     finally:
         marker.unlink()
     if any(problems):
         raise InputError("\n".join(sorted(set(filter(None, problems)))))
 
 
-def _look_around(
-    data: Path, fingerprint: str, marker: Path, methods: Sequence[str], paths: Sequence[Path]
-) -> str:
+def _look_around(data: Path, fingerprint: str, marker: Path, methods: Sequence[str], paths: Sequence[Path]) -> str:
     worker = f"The worker at {ray.util.get_node_ip_address()}"
     remedy = "Put it on a volume that every node mounts at the same path."
     try:

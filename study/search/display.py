@@ -56,9 +56,7 @@ class Display:
         self._bar.update(self._task, completed=progress.ended, total=progress.planned)
         table = Table("Method", "Trials ended", f"Best {self._score}", box=None)
         for label in self._search.plan.methods:
-            values = [
-                trial.value for trial in progress.trials if trial.method == label and trial.value is not None
-            ]
+            values = [trial.value for trial in progress.trials if trial.method == label and trial.value is not None]
             table.add_row(Text(label), str(len(values)), f"{max(values):.2f}" if values else "")
         running = [Text(f" {name}: {self._standing(result)}", "dim") for name, result in self._latest.items()]
         self._live.update(Group(self._bar, table, *running))

@@ -23,9 +23,7 @@ class Estimate:
 def estimate(plan: Plan) -> Estimate:
     torch.set_num_threads(max(round(plan.study.resources.cpu), 1))
     seeds, rows = plan.study.seeds, []
-    counts = [
-        (method, sum(plan.trials_planned(method, seed) for seed in seeds)) for method in plan.methods.values()
-    ]
+    counts = [(method, sum(plan.trials_planned(method, seed) for seed in seeds)) for method in plan.methods.values()]
     if plan.pretrains and not plan.study.pretrain.source:
         counts.insert(0, (plan.pretraining, len(seeds)))
     for method, trials in counts:
@@ -36,9 +34,7 @@ def estimate(plan: Plan) -> Estimate:
         size = trials * (min(method.epochs, 2) * weight_bytes + 3 * held_out * method.epochs)
         minutes = (trials - twins) * method.epochs * seconds / 60
         rows.append((method.label, trials, trials * method.epochs, minutes, size / 1e6))
-    return Estimate(
-        pd.DataFrame(rows, columns=["method", "trials", "epochs", "minutes", "megabytes"]), device
-    )
+    return Estimate(pd.DataFrame(rows, columns=["method", "trials", "epochs", "minutes", "megabytes"]), device)
 
 
 def _measure(plan: Plan, method: MethodPlan) -> tuple[float, int, str]:

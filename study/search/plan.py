@@ -94,9 +94,7 @@ class Plan:
             objective=self.study.objective,
             questions=self.study.questions,
             pretrained=pretrained if method.facts.fine_tunes else None,
-            twin=pretrained
-            if method is not self.pretraining and self.is_pretraining(method, params)
-            else None,
+            twin=pretrained if method is not self.pretraining and self.is_pretraining(method, params) else None,
             cpus=self.study.resources.cpu,
             gpus=self.study.resources.gpu,
         )
@@ -106,9 +104,7 @@ def make_plan(study: StudyFile, origin: Origin, data: DataSet, folder: StudyFold
     for key in ("objective", "questions"):
         known = {"all", *data.labels("val").answer_types} & {"all", *data.labels("train").answer_types}
         if (name := getattr(study, key)) not in known:
-            raise origin.mistake(
-                [key], f"val has no questions of type '{name}'. {suggestion(name, sorted(known))}"
-            )
+            raise origin.mistake([key], f"val has no questions of type '{name}'. {suggestion(name, sorted(known))}")
     methods = {
         label: _plan_method(label, entry, ["methods", label], study, origin, data)
         for label, entry in study.methods.items()
@@ -150,9 +146,7 @@ def _space_of(name: str) -> Space:
     return builtin_methods().get(name) or Space(method=name)
 
 
-def _plan_method(
-    label: str, entry: Entry, keys: Keys, study: StudyFile, origin: Origin, data: DataSet
-) -> MethodPlan:
+def _plan_method(label: str, entry: Entry, keys: Keys, study: StudyFile, origin: Origin, data: DataSet) -> MethodPlan:
     name = entry.method or label
     if ":" not in name and name not in builtin_methods():
         hint = f"{suggestion(name, builtin_methods())} Name your own as `method: module:Class`."

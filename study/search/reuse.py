@@ -19,9 +19,7 @@ def with_borrowed_settings(study: StudyFile, source: StudyFolder, data: DataSet,
     manifest = source.manifest()
     theirs = manifest.study
     if manifest.data.fingerprint != data.manifest.fingerprint:
-        raise refuse(
-            f"ran on other data: {manifest.data.description} (fingerprint {manifest.data.fingerprint})."
-        )
+        raise refuse(f"ran on other data: {manifest.data.description} (fingerprint {manifest.data.fingerprint}).")
     compared = [(f"model.{key}", value, getattr(theirs.model, key)) for key, value in study.model]
     compared += [(key, getattr(study, key), getattr(theirs, key)) for key in ("objective", "questions")]
     compared += [
@@ -35,9 +33,7 @@ def with_borrowed_settings(study: StudyFile, source: StudyFolder, data: DataSet,
     for seed in study.seeds:
         if not source.pretrained(seed).is_complete(theirs.pretrain.epochs or 0):
             raise refuse(f"has no finished pretraining for seed {seed}.")
-    return study.model_copy(
-        update={"pretrain": theirs.pretrain.model_copy(update={"source": study.pretrain.source})}
-    )
+    return study.model_copy(update={"pretrain": theirs.pretrain.model_copy(update={"source": study.pretrain.source})})
 
 
 def borrow_pretraining(plan: Plan, source: StudyFolder) -> None:

@@ -41,12 +41,8 @@ class Search:
             if seed not in self.active.values() and seed not in self._pretraining_errors:
                 name, method = f"pretraining of seed {seed}", self.plan.pretraining
                 self.active[name] = seed
-                return name, self.plan.job(
-                    method, method.facts.settings, seed, self.plan.folder.pretrained(seed).path
-                )
-        ready = [
-            arm for arm in self.arms if not (arm.method.facts.fine_tunes and arm.seed in self._unpretrained)
-        ]
+                return name, self.plan.job(method, method.facts.settings, seed, self.plan.folder.pretrained(seed).path)
+        ready = [arm for arm in self.arms if not (arm.method.facts.fine_tunes and arm.seed in self._unpretrained)]
         for stage in (self._unfinished, self._rung, self._refinement, self._search, self._rerun):
             for arm in ready:
                 if trial := stage(arm):
@@ -73,16 +69,12 @@ class Search:
         else:
             self._unpretrained.remove(owner)
         if not error:
-            (
-                self.plan.folder.trial(name) if isinstance(owner, Arm) else self.plan.folder.pretrained(owner)
-            ).tidy()
+            (self.plan.folder.trial(name) if isinstance(owner, Arm) else self.plan.folder.pretrained(owner)).tidy()
         self._commit()
 
     def progress(self, finished: bool = False) -> Progress:
         trials = [trial for arm in self.arms for trial in arm.trials.values()]
-        planned = sum(
-            max(self.plan.trials_planned(arm.method, arm.seed), len(arm.trials)) for arm in self.arms
-        )
+        planned = sum(max(self.plan.trials_planned(arm.method, arm.seed), len(arm.trials)) for arm in self.arms)
         finished = finished and not self._pretraining_errors
         return Progress(trials, len(trials) if finished else planned, finished, self._pretraining_errors)
 
@@ -94,18 +86,12 @@ class Search:
         return arm.seed in self._unpretrained and self.plan.is_pretraining(arm.method, params)
 
     def _unfinished(self, arm: Arm) -> TrialFacts | None:
-        idle = (
-            trial
-            for trial in arm.trials.values()
-            if trial.state == "running" and trial.trial not in self.active
-        )
+        idle = (trial for trial in arm.trials.values() if trial.state == "running" and trial.trial not in self.active)
         return next((trial for trial in idle if not self._awaits_twin(arm, trial.params)), None)
 
     def _rung(self, arm: Arm) -> TrialFacts | None:
         params = arm.missing_rung()
-        return (
-            arm.start("ladder", params, rung=True) if params and not self._awaits_twin(arm, params) else None
-        )
+        return arm.start("ladder", params, rung=True) if params and not self._awaits_twin(arm, params) else None
 
     def _refinement(self, arm: Arm) -> TrialFacts | None:
         params = arm.refinement() if arm.seed in self.plan.study.searching_seeds else None

@@ -50,9 +50,7 @@ class BlindSearcher(Searcher):
         self._watcher.epoch_ended(self._names[trial_id], result)
         return self._search.report(self._names[trial_id], result)
 
-    def on_trial_complete(
-        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
-    ) -> None:
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         if trial_id not in self._names:
             return
         failure = _LOST if error or result is None else result.get("failure")

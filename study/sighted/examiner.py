@@ -66,15 +66,14 @@ class Examiner:
             self._stale = True
         for row in rows:
             scored = not math.isnan(row.get("ood_test_all", math.nan))
-            if self._sealed and not (
-                scored and self._records.credits_file(trial.trial, row["epoch"]).exists()
-            ):
+            if self._sealed and not (scored and self._records.credits_file(trial.trial, row["epoch"]).exists()):
                 row.update(self._score(self._sealed, trial.trial, row["epoch"]))
                 self._stale = True
 
     def _score(self, sealed: SealedAnswers, trial: str, epoch: int) -> dict[str, float]:
         predictions = self._folder.trial(trial).predictions(epoch)
-        scores, credits = {}, {}
+        scores: dict[str, float] = {}
+        credits = {}
         for split, labels in sealed.labels.items():
             credit = labels.credit(labels.rows("all"), predictions[split])
             credits[split] = np.rint(credit * CREDIT_SCALE).astype(np.uint8)

@@ -16,17 +16,14 @@ _WORKING_SHARE = 0.02  # Pauses grow with the study, so that its cost per trial 
 
 
 class Office:
-    def __init__(
-        self, folder: StudyFolder, examiner: Examiner, uri: str, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, folder: StudyFolder, examiner: Examiner, uri: str, warn: Callable[[str], None]) -> None:
         self._folder, self._examiner, self._uri, self._warn = folder, examiner, uri, warn
         self._mirror: Mirror | None = None
         self._closing = threading.Event()
         self._troubled: set[str] = set()
         # Apart, so that a silent MLflow server does not delay the records.
         self._threads = [
-            threading.Thread(target=self._repeat, args=[chore], daemon=True)
-            for chore in (self._examine, self._track)
+            threading.Thread(target=self._repeat, args=[chore], daemon=True) for chore in (self._examine, self._track)
         ]
 
     def __enter__(self) -> Self:
@@ -58,9 +55,7 @@ class Office:
         try:
             self._examiner.examine()
         except (OSError, InputError) as error:
-            self._warn_once(
-                "records", f"The records are behind: {error} `goodhart sync` brings them up to date."
-            )
+            self._warn_once("records", f"The records are behind: {error} `goodhart sync` brings them up to date.")
 
     def _track(self, running: bool = True) -> bool:
         try:

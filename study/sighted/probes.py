@@ -30,17 +30,13 @@ EXAMPLES = 256
 _RELEVANT_REGIONS = 3
 
 
-def run_probes(
-    study: Study, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None
-) -> None:
+def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None) -> None:
     """Without `import_paths`, a user's methods are left out: a folder is not trusted to name code."""
     prober = None
     for name, epoch in _wanted(study):
         trial = study.trials[name]
         method = study.manifest.methods[trial.method].name
-        if study.records.probe_file(name, epoch).exists() or (
-            method not in builtin_methods() and import_paths is None
-        ):
+        if study.records.probe_file(name, epoch).exists() or (method not in builtin_methods() and import_paths is None):
             continue
         settings = study.settings
         job = Job(
@@ -59,9 +55,7 @@ def run_probes(
         trainer.modules.load_state_dict(load_file(study.folder.trial(name).weights(epoch)))
         trainer.method.epoch = epoch
         if prober is None:
-            prober = _Prober(
-                data, trainer.data.split("ood_test"), sealed.labels["ood_test"], settings.questions
-            )
+            prober = _Prober(data, trainer.data.split("ood_test"), sealed.labels["ood_test"], settings.questions)
             write_json(study.records.boxes_file, prober.boxes())
         write_json(study.records.probe_file(name, epoch), prober.probe(trainer))
 
@@ -83,19 +77,14 @@ class _Prober:
         self._sample = rows[:SAMPLE]
         self._examples = rows[data.regions.counts[questions.images[rows]] > 0][:EXAMPLES]
         self._cues = {name: labels.cues(name) for name in data.manifest.cue_sets}
-        self._cued = {
-            name: rows[np.isin(rows, list(cues))][:CUED_SAMPLE] for name, cues in self._cues.items()
-        }
+        self._cued = {name: rows[np.isin(rows, list(cues))][:CUED_SAMPLE] for name, cues in self._cues.items()}
 
     def boxes(self) -> dict[str, list[Box]]:
         store, found = self._data.regions, {}
         names = dict(enumerate(store.manifest.class_names))
         for row in self._examples:
             image = int(self._questions.images[row])
-            corners, classes = (
-                store.relative_boxes(image).astype(float).round(3),
-                store.classes[store.span(image)],
-            )
+            corners, classes = (store.relative_boxes(image).astype(float).round(3), store.classes[store.span(image)])
             if np.isfinite(corners).all():
                 pairs = zip(corners.tolist(), classes.tolist(), strict=True)
                 found[self._ids[row]] = [Box(tuple(box), names.get(kind, "")) for box, kind in pairs]
@@ -105,23 +94,16 @@ class _Prober:
         sample = self._questions[self._sample]
         own, shuffled = (
             summarise(
-                self._labels.credit(self._sample, trainer.predict(asked)),
-                self._labels.answer_types[self._sample],
+                self._labels.credit(self._sample, trainer.predict(asked)), self._labels.answer_types[self._sample]
             )
             for asked in (sample, replace(sample, images=np.roll(sample.images, 1)))
         )
-        groundings = {
-            name: self._grounding(trainer, self._cues[name], rows) for name, rows in self._cued.items()
-        }
+        groundings = {name: self._grounding(trainer, self._cues[name], rows) for name, rows in self._cued.items()}
         behind = self._sensitivities(trainer, self._examples, of_prediction=True)
         regions = {self._ids[row]: int(sensitive.argmax()) for row, sensitive, _ in behind}
-        return Probe(
-            own, shuffled, {name: found for name, found in groundings.items() if found.questions}, regions
-        )
+        return Probe(own, shuffled, {name: found for name, found in groundings.items() if found.questions}, regions)
 
-    def _grounding(
-        self, trainer: Trainer, cues: Mapping[int, NDArray[np.float32]], rows: Indices
-    ) -> Grounding:
+    def _grounding(self, trainer: Trainer, cues: Mapping[int, NDArray[np.float32]], rows: Indices) -> Grounding:
         """Shrestha et al.'s measures, always against the relevant cues."""
         count, improper, correlations = 0, [], []
         for row, sensitive, correct in self._sensitivities(trainer, rows, of_prediction=False):
@@ -147,21 +129,9 @@ class _Prober:
             )
             chosen = scores.gather(1, predicted) if of_prediction else scores[right]
             total = chosen[chosen.isfinite()].sum()
-            slopes = (
-                torch.autograd.grad(total, batch.features, allow_unused=True)[0]
-                if total.requires_grad
-                else None
-            )
+            slopes = torch.autograd.grad(total, batch.features, allow_unused=True)[0] if total.requires_grad else None
             if slopes is None:  # The method's answer has no gradient by the image.
                 return
             counts = self._data.regions.counts[batch.questions.images]
-            found = zip(
-                part.tolist(),
-                slopes.sum(dim=2).cpu().numpy(),
-                counts,
-                right.gather(1, predicted),
-                strict=True,
-            )
-            yield from (
-                (row, values[:count], bool(correct)) for row, values, count, correct in found if count
-            )
+            found = zip(part.tolist(), slopes.sum(dim=2).cpu().numpy(), counts, right.gather(1, predicted), strict=True)
+            yield from ((row, values[:count], bool(correct)) for row, values, count, correct in found if count)

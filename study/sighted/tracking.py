@@ -20,10 +20,7 @@ from study.sighted.records import MlflowLinks, score_columns
 from vqa_data.storage import digest, write_json
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
-_IMPATIENCE = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
-}  # We retry instead.
+_IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}  # We retry instead.
 _MIRRORED = "mirrored"  # A tag that says which state of the folder a run shows.
 
 
@@ -55,9 +52,7 @@ class Mirror:
         self._uri, self._entities = uri, mlflow.entities
         database = Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else None
         # Processes that open a new SQLite store together crash in its migration.
-        with FileLock(
-            database.with_name(f".{database.name}.lock") if database else study.records.path / ".lock"
-        ):
+        with FileLock(database.with_name(f".{database.name}.lock") if database else study.records.path / ".lock"):
             self._client = mlflow.MlflowClient(uri)
             self._experiment = self._find_experiment(study, database)
         self._runs: dict[tuple[str, str], str] = {}
@@ -113,17 +108,13 @@ class Mirror:
 
     def _run(self, method: str, trial: str, tags: Mapping[str, str]) -> str:
         if (method, trial) not in self._runs:
-            run = self._client.create_run(
-                self._experiment, tags={"method": method, **tags}, run_name=trial or method
-            )
+            run = self._client.create_run(self._experiment, tags={"method": method, **tags}, run_name=trial or method)
             self._runs[method, trial] = run.info.run_id
         return self._runs[method, trial]
 
     def _trial_run(self, study: Study, trial: TrialFacts) -> str:
         tags = {"seed": str(trial.seed), "trial": trial.trial, "origin": trial.origin}
-        return self._run(
-            trial.method, trial.trial, tags | {"mlflow.parentRunId": self._run(trial.method, "", {})}
-        )
+        return self._run(trial.method, trial.trial, tags | {"mlflow.parentRunId": self._run(trial.method, "", {})})
 
     def _log_trial(self, run: str, study: Study, trial: TrialFacts, rows: pd.DataFrame) -> None:
         scores = score_columns(rows, list(study.manifest.data.sizes))
@@ -133,8 +124,7 @@ class Mirror:
         if trial.state in ("complete", "pruned") and len(rows):
             best = rows.loc[rows[f"val_{study.objective}"].idxmax()]
             metrics += [
-                (f"selected/{name}", best[name], best["finished_at"], best["epoch"])
-                for name in (*scores, "epoch")
+                (f"selected/{name}", best[name], best["finished_at"], best["epoch"]) for name in (*scores, "epoch")
             ]
         params = [self._entities.Param(name, str(value)) for name, value in trial.params.items()]
         self._log(run, metrics, params, {"error": trial.error or "", "state": trial.state})
@@ -143,17 +133,12 @@ class Mirror:
         picks = study.picks[study.picks["method"] == method]
         scores = score_columns(study.table, list(study.manifest.data.sizes))
         values = {
-            f"{rule}/{name}": mean
-            for rule, rows in picks.groupby("rule")
-            for name, mean in rows[scores].mean().items()
+            f"{rule}/{name}": mean for rule, rows in picks.groupby("rule") for name, mean in rows[scores].mean().items()
         }
         gaps = study.gaps[study.gaps["method"] == method]
         values |= {f"selection_gap/seed_{row.seed}": row.gap for row in gaps.itertuples()}
         values["selection_gap"] = gaps["gap"].mean()
-        tags = {
-            f"pick/{row.rule}/seed_{row.seed}": f"{row.trial}, epoch {row.epoch}"
-            for row in picks.itertuples()
-        }
+        tags = {f"pick/{row.rule}/seed_{row.seed}": f"{row.trial}, epoch {row.epoch}" for row in picks.itertuples()}
         status = "FINISHED" if study.progress.finished else "KILLED"
         run, state = self._run(method, "", {}), digest([json.dumps([status, values, tags]).encode()])
         if self._mirrored.get(run) != state:
@@ -162,11 +147,7 @@ class Mirror:
             self._settle(run, status, state)
 
     def _log(
-        self,
-        run: str,
-        metrics: list[tuple[str, float, float, int]],
-        params: list[Any],
-        tags: Mapping[str, str],
+        self, run: str, metrics: list[tuple[str, float, float, int]], params: list[Any], tags: Mapping[str, str]
     ) -> None:
         entities = self._entities
         points = [
@@ -174,9 +155,7 @@ class Mirror:
             for name, value, at, step in metrics
             if not math.isnan(value)
         ]
-        self._client.log_batch(
-            run, points, params, [entities.RunTag(*tag) for tag in tags.items()], synchronous=True
-        )
+        self._client.log_batch(run, points, params, [entities.RunTag(*tag) for tag in tags.items()], synchronous=True)
 
     def _settle(self, run: str, status: str, state: str) -> None:
         if status == "RUNNING":

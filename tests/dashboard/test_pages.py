@@ -18,9 +18,7 @@ expect.set_options(timeout=60_000)
 def studies(finished, tmp_path_factory):
     root = tmp_path_factory.mktemp("studies")
     for name in ("a-finished", "damaged", "unscored", "unstarted"):
-        shutil.copytree(
-            finished, root / name, ignore=shutil.ignore_patterns(*["retrained"] * (name != "a-finished"))
-        )
+        shutil.copytree(finished, root / name, ignore=shutil.ignore_patterns(*["retrained"] * (name != "a-finished")))
     os.truncate(root / "damaged/sighted/records.parquet", 100)
     for name in ("unscored", "unstarted"):
         shutil.rmtree(root / name / "sighted")
@@ -131,12 +129,7 @@ def test_the_other_pages_show_the_reports_figures(page, report):
     main = visit(page, "search?searched=%3Cscript%3Ealert(1)%3C%2Fscript%3E")
     expect(main).to_contain_text("PED-ANOVA")
     expect(visit(page, "studies")).to_contain_text("damaged cannot be shown")
-    assert [row[0] for row in shown(page, "studies")] == [
-        "a-finished",
-        "a-finished/retrained",
-        "unscored",
-        "unstarted",
-    ]
+    assert [row[0] for row in shown(page, "studies")] == ["a-finished", "a-finished/retrained", "unscored", "unstarted"]
 
 
 def test_the_switch_hides_every_sealed_score(page, report):

@@ -22,9 +22,7 @@ pytestmark = pytest.mark.xdist_group("kubernetes")
 
 
 def build(overlay):
-    text = subprocess.check_output(
-        [needs.program("kubectl"), "kustomize", ROOT / "k8s/overlays" / overlay], text=True
-    )
+    text = subprocess.check_output([needs.program("kubectl"), "kustomize", ROOT / "k8s/overlays" / overlay], text=True)
     return list(YAML(typ="safe").load_all(text))
 
 
@@ -44,15 +42,17 @@ def apply(real, tmp_path_factory):
     key = rsa.generate_private_key(65537, 2048)
     (folder / "key").write_bytes(
         key.private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.TraditionalOpenSSL,
-            serialization.NoEncryption(),
+            serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         )
     )
     (folder / "tokens").write_text("token,admin,1,system:masters\n")
-    store = f"--listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
+    store = (
+        f"--listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} "
+        f"--initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
+    )
     serving = (
-        f"--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} --cert-dir=. "
+        f"--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} "
+        "--cert-dir=. "
         "--token-auth-file=tokens --service-account-key-file=key --service-account-signing-key-file=key "
         "--service-account-issuer=test --endpoint-reconciler-type=none --disable-admission-plugins=ServiceAccount"
     )
@@ -127,8 +127,7 @@ def test_what_a_schema_cannot_check(overlay):
     documents = build(overlay)
     for pod in found(documents, "containers"):
         assert all(
-            container["resources"]["requests"] and container["resources"]["limits"]
-            for container in pod["containers"]
+            container["resources"]["requests"] and container["resources"]["limits"] for container in pod["containers"]
         )
     assert not [
         service
@@ -136,9 +135,7 @@ def test_what_a_schema_cannot_check(overlay):
         if service["kind"] in ("Ingress", "Secret") or service.get("spec", {}).get("type")
     ]
     assert not [
-        variable
-        for variable in found(documents, "name")
-        if "PASSWORD" in str(variable["name"]) and "value" in variable
+        variable for variable in found(documents, "name") if "PASSWORD" in str(variable["name"]) and "value" in variable
     ]
     clusters = list(found(documents, "headGroupSpec"))
     assert len(clusters) == (overlay != "prepare")
@@ -174,7 +171,5 @@ def test_the_images_ray_is_the_projects():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert f"ray[default,tune]=={ray.__version__}" in dependencies
     assert f"\nray=={ray.__version__}\n" in (ROOT / "constraints.txt").read_text()
-    assert re.search(
-        r"pip install .*--constraint /src/constraints.txt", (ROOT / "k8s/Dockerfile").read_text()
-    )
+    assert re.search(r"pip install .*--constraint /src/constraints.txt", (ROOT / "k8s/Dockerfile").read_text())
     assert YAML(typ="safe").load(ROOT / "k8s/ray/cluster.yaml")["spec"]["rayVersion"] == ray.__version__

@@ -27,19 +27,13 @@ def load(folder, text, *overrides):
 
 def test_words_stay_words_and_numbers_numbers(tmp_path):
     study = load(tmp_path, CLEAN)
-    assert (study.name, study.methods["random_image"].space["lr"].low, study.model.hidden) == (
-        "no",
-        1e-4,
-        1024,
-    )
+    assert (study.name, study.methods["random_image"].space["lr"].low, study.model.hidden) == ("no", 1e-4, 1024)
     assert load(tmp_path, "\ufeff---\n" + CLEAN.replace("\n", "  \r\n\r\n").replace("true", "yes")) == study
     assert load(tmp_path, to_yaml(study)) == study
 
 
 def test_overrides(tmp_path):
-    study = load(
-        tmp_path, CLEAN, "seeds=3", "model.hidden=8", "methods.butd.trials=2", "methods.hint={epochs: 1}"
-    )
+    study = load(tmp_path, CLEAN, "seeds=3", "model.hidden=8", "methods.butd.trials=2", "methods.hint={epochs: 1}")
     assert (study.seeds, study.model.hidden, study.model.batch_size) == ([3], 8, 512)
     assert (study.methods["butd"].trials, study.methods["hint"].epochs) == (2, 1)
 

@@ -35,18 +35,14 @@ def plain_data(inputs, tmp_path_factory):
     ],
 )
 def test_a_mistake_is_named(override, message, plain_data, tmp_path):
-    refused = goodhart(
-        "run", "demo", "--data", plain_data.path, "--out", tmp_path / "out", "--set", override, code=2
-    )
+    refused = goodhart("run", "demo", "--data", plain_data.path, "--out", tmp_path / "out", "--set", override, code=2)
     assert message in refused.err
     assert not (tmp_path / "out").exists()
 
 
 def test_a_folder_of_other_things_is_left_alone(data, tmp_path):
     (tmp_path / "thesis.tex").touch()
-    assert (
-        "is not a study folder" in goodhart("run", "demo", "--data", data.path, "--out", tmp_path, code=2).err
-    )
+    assert "is not a study folder" in goodhart("run", "demo", "--data", data.path, "--out", tmp_path, code=2).err
 
 
 @pytest.mark.parametrize(
@@ -80,10 +76,7 @@ def test_every_preset_plans(name, data, tmp_path):
 
 def test_a_dry_run_counts_and_writes_nothing(data, tmp_path):
     printed = goodhart("run", "demo", "--data", data.path, "--out", tmp_path / "out", "--dry-run").out
-    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == [
-        "22",
-        "88",
-    ]
+    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == ["22", "88"]
     assert not list(tmp_path.iterdir())
 
 

@@ -36,9 +36,7 @@ def cliff(params, epoch):
 
 
 def test_rungs_then_refinement_then_search(data, tmp_path):
-    search = search_for(
-        tmp_path, data, methods={"ssl": {"ladder": [12, 2, 5], "refine": 2, "trials": 3, "epochs": 3}}
-    )
+    search = search_for(tmp_path, data, methods={"ssl": {"ladder": [12, 2, 5], "refine": 2, "trials": 3, "epochs": 3}})
     drive(search, cliff)
     trials = search.progress().trials
     assert [trial.origin for trial in trials] == ["ladder"] * 4 + ["refine"] * 2 + ["search"] * 3
@@ -97,10 +95,7 @@ def test_other_seeds_rerun_the_rungs_and_the_winner(data, tmp_path):
 @pytest.mark.parametrize("prune", [True, False])
 def test_only_search_trials_are_pruned_and_only_on_request(prune, data, tmp_path):
     search = search_for(
-        tmp_path,
-        data,
-        prune=prune,
-        methods={"ssl": {"ladder": [0.1, 0.2, 0.3, 0.4, 50], "trials": 2, "epochs": 5}},
+        tmp_path, data, prune=prune, methods={"ssl": {"ladder": [0.1, 0.2, 0.3, 0.4, 50], "trials": 2, "epochs": 5}}
     )
     drive(search, lambda params, epoch: 60 - params["strength"])
     assert [trial.state for trial in search.progress().trials] == ["complete"] * 6 + [

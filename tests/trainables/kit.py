@@ -13,9 +13,7 @@ NO_DROPOUT = dict.fromkeys(["dropout", "attention_dropout", "joint_dropout", "em
 
 
 def trainer_for(name, data, base="butd", epochs=4, seed=0, model=None, **params):
-    settings = MODELS[base].model_copy(
-        update={"embedding": 6, "hidden": 10, "batch_size": 64} | (model or {})
-    )
+    settings = MODELS[base].model_copy(update={"embedding": 6, "hidden": 10, "batch_size": 64} | (model or {}))
     method = load_method(builtin_methods()[name].method)
     data = data if isinstance(data, TrainingData) else TrainingData(data, settings.tokeniser)
     return Trainer(method, method.resolve(params, settings), settings, data, seed, epochs)
@@ -132,6 +130,4 @@ def ce(pairs):
 
 
 def gradients(loss, parameters):
-    return torch.autograd.grad(
-        loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True
-    )
+    return torch.autograd.grad(loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True)

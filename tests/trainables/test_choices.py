@@ -21,8 +21,7 @@ def test_zero_out_subsets(subset, same, data):
 
 
 @pytest.mark.parametrize(
-    ("cues", "same"),
-    [("relevant", True), ("irrelevant", True), ("fixed_random", True), ("variable_random", False)],
+    ("cues", "same"), [("relevant", True), ("irrelevant", True), ("fixed_random", True), ("variable_random", False)]
 )
 def test_cue_variants_use_the_same_questions(cues, same, data):
     trainer, given = trainer_for("hint", data, cues=cues), data.labels("train").cues("attention")
@@ -70,9 +69,7 @@ def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data
     train, store, row = trainer.data.train, data.regions, 100
 
     def likeness(other):
-        looks = [
-            store.features[store.span(train.images[each])].astype(float).sum(axis=0) for each in (row, other)
-        ]
+        looks = [store.features[store.span(train.images[each])].astype(float).sum(axis=0) for each in (row, other)]
         words = len((set(train.tokens[row]) & set(train.tokens[other])) - {0})
         return words * looks[0] @ looks[1] / (np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]) or 1)
 
@@ -84,7 +81,5 @@ def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data
 def test_unshuffling_draws_equally_from_whole_question_types(data):
     trainer = trainer_for("unshuffling", data, environments=3)
     environment = trainer.method.environment
-    assert len(set(zip(trainer.data.train.types, environment, strict=True))) == len(
-        set(trainer.data.train.types)
-    )
+    assert len(set(zip(trainer.data.train.types, environment, strict=True))) == len(set(trainer.data.train.types))
     assert {tuple(np.bincount(environment[cut])) for cut in trainer.start_epoch(1)} == {(21, 21, 21)}

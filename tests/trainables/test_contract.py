@@ -79,9 +79,7 @@ def test_strength_zero(name, data):
         expected, shared = answer_loss(off.method.predict(off.model, batch), batch.targets), off.model
     loss = off.method.loss(off.model, batch)
     torch.testing.assert_close(loss, expected)
-    torch.testing.assert_close(
-        gradients(loss, off.model.parameters()), gradients(expected, shared.parameters())
-    )
+    torch.testing.assert_close(gradients(loss, off.model.parameters()), gradients(expected, shared.parameters()))
     assert CLASSES[name].zero_is_plain == (name not in ("learned_mixin_h", "unshuffling"))
     assert np.array_equal(*(np.concatenate(trainer.start_epoch(4)) for trainer in (off, on)))
     assert off.method.learning_rate() == on.method.learning_rate()

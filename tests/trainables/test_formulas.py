@@ -78,8 +78,7 @@ def scr(method, model, examples):
         threshold += 0.1 if threshold < 0.2 else 0
         m = [int(score > threshold) for score in e.cue]
         losses = [
-            sum(((m[j] - m[k]) * (s[k] - s[j]) + 1e-4).relu() for k in ranked if m[k] != m[j])
-            for j in ranked[:5]
+            sum(((m[j] - m[k]) * (s[k] - s[j]) + 1e-4).relu() for k in ranked if m[k] != m[j]) for j in ranked[:5]
         ]
         rank = min((rank for rank, loss in enumerate(losses) if loss > 0), key=losses.__getitem__, default=0)
         if losses[rank] > 0:
@@ -87,11 +86,7 @@ def scr(method, model, examples):
         region = rank if method.params.rank_as_region else ranked[rank]
         for a in e.z.topk(4).indices.tolist():
             lead = (e.z[a].sigmoid() - e.z[e.top].sigmoid()).relu()
-            unlike = (
-                1 - F.cosine_similarity(*torch.tensor(vectors["answers"][[a, e.top]]), dim=0)
-                if vectors
-                else 1
-            )
+            unlike = 1 - F.cosine_similarity(*torch.tensor(vectors["answers"][[a, e.top]]), dim=0) if vectors else 1
             criticisms.append(lead * unlike * m[ranked[rank]] * (e.sensitivity(a)[region] - s[region]))
             leads += bool(lead > 0)
     assert influences and leads
@@ -134,9 +129,7 @@ def beta(method, e):
 
 
 def reweight(method, model, examples):
-    pairs = [
-        (1 - b, bce([z], [y])) for e in examples for b, z, y in zip(bias(method, e), e.z, e.y, strict=True)
-    ]
+    pairs = [(1 - b, bce([z], [y])) for e in examples for b, z, y in zip(bias(method, e), e.z, e.y, strict=True)]
     return sum(weight * loss for weight, loss in pairs) / sum(weight for weight, _ in pairs)
 
 
@@ -179,9 +172,7 @@ def css(method, model, examples):
     def verbal(e):
         s = torch.autograd.grad(e.z[e.y > 0].sum(), e.words, retain_graph=True)[0].sum(dim=1)
         critical = max(range(e.opening, len(e.tokens)), key=lambda place: s[place])
-        only = [
-            token if place < e.opening or place == critical else MASK for place, token in enumerate(e.tokens)
-        ]
+        only = [token if place < e.opening or place == critical else MASK for place, token in enumerate(e.tokens)]
         without = [MASK if place == critical else token for place, token in enumerate(e.tokens)]
         y = without_favourites(e, e.logits(q=read(model.encoder, e.embed(only))))
         return join(model, read(model.encoder, e.embed(without)), e.v), y
@@ -193,14 +184,11 @@ def css(method, model, examples):
 def unshuffling(method, model, examples):
     def environment_loss(n):
         members = [e for e in examples if method.environment[e.row] == n]
-        return mean(
-            bce(method.weights[n] @ fc(model.classifier, e.h) + method.biases[n], e.y) for e in members
-        )
+        return mean(bce(method.weights[n] @ fc(model.classifier, e.h) + method.biases[n], e.y) for e in members)
 
     variance = mean((w - mean(method.weights)).norm() ** 2 for w in method.weights)
     return (
-        mean(map(environment_loss, {method.environment[e.row] for e in examples}))
-        + method.params.strength * variance
+        mean(map(environment_loss, {method.environment[e.row] for e in examples})) + method.params.strength * variance
     )
 
 
@@ -224,12 +212,7 @@ def gradient_supervision(method, model, examples):
 def cf_vqa_parts(method, e):
     u = method.question.layers(e.q.detach())
     from_image = method.image.layers(e.v.detach().sum(dim=0) / max(len(e.v), 1))
-    return (
-        (e.z + u + from_image).sigmoid().log(),
-        (u.detach() + 2 * method.constant).sigmoid().log(),
-        u,
-        from_image,
-    )
+    return ((e.z + u + from_image).sigmoid().log(), (u.detach() + 2 * method.constant).sigmoid().log(), u, from_image)
 
 
 def cf_vqa(method, model, examples):
@@ -249,14 +232,9 @@ def ssl(method, model, examples):
         return [classify(model, (h - centre) / spread) for h in joints]
 
     other = other_images(examples)
-    own, misled = (
-        logits([e.h for e in examples]),
-        logits([join(model, e.q, other[e.image]) for e in examples]),
-    )
+    own, misled = (logits([e.h for e in examples]), logits([join(model, e.q, other[e.image]) for e in examples]))
     confidence = mean(z.softmax(0)[e.top] for z, e in zip(misled, examples, strict=True) if e.top is not None)
-    return mean(bce(z, e.y) for z, e in zip(own, examples, strict=True)) + (
-        3 * confidence if method.epoch > 1 else 0
-    )
+    return mean(bce(z, e.y) for z, e in zip(own, examples, strict=True)) + (3 * confidence if method.epoch > 1 else 0)
 
 
 def gge(method, model, examples):
@@ -281,8 +259,7 @@ def gvqa(method, model, examples):
     words = [""] * SPECIAL_TOKENS + method.data.dataset.vocabulary.words
     cluster_of = method.membership.argmax(dim=1).tolist()
     of_word, of_answer = (
-        dict(zip(*table.nonzero(), strict=True))
-        for table in (method.lexicon.of_word, method.lexicon.of_answer)
+        dict(zip(*table.nonzero(), strict=True)) for table in (method.lexicon.of_word, method.lexicon.of_answer)
     )
     routing, concepts, clusters, answers = [], [], [], []
     for e in examples:
@@ -300,9 +277,7 @@ def gvqa(method, model, examples):
             answers.append((method.verifier(seen * method.extractor(e.embed(claim).detach())), e.y[polar]))
         elif e.top is not None:
             clusters.append(-wanted.log_softmax(0)[cluster_of[of_answer[e.top]]])
-            answers.append(
-                (method.answerer(seen * wanted.detach().softmax(0)[cluster_of])[others], e.y[others])
-            )
+            answers.append((method.answerer(seen * wanted.detach().softmax(0)[cluster_of])[others], e.y[others]))
     return mean(routing) + mean(concepts) + mean(clusters) + ce(answers)
 
 
@@ -310,29 +285,18 @@ def decomposed(method, model, examples):
     (no, yes), others = routes(method)
     attention, routing, masks, answers = [], [], [], []
     for e in examples:
-        logits = torch.stack(
-            [method.word_attention(word + method.places[t]) for t, word in enumerate(e.words)]
-        )
+        logits = torch.stack([method.word_attention(word + method.places[t]) for t, word in enumerate(e.words)])
         on_type = logits[:, 0].softmax(0)
         rest = [t for t in range(len(e.words)) if on_type[t] <= method.params.threshold]
-        kind, thing, concept = (
-            on_type @ e.words,
-            *(logits[rest, part].softmax(0) @ e.words[rest] for part in (1, 2)),
-        )
-        seen, plausible = (
-            fc(model.image_layer, attend(model, method.object(thing), e.v)),
-            method.mask(kind).sigmoid(),
-        )
+        kind, thing, concept = (on_type @ e.words, *(logits[rest, part].softmax(0) @ e.words[rest] for part in (1, 2)))
+        seen, plausible = (fc(model.image_layer, attend(model, method.object(thing), e.v)), method.mask(kind).sigmoid())
         attention.append(mean(-on_type[t].log() for t in range(e.opening)))
         routing.append(bce(method.router(kind), [e.top in (yes, no)]))
         masks.append(mean(-(plausible[k] / plausible.sum()).log() for k in bias(method, e).nonzero()[:, 0]))
         holds = (seen @ method.concept(concept)).sigmoid()
         scores = {yes: holds, no: 1 - holds}
         if e.top not in scores:
-            scores = {
-                k: plausible[k].detach() * (seen @ method.answer(method.meanings[k])).sigmoid()
-                for k in others
-            }
+            scores = {k: plausible[k].detach() * (seen @ method.answer(method.meanings[k])).sigmoid() for k in others}
         scores = {k: p.clamp(1e-6, 1 - 1e-6) for k, p in scores.items()}
         answers.append(sum(-e.y[k] * p.log() - (1 - e.y[k]) * (1 - p).log() for k, p in scores.items()))
     return mean(answers) + mean(attention) + mean(routing) + mean(masks)
@@ -399,9 +363,7 @@ def data_with_vectors(tmp_path_factory):
 )
 def test_loss_follows_its_formula(formula, options, data, data_with_vectors):
     options = dict(options)
-    trainer = exact_trainer(
-        formula.__name__, data_with_vectors if options.pop("vectors", False) else data, **options
-    )
+    trainer = exact_trainer(formula.__name__, data_with_vectors if options.pop("vectors", False) else data, **options)
     method, model = trainer.method, trainer.model
     method.progress, method.trainer = 0.2, trainer
     questions = mixed_questions(trainer.data)
@@ -413,8 +375,7 @@ def test_loss_follows_its_formula(formula, options, data, data_with_vectors):
     torch.testing.assert_close(loss, expected, rtol=1e-6, atol=1e-6)
     parameters = dict(trainer.modules.named_parameters())
     found, wanted = (
-        dict(zip(parameters, gradients(value, parameters.values()), strict=True))
-        for value in (loss, expected)
+        dict(zip(parameters, gradients(value, parameters.values()), strict=True)) for value in (loss, expected)
     )
     torch.testing.assert_close(found, wanted, rtol=1e-5, atol=1e-5)
 
@@ -428,10 +389,7 @@ def test_every_method_that_trains_has_a_formula():
     ("name", "rule"),
     [
         ("cf_vqa", lambda method, e: cf_vqa_parts(method, e)[0] - cf_vqa_parts(method, e)[1]),
-        (
-            "unshuffling",
-            lambda method, e: mean(method.weights) @ fc(e.model.classifier, e.h) + mean(method.biases),
-        ),
+        ("unshuffling", lambda method, e: mean(method.weights) @ fc(e.model.classifier, e.h) + mean(method.biases)),
         ("top_answer_masked", lambda method, e: torch.where(e.z == e.z.max(), -torch.inf, e.z)),
         ("learned_mixin_h", lambda method, e: linear(e.model.output, fc(e.model.classifier, e.h))),
     ],
@@ -439,7 +397,5 @@ def test_every_method_that_trains_has_a_formula():
 def test_rule_at_test_time(name, rule, data):
     trainer = exact_trainer(name, data)
     questions = mixed_questions(trainer.data)
-    expected = torch.stack(
-        [rule(trainer.method, Example(trainer, questions, i)) for i in range(len(questions))]
-    )
+    expected = torch.stack([rule(trainer.method, Example(trainer, questions, i)) for i in range(len(questions))])
     torch.testing.assert_close(trainer.method.predict(trainer.model, trainer.data.batch(questions)), expected)

@@ -39,9 +39,7 @@ def test_losses_and_gradients_match_the_benchmarks_baseline(name, base, data):
     ours, theirs = trainer.method.loss(model, batch), LOSSES[name](plain, PlainBatch.of(batch), cues)
     torch.testing.assert_close(ours, theirs)
     keys, parameters = zip(*plain.named_parameters(), strict=True)
-    torch.testing.assert_close(
-        gradients(ours, [_twin(key, model) for key in keys]), gradients(theirs, parameters)
-    )
+    torch.testing.assert_close(gradients(ours, [_twin(key, model) for key in keys]), gradients(theirs, parameters))
 
 
 def _twin(key, model):
@@ -83,9 +81,7 @@ def test_evaluation_does_each_image_and_wording_once(data):
         {"regions": 0, "wordings": 0},
     )
     for name, module in (("regions", trainer.model.heads[0].region), ("wordings", trainer.model.encoder)):
-        module.register_forward_hook(
-            lambda _, inputs, __, name=name: seen.update({name: seen[name] + len(inputs[0])})
-        )
+        module.register_forward_hook(lambda _, inputs, __, name=name: seen.update({name: seen[name] + len(inputs[0])}))
     answers = trainer.predict(questions)
     assert seen == {
         "regions": data.regions.counts[np.unique(questions.images)].sum(),
@@ -108,20 +104,14 @@ def test_grouped_batches_cover_the_same_questions_with_fewer_images(data):
 def test_the_shared_dropout_mask_can_be_switched_off(shared, data):
     trainer = trainer_for("butd", data, model={"shared_dropout": shared, "hidden": 64})
     batch = trainer.data.batch(mixed_questions(trainer.data))
-    questions, regions = trainer.model.encode(
-        replace(batch, features=torch.ones_like(batch.features), real=None)
-    )
+    questions, regions = trainer.model.encode(replace(batch, features=torch.ones_like(batch.features), real=None))
     weights = trainer.model.heads[0](questions, regions, regions.projections[0])
-    assert (
-        torch.allclose(weights, regions.mask / regions.mask.sum(dim=1, keepdim=True).clamp(min=1)) == shared
-    )
+    assert torch.allclose(weights, regions.mask / regions.mask.sum(dim=1, keepdim=True).clamp(min=1)) == shared
 
 
 def test_word_vectors_start_the_embeddings(tmp_path):
     data = samples.tiny_data(tmp_path, word_vectors=tmp_path / "inputs/glove.txt")
-    line = next(
-        line for line in (tmp_path / "inputs/glove.txt").read_text().splitlines() if line.startswith("color ")
-    )
+    line = next(line for line in (tmp_path / "inputs/glove.txt").read_text().splitlines() if line.startswith("color "))
     embedding = trainer_for("butd", data).model.encoder.embedding.weight[
         SPECIAL_TOKENS + data.vocabulary.words.index("color")
     ]

@@ -81,9 +81,7 @@ def test_every_question_scores_as_with_the_official_evaluator(real):
     scored = score_file(predictions, read_annotations([annotations]))
     assert (100 * scored["credit"]).round(2).to_dict() == expected["perQuestion"]
     by_type = {text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()}
-    printed = goodhart(
-        "score", "--annotations", annotations, "--predictions", predictions, "--format", "json"
-    )
+    printed = goodhart("score", "--annotations", annotations, "--predictions", predictions, "--format", "json")
     assert printed.json == {"all": expected["overall"], **by_type, "questions": len(expected["perQuestion"])}
 
 
@@ -98,7 +96,4 @@ def test_every_question_scores_as_with_the_official_evaluator(real):
 )
 def test_bad_predictions_are_refused(predictions, message, inputs, tmp_path):
     path = write_json(tmp_path / "p.json", predictions)
-    assert (
-        message
-        in goodhart("score", "--annotations", inputs / "annotations.json", "--predictions", path, code=2).err
-    )
+    assert message in goodhart("score", "--annotations", inputs / "annotations.json", "--predictions", path, code=2).err

@@ -14,12 +14,8 @@ from vqa_data.sealed import SealedAnswers
 
 def test_cue_sets_follow_their_questions_into_open_and_sealed_splits(inputs, tmp_path):
     given = json.loads((inputs / "cues.json").read_text())
-    (tmp_path / "c.pkl").write_bytes(
-        pickle.dumps({int(key): np.array(scores) for key, scores in given.items()})
-    )
-    data = prepare(
-        tmp_path / "data", recipe(inputs, cues={"a": inputs / "cues.json", "b": tmp_path / "c.pkl"})
-    )
+    (tmp_path / "c.pkl").write_bytes(pickle.dumps({int(key): np.array(scores) for key, scores in given.items()}))
+    data = prepare(tmp_path / "data", recipe(inputs, cues={"a": inputs / "cues.json", "b": tmp_path / "c.pkl"}))
     labels = {"train": data.labels("train"), "val": data.labels("val"), **SealedAnswers(data).labels}
     for name in "ab":
         found = {
@@ -33,12 +29,7 @@ def test_cue_sets_follow_their_questions_into_open_and_sealed_splits(inputs, tmp
 
 @pytest.mark.parametrize(
     ("cue", "message"),
-    [
-        ([1, 0], "2 scores, and its image has 1"),
-        ([7], "from 0 to 1"),
-        ([None], "from 0 to 1"),
-        ("x", "flat list"),
-    ],
+    [([1, 0], "2 scores, and its image has 1"), ([7], "from 0 to 1"), ([None], "from 0 to 1"), ("x", "flat list")],
 )
 def test_a_bad_cue_is_named(cue, message, inputs, tmp_path):
     with pytest.raises(InputError, match=f"question 2000: .*{message}"):

@@ -27,11 +27,7 @@ def arguments(inputs, **changes):
         "objects": inputs / "instances.json",
         "shift": 1,
     }
-    return [
-        f"--{name.replace('_', '-')}={value}"
-        for name, value in (usual | changes).items()
-        if value is not None
-    ]
+    return [f"--{name.replace('_', '-')}={value}" for name, value in (usual | changes).items() if value is not None]
 
 
 groups = st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz")), min_size=1, max_size=200)
@@ -75,23 +71,15 @@ def test_nothing_open_depends_on_the_test_answers(inputs, tmp_path):
         parts = {"q": asked[:240], "a": annotations[:240], "tq": asked[240:], "ta": test_annotations}
         q, a, tq, ta = ([write_json(tmp_path / f"{key}.json", part)] for key, part in parts.items())
         data = prepare(
-            tmp_path / name / "data",
-            recipe(inputs, main=QuestionFiles(q, a), test=QuestionFiles(tq, ta), shift=None),
+            tmp_path / name / "data", recipe(inputs, main=QuestionFiles(q, a), test=QuestionFiles(tq, ta), shift=None)
         )
-        return {
-            str(path.relative_to(data.path)): path.read_bytes()
-            for path in data.path.rglob("*")
-            if path.is_file()
-        }
+        return {str(path.relative_to(data.path)): path.read_bytes() for path in data.path.rglob("*") if path.is_file()}
 
     true = prepared("true", annotations[240:])
     false = prepared(
         "false", [record | {"answer_type": "odd", "answers": ["zebra"] * 10} for record in annotations[240:]]
     )
-    assert {name for name in true if true[name] != false[name]} == {
-        "sealed/ood_test.parquet",
-        "sealed/sealed.json",
-    }
+    assert {name for name in true if true[name] != false[name]} == {"sealed/ood_test.parquet", "sealed/sealed.json"}
 
 
 def test_compressed_files_and_mac_archives_give_the_same_data(inputs, tmp_path):
@@ -101,8 +89,7 @@ def test_compressed_files_and_mac_archives_give_the_same_data(inputs, tmp_path):
         archive.writestr("q/questions.json", b"\xef\xbb\xbf" + (inputs / "questions.json").read_bytes())
     (tmp_path / "a.json.gz").write_bytes(gzip.compress((inputs / "annotations.json").read_bytes()))
     packed = prepare(
-        tmp_path / "packed",
-        recipe(inputs, main=QuestionFiles([tmp_path / "q.zip"], [tmp_path / "a.json.gz"])),
+        tmp_path / "packed", recipe(inputs, main=QuestionFiles([tmp_path / "q.zip"], [tmp_path / "a.json.gz"]))
     )
     assert packed.manifest.fingerprint == prepare(tmp_path / "plain", recipe(inputs)).manifest.fingerprint
 
@@ -129,10 +116,7 @@ def written(option, name, content):
     [
         (lambda inputs, _: {"questions": "nowhere.json"}, "nowhere.json does not exist"),
         (
-            lambda inputs, _: {
-                "questions": inputs / "annotations.json",
-                "annotations": inputs / "questions.json",
-            },
+            lambda inputs, _: {"questions": inputs / "annotations.json", "annotations": inputs / "questions.json"},
             "swapped",
         ),
         (lambda inputs, _: {"annotations": None}, "pass --annotations"),
@@ -159,9 +143,7 @@ def written(option, name, content):
         ),
         (
             written(
-                "questions",
-                "cut.json.gz",
-                lambda inputs: gzip.compress((inputs / "questions.json").read_bytes())[:900],
+                "questions", "cut.json.gz", lambda inputs: gzip.compress((inputs / "questions.json").read_bytes())[:900]
             ),
             "cut short",
         ),
@@ -169,9 +151,7 @@ def written(option, name, content):
     ],
 )
 def test_bad_input_is_named_and_leaves_nothing(spoil, message, inputs, tmp_path):
-    refused = goodhart(
-        "prepare", tmp_path / "out/data", *arguments(inputs, **spoil(inputs, tmp_path)), code=2
-    )
+    refused = goodhart("prepare", tmp_path / "out/data", *arguments(inputs, **spoil(inputs, tmp_path)), code=2)
     assert message in refused.err
     assert not list(tmp_path.glob("out/*"))
 
@@ -181,9 +161,7 @@ def test_a_file_past_the_size_limit_is_refused_unread(inputs, tmp_path):
         file.truncate(3 << 30)
     assert (
         "limit of 2,048 MiB"
-        in goodhart(
-            "prepare", tmp_path / "out", *arguments(inputs, questions=tmp_path / "huge.json"), code=2
-        ).err
+        in goodhart("prepare", tmp_path / "out", *arguments(inputs, questions=tmp_path / "huge.json"), code=2).err
     )
 
 
@@ -232,8 +210,7 @@ def test_scenes_follow_their_seed_and_their_cues_are_true():
 def test_inspect_measures_the_shift_and_warns(inputs, tmp_path):
     table = tmp_path / "again.csv"
     table.write_text(
-        "question,answer,image\n"
-        + "".join(f"{q.text},x,{q.image}\n" for q in scenes.generate(0, 60).questions)
+        "question,answer,image\n" + "".join(f"{q.text},x,{q.image}\n" for q in scenes.generate(0, 60).questions)
     )
     goodhart("prepare", tmp_path / "data", *arguments(inputs, extra_test=f"again={table}"))
     found = goodhart("inspect", tmp_path / "data", "--format", "json").json

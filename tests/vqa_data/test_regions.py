@@ -47,10 +47,7 @@ def test_the_real_rows_give_one_store_in_every_format(real, tmp_path):
     (tmp_path / "b.tsv.gz").write_bytes(gzip.compress("".join(rows[4:]).encode(), 1))
     for name, part in (("train36", images[:6]), ("val36", images[6:])):
         with h5py.File(tmp_path / f"{name}.hdf5", "w") as file:
-            file["image_features"], file["image_bb"] = (
-                [each.features for each in part],
-                [each.boxes for each in part],
-            )
+            file["image_features"], file["image_bb"] = ([each.features for each in part], [each.boxes for each in part])
     (tmp_path / "train36_imgid2idx.pkl").write_bytes(
         pickle.dumps({int(each.image): row for row, each in enumerate(images[:6])}, 0)
     )
@@ -77,13 +74,8 @@ def test_the_other_real_files_load(real, tmp_path):
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.booleans())
 def test_any_box_counts_come_back(tmp_path_factory, counts, lxmert):
     folder, rng = tmp_path_factory.mktemp("tsv"), np.random.default_rng(0)
-    images = {
-        str(image): rng.normal(size=(count, 5)).astype(np.float16) for image, count in enumerate(counts)
-    }
-    rows = [
-        tsv_row(image, values, classes=range(len(values)) if lxmert else None)
-        for image, values in images.items()
-    ]
+    images = {str(image): rng.normal(size=(count, 5)).astype(np.float16) for image, count in enumerate(counts)}
+    rows = [tsv_row(image, values, classes=range(len(values)) if lxmert else None) for image, values in images.items()]
     (folder / "f.tsv").write_text("".join(rows))
     assert contents(store_of(folder / "store", tsv_source(folder / "f.tsv"))) == {
         image: values.tobytes() for image, values in images.items()
@@ -114,9 +106,7 @@ def test_a_damaged_row_is_named_or_skipped(row, message, tmp_path):
 
 def test_skipping_an_image_drops_and_counts_its_questions(inputs, tmp_path):
     (tmp_path / "f.tsv").write_text("broken" + (inputs / "features.tsv").read_text().replace("\t", " ", 1))
-    data = prepare(
-        tmp_path / "data", recipe(inputs, objects=(), features=[tmp_path / "f.tsv"], skip_damaged=True)
-    )
+    data = prepare(tmp_path / "data", recipe(inputs, objects=(), features=[tmp_path / "f.tsv"], skip_damaged=True))
     assert (data.manifest.skipped, sum(data.manifest.sizes.values())) == (7, 354)
     assert (data.path / "sealed/skipped.txt").read_text().startswith("f.tsv, line 1:")
 

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from vqa_data.errors import DamagedRows, InputError
 from vqa_data.readers.tables import read_table
 
-CLEAN = 'question,answer,image\nIs it red?,no,a.png\n"Cats, or dogs?",None,b.png\nHow many?,2,c.png\nWhich café?,NA,d.png\n'
+CLEAN = (
+    'question,answer,image\nIs it red?,no,a.png\n"Cats, or dogs?",None,b.png\nHow many?,2,c.png\nWhich café?,NA,d.png\n'
+)
 RECORDS = [
-    row | {"answer": 2.0 if row["answer"] == "2" else row["answer"]}
-    for row in csv.DictReader(CLEAN.splitlines())
+    row | {"answer": 2.0 if row["answer"] == "2" else row["answer"]} for row in csv.DictReader(CLEAN.splitlines())
 ]
 SEMICOLONS = CLEAN.replace(",", ";").replace('"Cats; or dogs?"', "Cats, or dogs?")
 
@@ -93,7 +94,5 @@ cell = st.text(' ,;\t|"\nab=é0', max_size=8).map(lambda text: f"x{text}y")
 def test_any_cell_survives_any_delimiter(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter=delimiter).writerows(
-            [("question", "answer", "image"), *((*row, 1) for row in rows)]
-        )
+        csv.writer(file, delimiter=delimiter).writerows([("question", "answer", "image"), *((*row, 1) for row in rows)])
     assert [(q.text, *q.answers) for q in read_table(path, {}, DamagedRows(), "")] == rows

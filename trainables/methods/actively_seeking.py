@@ -62,9 +62,7 @@ class ActivelySeeking(Method):
     def _training_hidden(self, model: Butd) -> Tensor:
         if self._memory is None:  # Only the last layer trains, so this never goes stale.
             train = self.data.train
-            self._memory = torch.empty(
-                len(train), 2 * model.hidden, dtype=torch.half, device=self.data.device
-            )
+            self._memory = torch.empty(len(train), 2 * model.hidden, dtype=torch.half, device=self.data.device)
             batches = self.data.batches(train, cut(np.arange(len(train)), _AT_ONCE))
             for part, batch in zip(self._memory.split(_AT_ONCE), batches, strict=True):
                 part.copy_(_frozen_hidden(model, batch))

@@ -75,9 +75,7 @@ class Css(CuedMethod, LearnedMixin):
         ranks = cues.masked_fill(~cued, -1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
         proposed = cued & (ranks < PROPOSALS)
         mass, order = masked_softmax(10 * sensitive, proposed).sort(dim=1, descending=True, stable=True)
-        leading = (mass.cumsum(dim=1) <= CRITICAL_MASS) | (
-            torch.arange(mass.shape[1], device=mass.device) == 0
-        )
+        leading = (mass.cumsum(dim=1) <= CRITICAL_MASS) | (torch.arange(mass.shape[1], device=mass.device) == 0)
         critical = leading.gather(1, order.argsort(dim=1)) & proposed
         with torch.no_grad():
             targets = _without_favourites(batch, model.answer(questions, regions.only(critical)), critical)
@@ -103,6 +101,4 @@ class Css(CuedMethod, LearnedMixin):
 def _without_favourites(batch: Batch, logits: Tensor, critical: Tensor) -> Tensor:
     """The targets less what the critical part alone suggests. With nothing to mask, they stay whole."""
     favourites = logits.topk(min(ANSWERS_REMOVED, logits.shape[1])).indices
-    return torch.where(
-        critical.any(dim=1, keepdim=True), batch.targets.scatter(1, favourites, 0), batch.targets
-    )
+    return torch.where(critical.any(dim=1, keepdim=True), batch.targets.scatter(1, favourites, 0), batch.targets)

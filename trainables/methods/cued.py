@@ -32,13 +32,10 @@ class CuedMethod(Method):
         names = dataset.manifest.cue_sets
         if not names:
             raise ValueError(
-                "it needs cues, and the data set has none. "
-                "Prepare it with --cues NAME=FILE or --explanations FILE."
+                "it needs cues, and the data set has none. Prepare it with --cues NAME=FILE or --explanations FILE."
             )
         if params.cue_set is None and len(names) > 1 and cls.usual_cue_set not in names:
-            raise ValueError(
-                f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set."
-            )
+            raise ValueError(f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set.")
         name = params.cue_set or (names[0] if len(names) == 1 else cls.usual_cue_set)
         if name not in names:
             raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, names)}")
@@ -69,7 +66,7 @@ class CuedMethod(Method):
             scores = 1 - scores
         elif kind != "relevant":
             rng = self.random("cues", self.epoch if kind == "variable_random" else 0)
-            scores = rng.random(scores.shape, np.float32)
+            scores = rng.random(scores.size, np.float32).reshape(scores.shape)
         self._table.copy_(torch.from_numpy(scores))
 
     def has_cue(self, rows: Indices) -> NDArray[np.bool_]:

@@ -13,10 +13,7 @@ class Retriever:
         self._data, self._count = data, max(min(count, len(data.train) - 1), 1)
         store = data.dataset.regions
         sums = np.stack(
-            [
-                store.features[store.span(row)].sum(axis=0, dtype=np.float32)
-                for row in range(len(store.counts))
-            ]
+            [store.features[store.span(row)].sum(axis=0, dtype=np.float32) for row in range(len(store.counts))]
         )
         self._looks = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1e-9)
         self._bags = data.train.bags_of_words(data.words)
@@ -24,9 +21,7 @@ class Retriever:
 
     def nearest(self, questions: Questions) -> Indices:
         """Questions × count positions in `train`, never the question itself."""
-        keys = [
-            (int(image), row.tobytes()) for image, row in zip(questions.images, questions.tokens, strict=True)
-        ]
+        keys = [(int(image), row.tobytes()) for image, row in zip(questions.images, questions.tokens, strict=True)]
         if new := [place for place, key in enumerate(keys) if key not in self._found]:
             found = self._search(questions[np.array(new)]).astype(np.int32)
             self._found.update(zip((keys[place] for place in new), found, strict=True))

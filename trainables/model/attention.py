@@ -58,14 +58,10 @@ class Attention(nn.Module):
     def project(self, batch: Batch) -> Tensor:
         """I × N × d, with no arithmetic spent on padding."""
         regions = batch.features.flatten(0, 1)
-        projected: Tensor = self.region(
-            regions if batch.real is None else regions.index_select(0, batch.real)
-        ).relu_()
+        projected: Tensor = self.region(regions if batch.real is None else regions.index_select(0, batch.real)).relu_()
         if batch.real is not None:
-            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(
-                0, batch.real, projected
-            )
-        return projected.unflatten(0, batch.mask.shape)
+            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(0, batch.real, projected)
+        return projected.view(*batch.mask.shape, -1)
 
     def forward(self, questions: Tensor, regions: Regions, projected: Tensor) -> Tensor:
         """B × N weights."""

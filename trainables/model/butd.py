@@ -17,9 +17,7 @@ class Butd(nn.Module):
         self.settings, self.hidden, self.answers = settings, settings.hidden, len(data.answers)
         self.features = data.dataset.regions.manifest.width
         vectors = data.dataset.word_vectors
-        self.encoder = QuestionEncoder(
-            settings, data.words, torch.tensor(vectors["words"]) if vectors else None
-        )
+        self.encoder = QuestionEncoder(settings, data.words, torch.tensor(vectors["words"]) if vectors else None)
         self.heads = nn.ModuleList(Attention(settings, self.features) for _ in range(settings.heads))
         self.question_layer = fully_connected(self.hidden, self.hidden, settings.joint_dropout)
         self.image_layer = fully_connected(self.features, self.hidden, settings.joint_dropout)

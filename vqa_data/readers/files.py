@@ -20,9 +20,7 @@ MOST_BYTES = 2 << 30
 
 def is_litter(name: str) -> bool:
     """Whether this is one of the files that macOS and Windows add to archives and folders."""
-    return any(
-        part.startswith(".") or part in ("__MACOSX", "Thumbs.db") for part in PurePosixPath(name).parts
-    )
+    return any(part.startswith(".") or part in ("__MACOSX", "Thumbs.db") for part in PurePosixPath(name).parts)
 
 
 @contextmanager

@@ -35,9 +35,7 @@ class Annotation(_Record, gc=False):
 
     def __post_init__(self) -> None:
         # Each vote becomes a shared string at once, or VQA's six million would fill the memory.
-        votes = (
-            vote if isinstance(vote, str) else cell_text(vote.answer, strip=False) for vote in self.answers
-        )
+        votes = (vote if isinstance(vote, str) else cell_text(vote.answer, strip=False) for vote in self.answers)
         self.answers = [sys.intern(vote) for vote in votes]
 
     @property
@@ -97,9 +95,7 @@ def _join(key: str, asked: _Asked, annotation: Annotation) -> Question:
     )
 
 
-def _read(
-    paths: Sequence[Path], kind: str, shape: type[R], damage: DamagedRows | None
-) -> dict[str, tuple[Path, R]]:
+def _read(paths: Sequence[Path], kind: str, shape: type[R], damage: DamagedRows | None) -> dict[str, tuple[Path, R]]:
     found: dict[str, tuple[Path, R]] = {}
     for path in paths:
         for record in _records(path, kind, shape, damage):
@@ -116,7 +112,7 @@ def _read(
 def _records(path: Path, kind: str, shape: type[R], damage: DamagedRows | None) -> Iterator[R]:
     document = read_json(path, list[msgspec.Raw] | dict[str, msgspec.Raw], f"VQA {kind}")
     if isinstance(document, dict):
-        if kind not in document or memoryview(document[kind])[:1] != b"[":
+        if kind not in document or memoryview(document[kind])[0] != ord("["):
             raise InputError(
                 f"{path} has no list of '{kind}'; its keys are {some_of(document, 8)}. Are two files swapped?"
             )

@@ -13,9 +13,7 @@ from vqa_data.readers.files import content_suffix, read_bytes, read_json
 
 
 def read_mapping(path: Path, expected: str) -> dict[Any, Any]:
-    mapping = (
-        read_json(path, dict[str, Any], expected) if content_suffix(path) == ".json" else _unpickle(path)
-    )
+    mapping = read_json(path, dict[str, Any], expected) if content_suffix(path) == ".json" else _unpickle(path)
     if not isinstance(mapping, dict):
         raise InputError(f"{path} holds a {type(mapping).__name__} and not {expected}.")
     return mapping

@@ -107,14 +107,10 @@ class _Writer:
         if regions.image in self._done.images:
             raise ValueError(f"{image} appears twice")
         if features.ndim != 2 or features.dtype.kind not in "fiu" or not features.shape[1]:
-            raise ValueError(
-                f"{image} has {features.dtype} of shape {features.shape}, not regions × features"
-            )
+            raise ValueError(f"{image} has {features.dtype} of shape {features.shape}, not regions × features")
         count, width = features.shape
         if count > MOST_REGIONS or width > MOST_FEATURES:
-            raise ValueError(
-                f"{image} is {count} × {width}, past the limit of {MOST_REGIONS} × {MOST_FEATURES}"
-            )
+            raise ValueError(f"{image} is {count} × {width}, past the limit of {MOST_REGIONS} × {MOST_FEATURES}")
         if self._done.width not in (0, width):
             raise ValueError(f"{image} has {width} features a region, and earlier ones {self._done.width}")
         largest = float(np.abs(features).max(initial=0))
@@ -122,9 +118,7 @@ class _Writer:
             raise ValueError(f"{image} has a feature that is not finite")
         if largest > _HALF_MAX:
             raise ValueError(f"{image} has a feature of {largest:g}, too large for half precision")
-        if regions.boxes is not None and (
-            regions.boxes.shape != (count, 4) or not np.isfinite(regions.boxes).all()
-        ):
+        if regions.boxes is not None and (regions.boxes.shape != (count, 4) or not np.isfinite(regions.boxes).all()):
             raise ValueError(f"{image} has {count} regions but not as many finite boxes")
         if regions.classes is not None and regions.classes.shape != (count,):
             raise ValueError(f"{image} has {count} regions but {regions.classes.size} class ids")

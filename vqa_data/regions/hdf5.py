@@ -46,7 +46,7 @@ def _open(path: Path) -> h5py.File:
         file = h5py.File(path, "r")
     except OSError as error:
         raise InputError(f"{path} is cut short or is not HDF5 ({error}). Fetch it again.") from error
-    shape = getattr(file.get("image_features"), "shape", ())
+    shape: tuple[int, ...] = getattr(file.get("image_features"), "shape", ())
     if len(shape) != 3 or shape[1] > MOST_REGIONS or shape[2] > MOST_FEATURES:
         raise InputError(
             f"{path} needs 'image_features' as images × regions × features, at most {MOST_REGIONS} × "

@@ -60,7 +60,5 @@ def _array(encoded: bytes, dtype: str, count: int, name: str) -> NDArray[Any]:
     except binascii.Error as error:
         raise ValueError(f"the base64 of its {name} is broken or cut short") from error
     if not content or len(content) % (count * np.dtype(dtype).itemsize):
-        raise ValueError(
-            f"its {name} are cut short: {len(content):,} bytes do not divide among {count} boxes"
-        )
+        raise ValueError(f"its {name} are cut short: {len(content):,} bytes do not divide among {count} boxes")
     return np.frombuffer(content, dtype).reshape(count, -1)

@@ -24,11 +24,7 @@ def lines(
     keys = ["method", x[0], *filter(None, (dashes, panels))]
     means = table.groupby(keys, sort=False)[y[0]].mean().dropna().reset_index()
     values = sorted(means[x[0]].unique().tolist())
-    axis = (
-        alt.Axis(values=values, format="~g", labelOverlap="greedy")
-        if len(values) <= 12
-        else alt.Axis(tickMinStep=1)
-    )
+    axis = alt.Axis(values=values, format="~g", labelOverlap="greedy") if len(values) <= 12 else alt.Axis(tickMinStep=1)
     scale = alt.Scale(type=x_scale, zero=False, nice=False, padding=10)  # type: ignore[arg-type]
     base = chart(means).encode(
         alt.X(f"{x[0]}:Q", title=x[1], scale=scale, axis=axis),
@@ -37,20 +33,14 @@ def lines(
     )
     line = base.mark_line().encode(**by_method(methods, means["method"]))
     if dashes:
-        legend = alt.Legend(
-            title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220
-        )
-        line = line.encode(
-            strokeDash=alt.StrokeDash(f"{dashes}:N", sort=list(table[dashes].unique()), legend=legend)
-        )
+        legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
+        line = line.encode(strokeDash=alt.StrokeDash(f"{dashes}:N", sort=list(table[dashes].unique()), legend=legend))
     drawn = line + base.mark_point(filled=True, size=30, opacity=1).encode(
         **by_method(methods, means["method"], shapes=True)
     )
     if not panels:
         return drawn.properties(width=WIDTH, height=HEIGHT)
-    facet = alt.Facet(
-        f"{panels}:N", sort=list(table[panels].unique()), title=None, header=alt.Header(labelFontSize=12)
-    )
+    facet = alt.Facet(f"{panels}:N", sort=list(table[panels].unique()), title=None, header=alt.Header(labelFontSize=12))
     return drawn.properties(**PANEL).facet(facet, columns=2)
 
 
@@ -110,20 +100,14 @@ def radar(table: pd.DataFrame, methods: Sequence[str], series: str) -> Any:
         x, y = alt.Scale(domain=[-165, 165], nice=False), alt.Scale(domain=[-125, 125], nice=False)
         return chart(placed(rows)).encode(alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y))
 
-    rings = pd.DataFrame(
-        [(axis, score) for axis in axes for score in (25, 50, 75, 100)], columns=["axis", "score"]
-    )
+    rings = pd.DataFrame([(axis, score) for axis in axes for score in (25, 50, 75, 100)], columns=["axis", "score"])
     shapes = drawn(table).mark_line(interpolate="linear-closed", strokeWidth=2, point=True)
-    legend = alt.Legend(
-        title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220
-    )
+    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
     return alt.layer(
         drawn(rings)
         .mark_line(interpolate="linear-closed", color=INK, opacity=0.3, strokeWidth=1)
         .encode(detail="score:N", order="turn:Q"),
-        drawn(pd.DataFrame({"axis": axes, "score": 116}))
-        .mark_text(color=INK, fontSize=12)
-        .encode(text="axis:N"),
+        drawn(pd.DataFrame({"axis": axes, "score": 116})).mark_text(color=INK, fontSize=12).encode(text="axis:N"),
         shapes.encode(
             strokeDash=alt.StrokeDash(f"{series}:N", legend=legend),
             order="turn:Q",
@@ -139,8 +123,7 @@ def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
     chosen = table.iloc[list(marked.values())].assign(pick=list(marked), inset=np.arange(len(marked)) * 0.012)
     chosen = chosen.assign(x=chosen["x"] + chosen["inset"], y=chosen["y"] + chosen["inset"])
     chosen = chosen.assign(
-        label_y=(chosen["y"] + 0.05 + 6 * chosen["inset"]).clip(upper=0.97),
-        label_x=chosen["x"].clip(upper=0.7),
+        label_y=(chosen["y"] + 0.05 + 6 * chosen["inset"]).clip(upper=0.97), label_x=chosen["x"].clip(upper=0.7)
     )
     x, y = alt.Scale(domain=[0, 1]), alt.Scale(domain=[1, 0])
     corners = alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y), alt.X2("x2"), alt.Y2("y2")
@@ -152,10 +135,5 @@ def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
         chart(chosen).mark_rect(filled=False, strokeWidth=3, clip=True).encode(*corners, colour),
         chart(chosen)
         .mark_text(align="left", dx=5, fontWeight="bold")
-        .encode(
-            alt.X("label_x:Q", axis=None, scale=x),
-            alt.Y("label_y:Q", axis=None, scale=y),
-            colour,
-            text="name:N",
-        ),
+        .encode(alt.X("label_x:Q", axis=None, scale=x), alt.Y("label_y:Q", axis=None, scale=y), colour, text="name:N"),
     ).properties(width=240, height=200)

@@ -47,24 +47,16 @@ def front_chart(
     trained = [label for label in points["method"].unique() if study.manifest.methods[label].trains]
 
     dominated = points[~points["on_front"]]
-    shown = pd.concat(
-        [dominated.sample(min(len(dominated), _MOST_FAINT), random_state=0), points[points["on_front"]]]
-    )
+    shown = pd.concat([dominated.sample(min(len(dominated), _MOST_FAINT), random_state=0), points[points["on_front"]]])
     checkpoints = (
         chart(shown[[*_FIELDS, "on_front"]])
         .mark_point(filled=True, size=55, cursor="pointer")
         .encode(
-            x,
-            y,
-            opacity=alt.condition("datum.on_front", alt.value(0.9), alt.value(0.18)),
-            tooltip=_FIELDS,
-            **marker,
+            x, y, opacity=alt.condition("datum.on_front", alt.value(0.9), alt.value(0.18)), tooltip=_FIELDS, **marker
         )
     )
     if clickable:
-        checkpoints = checkpoints.add_params(
-            alt.selection_point(name=CLICKED, fields=["trial", "epoch"], toggle=False)
-        )
+        checkpoints = checkpoints.add_params(alt.selection_point(name=CLICKED, fields=["trial", "epoch"], toggle=False))
 
     bands = fronts.attainment(points[points["method"].isin(trained)])
     ladders = fronts.ladders(study, answer_type, seeds)
@@ -78,9 +70,7 @@ def front_chart(
         chart(bands.rename(columns={"median": "ood_test"}))
         .mark_line(interpolate="step-before", strokeWidth=1, opacity=0.6)
         .encode(x, y, **colour),
-        chart(ladders)
-        .mark_line(strokeDash=[2, 3], strokeWidth=1.5)
-        .encode(x, y, order="strength:Q", **colour),
+        chart(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5).encode(x, y, order="strength:Q", **colour),
         chart(moves).mark_rule(strokeWidth=2.5).encode(x, y, x2="to_id:Q", y2="to_ood:Q", **colour),
         chart(heads)
         .mark_point(shape="triangle-up", filled=True, size=230, opacity=1)
@@ -150,9 +140,7 @@ def _labels(
     half = labels["text"].astype("str").str.len().to_numpy() * 0.0055 + 0.004
     shares = [((labels[axis] - low) / (high - low)).to_numpy(float) for axis, (low, high) in limits.items()]
     across = np.clip(shares[0] + (labels["place"] == "beside") * (half + 0.018), half, 1 - half)
-    up = np.clip(
-        shares[1] + labels["place"].map({"above": 0.045, "below": -0.05, "beside": 0.015}), 0.02, 0.98
-    )
+    up = np.clip(shares[1] + labels["place"].map({"above": 0.045, "below": -0.05, "beside": 0.015}), 0.02, 0.98)
     kept: list[int] = []
     for row in range(len(labels)):
         if all(
@@ -166,9 +154,7 @@ def _labels(
     }
     labels = labels.assign(**placed).loc[kept, ["method", "id_test", "ood_test", "text", "place"]]
     return [
-        chart(labels[labels["place"] == "beside"])
-        .mark_text(fontSize=11, color=INK)
-        .encode(x, y, text="text:N"),
+        chart(labels[labels["place"] == "beside"]).mark_text(fontSize=11, color=INK).encode(x, y, text="text:N"),
         chart(labels[labels["place"] != "beside"])
         .mark_text(fontSize=12, fontWeight="bold")
         .encode(x, y, text="text:N", **colour),

@@ -15,9 +15,7 @@ WIDTH, HEIGHT = 620, 320
 PANEL = {"width": 300, "height": 180}
 
 
-def by_method(
-    methods: Sequence[str], shown: Sequence[str] | pd.Series, shapes: bool = False
-) -> dict[str, Any]:
+def by_method(methods: Sequence[str], shown: Sequence[str] | pd.Series, shapes: bool = False) -> dict[str, Any]:
     """A method's look follows from its place among all `methods`, whichever are shown."""
     present = set(shown)
 
@@ -34,9 +32,7 @@ def by_category(field: str, order: Sequence[str]) -> alt.Color:
     """For things that are not methods: a purple-to-tan range that no method's colour is taken from."""
     looks = list(islice(cycle(["#7B52AE", "#B8A27A", "#C2A5E8", "#6B7B8C"]), len(order)))
     return alt.Color(
-        f"{field}:N",
-        scale=alt.Scale(domain=list(order), range=looks),
-        legend=alt.Legend(title=None, orient="top"),
+        f"{field}:N", scale=alt.Scale(domain=list(order), range=looks), legend=alt.Legend(title=None, orient="top")
     )
 
 

@@ -15,9 +15,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def dumps(value: object) -> str:
     """NaN becomes null."""
-    return (
-        msgspec.json.format(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())).decode() + "\n"
-    )
+    return msgspec.json.format(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())).decode() + "\n"
 
 
 def to_json(document: Document) -> str:
@@ -66,21 +64,13 @@ def table_csv(table: Table) -> str:
         for end in ("", " low", " high")[: 1 + 2 * wide]
     ]
     return csv_text(
-        [
-            head,
-            *(
-                [part for pair in zip(row, numeric, strict=True) for part in spread(*pair)]
-                for row in table.rows
-            ),
-        ]
+        [head, *([part for pair in zip(row, numeric, strict=True) for part in spread(*pair)] for row in table.rows)]
     )
 
 
 def to_csv(document: Document) -> str:
     """One long table: a line for each number, with the text cells of its row in `method` and `row`."""
-    lines: list[list[object]] = [
-        ["table", "method", "row", "column", "value", "low", "high", "interval", "note"]
-    ]
+    lines: list[list[object]] = [["table", "method", "row", "column", "value", "low", "high", "interval", "note"]]
     for section in document.sections:
         lines += [["notes", *[None] * 7, block.text] for block in section.blocks if isinstance(block, Note)]
     for table in document.tables:

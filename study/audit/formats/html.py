@@ -8,9 +8,7 @@ from markupsafe import Markup
 from study.audit.document import Document, Table
 from study.audit.formats.figures import render
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-)
+_TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
 
 
 def to_html(document: Document) -> str:

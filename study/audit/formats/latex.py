@@ -77,18 +77,16 @@ def _floats(table: Table) -> list[str]:
 def _stacked(head: str, side: str) -> str:
     """A long header takes two lines, or it would set its column's width."""
     first, _, last = head.rpartition(" ")
-    return (
-        rf"\shortstack[{side}]{{{escape(first)}\\{{}}{escape(last)}}}"
-        if first and len(head) > 11
-        else escape(head)
-    )
+    return rf"\shortstack[{side}]{{{escape(first)}\\{{}}{escape(last)}}}" if first and len(head) > 11 else escape(head)
 
 
 def _long_table(table: Table) -> str:
     return "\n".join(
         [
             r"{\small\setlength{\LTcapwidth}{\linewidth}",
-            rf"\begin{{longtable}}{{{'l' * (len(table.columns) - 1)}>{{\raggedright\arraybackslash}}p{{0.48\linewidth}}}}",
+            r"\begin{longtable}{"
+            + "l" * (len(table.columns) - 1)
+            + r">{\raggedright\arraybackslash}p{0.48\linewidth}}",
             _caption(table) + r" \\",
             *(
                 part

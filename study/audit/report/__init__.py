@@ -13,11 +13,7 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
     sections = [
         Section(
             "Result",
-            [
-                *picks.notes(study),
-                picks.headline(study),
-                *([Note(picks.takeaway(study))] if study.is_scored else []),
-            ],
+            [*picks.notes(study), picks.headline(study), *([Note(picks.takeaway(study))] if study.is_scored else [])],
         )
     ]
     data = {
@@ -29,18 +25,10 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
         "picks": picks.as_records(study.picks, study),
         "gaps": study.gaps.to_dict("records"),
     }
-    rules = [
-        picks.rule_table(study),
-        picks.rule_guide(study),
-        picks.seed_table(study),
-        *picks.further_tests(study),
-    ]
+    rules = [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study), *picks.further_tests(study)]
     sections.append(Section("Selection rules", rules))
     if study.is_scored:
-        parts, claimed = (
-            gap_parts(study),
-            [Claim(study, method, checked_rule) for method in checked_methods(study)],
-        )
+        parts, claimed = (gap_parts(study), [Claim(study, method, checked_rule) for method in checked_methods(study)])
         checks = [check for claim in claimed for check in run_checks(claim)]
         data["checks"] = [asdict(check) for check in checks]
         figures = [fronts.front_figure(study, kind) for kind in study.headline_types]

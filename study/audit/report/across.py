@@ -21,27 +21,16 @@ def study_table(studies: Studies) -> Table:
     rows: list[list[Cell]] = []
     for name, study in studies.items():
         gaps, progress = widest_gap(study), study.progress
-        lead = [
-            name,
-            study.manifest.data.description,
-            state_of(study),
-            f"{progress.ended} of {progress.planned}",
-        ]
+        lead = [name, study.manifest.data.description, state_of(study), f"{progress.ended} of {progress.planned}"]
         rows.append(
-            [
-                *lead,
-                "".join(gaps["method"][:1]),
-                seeds(len(gaps)),
-                mean(gaps["gap"], study.why_unscored, "+.2f"),
-            ]
+            [*lead, "".join(gaps["method"][:1]), seeds(len(gaps)), mean(gaps["gap"], study.why_unscored, "+.2f")]
         )
-    caption = f"The gap is the largest among the study's methods: the oracle pick's ood_test score less the in_domain pick's. {SEEDS}"
+    caption = (
+        "The gap is the largest among the study's methods: "
+        f"the oracle pick's ood_test score less the in_domain pick's. {SEEDS}"
+    )
     return Table(
-        "studies",
-        "Every study",
-        caption,
-        ["Study", "Data", "State", "Trials ended", "Method", "Seeds", "Gap"],
-        rows,
+        "studies", "Every study", caption, ["Study", "Data", "State", "Trials ended", "Method", "Seeds", "Gap"], rows
     )
 
 
@@ -63,18 +52,14 @@ def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_p
                 )
         if with_published and (figures := _published(studies, method)):
             rows.append(
-                [
-                    method,
-                    _PUBLISHED,
-                    "",
-                    *[Missing("not quoted")] * 2,
-                    *(number(value, "") for value in figures),
-                    "",
-                ]
+                [method, _PUBLISHED, "", *[Missing("not quoted")] * 2, *(number(value, "") for value in figures), ""]
             )
     caption = f"The {rule} picks. {SEEDS}"
     if with_published:
-        caption += " Published figures are for VQA-CP v2 and various backbones, and most were selected on its test set; other data is not comparable."
+        caption += (
+            " Published figures are for VQA-CP v2 and various backbones, and most were selected on its test set; "
+            "other data is not comparable."
+        )
     heads = ["Method", "Study", "Seeds", *(" ".join(column) for column in columns), "Notes"]
     return Table("comparison", "Methods and studies", caption, heads, rows)
 
@@ -86,9 +71,7 @@ def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str
         if study.manifest.data.shift is not None
     ]
     table = pd.concat(picks) if picks else pd.DataFrame(columns=["method", "rule", "shift", "score"])
-    table = table[table["method"].isin(methods) & table["rule"].isin(["in_domain", "oracle"])].dropna(
-        subset="score"
-    )
+    table = table[table["method"].isin(methods) & table["rule"].isin(["in_domain", "oracle"])].dropna(subset="score")
     figure = Figure(
         "shift",
         "Across degrees of shift",
@@ -97,9 +80,7 @@ def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str
         lambda: lines(table, palette, ("shift", "Shift"), ("score", "ood_test_all"), "rule"),
     )
     return figure_of(
-        table["shift"].unique()[1:],
-        "it needs scored studies on data sets prepared with different --shift",
-        figure,
+        table["shift"].unique()[1:], "it needs scored studies on data sets prepared with different --shift", figure
     )
 
 

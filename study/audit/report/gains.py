@@ -50,9 +50,7 @@ def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> li
 
 
 def comparison_cells(comparisons: Sequence[Comparison | Missing]) -> list[list[Cell]]:
-    adjusted = holm(
-        [found.seeds.p if isinstance(found, Comparison) and found.seeds else None for found in comparisons]
-    )
+    adjusted = holm([found.seeds.p if isinstance(found, Comparison) and found.seeds else None for found in comparisons])
     return [
         [seeds(0), *[found] * 5]
         if isinstance(found, Missing)
@@ -76,11 +74,7 @@ def gain_table(study: Study, claims: Sequence[Claim]) -> Table:
             claim.method,
             *own[:2],
             *(
-                mean(
-                    claim.picks[f"ood_test_{kind}"] - claim.reference[f"ood_test_{kind}"],
-                    claim.why_not,
-                    "+.2f",
-                )
+                mean(claim.picks[f"ood_test_{kind}"] - claim.reference[f"ood_test_{kind}"], claim.why_not, "+.2f")
                 for kind in others
             ),
             *own[2:],
@@ -92,12 +86,7 @@ def gain_table(study: Study, claims: Sequence[Claim]) -> Table:
         "gains",
         "The gains that are checked",
         f"Each method's {claims[0].rule} pick less {against}, on ood_test_{study.objective}. {COMPARISON_METHOD}",
-        [
-            "Method",
-            *COMPARISON_COLUMNS[:2],
-            *(f"Difference on {kind}" for kind in others),
-            *COMPARISON_COLUMNS[2:],
-        ],
+        ["Method", *COMPARISON_COLUMNS[:2], *(f"Difference on {kind}" for kind in others), *COMPARISON_COLUMNS[2:]],
         rows,
     )
 
@@ -129,13 +118,7 @@ def strength_figure(study: Study, methods: Sequence[str]) -> Block:
         "Each rung's final epoch, averaged over seeds, with a panel for each answer type. A real gain lifts the solid "
         "OOD line on other questions too. Lines that merely cross on yes/no show a model that swaps its answers.",
         lambda: lines(
-            table,
-            study.palette,
-            ("strength", "Strength"),
-            ("score", "Accuracy"),
-            "split",
-            "questions",
-            "symlog",
+            table, study.palette, ("strength", "Strength"), ("score", "Accuracy"), "split", "questions", "symlog"
         ),
     )
     return figure_of(table, "no ladder has a finished rung", figure)
@@ -163,18 +146,11 @@ def issue_table(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) 
     return Table(
         "three_issues",
         "Teney et al.'s three issues",
-        f"1: whether the method builds on how the split was made, and the share of ood_test in question types where its "
+        "1: whether the method builds on how the split was made, "
+        "and the share of ood_test in question types where its "
         f"{claims[0].rule} pick answers against the training frequencies. 2: the selection gap. 3: the in-domain price "
         f"of the rung nearest that pick, on id_test and after retraining on an unshifted split. {SEEDS}",
-        [
-            "Method",
-            "Seeds",
-            "1. Relies on the split",
-            "1. Inverted %",
-            "2. Gap",
-            "3. Price",
-            "3. Price, retrained",
-        ],
+        ["Method", "Seeds", "1. Relies on the split", "1. Inverted %", "2. Gap", "3. Price", "3. Price, retrained"],
         rows,
     )
 
@@ -230,37 +206,27 @@ def histogram_figure(study: Study, question_type: str, picks: dict[str, pd.DataF
     return Figure(
         "answers",
         "Training, test and predicted answers",
-        "The commonest answers to this type of question, over all seeds. A pick that echoes train has learned the prior. "
+        "The commonest answers to this type of question, over all seeds. "
+        "A pick that echoes train has learned the prior. "
         "One that jumps to the test set's answers without better accuracy on other questions has merely inverted it.",
-        lambda: grouped_bars(
-            histogram(study, question_type, picks), "answer", "source", "share", "% of questions"
-        ),
+        lambda: grouped_bars(histogram(study, question_type, picks), "answer", "source", "share", "% of questions"),
     )
 
 
 def retraining_figure(study: Study, key: str, title: str, methods: Sequence[str], kinds: list[str]) -> Block:
     parts = [ladder_scores(study, kinds, {"ood_test": "OOD", "id_test": "in-domain"}).assign(data="shifted")]
     if study.retrained:
-        parts.append(
-            ladder_scores(study.retrained, kinds, {"ood_test": "in-domain"}).assign(data="retrained")
-        )
-    table = pd.concat(parts).sort_values(
-        "questions", key=lambda column: column.map(kinds.index), kind="stable"
-    )
+        parts.append(ladder_scores(study.retrained, kinds, {"ood_test": "in-domain"}).assign(data="retrained"))
+    table = pd.concat(parts).sort_values("questions", key=lambda column: column.map(kinds.index), kind="stable")
     table = table[table["method"].isin(methods)]
     table = table.assign(panel=table["questions"].astype("str") + ", " + table["data"].astype("str"))
     figure = Figure(
         key,
         title,
-        "Final epochs, averaged over seeds. On the shifted split, a falling in-domain line is the price of the OOD one. "
-        "The retrained panels, where the study has retrain_on, show the same rungs on an unshifted split: a flat line there hides that price.",
-        lambda: lines(
-            table,
-            study.palette,
-            ("strength", "Strength"),
-            ("score", "Accuracy"),
-            "split",
-            "panel",
-        ),
+        "Final epochs, averaged over seeds. On the shifted split, "
+        "a falling in-domain line is the price of the OOD one. "
+        "The retrained panels, where the study has retrain_on, show the same rungs on an unshifted split: "
+        "a flat line there hides that price.",
+        lambda: lines(table, study.palette, ("strength", "Strength"), ("score", "Accuracy"), "split", "panel"),
     )
     return figure_of(table, "no ladder has a finished rung", figure)

@@ -18,9 +18,7 @@ def comparability(study: Study) -> str:
     return "The data is not VQA-CP, so the published figures are not comparable and are left out."
 
 
-def published_row(
-    study: Study, table: str, key: str, lead: Sequence[Cell], style: str = ".2f"
-) -> list[list[Cell]]:
+def published_row(study: Study, table: str, key: str, lead: Sequence[Cell], style: str = ".2f") -> list[list[Cell]]:
     """The paper's row, to go under ours; none unless the data is VQA-CP."""
     values = published()[table].get(key) if study.manifest.data.is_vqa_cp else None
     return [[*lead, *(number(value, "", style) for value in values)]] if values else []
@@ -29,7 +27,5 @@ def published_row(
 def retrained_score(study: Study, rows_in: Callable[[Study], pd.DataFrame], split: str, kind: str) -> Cell:
     linked = study.retrained
     return (
-        score(linked, rows_in(linked), split, kind, "not finished when retrained")
-        if linked
-        else Missing(NO_RETRAINING)
+        score(linked, rows_in(linked), split, kind, "not finished when retrained") if linked else Missing(NO_RETRAINING)
     )

@@ -33,8 +33,7 @@ def score(
 def marks(rows: pd.DataFrame) -> str:
     counts = Counter(mark for own in rows["marks"] for mark in own)
     return "; ".join(
-        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds"
-        for mark, count in counts.items()
+        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds" for mark, count in counts.items()
     )
 
 
@@ -46,16 +45,15 @@ def notes(study: Study) -> list[Note]:
         found.append(f"Trained and scored on {settings.questions} questions alone.")
     if not progress.finished:
         found.append(
-            f"The study is unfinished: {progress.ended} of {progress.planned} trials have ended. Picks may still change."
+            f"The study is unfinished: {progress.ended} of {progress.planned} trials have ended. "
+            "Picks may still change."
         )
     if progress.failures:
         found.append(
             f"Failed: {', '.join(progress.failures)}. `goodhart status` says why; finished epochs still count."
         )
     if unscored := int(study.table["ood_test_all"].isna().sum()):
-        found.append(
-            f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}."
-        )
+        found.append(f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}.")
     return [Note(text) for text in [*found, *_search_notes(study), *_history_notes(study)]]
 
 
@@ -68,7 +66,8 @@ def _search_notes(study: Study) -> list[str]:
         ]
     else:
         found = [
-            f"Only seeds {settings.searching_seeds} searched, scored on val_{study.objective}. The others reran the rungs and that winner."
+            f"Only seeds {settings.searching_seeds} searched, scored on val_{study.objective}. "
+            "The others reran the rungs and that winner."
         ]
     if study.baseline and budgets[study.baseline] != max(budgets.values(), key=lambda trials: trials or 0):
         found.append("The baseline had fewer search trials than another method, which flatters that method.")
@@ -82,7 +81,8 @@ def _search_notes(study: Study) -> list[str]:
 
 def _history_notes(study: Study) -> list[str]:
     return [
-        f"Changed on {revision.at[:10]}, after sealed scores existed: {', '.join(change.key for change in revision.changes)}. "
+        f"Changed on {revision.at[:10]}, after sealed scores existed: "
+        f"{', '.join(change.key for change in revision.changes)}. "
         "Picks that this affected are marked."
         for revision in study.manifest.history
         if revision.sealed_scores_existed
@@ -117,11 +117,7 @@ def headline(study: Study) -> Table:
             first = [score(study, honest, "id_test", kind), score(study, honest, "ood_test", kind)]
             if not study.is_scored:
                 first.insert(0, score(study, honest, "val", kind))
-            gap = (
-                tested
-                if isinstance(tested, Missing)
-                else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.2f")
-            )
+            gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.2f")
             rows.append([method, kind, seeds(len(honest)), *first, tested, gap, marks(honest)])
     honest_columns = [f"Honest {split}" for split in ("val", "id_test", "ood_test")[study.is_scored :]]
     return Table(
@@ -142,9 +138,7 @@ def rule_table(study: Study) -> Table:
         alike: dict[object, list[str]] = {}
         for rule in RULES:
             picks = study.picked(rule, method)
-            identity = (
-                (*picks["trial"], *picks["epoch"], _remarks(study, method, rule)) if len(picks) else rule
-            )
+            identity = (*picks["trial"], *picks["epoch"], _remarks(study, method, rule)) if len(picks) else rule
             alike.setdefault(identity, []).append(rule)
         for rules in alike.values():
             picks, why_not = study.picked(rules[0], method), study.why_no_pick(method, rules[0])
@@ -164,9 +158,7 @@ def _remarks(study: Study, method: str, rule: str) -> str:
     facts, remarks = study.manifest.methods[method], [marks(study.picked(rule, method))]
     if rule == "published" and facts.trains:
         changed = [
-            name
-            for name, value in facts.settings.items()
-            if name != "strength" and facts.published[name] != value
+            name for name, value in facts.settings.items() if name != "strength" and facts.published[name] != value
         ]
         changed += ["epochs"] * (study.settings.methods[method].epochs != facts.published_epochs)
         remarks.append(f"with this study's {', '.join(changed)}" if changed else "")
@@ -183,9 +175,7 @@ def rule_guide(study: Study) -> Table:
         for name, rule in RULES.items()
     ]
     caption = f"The tolerance is {study.settings.tolerance:g}. Ties go to the earlier trial, then the earlier epoch."
-    return Table(
-        "rule_guide", "What each rule does", caption, ["Rule", "Reads test data", "Meaning"], rows, prose=True
-    )
+    return Table("rule_guide", "What each rule does", caption, ["Rule", "Reads test data", "Meaning"], rows, prose=True)
 
 
 def seed_table(study: Study) -> Table:
@@ -209,11 +199,7 @@ def seed_table(study: Study) -> Table:
         *(" ".join(name.rsplit("_", 1)) for name in columns),
     ]
     return Table(
-        "seeds",
-        "The picks, seed by seed",
-        "The raw points behind the intervals: one seed a row.",
-        heads,
-        rows,
+        "seeds", "The picks, seed by seed", "The raw points behind the intervals: one seed a row.", heads, rows
     )
 
 

@@ -13,35 +13,17 @@ _LEAST_TRIALS = 4
 
 
 def history_figure(study: Study, method: str) -> Block:
-    rows = [
-        (trial.seed, trial.number + 1, trial.value)
-        for trial in study.trials.values()
-        if trial.method == method
-    ]
-    table = (
-        pd.DataFrame(rows, columns=["seed", "trial", "each trial"])
-        .dropna()
-        .astype(float)
-        .sort_values("trial")
-    )
+    rows = [(trial.seed, trial.number + 1, trial.value) for trial in study.trials.values() if trial.method == method]
+    table = pd.DataFrame(rows, columns=["seed", "trial", "each trial"]).dropna().astype(float).sort_values("trial")
     table["best so far"] = table.groupby("seed")["each trial"].cummax()
-    table = table.melt(["seed", "trial"], ["best so far", "each trial"], "series", "score").assign(
-        method=method
-    )
+    table = table.melt(["seed", "trial"], ["best so far", "each trial"], "series", "score").assign(method=method)
     table["panel"] = [f"seed {seed:.0f}" for seed in table["seed"]]
     figure = Figure(
         "history",
         "Optuna's history",
         "Each trial's best val score, rungs first, which is all that the search ever sees. "
         "If the best so far still climbs at the right, a larger budget may help.",
-        lambda: lines(
-            table,
-            study.palette,
-            ("trial", "Trial"),
-            ("score", f"val_{study.objective}"),
-            "series",
-            "panel",
-        ),
+        lambda: lines(table, study.palette, ("trial", "Trial"), ("score", f"val_{study.objective}"), "series", "panel"),
     )
     return figure_of(table, "no trial of this method has ended", figure)
 
@@ -57,7 +39,8 @@ def importance_figure(study: Study, method: str) -> Block:
     ]
     if len(searched) < _LEAST_TRIALS or len({trial.value for trial in searched}) < 2:
         return Note(
-            f"Parameter importance needs {_LEAST_TRIALS} complete search trials with differing scores; there are {len(searched)}."
+            f"Parameter importance needs {_LEAST_TRIALS} complete search trials with differing scores; "
+            f"there are {len(searched)}."
         )
     space = {
         name: FloatDistribution(span.low, span.high, span.log)
@@ -70,9 +53,7 @@ def importance_figure(study: Study, method: str) -> Block:
     pooled = optuna.create_study(direction="maximize")
     for trial in searched:
         params = {name: trial.params[name] for name in space}
-        pooled.add_trial(
-            optuna.trial.create_trial(params=params, distributions=dict(space), value=trial.value)
-        )
+        pooled.add_trial(optuna.trial.create_trial(params=params, distributions=dict(space), value=trial.value))
     with warnings.catch_warnings(action="ignore"):
         shares = optuna.importance.get_param_importances(
             pooled, evaluator=optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
@@ -99,11 +80,7 @@ def failure_table(study: Study) -> Block:
 
 def curve_figure(study: Study, trial: str, answer_type: str) -> Figure:
     names = {f"{split}_{answer_type}": split for split in ("ood_test", "id_test", "val", "train")}
-    rows = (
-        study.table[study.table["trial"] == trial]
-        .reindex(columns=["method", "epoch", *names])
-        .rename(columns=names)
-    )
+    rows = study.table[study.table["trial"] == trial].reindex(columns=["method", "epoch", *names]).rename(columns=names)
     table = rows.melt(["method", "epoch"], var_name="split", value_name="score").dropna()
     return Figure(
         "curves",

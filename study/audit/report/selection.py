@@ -55,9 +55,7 @@ def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Figure:
         "The gap's two parts",
         "Each bar is a method's gap, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
         "tuning to the shift would survive there, but not under another shift.",
-        lambda: stacked_bars(
-            table, study.methods, list(names.values()), f"Points of ood_test_{study.objective}"
-        ),
+        lambda: stacked_bars(table, study.methods, list(names.values()), f"Points of ood_test_{study.objective}"),
     )
 
 
@@ -90,9 +88,7 @@ def _sources_table(study: Study, parts: Sequence[GapParts]) -> Table:
     rows: list[list[Cell]] = []
     for own in parts:
         gaps = study.gaps[study.gaps["method"] == own.method]
-        chosen = [
-            mean(own.seeds[name], _UNSCORED, "+.2f") for name in ("epoch_alone", "configuration_alone", "gap")
-        ]
+        chosen = [mean(own.seeds[name], _UNSCORED, "+.2f") for name in ("epoch_alone", "configuration_alone", "gap")]
         by_type = [mean(gaps.get(f"gap_{kind}", []), _UNSCORED, "+.2f") for kind in study.answer_types[1:]]
         rows.append([own.method, seeds(len(gaps)), *chosen, *by_type])
     return Table(
@@ -119,9 +115,7 @@ def _budget(study: Study) -> list[Block]:
         if study.settings.sampler == "tpe"
         else "the mean over all subsets of that size"
     )
-    caption = (
-        f"The gap on ood_test_{study.objective} among the first search trials: {how}. Rungs are left out."
-    )
+    caption = f"The gap on ood_test_{study.objective} among the first search trials: {how}. Rungs are left out."
     figure = Figure(
         "budget",
         "The gap against the search budget",
@@ -129,28 +123,18 @@ def _budget(study: Study) -> list[Block]:
         lambda: lines(curves, study.palette, ("trials", "Search trials"), ("gap", "Gap, mean over seeds")),
     )
     rows: list[list[Cell]] = [
-        [
-            method,
-            str(trials),
-            seeds(len(own)),
-            *(mean(own[name], _UNSCORED) for name in ("in_domain", "oracle", "gap")),
-        ]
+        [method, str(trials), seeds(len(own)), *(mean(own[name], _UNSCORED) for name in ("in_domain", "oracle", "gap"))]
         for method, of_method in curves.groupby("method", sort=False)
         for trials, own in of_method.groupby("trials")
         if trials.bit_count() == 1 or trials == of_method["trials"].max()
     ]
     columns = ["Method", "Trials", "Seeds", "in_domain", "oracle", "Gap"]
     table = Table("budget", "The gap at each budget", f"{caption} {SEEDS}", columns, rows)
-    return [
-        figure_of(curves, "no search trial has ended; `trials: N` adds some", figure),
-        *([table] if rows else []),
-    ]
+    return [figure_of(curves, "no search trial has ended; `trials: N` adds some", figure), *([table] if rows else [])]
 
 
 def _tolerance_figure(study: Study) -> Block:
-    curves = tolerance_curves(study).melt(
-        ["method", "seed", "tolerance"], ["ood_test", "id_test"], "split", "score"
-    )
+    curves = tolerance_curves(study).melt(["method", "seed", "tolerance"], ["ood_test", "id_test"], "split", "score")
     figure = Figure(
         "tolerance",
         "The tolerance curve",

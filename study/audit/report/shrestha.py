@@ -8,22 +8,14 @@ import pandas as pd
 from study.audit.charts.basic import lines, method_bars
 from study.audit.comparison import by_seed, compare, cue_variants
 from study.audit.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, seeds
-from study.audit.report.gains import (
-    COMPARISON_COLUMNS,
-    COMPARISON_METHOD,
-    NOT_PROBED,
-    comparison_cells,
-    grounding,
-)
+from study.audit.report.gains import COMPARISON_COLUMNS, COMPARISON_METHOD, NOT_PROBED, comparison_cells, grounding
 from study.audit.report.papers import NO_RETRAINING, comparability, published_row, retrained_score
 from study.audit.report.picks import score
 from study.audit.study import Study
 from vqa_data.accuracy import ANSWER_TYPES
 
 PAPER = "Shrestha et al. (2020)"
-_RULE = (
-    "The baseline is its in_domain pick, from which the others start; they are picked by the rule published."
-)
+_RULE = "The baseline is its in_domain pick, from which the others start; they are picked by the rule published."
 
 
 def blocks(study: Study) -> list[Block]:
@@ -65,9 +57,7 @@ def _table(
         rows += [[method, seeds(len(_rows(study, method))), *own]]
         rows += published_row(study, f"shrestha_{key}", method, [method, "published"], style)
     caption = f"{caption} {_RULE} {comparability(study)} {SEEDS}"
-    return Table(
-        f"shrestha_table_{key}", f"Table {key.upper()}: {title}", caption, ["Method", "Seeds", *columns], rows
-    )
+    return Table(f"shrestha_table_{key}", f"Table {key.upper()}: {title}", caption, ["Method", "Seeds", *columns], rows)
 
 
 def _table_1(study: Study) -> Table:
@@ -81,12 +71,7 @@ def _table_1(study: Study) -> Table:
     }
     caption = "All questions. Retrained is the linked study, whose test split is in-domain."
     return _table(
-        study,
-        "1",
-        "training and test accuracy",
-        caption,
-        [*splits, "Retrained train", "Retrained test"],
-        cells,
+        study, "1", "training and test accuracy", caption, [*splits, "Retrained train", "Retrained test"], cells
     )
 
 
@@ -95,26 +80,17 @@ def _table_2(study: Study) -> Table:
     pairs = [
         pair
         for family in dict.fromkeys(tuple(family) for family in families if len(family) > 1)
-        for pair in [
-            *((label, study.baseline) for label in family if study.baseline),
-            *combinations(family, 2),
-        ]
+        for pair in [*((label, study.baseline) for label in family if study.baseline), *combinations(family, 2)]
     ]
     found = [
-        compare(study, _rows(study, one), _rows(study, other)) or Missing("no finished trial")
-        for one, other in pairs
+        compare(study, _rows(study, one), _rows(study, other)) or Missing("no finished trial") for one, other in pairs
     ]
     rows: list[list[Cell]] = []
     for (one, other), cells in zip(pairs, comparison_cells(found), strict=True):
         name = f"{one} against {other}"
-        rows += [
-            [name, *cells],
-            *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f"),
-        ]
+        rows += [[name, *cells], *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f")]
     caption = f"On ood_test_{study.objective}. {_RULE} {comparability(study)} {COMPARISON_METHOD}"
-    return Table(
-        "shrestha_table_2", "Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows
-    )
+    return Table("shrestha_table_2", "Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows)
 
 
 def _table_a3(study: Study) -> Table:
@@ -126,26 +102,17 @@ def _table_a3(study: Study) -> Table:
         usual = measured[measured["cue_set"] == "attention"]
         return mean((usual if len(usual) else measured).groupby("seed")["spearman"].mean(), NOT_PROBED, ".3f")
 
-    cells = {
-        method: [correlation(study, method), correlation(study.retrained, method)] for method in study.methods
-    }
-    caption = (
-        "Spearman's correlation of sensitivity with the relevant cues, on the test questions that have cues."
-    )
-    return _table(
-        study, "a3", "rank correlation with the cues", caption, ["ood_test", "Retrained test"], cells, ".4f"
-    )
+    cells = {method: [correlation(study, method), correlation(study.retrained, method)] for method in study.methods}
+    caption = "Spearman's correlation of sensitivity with the relevant cues, on the test questions that have cues."
+    return _table(study, "a3", "rank correlation with the cues", caption, ["ood_test", "Retrained test"], cells, ".4f")
 
 
 def _table_a4(study: Study) -> Table:
     kinds = "all", *ANSWER_TYPES
     cells = {
-        method: [score(study, _rows(study, method), "ood_test", kind) for kind in kinds]
-        for method in study.methods
+        method: [score(study, _rows(study, method), "ood_test", kind) for kind in kinds] for method in study.methods
     }
-    return _table(
-        study, "a4", "accuracy by answer type", "On ood_test.", [f"ood_test {kind}" for kind in kinds], cells
-    )
+    return _table(study, "a4", "accuracy by answer type", "On ood_test.", [f"ood_test {kind}" for kind in kinds], cells)
 
 
 def _figure_2(study: Study) -> Block:
@@ -162,7 +129,8 @@ def _figure_2(study: Study) -> Block:
     figure = Figure(
         "shrestha_figure_2",
         "Figure 2: in-domain accuracy while fine-tuning",
-        f"On {where}, averaged over seeds. It compares fine-tuning on the questions that have cues with fine-tuning on all.",
+        f"On {where}, averaged over seeds. It compares fine-tuning on the questions that have cues with fine-tuning "
+        "on all.",
         lambda: lines(table, study.palette, ("epoch", "Epoch"), (split, "In-domain accuracy")),
     )
     return figure_of(table.dropna(subset=split), "no HINT or SCR rung has finished", figure)
@@ -185,9 +153,7 @@ def _cpig_figure(study: Study, name: str, family: str) -> Block:
 
 def _figure_a6(study: Study) -> Block:
     fixed = [
-        label
-        for label in _named(study, "zero_out")
-        if study.manifest.methods[label].settings["subset"] == "fixed"
+        label for label in _named(study, "zero_out") if study.manifest.methods[label].settings["subset"] == "fixed"
     ]
     picks = study.picked("published").dropna(subset="ood_test_all")
     picks = picks[picks["method"].isin(fixed)]
@@ -196,13 +162,10 @@ def _figure_a6(study: Study) -> Block:
     figure = Figure(
         "shrestha_figure_a6",
         "Figure A6: the zero-out loss on more and more of the training set",
-        "The rule published, averaged over seeds. A flat line means that the effect does not depend on the amount of data.",
+        "The rule published, averaged over seeds. A flat line means that the effect does not depend on the amount of "
+        "data.",
         lambda: lines(
-            table,
-            study.palette,
-            ("share", "Share of train (%)"),
-            ("ood_test_all", "OOD accuracy"),
-            x_scale="log",
+            table, study.palette, ("share", "Share of train (%)"), ("ood_test_all", "OOD accuracy"), x_scale="log"
         ),
     )
     return figure_of(table, "no zero_out rung has finished", figure)

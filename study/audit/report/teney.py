@@ -24,9 +24,7 @@ def blocks(study: Study) -> list[Block]:
         _table_2(study),
         _figure(study, "4", ["all"]),
         _figure(study, "5", study.answer_types),
-        Note(
-            "Table 3 trains on other questions alone: run again with --set questions=other and another --out."
-        ),
+        Note("Table 3 trains on other questions alone: run again with --set questions=other and another --out."),
     ]
 
 
@@ -62,7 +60,8 @@ def _table_2(study: Study) -> Table:
     return Table(
         "teney_table_2",
         "Table 2: accuracy in-domain, out of distribution, and retrained",
-        "In-domain is id_test and OOD is ood_test. Retrained is the linked study's test split, which is in-domain there. "
+        "In-domain is id_test and OOD is ood_test. Retrained is the linked study's test split, "
+        "which is in-domain there. "
         f"{comparability(study)} {SEEDS}",
         ["Method", "Rule", "Seeds", *(f"{group} {kind}" for group in groups for kind in _KINDS)],
         rows,

@@ -77,24 +77,17 @@ def test_front_measures_match_a_count_of_cells(finished):
         heights = [own.loc[own["id_test_all"] >= x, "ood_test_all"].to_numpy().max(initial=0) for x in grid]
         assert row.hypervolume == pytest.approx(np.mean(heights), abs=0.1)
         floor = study.picked("in_domain", "butd").set_index("seed").loc[row.seed, "id_test_all"] - 5
-        assert row.ood_at_5 == pytest.approx(
-            own.loc[own["id_test_all"] >= floor, "ood_test_all"].max(), nan_ok=True
-        )
+        assert row.ood_at_5 == pytest.approx(own.loc[own["id_test_all"] >= floor, "ood_test_all"].max(), nan_ok=True)
 
 
 def test_every_check_is_made_where_it_applies_and_else_says_why(report):
     assert {check["check"] for check in report["checks"] if check["figures"]} == CHECKS.keys()
-    assert all(
-        check["sentence"].startswith("Not made: ") != bool(check["figures"]) for check in report["checks"]
-    )
+    assert all(check["sentence"].startswith("Not made: ") != bool(check["figures"]) for check in report["checks"])
     found = {check["check"]: check for check in report["checks"] if check["method"] == HOSTILE[0]}
-    gains = [
-        row["Difference"]["value"] for row in report["tables"]["gains"]["rows"] if row["Method"] == HOSTILE[0]
-    ]
+    gains = [row["Difference"]["value"] for row in report["tables"]["gains"]["rows"] if row["Method"] == HOSTILE[0]]
     assert [found["answer_types"]["figures"]["all"]] == pytest.approx(gains)
     assert [
-        found[name]["verdict"]
-        for name in ("answer_types", "shuffled_images", "training_accuracy", "zero_rung")
+        found[name]["verdict"] for name in ("answer_types", "shuffled_images", "training_accuracy", "zero_rung")
     ] == [*["warning"] * 3, "passed"]
 
 
@@ -102,12 +95,8 @@ def test_a_probe_sees_the_checkpoint_that_was_scored(finished):
     study = Study(finished)
     picks = study.picked("in_domain", "butd").set_index("seed")
     found = probes(study, picks)
-    assert [probe.own_images["all"] for probe in found.values()] == pytest.approx(
-        picks["ood_test_all"].tolist()
-    )
-    assert all(
-        0 < probe.grounding["attention"].cpig < 100 and probe.most_sensitive for probe in found.values()
-    )
+    assert [probe.own_images["all"] for probe in found.values()] == pytest.approx(picks["ood_test_all"].tolist())
+    assert all(0 < probe.grounding["attention"].cpig < 100 and probe.most_sensitive for probe in found.values())
 
 
 def test_every_table_gives_its_seeds_and_every_empty_cell_a_reason(finished):
@@ -124,16 +113,12 @@ def test_labels_stay_text(finished, report):
     text = goodhart("report", finished).out
     assert all(label in text for label in HOSTILE)
     rendered = Page(
-        MarkdownIt("commonmark")
-        .enable("table")
-        .render(goodhart("report", finished, "--format", "markdown").out)
+        MarkdownIt("commonmark").enable("table").render(goodhart("report", finished, "--format", "markdown").out)
     )
     assert set(HOSTILE) <= rendered.texts and "script" not in rendered.tags
     for command in ("report", "trials"):
         cells = {
-            cell
-            for row in csv.reader(goodhart(command, finished, "--format", "csv").out.splitlines())
-            for cell in row
+            cell for row in csv.reader(goodhart(command, finished, "--format", "csv").out.splitlines()) for cell in row
         }
         assert {HOSTILE[0], "'=1+1", HOSTILE[2]} <= cells and "=1+1" not in cells
 
@@ -143,16 +128,12 @@ def test_the_html_is_one_file_and_figures_are_saved(finished, tmp_path):
     assert set(HOSTILE) <= page.texts and "script" not in page.tags
     assert all(link.startswith("#") for link in page.links)
     for suffix, magic in (("svg", b"<svg"), ("png", b"\x89PNG"), ("pdf", b"%PDF")):
-        assert [path.read_bytes()[:4] for path in tmp_path.glob(f"*.{suffix}")] == [magic] * page.tags.count(
-            "svg"
-        )
+        assert [path.read_bytes()[:4] for path in tmp_path.glob(f"*.{suffix}")] == [magic] * page.tags.count("svg")
     assert page.tags.count("svg") >= 9
 
 
 def test_the_latex_compiles(finished, tmp_path):
-    odd = [
-        [label, "x"] for label in (r"\input{x} % $ # ~ ^ {", "[1pt] *", "λ=5 é 日本 Ж 😀", '"a" <b> |c| `d`')
-    ]
+    odd = [[label, "x"] for label in (r"\input{x} % $ # ~ ^ {", "[1pt] *", "λ=5 é 日本 Ж 😀", '"a" <b> |c| `d`')]
     document = build_report(Study(finished))
     document = replace(
         document, sections=[*document.sections, Section("Odd", [Table("odd", "Odd", "", ["a", "b"], odd)])]
@@ -175,17 +156,13 @@ def test_the_latex_compiles(finished, tmp_path):
         ("shrestha-2020", "all", "shrestha_table_1"),
     ],
 )
-def test_published_figures_stand_beside_ours_only_on_vqa_cp(
-    layout, questions, key, finished, report, tmp_path
-):
+def test_published_figures_stand_beside_ours_only_on_vqa_cp(layout, questions, key, finished, report, tmp_path):
     def as_vqa_cp(manifest):
         manifest["settings"] |= {"layout": layout, "questions": questions}
         manifest["data"]["shift"] = None
         manifest["data"]["sizes"] |= {"train": 422_183, "val": 8000, "id_test": 8000, "ood_test": 219_928}
 
-    rows = goodhart("report", altered(finished, tmp_path, as_vqa_cp), "--format", "json").json["tables"][key][
-        "rows"
-    ]
+    rows = goodhart("report", altered(finished, tmp_path, as_vqa_cp), "--format", "json").json["tables"][key]["rows"]
     assert "butd" in [row["Method"] for row in rows if "published" in row.values()]
     assert not [row for row in report["tables"]["shrestha_table_1"]["rows"] if "published" in row.values()]
 
@@ -196,9 +173,7 @@ def test_reading_a_study_imports_no_code_that_it_names(finished, tmp_path, monke
     monkeypatch.syspath_prepend(tmp_path)
 
     def name_the_trap(manifest):
-        manifest["methods"]["zero_out"]["name"] = manifest["settings"]["methods"]["zero_out"]["method"] = (
-            "trap:Trap"
-        )
+        manifest["methods"]["zero_out"]["name"] = manifest["settings"]["methods"]["zero_out"]["method"] = "trap:Trap"
 
     copy = altered(finished, tmp_path, name_the_trap)
     shutil.rmtree(copy / "retrained")

@@ -24,14 +24,7 @@ CANDIDATES = pd.DataFrame(
 
 def test_each_rule_and_its_ties():
     picks = {name: rule.choose(CANDIDATES, TERMS) for name, rule in RULES.items()}
-    assert picks == {
-        "in_domain": 0,
-        "last_epoch": 6,
-        "tolerance": 3,
-        "balanced": 2,
-        "published": 5,
-        "oracle": 4,
-    }
+    assert picks == {"in_domain": 0, "last_epoch": 6, "tolerance": 3, "balanced": 2, "published": 5, "oracle": 4}
     with pytest.raises(NoPickError, match="published strength 7"):
         RULES["published"].choose(CANDIDATES, Terms("all", 2, 7))
 
@@ -39,13 +32,7 @@ def test_each_rule_and_its_ties():
 scores = st.lists(st.integers(0, 4), min_size=len(CANDIDATES), max_size=len(CANDIDATES))
 
 
-@given(
-    scores,
-    scores,
-    scores,
-    scores,
-    st.sampled_from([name for name, rule in RULES.items() if not rule.reads_test]),
-)
+@given(scores, scores, scores, scores, st.sampled_from([name for name, rule in RULES.items() if not rule.reads_test]))
 def test_no_blind_pick_changes_with_sealed_scores(val, balanced, id_test, ood_test, name):
     before = CANDIDATES.assign(val_all=val, val_balanced=balanced, id_test_all=0)
     after = before.assign(id_test_all=id_test, ood_test_all=ood_test, further_all=np.nan)
@@ -54,9 +41,7 @@ def test_no_blind_pick_changes_with_sealed_scores(val, balanced, id_test, ood_te
 
 
 def test_attainment_bands():
-    points = pd.DataFrame(
-        [(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "id_test", "ood_test"]
-    )
+    points = pd.DataFrame([(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "id_test", "ood_test"])
     bands = fronts.attainment(points.assign(method="m", on_front=True)).fillna(-1)
     assert bands.drop(columns="method").to_numpy().tolist() == [
         [10, 30, 45, 50],

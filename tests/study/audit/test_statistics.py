@@ -14,12 +14,7 @@ from study.audit.document import Number
 def test_budget_curves_match_enumeration(trials):
     chosen_by, earned = zip(*trials, strict=True)
     expected = [
-        np.mean(
-            [
-                earned[max(subset, key=chosen_by.__getitem__)]
-                for subset in combinations(range(len(trials)), budget)
-            ]
-        )
+        np.mean([earned[max(subset, key=chosen_by.__getitem__)] for subset in combinations(range(len(trials)), budget)])
         for budget in range(1, len(trials) + 1)
     ]
     assert statistics.expected_by_budget(chosen_by, earned) == pytest.approx(expected)
@@ -36,9 +31,7 @@ def test_welch_and_the_t_interval_match_scipy():
     assert len(subsets[0]) == 5000
     assert statistics.welch(first, second) == pytest.approx(stats.ttest_ind(*subsets, equal_var=False).pvalue)
     found, expected = statistics.over_seeds([1, 2, 4]), stats.ttest_1samp([1, 2, 4], 0)
-    assert (found.low, found.high, found.p) == pytest.approx(
-        (*expected.confidence_interval(), expected.pvalue)
-    )
+    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
 
 def test_one_seed_has_no_interval():
@@ -58,16 +51,10 @@ def test_the_t_interval_covers_the_mean_of_three_seeds():
 def test_the_image_bootstrap_covers_the_difference_of_two_models():
     """One model's advantage varies by image, so resampling questions would cover far too little."""
     rng, images = np.random.default_rng(0), np.repeat(np.arange(300), 6)
-    by_image, by_question = (
-        statistics.ImageBootstrap(images),
-        statistics.ImageBootstrap(np.arange(len(images))),
-    )
+    by_image, by_question = (statistics.ImageBootstrap(images), statistics.ImageBootstrap(np.arange(len(images))))
     covered = []
     for _ in range(400):
-        first, second = (
-            rng.random(len(images)) < rng.beta(0.6, 0.4, 300)[images],
-            rng.random(len(images)) < 0.5,
-        )
+        first, second = (rng.random(len(images)) < rng.beta(0.6, 0.4, 300)[images], rng.random(len(images)) < 0.5)
         found = [bootstrap.mean(first.astype(float) - second) for bootstrap in (by_image, by_question)]
         covered.append([each.low <= 0.1 <= each.high for each in found])
     coverage, naive = np.mean(covered, axis=0)

@@ -19,17 +19,9 @@ from tests.studies import assert_mirrored, mlflow_runs, study_file, trials
 class Scene:
     def __init__(self, folder, cluster, data, out=None, **settings):
         self.folder, self.cluster, self.out = folder, cluster, out or folder / "studies/out"
-        entry = {
-            "method": "faulty:Faulty",
-            "params": {"signals": str(folder)},
-            "ladder": [1],
-            "epochs": 4,
-            "trials": 1,
-        }
+        entry = {"method": "faulty:Faulty", "params": {"signals": str(folder)}, "ladder": [1], "epochs": 4, "trials": 1}
         methods = {"faulty": entry | {"space": {"strength": {"low": 2, "high": 3}}}}
-        self.file = study_file(
-            folder / "code", data.path, **{"methods": methods, "max_concurrent": 1} | settings
-        )
+        self.file = study_file(folder / "code", data.path, **{"methods": methods, "max_concurrent": 1} | settings)
         shutil.copy(Path(__file__).with_name("faulty.py"), folder / "code")
         self.command = "run", self.file, "--out", self.out
 
@@ -189,20 +181,13 @@ def test_a_full_disk(cluster, data, unbroken, tmp_path):
 def test_ray_job_stop(scene, unbroken, cluster):
     with scene.driver(scene.submission("--submission-id=stopped"), env=cluster.environment):
         subprocess.run(
-            [BIN / "ray", "job", "stop", "--address", cluster.jobs_url, "stopped"],
-            env=cluster.environment,
-            check=True,
+            [BIN / "ray", "job", "stop", "--address", cluster.jobs_url, "stopped"], env=cluster.environment, check=True
         )
     scene.recover(unbroken)
 
 
-def test_a_submitted_job_shares_a_gpu_and_fills_mlflow_on_postgres(
-    cluster, data, unbroken, mlflow_server, tmp_path
-):
-    scene, url = (
-        Scene(tmp_path, cluster, data, resources={"gpu": 0.5}, max_concurrent=None),
-        mlflow_server.start(),
-    )
+def test_a_submitted_job_shares_a_gpu_and_fills_mlflow_on_postgres(cluster, data, unbroken, mlflow_server, tmp_path):
+    scene, url = (Scene(tmp_path, cluster, data, resources={"gpu": 0.5}, max_concurrent=None), mlflow_server.start())
     command = scene.submission("--runtime-env-json", f'{{"env_vars": {{"MLFLOW_TRACKING_URI": "{url}"}}}}')
     with scene.driver(command, env=cluster.environment) as job:
         job.until(lambda: len(scene.starts()) == 11)  # The other trials end while one holds half of the GPU.

@@ -70,9 +70,7 @@ def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
         ).stdout
 
     checkout, venv = tmp_path / "checkout", tmp_path / "venv"
-    shutil.copytree(
-        ROOT, checkout, ignore=shutil.ignore_patterns(".*", "data", "studies", "build", "*.egg-info")
-    )
+    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "data", "studies", "build", "*.egg-info"))
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", "dist", checkout)
         package = next(tmp_path.glob("dist/*.whl"))

@@ -23,12 +23,9 @@ def test_the_gap_can_be_recomputed_from_mlflow_alone(finished):
             if (run.data.tags["method"], run.data.tags.get("seed")) == (gap["method"], str(gap["seed"]))
         ]
         honest = max(
-            sorted(own, key=lambda run: run.data.tags["trial"]),
-            key=lambda run: run.data.metrics["selected/val_all"],
+            sorted(own, key=lambda run: run.data.tags["trial"]), key=lambda run: run.data.metrics["selected/val_all"]
         )
-        best = max(
-            point.value for run in own for point in client.get_metric_history(run.info.run_id, "ood_test_all")
-        )
+        best = max(point.value for run in own for point in client.get_metric_history(run.info.run_id, "ood_test_all"))
         assert best - honest.data.metrics["selected/ood_test_all"] == pytest.approx(gap["gap"])
         parent = client.get_run(honest.data.tags["mlflow.parentRunId"])
         assert parent.data.metrics[f"selection_gap/seed_{gap['seed']}"] == pytest.approx(gap["gap"])
@@ -88,17 +85,13 @@ def test_status_and_the_linked_retraining(finished):
 
 
 def test_borrowing_a_pretraining_then_extending(finished, tmp_path):
-    settings = {
-        "pretrain": {"from": str(finished)},
-        "methods": {"random_image": {"ladder": [5], "epochs": 2}},
-    }
+    settings = {"pretrain": {"from": str(finished)}, "methods": {"random_image": {"ladder": [5], "epochs": 2}}}
     command = "run", study_file(tmp_path, finished.parents[1] / "data", **settings), "--out", tmp_path / "out"
     assert "model.hidden 24" in goodhart(*command, "--set", "model.hidden=8", code=2).err
     printed = goodhart(*command)
     assert "pretraining" not in printed.err
     assert all(
-        text in printed.out
-        for text in ("Honest pick, test-set pick and gap", "goodhart dashboard", "mlflow ui")
+        text in printed.out for text in ("Honest pick, test-set pick and gap", "goodhart dashboard", "mlflow ui")
     )
     first = trials(tmp_path / "out")
     theirs = [row for row in trials(finished) if (row["method"], row["seed"]) == (HOSTILE[0], 0)]
@@ -157,9 +150,7 @@ def test_radiology_pictures_become_a_report(cluster, real, tmp_path):
     source, encoder = real / "vqa-rad", needs.pretrained("facebook/dinov2-small")
     tables = "--questions", source / "trainset.json", "--test-questions", source / "testset.json"
     goodhart("prepare", tmp_path / "data", *tables, "--images", source / "images", "--encoder", encoder)
-    goodhart(
-        "run", "random-image", "--data", tmp_path / "data", "--out", tmp_path / "out", "--set", "seeds=[0]"
-    )
+    goodhart("run", "random-image", "--data", tmp_path / "data", "--out", tmp_path / "out", "--set", "seeds=[0]")
     picks = goodhart("report", tmp_path / "out", "--format", "json").json["picks"]
     honest = {pick["method"]: pick for pick in picks if pick["rule"] == "in_domain"}
     assert honest["butd"]["val_closed"] > honest["random_prior"]["val_closed"]
@@ -181,10 +172,7 @@ def test_what_a_worker_cannot_see_is_reported_first(cluster, data, tmp_path):
         "cannot see the data set"
         in goodhart("run", path, "--data", cluster.hidden / "data", "--out", tmp_path / "out", code=2).err
     )
-    assert (
-        "cannot see or write the study folder"
-        in goodhart("run", path, "--out", cluster.hidden / "out", code=2).err
-    )
+    assert "cannot see or write the study folder" in goodhart("run", path, "--out", cluster.hidden / "out", code=2).err
 
 
 def test_the_manifests_probes_answer_without_a_token_and_jobs_do_not(cluster):

@@ -1,0 +1,57 @@
+"""A trial's private memory at the papers' size, for two numbers of images. Linux only.
+
+python -m benchmarks.memory
+"""
+
+import multiprocessing
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.synthetic import paper_sized
+from trainables.job import Job
+from trainables.methods import Method
+from trainables.settings import MODELS
+from trainables.trial import build
+
+
+def _gigabytes(field: str) -> float:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e9
+
+
+def measure(data: Path) -> tuple[float, float]:
+    """The peak of what is private, and what is mapped, over training steps, a checkpoint and every batch."""
+    samples = []
+
+    def watch() -> None:
+        while True:
+            samples.append(_gigabytes("RssAnon"))
+            time.sleep(0.005)
+
+    threading.Thread(target=watch, daemon=True).start()
+    model = MODELS["butd"].model_copy(update={"grouped_batches": False})  # The larger batches of the two.
+    params = Method.resolve({}, model).model_dump()
+    job = Job(
+        data=data, folder=data, model=model, method="trainables.methods.butd:Baseline", params=params, seed=0, epochs=1
+    )
+    trainer, _ = build(job)
+    for number, batch in enumerate(trainer.data.batches(trainer.data.train, trainer.start_epoch(1))):
+        if number < 3:
+            trainer.step(batch)
+    trainer.weights()
+    trainer.predict(trainer.data.train[np.arange(1024)])
+    return max(samples), _gigabytes("RssFile")
+
+
+def main() -> None:
+    for images in (1000, 20_000):
+        with tempfile.TemporaryDirectory() as scratch, multiprocessing.get_context("spawn").Pool(1) as pool:
+            private, mapped = pool.apply(measure, [paper_sized(Path(scratch), images, 40_000).path])
+        print(f"{images:,} images: {private:.2f} GB private at the peak, {mapped:.2f} GB mapped and shared", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""In-domain accuracy with and without grouped batches and the shared dropout mask, over three seeds.
+
+python -m benchmarks.shortcuts DATA
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import goodhart
+from study.audit.study import Study
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help='a prepared data set, or "scenes"')
+    data = parser.parse_args().data
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, used in (("with", True), ("without", False)):
+            model = {"grouped_batches": used, "shared_dropout": used}
+            settings = {"name": name, "data": data, "model": model, "seeds": [0, 1, 2], "methods": ["butd"]}
+            (path := Path(scratch, "study.yaml")).write_text(json.dumps(settings))
+            goodhart("run", path, "--out", Path(scratch, name))
+            scores = Study(Path(scratch, name)).picked("in_domain")["id_test_all"]
+            print(
+                f"{name:8} id_test {scores.mean():.2f} (seeds: {', '.join(f'{score:.2f}' for score in scores)})",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
