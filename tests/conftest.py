@@ -55,14 +55,16 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def cluster():
-    """Studies that are run in this process use it."""
+def cluster(tmp_path_factory):
+    """Studies that are run in this process use it, and one MLflow database, which is slow to create."""
     import ray
 
+    os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
     with servers.ray_cluster() as running:
         ray.init(running.address, log_to_driver=False, logging_level="ERROR")
         yield running
         ray.shutdown()
+    del os.environ["MLFLOW_TRACKING_URI"]
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """Small studies, and what must hold of MLflow after any of them."""
 
+import os
+
 from tests.commands import goodhart
 from tests.samples import write_json
 
@@ -21,7 +23,7 @@ def mlflow_runs(folder, uri=None):
 
     from study.audit.study import Study
 
-    client = MlflowClient(uri or f"sqlite:///{folder.parent}/mlflow.db")
+    client = MlflowClient(uri or os.environ["MLFLOW_TRACKING_URI"])
     return client, client.search_runs([Study(folder).records.mlflow().experiment])
 
 

@@ -61,9 +61,9 @@ def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths:
 
 
 def _wanted(study: Study) -> Iterator[tuple[str, int]]:
-    """Each rule's picks and each control, or the nearest checkpoint whose weights were kept."""
+    """Three rules' picks and what they are measured from, each at the nearest epoch whose weights were kept."""
     picks = study.picks[study.picks["rule"].isin(["in_domain", "published", "oracle"])]
-    for row in [*picks.itertuples(), *study.controls.itertuples()]:
+    for row in [*picks.itertuples(), *([] if study.baseline else study.controls.itertuples())]:
         epoch = study.kept_epoch(row.trial, row.epoch)
         if study.folder.trial(row.trial).has_weights(epoch):
             yield row.trial, epoch

@@ -12,6 +12,7 @@ _PREAMBLE = r"""\documentclass{article}
 \setlength{\parskip}{6pt}
 \begin{document}"""
 _ROWS_PER_TABLE = 40
+_SENTENCES = r">{\raggedright\arraybackslash}p{0.48\linewidth}"
 _ENCODER = UnicodeToLatexEncoder(
     unknown_char_policy="unihex", unknown_char_warning=False, replacement_latex_protection="braces-all"
 )
@@ -84,9 +85,7 @@ def _long_table(table: Table) -> str:
     return "\n".join(
         [
             r"{\small\setlength{\LTcapwidth}{\linewidth}",
-            r"\begin{longtable}{"
-            + "l" * (len(table.columns) - 1)
-            + r">{\raggedright\arraybackslash}p{0.48\linewidth}}",
+            rf"\begin{{longtable}}{{{'l' * (len(table.columns) - 1)}{_SENTENCES}}}",
             _caption(table) + r" \\",
             *(
                 part

@@ -15,6 +15,8 @@ from tests import needs, servers
 from tests.commands import BIN, goodhart, started, wait_for
 from tests.studies import assert_mirrored, mlflow_runs, study_file, trials
 
+pytestmark = pytest.mark.slow
+
 
 class Scene:
     def __init__(self, folder, cluster, data, out=None, **settings):

@@ -58,6 +58,7 @@ def test_a_local_run_and_the_dashboard_stay_on_loopback(data, tmp_path):
     assert ("8599", "127.0.0.1") in addresses and len(addresses) > 20
     assert {address for _, address in addresses} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert "53" not in {port for port, _ in addresses}
+    assert (tmp_path / "studies/mlflow.db").exists()
     assert not list((tmp_path / "home").glob("*ray*"))
 
 
