@@ -1,6 +1,6 @@
 """Times the product's optimiser step against the plain formulation's, alternating the two.
 
-python -m benchmarks.step [--json] [--device cuda] [--model updn] [--case hint] [--repeats 3]
+python -m benchmarks.step [--json] [--device cuda] [--model updn] [--case hint] [--repeats 3] [--same-kernel]
 """
 
 import argparse
@@ -23,11 +23,15 @@ from search_spaces.catalog import builtin_methods
 from trainables.data import TrainingData
 from trainables.methods import CuedMethod
 from trainables.methods.lookup import load_method
+from trainables.model.products import linear
 from trainables.questions import Questions
 from trainables.settings import MODELS, ModelSettings
 from trainables.trainer import Trainer
 
 BATCH = 512
+_ONEDNN_FLOPS = {
+    getattr(torch.ops.mkldnn, "_linear_pointwise", None): lambda inputs, weight, *_, **__: 2 * inputs[0] * weight.numel()
+}
 CASES = {  # The method, and the questions per image.
     "butd": ("butd", 1),
     "butd_grouped": ("butd", 4),
@@ -76,14 +80,14 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def matmul_rate(device: torch.device) -> float:
-    """Operations a second in one product as large as the region projection."""
+    """Operations a second in one product as large as the region projection, with the kernel that ours uses."""
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     left, right = (torch.randn(rows, 2048, device=device, dtype=dtype) for rows in (BATCH * 36, 1024))
     return (
         2
         * left.numel()
         * len(right)
-        / min(seconds(partial(torch.nn.functional.linear, left, right), device) for _ in range(3))
+        / min(seconds(partial(linear, left, right), device) for _ in range(3))
     )
 
 
@@ -95,9 +99,11 @@ def main() -> None:
     parser.add_argument("--case", choices=list(CASES), action="append")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--same-kernel", action="store_true", help="give ours the plain side's matrix product")
     options = parser.parse_args()
     if options.device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device")
+    torch.backends.mkldnn.set_flags(not options.same_kernel)
     torch.set_num_threads(options.threads)
     settings, device, speed_ups = MODELS[options.model], options.device, {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -110,7 +116,7 @@ def main() -> None:
         for case in options.case or CASES:
             plain, ours = steps(case, settings, data)
             plain()
-            with FlopCounterMode(display=False) as counter:
+            with FlopCounterMode(display=False, custom_mapping=_ONEDNN_FLOPS) as counter:
                 ours()
             times = [(seconds(plain, device), seconds(ours, device)) for _ in range(options.repeats)]
             slow, fast = map(statistics.median, zip(*times, strict=True))

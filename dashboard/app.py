@@ -43,7 +43,8 @@ def main() -> None:
     st.html(table_style() + "<style>.stMainBlockContainer { padding: 3rem 2.5rem; }</style>")
     library = Library(Path(sys.argv[1]))
     with st.sidebar:
-        library.chosen = st.selectbox("Study", list(library.folders), key="study", **IN_URL) or ""
+        if library.folders:
+            library.chosen = st.selectbox("Study", list(library.folders), key="study", **IN_URL)
         hint = "Shows only what the search itself sees, so that you can stay blind while a study runs."
         library.blind = st.toggle("Hide sealed scores", key="blind", help=hint, **IN_URL)
 

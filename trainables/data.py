@@ -32,7 +32,7 @@ class TrainingData:
         gpu_share: float = 1.0,
     ) -> None:
         self.dataset, self.tokeniser, self.answer_type = dataset, tokeniser, answer_type
-        self.device = device or torch.device("cpu")
+        self.device = torch.empty(0, device=device).device  # With its index, as tensors report it.
         self.labels = dataset.labels("train")
         self.train = self.split("train")[self.labels.rows(answer_type)]
         self.words = SPECIAL_TOKENS + len(dataset.vocabulary.words)
@@ -46,9 +46,12 @@ class TrainingData:
     def batch(self, questions: Questions) -> Batch:
         groups, images = Groups.of(questions.images, self.device)
         rows, mask = self.dataset.regions.padded_rows(images)
-        features = self._features.index_select(0, send(rows.ravel(), self._features.device))
-        if features.device != self.device:
-            features = send(features, self.device)
+        places = send(rows.ravel(), self._features.device)
+        if self._features.device == self.device:
+            features = self._features.index_select(0, places)
+        else:
+            pinned = self._features.new_empty((rows.size, self._features.shape[1]), pin_memory=self.device.type == "cuda")
+            features = send(torch.index_select(self._features, 0, places, out=pinned), self.device)
         real = None if mask.all() else send(np.flatnonzero(mask), self.device)
         return Batch(questions, features.view(*rows.shape, -1).float(), send(mask, self.device), groups, real)
 

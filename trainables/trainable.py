@@ -5,6 +5,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock
 from ray import tune
 
@@ -16,7 +17,7 @@ _FOLDERS = re.compile(r"(?<![\w.)\]])(?:/[^\s/'\"]+)+/")
 
 
 def tune_report(epoch: Epoch) -> dict[str, Any]:
-    """The allow-list: all that Tune, and so the searcher, ever learns of an epoch."""
+    """The allow-list: the only scores that Tune, and so the searcher, ever learns."""
     val = {name: score for name, score in epoch.scores.items() if name.startswith("val_")}
     return {"epoch": epoch.number, "objective": epoch.objective, **val}
 
@@ -41,7 +42,8 @@ class VqaTrainable(tune.Trainable):
             # Reported, not raised: Tune would retry it, and retries are for lost machines.
             return {"failure": _describe(error), "done": True}
         self._reported = epoch.number
-        return tune_report(epoch) | {"done": epoch.number == self._job.epochs}
+        lacks_gpu = bool(self._job.gpus) and not torch.cuda.is_available()
+        return tune_report(epoch) | {"done": epoch.number == self._job.epochs, "lacks_gpu": lacks_gpu}
 
 
 def _describe(error: Exception) -> str:

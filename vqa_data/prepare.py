@@ -52,7 +52,9 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         sides = {name: _with_regions(questions, store, damage) for name, questions in sides.items()}
 
         progress.add_task("Splitting and scoring", total=None)
-        shift = scenes.SHIFT if generated and recipe.shift is None else recipe.shift
+        shift = recipe.shift
+        if shift is None and not recipe.test.questions:
+            shift = scenes.SHIFT if generated else 1.0
         parts = _split(sides, shift, recipe, store)
         vocabulary = learn_vocabulary(parts["train"], recipe.least_answer_count)
         class_names = class_names or store.manifest.class_names

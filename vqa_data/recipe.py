@@ -52,9 +52,7 @@ class Recipe:
             "Give --questions, or --scenes for the built-in data": not (self.scenes or self.main.questions),
             "Give one of --features, --objects and --images": not self.scenes and kinds_of_regions != 1,
             "--test-annotations needs --test-questions": self.test.annotations and not tested,
-            "Give a test set with --test-questions, or make one with --shift (0 is random, 1 the strongest)": (
-                not self.scenes and tested == (self.shift is not None)
-            ),
+            "--shift makes a test set, so it cannot go with --test-questions": tested and self.shift is not None,
             "--shift runs from 0 to 1": self.shift is not None and not 0 <= self.shift <= 1,
             "--confounder says how --shift makes a test set, and cannot go with a given one": (
                 self.confounder and tested

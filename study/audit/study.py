@@ -156,6 +156,8 @@ class Study:
     def _candidates(self, records: pd.DataFrame) -> pd.DataFrame:
         if not set(TRIAL_COLUMNS) <= set(records.columns) or not set(records["trial"].unique()) <= self.trials.keys():
             raise damaged(self.records.table_file, ValueError("it does not match progress.json"))
+        if not {trial.method for trial in self.trials.values()} <= set(self.methods) <= self.manifest.methods.keys():
+            raise damaged(self.folder.manifest_file, ValueError("it does not list the trials' methods"))
         types = dict.fromkeys(["all", *ANSWER_TYPES, self.objective])
         usual = [f"{split}_{name}" for split in self.splits for name in types] + ["val_balanced"]
         table = records.assign(**{name: np.nan for name in usual if name not in records})

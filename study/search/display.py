@@ -19,6 +19,7 @@ class Display:
         self._search, self._console = search, console
         self._score = f"val_{search.plan.study.objective}"
         self._latest: dict[str, Mapping[str, Any]] = {}
+        self._warned = False
         self._bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
         self._task = self._bar.add_task("Trials")
         self._live = Live(console=console, transient=True, refresh_per_second=2)
@@ -35,6 +36,9 @@ class Display:
 
     def epoch_ended(self, name: str, result: Mapping[str, Any]) -> None:
         self._latest[name] = result
+        if result["lacks_gpu"] and not self._warned:
+            self._warned = True
+            self._console.print(Text("The trials were given a GPU, but torch sees none: they run on the CPU.", "yellow"))
         self._redraw()
 
     def job_ended(self, name: str, error: str | None) -> None:

@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.plain import LOSSES, PlainBatch, PlainButd
 from tests import samples
-from tests.trainables.kit import Example, exact_trainer, gradients, mixed_questions, trainer_for
+from tests.trainables.kit import NO_DROPOUT, Example, exact_trainer, gradients, mixed_questions, trainer_for
 from trainables.methods import sensitivity
 from trainables.model.question_encoder import _PrefixTree
 from trainables.questions import SPECIAL_TOKENS
@@ -116,3 +116,15 @@ def test_word_vectors_start_the_embeddings(tmp_path):
         SPECIAL_TOKENS + data.vocabulary.words.index("color")
     ]
     assert embedding.tolist() == pytest.approx(list(map(float, line.split()[1:])))
+
+
+@pytest.mark.parametrize("name", ["random_image", "scr"])
+def test_large_products_match_torchs_own_to_the_second_derivative(name, data):
+    trainer = trainer_for(name, data, model={"hidden": 768, **NO_DROPOUT})
+    trainer.start_epoch(4)
+    batch, results = trainer.data.batch(mixed_questions(trainer.data)), []
+    for enabled in (True, False):
+        with torch.backends.mkldnn.flags(enabled=enabled, allow_tf32=None):
+            loss = trainer.method.loss(trainer.model, batch)
+            results.append((loss, *gradients(loss, trainer.model.parameters())))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)

@@ -120,7 +120,7 @@ def written(option, name, content):
             "swapped",
         ),
         (lambda inputs, _: {"annotations": None}, "pass --annotations"),
-        (lambda inputs, _: {"shift": None}, "--shift"),
+        (lambda inputs, _: {"test_questions": inputs / "questions.json"}, "cannot go with --test-questions"),
         (lambda inputs, _: {"shift": "nan"}, "from 0 to 1"),
         (lambda inputs, _: {"holdout": 5000}, "--holdout"),
         (lambda inputs, _: {"cues": f"a={inputs / 'instances.json'}"}, "none of the questions"),

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from trainables.model.products import linear
 
 HIDDEN_LOGIT = -1e4  # Finite, so that a row with nothing left in it gives no NaN.
 
@@ -28,9 +29,9 @@ class NormedLinear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs[..., 0].numel() > inputs.shape[-1]:
-            return F.linear(inputs, self.weight, self.bias)
+            return linear(inputs, self.weight, self.bias)
         # With few rows, the output is the smaller thing to scale.
-        return torch.addcmul(self.bias, F.linear(inputs, self.direction), self.scale)
+        return torch.addcmul(self.bias, linear(inputs, self.direction), self.scale)
 
 
 def fully_connected(inputs: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:

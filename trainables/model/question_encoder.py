@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables.batch import send
+from trainables.model.products import linear
 from trainables.questions import PAD, SPECIAL_TOKENS, Indices
 from trainables.settings import ModelSettings
 
@@ -31,12 +32,12 @@ class QuestionEncoder(nn.Module):
             inputs = self.embedding(send(tokens.ravel()[tree.positions], device))
         else:
             inputs = embedded.flatten(0, 1).index_select(0, send(tree.positions, device))
-        from_words = F.linear(self.dropout(inputs), self.gru.weight_ih, self.gru.bias_ih).split(tree.sizes)
+        from_words = linear(self.dropout(inputs), self.gru.weight_ih, self.gru.bias_ih).split(tree.sizes)
 
         states = [_gru_step(from_words[0], self.gru.bias_hh[None], inputs.new_zeros(()))]
         for from_word, (parents, parent_of) in zip(from_words[1:], tree.links(device), strict=True):
             before = states[-1].index_select(0, parents)
-            from_state = F.linear(before, self.gru.weight_hh, self.gru.bias_hh).index_select(0, parent_of)
+            from_state = linear(before, self.gru.weight_hh, self.gru.bias_hh).index_select(0, parent_of)
             states.append(_gru_step(from_word, from_state, before.index_select(0, parent_of)))
         return torch.cat(states).index_select(0, send(tree.last, device))
 
