@@ -30,7 +30,9 @@ from trainables.trainer import Trainer
 
 BATCH = 512
 _ONEDNN_FLOPS = {
-    getattr(torch.ops.mkldnn, "_linear_pointwise", None): lambda inputs, weight, *_, **__: 2 * inputs[0] * weight.numel()
+    getattr(torch.ops.mkldnn, "_linear_pointwise", None): lambda inputs, weight, *_, **__: (
+        2 * inputs[0] * weight.numel()
+    )
 }
 CASES = {  # The method, and the questions per image.
     "butd": ("butd", 1),
@@ -83,12 +85,7 @@ def matmul_rate(device: torch.device) -> float:
     """Operations a second in one product as large as the region projection, with the kernel that ours uses."""
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     left, right = (torch.randn(rows, 2048, device=device, dtype=dtype) for rows in (BATCH * 36, 1024))
-    return (
-        2
-        * left.numel()
-        * len(right)
-        / min(seconds(partial(linear, left, right), device) for _ in range(3))
-    )
+    return 2 * left.numel() * len(right) / min(seconds(partial(linear, left, right), device) for _ in range(3))
 
 
 def main() -> None:

@@ -50,7 +50,9 @@ class TrainingData:
         if self._features.device == self.device:
             features = self._features.index_select(0, places)
         else:
-            pinned = self._features.new_empty((rows.size, self._features.shape[1]), pin_memory=self.device.type == "cuda")
+            pinned = self._features.new_empty(
+                (rows.size, self._features.shape[1]), pin_memory=self.device.type == "cuda"
+            )
             features = send(torch.index_select(self._features, 0, places, out=pinned), self.device)
         real = None if mask.all() else send(np.flatnonzero(mask), self.device)
         return Batch(questions, features.view(*rows.shape, -1).float(), send(mask, self.device), groups, real)

@@ -28,7 +28,9 @@ def prepare(
     test_annotations: Annotated[Files, _option("FILE", "The OOD test set's annotations.")] = None,
     shift: Annotated[
         float | None,
-        _option("0..1", "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side. [default: 1]"),
+        _option(
+            "0..1", "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side. [default: 1]"
+        ),
     ] = None,
     confounder: Annotated[
         Literal["question_type", "keyword", "objects"] | None,

@@ -38,7 +38,9 @@ class Display:
         self._latest[name] = result
         if result["lacks_gpu"] and not self._warned:
             self._warned = True
-            self._console.print(Text("The trials were given a GPU, but torch sees none: they run on the CPU.", "yellow"))
+            self._console.print(
+                Text("The trials were given a GPU, but torch sees none: they run on the CPU.", "yellow")
+            )
         self._redraw()
 
     def job_ended(self, name: str, error: str | None) -> None:

@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from study.audit.charts.style import HEIGHT, INK, PANEL, WIDTH, by_category, by_method, chart, free
+from study.audit.charts.style import HEIGHT, INK, PANEL, WIDTH, by_category, by_method, chart, limits
 from study.sighted.records import Box
 
 
@@ -28,7 +28,9 @@ def lines(
     scale = alt.Scale(type=x_scale, zero=False, nice=False, padding=10)  # type: ignore[arg-type]
     base = chart(means).encode(
         alt.X(f"{x[0]}:Q", title=x[1], scale=scale, axis=axis),
-        alt.Y(f"{y[0]}:Q", title=y[1], scale=free(), axis=alt.Axis(tickCount=5)),
+        alt.Y(
+            f"{y[0]}:Q", title=y[1], scale=alt.Scale(domain=limits(means[y[0]]), nice=False), axis=alt.Axis(tickCount=5)
+        ),
         tooltip=[*keys, y[0]],
     )
     line = base.mark_line().encode(**by_method(methods, means["method"]))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from study.audit import fronts
+from study.audit.charts import style
 from study.audit.charts.style import INK, by_method, chart
 from study.audit.study import Study
 
@@ -27,7 +28,7 @@ def front_chart(
     clickable: bool = False,
 ) -> Any:
     points = fronts.points(study, answer_type, methods, seeds)
-    limits = {axis: _limits(points[axis]) for axis in ("id_test", "ood_test")}
+    limits = {axis: style.limits(points[axis]) for axis in ("id_test", "ood_test")}
     x = alt.X(
         "id_test:Q",
         title=f"In-domain accuracy (id_test, {answer_type})",
@@ -84,11 +85,6 @@ def front_chart(
     return alt.layer(*layers).properties(width=size[0], height=size[1])
 
 
-def _limits(scores: pd.Series) -> list[float]:
-    margin = max(0.08 * (scores.max() - scores.min()), 0.5)
-    return [float(scores.min() - margin), float(scores.max() + margin)]
-
-
 def _mean_picks(study: Study, answer_type: str, points: pd.DataFrame) -> pd.DataFrame:
     picks = fronts.with_axes(study.picks, answer_type)
     picks = picks[picks["rule"].isin(_PICKS) & picks["trial"].isin(points["trial"].unique())]
@@ -126,11 +122,12 @@ def _labels(
     """In order of importance, each left out if it would run into an earlier one."""
     honest = picks[picks["rule"] == "in_domain"]
     longest = heads.nlargest(1, "length")
+    ahead, behind = ("below", "above") if (longest["gap"] < 0).any() else ("above", "below")
     rungs = ladders if ladders["method"].nunique() <= _MOST_LABELLED_METHODS else ladders.iloc[:0]
     labels = pd.concat(
         [
-            longest.assign(text=[f"test-set pick: {gap:+.1f}" for gap in longest["gap"]], place="above"),
-            honest[honest["method"].isin(longest["method"])].assign(text="honest pick", place="below"),
+            longest.assign(text=[f"test-set pick: {gap:+.1f}" for gap in longest["gap"]], place=ahead),
+            honest[honest["method"].isin(longest["method"])].assign(text="honest pick", place=behind),
             honest[~honest["method"].isin(trained)].assign(text=lambda rows: rows["method"], place="below"),
             rungs.assign(text=[f"{strength:g}" for strength in rungs["strength"]], place="beside"),
         ],

@@ -40,8 +40,11 @@ def chart(table: pd.DataFrame) -> alt.Chart:
     return alt.Chart(table.round(4))
 
 
-def free() -> alt.Scale:
-    return alt.Scale(zero=False, padding=14, nice=False)
+def limits(scores: pd.Series) -> list[float]:
+    """An axis that fits the scores, but spans two points at least, so that noise does not look like an effect."""
+    low, high = float(scores.min()), float(scores.max())
+    margin = max(0.08 * (high - low), 1 - (high - low) / 2)
+    return [low - margin, high + margin]
 
 
 alt.data_transformers.disable_max_rows()

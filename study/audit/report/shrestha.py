@@ -57,7 +57,9 @@ def _table(
         rows += [[method, seeds(len(_rows(study, method))), *own]]
         rows += published_row(study, f"shrestha_{key}", method, [method, "published"], style)
     caption = f"{caption} {_RULE} {comparability(study)} {SEEDS}"
-    return Table(f"shrestha_table_{key}", f"Table {key.upper()}: {title}", caption, ["Method", "Seeds", *columns], rows)
+    return Table(
+        f"shrestha_table_{key}", f"Their Table {key.upper()}: {title}", caption, ["Method", "Seeds", *columns], rows
+    )
 
 
 def _table_1(study: Study) -> Table:
@@ -90,7 +92,9 @@ def _table_2(study: Study) -> Table:
         name = f"{one} against {other}"
         rows += [[name, *cells], *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f")]
     caption = f"On ood_test_{study.objective}. {_RULE} {comparability(study)} {COMPARISON_METHOD}"
-    return Table("shrestha_table_2", "Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows)
+    return Table(
+        "shrestha_table_2", "Their Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows
+    )
 
 
 def _table_a3(study: Study) -> Table:
@@ -128,7 +132,7 @@ def _figure_2(study: Study) -> Block:
     where = "the retrained study's test split" if study.retrained else f"id_test, since {NO_RETRAINING}"
     figure = Figure(
         "shrestha_figure_2",
-        "Figure 2: in-domain accuracy while fine-tuning",
+        "Their Figure 2: in-domain accuracy while fine-tuning",
         f"On {where}, averaged over seeds. It compares fine-tuning on the questions that have cues with fine-tuning "
         "on all.",
         lambda: lines(table, study.palette, ("epoch", "Epoch"), (split, "In-domain accuracy")),
@@ -144,7 +148,7 @@ def _cpig_figure(study: Study, name: str, family: str) -> Block:
     table = table[table["cue_set"].isin(cue_sets[:1])]
     figure = Figure(
         f"shrestha_figure_{name.lower()}",
-        f"Figure {name}: CPIG against {family.upper()}'s cues",
+        f"Their Figure {name}: CPIG against {family.upper()}'s cues",
         f"Correct but improperly grounded answers; lower is better. Bars are means, and ticks are seeds. {_RULE}",
         lambda: method_bars(table, study.palette, "cpig", "CPIG (%)"),
     )
@@ -161,7 +165,7 @@ def _figure_a6(study: Study) -> Block:
     table = picks.assign(share=shares, method=fixed[0] if fixed else "")
     figure = Figure(
         "shrestha_figure_a6",
-        "Figure A6: the zero-out loss on more and more of the training set",
+        "Their Figure A6: the zero-out loss on more and more of the training set",
         "The rule published, averaged over seeds. A flat line means that the effect does not depend on the amount of "
         "data.",
         lambda: lines(

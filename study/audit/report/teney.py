@@ -24,7 +24,7 @@ def blocks(study: Study) -> list[Block]:
         _table_2(study),
         _figure(study, "4", ["all"]),
         _figure(study, "5", study.answer_types),
-        Note("Table 3 trains on other questions alone: run again with --set questions=other and another --out."),
+        Note("Their Table 3 trains on other questions alone: run again with --set questions=other and another --out."),
     ]
 
 
@@ -59,7 +59,7 @@ def _table_2(study: Study) -> Table:
     groups = "In-domain", "OOD", "Retrained"
     return Table(
         "teney_table_2",
-        "Table 2: accuracy in-domain, out of distribution, and retrained",
+        "Their Table 2: accuracy in-domain, out of distribution, and retrained",
         "In-domain is id_test and OOD is ood_test. Retrained is the linked study's test split, "
         "which is in-domain there. "
         f"{comparability(study)} {SEEDS}",
@@ -79,7 +79,7 @@ def _table_3(study: Study) -> Table:
         rows += [[*row, "", ""] for row in published_row(study, "teney_3", key, [name, "published", ""])]
     return Table(
         "teney_table_3",
-        "Table 3: trained and scored on other questions alone",
+        "Their Table 3: trained and scored on other questions alone",
         f"Changes are from the baseline's honest pick. {comparability(study)} {SEEDS}",
         ["Method", "Rule", "Seeds", "id_test other", "ood_test other", "id_test change", "ood_test change"],
         rows,
@@ -87,5 +87,5 @@ def _table_3(study: Study) -> Table:
 
 
 def _figure(study: Study, name: str, kinds: list[str]) -> Block:
-    title = f"Figure {name}: accuracy against the regularizer's weight"
+    title = f"Their Figure {name}: accuracy against the regularizer's weight"
     return retraining_figure(study, f"teney_figure_{name}", title, study.methods, kinds)
