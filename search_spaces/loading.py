@@ -107,6 +107,8 @@ def _parse(text: str, name: str) -> tuple[Node | None, Any]:
         return root, _unshared(yaml.load(text))
     except MarkedYAMLError as error:
         problem = "indent with spaces, not tabs" if "\\t" in str(error.problem) else error.problem
+        if "\xa0" in text:
+            problem = f"{problem} (the file has non-breaking spaces, which YAML takes for letters)"
         raise InputError(f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}.") from error
     except (YAMLError, ValueError) as error:
         raise InputError(f"{name} is not valid YAML: {error}") from error

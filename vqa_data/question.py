@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -62,6 +63,7 @@ def make_question(
 
 def image_key(name: object) -> str:
     """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    stem = _IMAGE_SUFFIX.sub("", str(name).strip().replace("\\", "/").removeprefix("./"))
+    spelled = unicodedata.normalize("NFC", str(name))  # A Mac stores accents in file names apart.
+    stem = _IMAGE_SUFFIX.sub("", spelled.strip().replace("\\", "/").removeprefix("./"))
     numbered = _NUMBERED_IMAGE.fullmatch(stem)
     return numbered[1] if numbered else stem

@@ -1,6 +1,8 @@
 """`methods`, `run`, `status` and `sync`."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -136,12 +138,21 @@ def _show_outcome(path: Path) -> bool:
         print_block(note, console)
     print_block(headline(study), console)
     uri, folder = tracking_uri(study.folder), shlex.quote(str(path))
-    print(f"\nReport:     goodhart report {folder}\nDashboard:  goodhart dashboard {folder}")
+    goodhart, mlflow = _program("goodhart"), _program("mlflow")
+    print(f"\nReport:     {goodhart} report {folder}\nDashboard:  {goodhart} dashboard {folder}")
     if uri.startswith("http"):
         print(f"MLflow:     {without_secrets(uri, uri)}")
     else:
         store = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
         print(
-            f"MLflow:     MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= mlflow ui --backend-store-uri {store}"
+            f"MLflow:     MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= {mlflow} ui --backend-store-uri {store}"
         )
     return all(each.progress.finished and not each.progress.failures for each in filter(None, (study, study.retrained)))
+
+
+def _program(name: str) -> str:
+    """As it must be typed: `make demo` leaves its environment inactive."""
+    beside = Path(sys.executable).with_name(name)
+    if not beside.exists() or shutil.which(name) == str(beside):
+        return name
+    return shlex.quote(f"./{beside.relative_to(Path.cwd())}" if beside.is_relative_to(Path.cwd()) else str(beside))

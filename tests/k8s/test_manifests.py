@@ -86,7 +86,7 @@ def apply(real, tmp_path_factory):
         run(
             "apply", "--server-side", "-f", real / "kuberay", "-f", ROOT / "k8s/services/namespace.yaml"
         ).check_returncode()
-        run("wait", "--for=condition=Established", "crd", "--all").check_returncode()
+        server.until(lambda: run("get", "rayclusters,rayjobs").returncode == 0)
         yield dry_run
 
 

@@ -44,6 +44,8 @@ def test_answers_stay_as_typed_and_types_are_derived(tmp_path):
         "case.csv": CLEAN.replace("question,answer,image", " Question , ANSWER,Image Name"),
         "blank.csv": CLEAN.replace("\n", "\n\n,,\n"),
         "title.csv": "Our question set, version 2\n\n" + CLEAN,
+        "floats.csv": CLEAN.replace(",2,", ",2.0,"),
+        "mac.csv": CLEAN.replace("é", "e\u0301"),
         "trailing.csv": CLEAN.replace("\n", ",,\n"),
         "records.json": json.dumps(RECORDS),
         "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),

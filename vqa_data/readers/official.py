@@ -14,7 +14,7 @@ from vqa_data.readers.tables import cell_text
 
 
 class _Record(msgspec.Struct, gc=False):
-    question_id: int | str
+    question_id: int | float | str
 
 
 class _Asked(_Record, gc=False):
@@ -35,7 +35,7 @@ class Annotation(_Record, gc=False):
 
     def __post_init__(self) -> None:
         # Each vote becomes a shared string at once, or VQA's six million would fill the memory.
-        votes = (vote if isinstance(vote, str) else cell_text(vote.answer, strip=False) for vote in self.answers)
+        votes = (vote if isinstance(vote, str) else cell_text(vote.answer, verbatim=True) for vote in self.answers)
         self.answers = [sys.intern(vote) for vote in votes]
 
     @property
@@ -78,7 +78,7 @@ def read_annotations(paths: Sequence[Path]) -> dict[str, Annotation]:
 
 def read_predictions(path: Path) -> dict[str, str]:
     records = _read([path], "predictions", _Prediction, None)
-    return {key: cell_text(record.answer, strip=False) for key, (_, record) in records.items()}
+    return {key: cell_text(record.answer, verbatim=True) for key, (_, record) in records.items()}
 
 
 def _join(key: str, asked: _Asked, annotation: Annotation) -> Question:
@@ -99,7 +99,7 @@ def _read(paths: Sequence[Path], kind: str, shape: type[R], damage: DamagedRows 
     found: dict[str, tuple[Path, R]] = {}
     for path in paths:
         for record in _records(path, kind, shape, damage):
-            key = str(record.question_id).strip()
+            key = cell_text(record.question_id)
             if key in found:
                 raise InputError(
                     f"{path}: question {key} appears twice among the {kind}, first in {found[key][0]}. "

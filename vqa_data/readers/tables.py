@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -55,10 +56,10 @@ def read_table(path: Path, mapping: Mapping[str, str], damage: DamagedRows, id_p
     return questions
 
 
-def cell_text(value: object, strip: bool = True) -> str:
-    """A JSON value as its author would have typed it."""
+def cell_text(value: object, verbatim: bool = False) -> str:
+    """A value as its author would have typed it: a spreadsheet's 2.0 is 2. `verbatim` leaves strings alone."""
     if isinstance(value, str):
-        return value.strip() if strip else value
+        return value if verbatim else re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", value.strip()))
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
@@ -104,7 +105,7 @@ def _find_columns(path: Path, headers: Sequence[str], mapping: Mapping[str, str]
         elif role in _REQUIRED or role in mapping:
             official = " For files in VQA's layout, pass --annotations." if role == "answer" else ""
             raise InputError(
-                f"{path} has no column '{mapping.get(role, role)}'; it has {some_of(headers, 12)}. "
+                f"{path} has no column '{mapping.get(role, role)}'; it has {some_of(headers, 12) or 'none'}. "
                 f"Name the right one with --column {role}=NAME.{official}"
             )
     return columns
