@@ -36,6 +36,7 @@ class BlindSearcher(Searcher):
         super().__init__()
         self._search, self._watcher = search, watcher
         self._names: dict[str, str] = {}
+        self.trouble: Exception | None = None
 
     def suggest(self, trial_id: str) -> Any:
         if (found := self._search.next_job()) is None:
@@ -55,8 +56,11 @@ class BlindSearcher(Searcher):
             return
         failure = _LOST if error or result is None else result.get("failure")
         name = self._names.pop(trial_id)
-        self._search.end(name, failure)
-        self._watcher.job_ended(name, failure)
+        try:
+            self._search.end(name, failure)
+            self._watcher.job_ended(name, failure)
+        except Exception as trouble:  # Tune would blame the trial for it, and run that again.
+            self.trouble = trouble
 
     def save(self, checkpoint_path: str) -> None:
         """The journal has it all."""
@@ -75,7 +79,7 @@ class _Pruner(tune.Stopper):
         return self._searcher.prunes(trial_id, result)
 
     def stop_all(self) -> bool:
-        return False
+        return self._searcher.trouble is not None
 
 
 def run_search(search: Search, watcher: Watcher, concurrency: int) -> None:
@@ -101,3 +105,5 @@ def run_search(search: Search, watcher: Watcher, concurrency: int) -> None:
                 failure_config=tune.FailureConfig(max_failures=study.retries),
             ),
         ).fit()
+    if searcher.trouble:
+        raise searcher.trouble
