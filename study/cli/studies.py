@@ -155,4 +155,5 @@ def _program(name: str) -> str:
     beside = Path(sys.executable).with_name(name)
     if not beside.exists() or shutil.which(name) == str(beside):
         return name
-    return shlex.quote(f"./{beside.relative_to(Path.cwd())}" if beside.is_relative_to(Path.cwd()) else str(beside))
+    nearby = Path(".venv/bin", name)
+    return shlex.quote(str(nearby if nearby.exists() and nearby.samefile(beside) else beside))

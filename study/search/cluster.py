@@ -24,36 +24,30 @@ from vqa_data.errors import InputError
 _MOST_CONCURRENT = 256
 
 
-def ray_address() -> str | None:
-    address = os.environ.get("RAY_ADDRESS", "")
-    return None if address in ("", "local") else address
-
-
 @contextmanager
 def connected() -> Iterator[None]:
     """Uses the Ray that this process has, or the one at RAY_ADDRESS, or else a local one of its own."""
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    if not ray.is_initialized() and address != "local":
+        _join(address)
     if ray.is_initialized():
-        yield
+        yield  # Not ours to shut down.
         return
-    address = ray_address()
-    if address and "://" in address:
-        raise InputError(
-            f"RAY_ADDRESS is {address}, but a study's driver has to run on the cluster. "
-            "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS to run here."
-        )
     with tempfile.TemporaryDirectory(prefix="goodhart-ray-") as home:
         try:
-            if address:
-                _join(address)
-            else:
-                with private_home(Path(home)):
-                    ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+            with _private_home(Path(home)):
+                ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
             yield
         finally:
             ray.shutdown()
 
 
 def _join(address: str) -> None:
+    if "://" in address:
+        raise InputError(
+            f"RAY_ADDRESS is {address}, but a study's driver has to run on the cluster. "
+            "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS to run here."
+        )
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
@@ -61,7 +55,7 @@ def _join(address: str) -> None:
 
 
 @contextmanager
-def private_home(home: Path) -> Iterator[None]:
+def _private_home(home: Path) -> Iterator[None]:
     """Ray asks cloud metadata addresses unless it finds this file in its home. No switch does the same."""
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # Packages installed with --user stay found.

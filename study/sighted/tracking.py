@@ -45,6 +45,7 @@ class Mirror:
     def __init__(self, study: Study, uri: str) -> None:
         for name, value in _IMPATIENCE.items():
             os.environ.setdefault(name, value)
+        os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # It would print the password too.
         import mlflow  # Takes seconds, which training need not wait for.
 
         logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its retry messages can quote a password.

@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from study.audit.study import Study
 from tests import needs, servers
 from tests.commands import BIN, goodhart, started, wait_for
 from tests.studies import assert_mirrored, mlflow_runs, study_file, trials
@@ -79,7 +80,8 @@ class Scene:
         return [*ray_job, "--", "python", "-m", "study", "run", self.file.name, "--out", self.out]
 
     def scores(self):
-        return [row | {"params": None} for row in trials(self.out)]
+        losses = Study(self.out).table["loss"]
+        return [row | {"params": None, "loss": loss} for row, loss in zip(trials(self.out), losses, strict=True)]
 
     def assert_whole(self, unbroken, uri=None, repeated=(["1.0", "3"],)):
         assert self.scores() == unbroken
