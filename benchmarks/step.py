@@ -85,7 +85,7 @@ def matmul_rate(device: torch.device) -> float:
     """Operations a second in one product as large as the region projection, with the kernel that ours uses."""
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     left, right = (torch.randn(rows, 2048, device=device, dtype=dtype) for rows in (BATCH * 36, 1024))
-    return 2 * left.numel() * len(right) / min(seconds(partial(linear, left, right), device) for _ in range(3))
+    return 2 * left.numel() * len(right) / min(seconds(partial(linear, left, right), device) for _ in range(2))
 
 
 def main() -> None:
@@ -105,21 +105,22 @@ def main() -> None:
     settings, device, speed_ups = MODELS[options.model], options.device, {}
     with tempfile.TemporaryDirectory() as scratch:
         data = TrainingData(paper_sized(Path(scratch), BATCH, 40_000), settings.tokeniser, device=device)
-        rate, report = (
-            matmul_rate(device),
-            partial(print, file=sys.stderr if options.json else sys.stdout, flush=True),
-        )
-        report(f"{options.model} on {device}; one large matrix product runs at {rate / 1e9:.0f} GFLOP/s")
         for case in options.case or CASES:
             plain, ours = steps(case, settings, data)
             plain()
             with FlopCounterMode(display=False, custom_mapping=_ONEDNN_FLOPS) as counter:
                 ours()
-            times = [(seconds(plain, device), seconds(ours, device)) for _ in range(options.repeats)]
-            slow, fast = map(statistics.median, zip(*times, strict=True))
+            rounds = [
+                (seconds(plain, device), seconds(ours, device), matmul_rate(device)) for _ in range(options.repeats)
+            ]
+            slow, fast, rate = map(statistics.median, zip(*rounds, strict=True))
             speed_ups[case] = round(slow / fast, 2)
-            share = counter.get_total_flops() / fast / rate
-            report(f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  {share:.0%} of that rate")
+            print(
+                f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  "
+                f"{counter.get_total_flops() / fast / rate:.0%} of one large product's {rate / 1e9:.0f} GFLOP/s",
+                file=sys.stderr if options.json else sys.stdout,
+                flush=True,
+            )
     if options.json:
         print(json.dumps(speed_ups))
 
