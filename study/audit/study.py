@@ -51,7 +51,7 @@ class Study:
 
     @cached_property
     def answer_types(self) -> list[str]:
-        """ "all", then the types that val has."""
+        """The types that val has, after "all"."""
         present = [name for name in score_columns(self.table, ["val"]) if self.table[name].notna().any()]
         return ["all", *in_display_order({name.removeprefix("val_") for name in present} - {"all", "balanced"})]
 

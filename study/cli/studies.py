@@ -144,9 +144,8 @@ def _show_outcome(path: Path) -> bool:
         print(f"MLflow:     {without_secrets(uri, uri)}")
     else:
         store = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
-        print(
-            f"MLflow:     MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= {mlflow} ui --backend-store-uri {store}"
-        )
+        quiet = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI="
+        print(f"MLflow:     {quiet} {mlflow} ui --backend-store-uri {store}")
     return all(each.progress.finished and not each.progress.failures for each in filter(None, (study, study.retrained)))
 
 
