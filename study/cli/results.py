@@ -59,27 +59,10 @@ def dashboard(
     host: Annotated[str, typer.Option(help="The address to listen on. The dashboard has no log-in.")] = "127.0.0.1",
 ) -> None:
     """Open the dashboard, which only reads."""
-    from importlib.resources import files
-
     if folder != Path("studies") and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name a study, or the folder that holds your studies.")
-    options = {
-        "server.address": host,
-        "server.port": port,
-        "browser.serverAddress": "localhost" if host == "0.0.0.0" else host,  # Or Streamlit asks the internet for it.
-        "server.headless": "true",
-        "browser.gatherUsageStats": "false",
-        "server.fileWatcherType": "none",
-        "client.toolbarMode": "viewer",
-        "theme.light.primaryColor": "#0072B2",
-        "theme.dark.primaryColor": "#2B8CC4",
-    }
-    flags = [f"--{name}={value}" for name, value in options.items()]
-    script = str(files("dashboard") / "app.py")
     # -P: a study.py in the user's folder must not stand in for ours.
-    os.execv(
-        sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", script, *flags, "--", str(folder.resolve())]
-    )
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "dashboard", str(folder.resolve()), host, str(port)])
 
 
 def predict(

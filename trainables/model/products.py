@@ -1,5 +1,6 @@
 """Large matrix products on an x86 CPU through oneDNN, which is about twice as fast as torch's default on AMD's."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     fits = inputs.is_cpu and inputs.dtype == torch.float32 and weight.numel() >= _LEAST_WEIGHTS and inputs.numel()
     if not (fits and _AVAILABLE and torch.backends.mkldnn.enabled) or torch.is_autocast_enabled("cpu"):
         return F.linear(inputs, weight, bias)
-    product: Tensor = _Product.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias)
+    product = _product(inputs.reshape(-1, inputs.shape[-1]), weight, bias)
     return product if inputs.ndim == 2 else product.view(*inputs.shape[:-1], -1)
 
 
@@ -32,7 +33,10 @@ class _Product(torch.autograd.Function):
     def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, weight), needed = context.saved_tensors, context.needs_input_grad
         return (
-            _Product.apply(slope, weight.T, None) if needed[0] else None,
-            _Product.apply(slope.T, inputs.T, None) if needed[1] else None,
+            _product(slope, weight.T, None) if needed[0] else None,
+            _product(slope.T, inputs.T, None) if needed[1] else None,
             slope.sum(dim=0) if needed[2] else None,
         )
+
+
+_product: Callable[[Tensor, Tensor, Tensor | None], Tensor] = _Product.apply
