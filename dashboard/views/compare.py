@@ -12,9 +12,9 @@ def draw(library: Library) -> None:
     readable, _ = library.open_all()
     names, labels, rules = st.columns([2, 2, 1])
     chosen = names.multiselect("Studies", list(readable), key="studies", placeholder="All", **IN_URL)
-    studies = {name: readable[name] for name in chosen or readable}
     # The sidebar's study comes first, so that its methods keep the colours that they have on other pages.
     in_order = sorted(readable, key=lambda name: name != library.chosen)
+    studies = {name: readable[name] for name in chosen or in_order}
     palette = list(dict.fromkeys(method for name in in_order for method in readable[name].palette))
     known = [method for method in palette if any(method in study.methods for study in studies.values())]
     methods = labels.multiselect("Methods", known, key="methods", placeholder="All", **IN_URL) or known

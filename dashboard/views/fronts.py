@@ -17,13 +17,11 @@ def draw(library: Library) -> None:
     if has_scores(study):
         say(lambda text: st.markdown(f"##### {text}", anchors=False), takeaway(study))
         say(st.caption, f"Data: {study.manifest.data.description}.")
-        kinds, methods, seeds = st.columns([1, 2, 1])
-        kind = kinds.selectbox("Questions", study.answer_types, key="questions", **IN_URL) or "all"
-        filters = {
-            "methods": methods.multiselect("Methods", study.methods, key="methods", placeholder="All", **IN_URL),
-            "seeds": seeds.multiselect("Seeds", study.settings.seeds, key="seeds", placeholder="All", **IN_URL),
-        }
-        figure = front_figure(study, kind, **filters, size=(700, 400), clickable=True)
+        left, middle, right = st.columns([1, 2, 1])
+        kind = left.selectbox("Questions", study.answer_types, key="questions", **IN_URL) or "all"
+        methods = middle.multiselect("Methods", study.methods, key="methods", placeholder="All", **IN_URL)
+        seeds = right.multiselect("Seeds", study.settings.seeds, key="seeds", placeholder="All", **IN_URL)
+        figure = front_figure(study, kind, methods, seeds, size=(700, 400), clickable=True)
         if isinstance(figure, Figure):
             show_figure(figure, on_click=lambda: _open_clicked(figure.key))
         else:

@@ -7,7 +7,7 @@ from study.audit.report import searches
 
 def draw(library: Library) -> None:
     study = library.study
-    method = st.selectbox("Method", study.methods, key="searched", width=350, **IN_URL) or study.methods[0]
+    method = st.selectbox("Method", study.palette, key="searched", width=350, **IN_URL)
     show(
         searches.history_figure(study, method),
         library.computed(searches.importance_figure, method),

@@ -99,24 +99,30 @@ def radar(table: pd.DataFrame, methods: Sequence[str], series: str) -> Any:
         return rows.assign(turn=turn, x=rows["score"] * np.sin(angle), y=rows["score"] * np.cos(angle))
 
     def drawn(rows: pd.DataFrame) -> alt.Chart:
-        x, y = alt.Scale(domain=[-165, 165], nice=False), alt.Scale(domain=[-125, 125], nice=False)
+        x, y = alt.Scale(domain=[-175, 175], nice=False), alt.Scale(domain=[-125, 125], nice=False)
         return chart(placed(rows)).encode(alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y))
 
     rings = pd.DataFrame([(axis, score) for axis in axes for score in (25, 50, 75, 100)], columns=["axis", "score"])
-    shapes = drawn(table).mark_line(interpolate="linear-closed", strokeWidth=2, point=True)
+    shapes = drawn(table).mark_line(interpolate="linear-closed", strokeWidth=2)
     legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
     return alt.layer(
         drawn(rings)
         .mark_line(interpolate="linear-closed", color=INK, opacity=0.3, strokeWidth=1)
         .encode(detail="score:N", order="turn:Q"),
-        drawn(pd.DataFrame({"axis": axes, "score": 116})).mark_text(color=INK, fontSize=12).encode(text="axis:N"),
+        drawn(
+            pd.DataFrame(
+                {"axis": axes, "score": [112 if 2 * turn % len(axes) == 0 else 132 for turn in range(len(axes))]}
+            )
+        )
+        .mark_text(color=INK, fontSize=12)
+        .encode(text="axis:N"),
         shapes.encode(
-            strokeDash=alt.StrokeDash(f"{series}:N", legend=legend),
+            strokeDash=alt.StrokeDash(f"{series}:N", sort=list(table[series].unique()), legend=legend),
             order="turn:Q",
             tooltip=["method", series, "axis", "score"],
             **by_method(methods, table["method"]),
         ),
-    ).properties(width=528, height=400)
+    ).properties(width=560, height=400)
 
 
 def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:

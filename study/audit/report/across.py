@@ -14,6 +14,7 @@ from vqa_data.accuracy import ANSWER_TYPES
 
 Studies = Mapping[str, Study]
 _KINDS = ("all", *ANSWER_TYPES)
+_MOST_PROFILES = 6
 _PUBLISHED = "published, VQA-CP v2"
 
 
@@ -98,11 +99,16 @@ def radar_figure(
     for method in methods if with_published else ():
         rows += [(method, _PUBLISHED, *pair) for pair in zip(axes, _published(studies, method), strict=False)]
     table = pd.DataFrame(rows, columns=["method", "study", "axis", "score"])
+    # By method, so that its published profile is not what gets cut.
+    table = table.sort_values("method", key=lambda column: column.map(list(methods).index), kind="stable")
+    profile = table.groupby(["method", "study"], sort=False).ngroup()
+    table = table[profile < _MOST_PROFILES]
+    cut = f" Only the first {_MOST_PROFILES} are drawn: choose studies and methods." * (len(table) < len(profile))
     figure = Figure(
         "radar",
         "Profiles",
         f"The {rule} picks, averaged over seeds; the rings are at 25, 50, 75 and 100. A real gain grows the whole "
-        "shape. One that only leans towards OOD yes/no has traded one prior for another.",
+        f"shape. One that only leans towards OOD yes/no has traded one prior for another.{cut}",
         lambda: radar(table, palette, "study"),
     )
     return figure_of(table, "none of these methods has a scored pick", figure)

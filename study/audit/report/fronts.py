@@ -1,18 +1,26 @@
 """The fronts, drawn and measured."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from study.audit.charts.front import front_chart
 from study.audit.document import SEEDS, Block, Cell, Figure, Note, Table, mean, seeds
-from study.audit.fronts import COSTS, front_measures, with_axes
+from study.audit.fronts import COSTS, front_measures, points
 from study.audit.study import Study
 
 NOT_FOR_CHOOSING = "A front is drawn with test scores, so choosing a point on it is test-set selection."
 
 
-def front_figure(study: Study, answer_type: str, **options: Any) -> Block:
-    if with_axes(study.table, answer_type).empty:
-        return Note(f"There is no front on {answer_type} questions, since a test split has none.")
+def front_figure(
+    study: Study,
+    answer_type: str,
+    methods: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    size: tuple[int, int] = (620, 430),
+    clickable: bool = False,
+) -> Block:
+    shown = points(study, answer_type, methods, seeds)
+    if shown.empty:
+        return Note(f"There is no front here: none of these checkpoints is scored on {answer_type} questions.")
     return Figure(
         f"front_{answer_type}",
         f"In-domain against OOD accuracy, {answer_type} questions",
@@ -20,7 +28,7 @@ def front_figure(study: Study, answer_type: str, **options: Any) -> Block:
         "test set would have made, averaged over seeds: its rise is the selection gap, its leftward run the price. "
         "Points are checkpoints, faint where another of the same method and seed beats them on both axes. The dotted "
         f"path is the ladder, numbered by strength; the band spans the seeds' fronts. {NOT_FOR_CHOOSING}",
-        lambda: front_chart(study, answer_type, **options),
+        lambda: front_chart(study, shown, answer_type, size, clickable),
     )
 
 

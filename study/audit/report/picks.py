@@ -11,6 +11,11 @@ from study.audit.rules import RULES
 from study.audit.study import Study
 from study.sighted.records import TRIAL_COLUMNS
 
+_TOGETHER = {
+    tuple(RULES): "every rule",
+    tuple(name for name, rule in RULES.items() if not rule.reads_test): "every blind rule",
+}
+
 
 def as_records(rows: pd.DataFrame, study: Study) -> list[dict[str, Any]]:
     """Rows as `trials` and `picks` give them."""
@@ -143,7 +148,7 @@ def rule_table(study: Study) -> Table:
         for rules in alike.values():
             picks, why_not = study.picked(rules[0], method), study.why_no_pick(method, rules[0])
             scores = [score(study, picks, split, kind, why_not) for split, kind in columns]
-            name = "every rule" if len(rules) == len(RULES) else ", ".join(rules)
+            name = _TOGETHER.get(tuple(rules), ", ".join(rules))
             rows.append([method, name, seeds(len(picks)), *scores, _remarks(study, method, rules[0])])
     return Table(
         "rules",
