@@ -1,5 +1,6 @@
 """`run` and `sync`: the only place where the blind and the sighted side meet, and they share only files."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,7 +25,7 @@ from vqa_data.sealed import SealedAnswers
 def run(request: Request, sealed_in: Path | None, console: Console) -> None:
     from study.search import cluster
 
-    folder = request.plan.folder
+    folder, current = request.plan.folder, Path.cwd()
     uri = tracking_uri(folder)
     if sealed_in:
         SealedAnswers(request.plan.data, sealed_in)  # A folder named by hand should be the right one.
@@ -34,6 +35,7 @@ def run(request: Request, sealed_in: Path | None, console: Console) -> None:
             cluster.check_workers(request.plan)
             if request.retraining:
                 cluster.check_workers(replace(request.retraining.plan, folder=folder))
+            os.chdir(current)  # A second node on this machine has by now unpacked a job's working folder anew.
             _run_one(request, sealed_in, uri, concurrency, console)
             if request.retraining:
                 with folder.retrained.locked():

@@ -117,14 +117,12 @@ def check_workers(plan: Plan) -> None:
         placements = [{"num_cpus": wanted.cpu, "num_gpus": wanted.gpu}]
     marker = folder / f".visible-{uuid.uuid4().hex}"
     marker.touch()
-    current = Path.cwd()
     try:
         references = [method.reference for method in plan.methods.values()]
         question = (plan.data.path.resolve(), plan.data.manifest.fingerprint, marker, references, plan.import_paths)
         problems = ray.get([ray.remote(_look_around).options(**place).remote(*question) for place in placements])
     finally:
         marker.unlink()
-        os.chdir(current)  # A second node on this machine unpacks a job's working folder anew, under our feet.
     if any(problems):
         raise InputError("\n".join(sorted(set(filter(None, problems)))))
 
