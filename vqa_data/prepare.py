@@ -51,7 +51,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             store = dataset.DataSet(recipe.features[0]).regions
         sides = {name: _with_regions(questions, store, damage) for name, questions in sides.items()}
 
-        progress.add_task("Splitting and scoring", total=None)
+        task = progress.add_task("Splitting and scoring", total=None)
         shift = recipe.shift
         if shift is None and not recipe.test.questions:
             shift = scenes.SHIFT if generated else 1.0
@@ -91,6 +91,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             lines = "".join(f"{_without_folders(line)}\n" for line in damage.skipped)
             write_atomically(stage / sealed.FOLDER / SKIPPED, lines.encode())
         write_json(stage / dataset.MANIFEST, manifest)
+        progress.remove_task(task)
     return dataset.DataSet(out)
 
 

@@ -222,7 +222,8 @@ def test_inspect_measures_the_shift_and_warns(inputs, tmp_path):
 
 
 def test_the_real_sample(real_sample):
-    assert sum(real_sample.manifest.sizes.values()) == 60_000
+    # The split that the documented results were measured on.
+    assert real_sample.manifest.sizes == {"train": 29_680, "val": 3709, "id_test": 3709, "ood_test": 22_902}
     assert (real_sample.regions.counts == 0).sum() == 317
     assert real_sample.regions.counts.max() == 36
     assert len(real_sample.labels("train").cues("explanations")) > 300

@@ -89,7 +89,7 @@ def _join(key: str, asked: _Asked, annotation: Annotation) -> Question:
         str(asked.image_id),
         asked.question,
         annotation.humans,
-        majority=cell_text(annotation.multiple_choice_answer),
+        majority=cell_text(annotation.multiple_choice_answer, verbatim=True),
         question_type=annotation.question_type,
         answer_type=annotation.answer_type,
     )
