@@ -87,7 +87,6 @@ class TrialFacts(msgspec.Struct, kw_only=True):
     rung: bool
     params: dict[str, Any]
     revision: int  # How many changes the study file had seen when this was started.
-    searched: list[str] = []  # The parameters that the sampler chose.
     state: State = "running"
     value: float | None = None
     error: str | None = None

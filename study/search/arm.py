@@ -84,7 +84,6 @@ class Arm:
         self._optuna.sampler = self._sampler()
         asked = self._optuna.ask(self._distributions)
         facts = self._facts("search", self.method.params(asked.params), rung=False)
-        facts.searched = list(asked.params)
         asked.set_user_attr("facts", msgspec.to_builtins(facts))
         return self._note(self._storage.get_trial(self._trial_id(asked.number)))
 
