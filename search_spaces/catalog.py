@@ -25,5 +25,10 @@ def builtin_methods() -> dict[str, Space]:
     return {path.stem: Space.model_validate(YAML(typ="safe").load(path)) for path in paths}
 
 
+def space_of(method: str) -> Space:
+    """Of a built-in name, or of a user's "module:Class"."""
+    return builtin_methods().get(method) or Space(method=method)
+
+
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted((_HERE / "presets").glob("*.yaml"))}

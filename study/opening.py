@@ -29,6 +29,10 @@ class Request:
     pretrained_in: StudyFolder | None = None
     retraining: "Request | None" = None
 
+    @property
+    def studies(self) -> list["Request"]:
+        return [self, *filter(None, [self.retraining])]
+
     def manifest(self) -> Manifest:
         """As the folder will hold it. Raises InputError if the folder's study cannot be continued so."""
         plan, folder = self.plan, self.plan.folder
@@ -79,7 +83,7 @@ def make_request(study: StudyFile, origin: Origin, out: Path | None, scenes_in: 
         study = with_borrowed_settings(study, source if source.exists or not folder.exists else folder, dataset, origin)
     plan = make_plan(study, origin, dataset, folder)
     request = Request(plan, source, _retraining(plan, origin) if study.retrain_on else None)
-    for each in filter(None, (request, request.retraining)):
+    for each in request.studies:
         each.manifest()
     return request
 

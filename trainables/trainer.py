@@ -96,12 +96,10 @@ class Trainer:
             encoded = torch.empty(len(wordings), self.model.hidden, device=self.data.device)
             for part, tokens in zip(encoded.split(_WORDINGS_AT_ONCE), cut(wordings, _WORDINGS_AT_ONCE), strict=True):
                 part.copy_(self.model.encoder(tokens))
-            answers = [
-                self.method.predict(self.model, replace(batch, encoded=encoded[batch.send(wording_of[rows])])).argmax(
-                    dim=1
-                )
-                for rows, batch in zip(cuts, self.data.batches(questions, cuts), strict=True)
-            ]
+            answers = []
+            for rows, batch in zip(cuts, self.data.batches(questions, cuts), strict=True):
+                ready = replace(batch, encoded=encoded[batch.send(wording_of[rows])])
+                answers.append(self.method.predict(self.model, ready).argmax(dim=1))
         return torch.cat(answers).cpu().numpy()[np.argsort(np.concatenate(cuts))]
 
     def weights(self) -> dict[str, Tensor]:

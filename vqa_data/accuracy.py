@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-ANSWER_TYPES = ("yes_no", "number", "other")
+USUAL_TYPES = ("all", "yes_no", "number", "other")  # The whole, and VQA's answer types.
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _DIGIT_COMMA_DIGIT = re.compile(r"\d,\d")
@@ -88,7 +88,7 @@ def _credit(matches: int, humans: int) -> float:
 
 
 def in_display_order(answer_types: Sequence[str] | set[str]) -> list[str]:
-    return sorted(set(answer_types), key=lambda name: ((*ANSWER_TYPES, name).index(name), name))
+    return sorted(set(answer_types), key=lambda name: ((*USUAL_TYPES, name).index(name), name))
 
 
 def summarise(credits: NDArray[np.floating], answer_types: pd.Categorical) -> dict[str, float]:

@@ -1,14 +1,11 @@
-"""From a user's files to a data set, which appears whole or not at all."""
+"""From a user's files to a data set."""
 
-import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 from rich.progress import Progress
 
 from vqa_data import cues, dataset, scenes, sealed, splits
@@ -19,7 +16,7 @@ from vqa_data.readers.official import read_official
 from vqa_data.readers.tables import read_table
 from vqa_data.readers.word_vectors import read_word_vectors
 from vqa_data.recipe import QuestionFiles, Recipe
-from vqa_data.regions.conversion import BOOKMARK, convert
+from vqa_data.regions.conversion import convert
 from vqa_data.regions.folders import folder_source
 from vqa_data.regions.hdf5 import hdf5_source
 from vqa_data.regions.objects import object_source
@@ -27,17 +24,18 @@ from vqa_data.regions.pictures import DEFAULT_ENCODER, picture_source
 from vqa_data.regions.source import Source
 from vqa_data.regions.store import RegionStore
 from vqa_data.regions.tsv import tsv_source
+from vqa_data.staging import REGIONS, staged
 from vqa_data.storage import relative_path, write_atomically, write_json
 from vqa_data.writing import learn_vocabulary, write_splits
 
-REGIONS, SKIPPED = "regions", "skipped.txt"
+SKIPPED = "skipped.txt"
 Sides = dict[str, list[Question]]
 
 
 def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> dataset.DataSet:
     progress = progress or Progress(disable=True)
     damage = DamagedRows(recipe.skip_damaged)
-    with _staged(out, recipe.sealed) as stage:
+    with staged(out, recipe.sealed) as stage:
         task = progress.add_task("Reading questions", total=None)
         generated = scenes.generate(recipe.seed) if recipe.scenes else None
         sides = {"train": generated.questions} if generated else _read_sides(recipe, damage)
@@ -93,37 +91,6 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         write_json(stage / dataset.MANIFEST, manifest)
         progress.remove_task(task)
     return dataset.DataSet(out)
-
-
-@contextmanager
-def _staged(out: Path, sealed_elsewhere: Path | None) -> Iterator[Path]:
-    """A hidden folder that becomes `out` on success, and outlives a failure only if it can be resumed."""
-    for target in filter(None, (out, sealed_elsewhere)):
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise InputError(f"{target} already exists. Choose another folder, or remove it first.")
-    out = out.resolve()
-    stage = out.with_name(f".{out.name}.partial")
-    stage.mkdir(parents=True, exist_ok=True)
-    lock, bookmark = FileLock(stage / "lock", timeout=0), stage / REGIONS / BOOKMARK
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(f"Another `goodhart prepare` is writing {out}. Wait for it to end.") from error
-    try:
-        for leftover in ("questions", "labels", sealed.FOLDER):
-            shutil.rmtree(stage / leftover, ignore_errors=True)
-        (stage / dataset.WORD_VECTORS).unlink(missing_ok=True)
-        yield stage
-        if sealed_elsewhere:
-            shutil.copytree(stage / sealed.FOLDER, sealed_elsewhere, dirs_exist_ok=True)
-            shutil.rmtree(stage / sealed.FOLDER)
-        bookmark.unlink(missing_ok=True)
-        (stage / "lock").unlink()
-        stage.replace(out)
-    finally:
-        lock.release()
-        if not bookmark.exists():
-            shutil.rmtree(stage, ignore_errors=True)
 
 
 def _read_sides(recipe: Recipe, damage: DamagedRows) -> Sides:

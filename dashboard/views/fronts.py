@@ -6,8 +6,9 @@ from dashboard.drawing import IN_URL, has_scores, say, show, show_figure
 from dashboard.library import Library
 from study.audit.charts.front import CLICKED
 from study.audit.document import Figure
+from study.audit.report.conditions import notes
 from study.audit.report.fronts import front_figure, front_table
-from study.audit.report.picks import headline, notes, takeaway
+from study.audit.report.picks import headline, takeaway
 from study.audit.report.searches import curve_figure
 from study.audit.study import Study
 

@@ -8,6 +8,8 @@ from study.audit.charts.basic import box_chart
 from study.audit.checks import Check, Claim, checked_methods, run_checks
 from study.audit.comparison import cue_variants
 from study.audit.report import gains
+from study.audit.report.grounding import grounding_table
+from study.audit.report.ladders import retraining_figure, strength_figure
 from study.audit.rules import RULES
 from study.audit.study import Study
 
@@ -25,7 +27,7 @@ def draw(library: Library) -> None:
     method = left.selectbox("Method", methods, key="method", **IN_URL) or methods[0]
     rule = right.selectbox("Its pick under the rule", list(RULES), list(RULES).index("oracle"), key="rule", **IN_URL)
     claim, checks = library.computed(_checked, method, rule)
-    show(gains.gain_table(study, [claim]), gains.check_table(rule, checks), gains.strength_figure(study, [method]))
+    show(gains.gain_table(study, [claim]), gains.check_table(rule, checks), strength_figure(study, [method]))
     if claim.comparison is None:
         return
 
@@ -34,8 +36,8 @@ def draw(library: Library) -> None:
     question_type = st.selectbox("Question type", types, key="question_type", **IN_URL) or types[0]
     show(gains.histogram_figure(study, question_type, picks))
     related = [*filter(None, [study.baseline]), *cue_variants(study, method).values()]
-    show(gains.grounding_table(study, rule, related), gains.issue_table(study, [claim], checks))
-    show(gains.retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
+    show(grounding_table(study, rule, related), gains.issue_table(study, [claim], checks))
+    show(retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
     _disagreements(study, {name: rows.iloc[0] for name, rows in picks.items()})
 
 

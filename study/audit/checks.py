@@ -92,7 +92,7 @@ def trivial_baselines(claim: Claim) -> Finding:
 
 
 def shuffled_images(claim: Claim) -> Finding:
-    ours, theirs, kind = (probes(claim.study, claim.picks), probes(claim.study, claim.reference), claim.study.objective)
+    ours, theirs, kind = probes(claim.study, claim.picks), probes(claim.study, claim.reference), claim.study.objective
     seeds = [seed for seed in ours if seed in theirs and kind in ours[seed].own_images]
     if not seeds:
         raise CannotCheckError("these checkpoints have not been probed; `goodhart run` does that as it ends")

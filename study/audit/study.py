@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from study.audit.marks import Marker
 from study.audit.rules import RULES, NoPickError, Terms
 from study.audit.statistics import ImageBootstrap
-from study.folder import Change, StudyFolder
+from study.folder import StudyFolder
 from study.sighted.records import BOOKKEEPING, CREDIT_SCALE, TRIAL_COLUMNS, Records, score_columns
-from vqa_data.accuracy import ANSWER_TYPES, in_display_order
+from vqa_data.accuracy import USUAL_TYPES, in_display_order
 from vqa_data.storage import damaged
-
-OFF = "regularizer off"
-LATE = "changed after sealed scores existed"
 
 
 class Study:
@@ -44,6 +42,10 @@ class Study:
     @property
     def is_scored(self) -> bool:
         return bool(self.table["ood_test_all"].notna().any())
+
+    @property
+    def unscored_epochs(self) -> int:
+        return int(self.table["ood_test_all"].isna().sum())
 
     @cached_property
     def scores(self) -> list[str]:
@@ -158,15 +160,15 @@ class Study:
             raise damaged(self.records.table_file, ValueError("it does not match progress.json"))
         if not {trial.method for trial in self.trials.values()} <= set(self.methods) <= self.manifest.methods.keys():
             raise damaged(self.folder.manifest_file, ValueError("it does not list the trials' methods"))
-        types = dict.fromkeys(["all", *ANSWER_TYPES, self.objective])
+        types = dict.fromkeys([*USUAL_TYPES, self.objective])
         usual = [f"{split}_{name}" for split in self.splits for name in types] + ["val_balanced"]
         table = records.assign(**{name: np.nan for name in usual if name not in records})
         order = {name: place for place, name in enumerate(self._in_order())}
+        last_epochs = {label: entry.epochs for label, entry in self.settings.methods.items()}
         table = table.assign(
             order=table["trial"].map(order),
             rung=table["trial"].isin([name for name, trial in self.trials.items() if trial.rung]),
-            final=table["epoch"]
-            == table["method"].map({label: entry.epochs for label, entry in self.settings.methods.items()}),
+            final=table["epoch"] == table["method"].map(last_epochs),
         )
         return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)
 
@@ -181,39 +183,13 @@ class Study:
         chosen: list[tuple[int, str, list[str]]] = []
         reasons = {}
         for method, seed, candidates in self.arms():
+            marker = Marker(self.manifest, self.trials, method, seed, candidates, self.terms(method))
             for name, rule in RULES.items():
                 try:
                     row = rule.choose(candidates, self.terms(method))
-                    chosen.append((row, name, self._marks(method, seed, name, row, candidates)))
+                    chosen.append((row, name, marker.marks(name, row)))
                 except NoPickError as reason:
                     reasons[method, name] = self.why_unscored if rule.reads_test else str(reason)
         picks = self.table.loc[[row for row, _, _ in chosen]].drop(columns=BOOKKEEPING).reset_index(drop=True)
         rules, marks = ([pick[part] for pick in chosen] for part in (1, 2))
         return picks.assign(rule=pd.Series(rules, dtype="str"), marks=pd.Series(marks, dtype=object)), reasons
-
-    def _marks(self, method: str, seed: int, rule: str, row: int, candidates: pd.DataFrame) -> list[str]:
-        marks = [OFF] if candidates.at[row, "strength"] == 0 and self.manifest.methods[method].zero_is_plain else []
-        late = [
-            (number, change)
-            for number, revision in enumerate(self.manifest.history, start=1)
-            for change in revision.changes
-            if revision.sealed_scores_existed
-        ]
-        if rule == "tolerance" and any(change.key == "tolerance" for _, change in late):
-            return [*marks, LATE]
-        if since := next((number for number, change in late if _concerns(change, method, seed)), None):
-            # Affected if the rule picks otherwise from the trials that were planned blind.
-            early = candidates[[self.trials[name].revision < since for name in candidates["trial"]]]
-            try:
-                affected = RULES[rule].choose(early, self.terms(method)) != row
-            except NoPickError:
-                affected = True
-            return [*marks, LATE] if affected else marks
-        return marks
-
-
-def _concerns(change: Change, method: str, seed: int) -> bool:
-    if change.key == "seeds":
-        return seed not in change.before
-    own = [f"methods.{method}{key}" for key in ("", ".ladder", ".refine", ".trials")]
-    return change.key in (*own, "search_seeds", "prune")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from study.cli import data, results, studies
+from study.cli import data, predictions, results, studies
 from vqa_data.errors import InputError
 
 app = typer.Typer(
@@ -25,9 +25,9 @@ for _command in (
     results.trials,
     results.report,
     results.dashboard,
-    results.predict,
-    results.score,
-    results.compare,
+    predictions.predict,
+    predictions.score,
+    predictions.compare,
 ):
     app.command()(_command)
 

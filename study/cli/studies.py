@@ -1,17 +1,11 @@
 """`methods`, `run`, `status` and `sync`."""
 
-import shlex
-import shutil
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from study.cli.common import FORMAT, Sealed, StudyPath, show_table, stderr_console
-
-if TYPE_CHECKING:
-    from study.opening import Request
 
 Data = Annotated[
     str | None, typer.Option("--data", metavar="DATA", help="A prepared data set, in place of the study's own.")
@@ -45,20 +39,24 @@ def run(
     from search_spaces.loading import load_study
 
     settings, origin = load_study(study, overrides or (), data)  # Before torch loads, so that a typo costs no wait.
-    from study import running
+    from study.cli.outcome import show_estimate, show_outcome
     from study.opening import make_request
 
     if dry_run:
         with tempfile.TemporaryDirectory() as scratch:
-            _show_estimate(make_request(settings, origin, out, scenes_in=Path(scratch)))
+            request = make_request(settings, origin, out, scenes_in=Path(scratch))
+            for each in request.studies:
+                show_estimate(each.plan)
         return
     request, console = make_request(settings, origin, out), stderr_console()
+    from study import running
+
     try:
         running.run(request, sealed, console)
     except KeyboardInterrupt:
         console.print("Stopped. Every finished epoch is kept, and the same command goes on from there.")
         raise typer.Exit(130) from None
-    if not _show_outcome(request.plan.folder.path):
+    if not show_outcome(request.plan.folder.path):
         raise typer.Exit(1)
 
 
@@ -69,8 +67,7 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
     from study.audit.study import Study
 
     study = Study(folder)
-    progress, table = study.progress, progress_table(study)
-    unscored = int(study.table["ood_test_all"].isna().sum())
+    progress, table, unscored = study.progress, progress_table(study), study.unscored_epochs
     if output == "json":
         counts = {"planned": progress.planned, "ended": progress.ended, "unscored_epochs": unscored}
         details = {"methods": table.to_dict("records"), "failures": progress.failures}
@@ -89,70 +86,11 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
 
 def sync(folder: StudyPath, data: Data = None, sealed: Sealed = None) -> None:
     """Score what is unscored, and bring MLflow up to date."""
-    from study import running
+    from study import syncing
     from study.audit.study import Study
 
-    mirrored = running.sync(folder, data, sealed, stderr_console())
+    mirrored = syncing.sync(folder, data, sealed, stderr_console())
     scored = Study(folder).table["ood_test_all"].notna()
     print(f"{scored.sum():,} of {len(scored):,} epochs are scored. MLflow is {'up to date' if mirrored else 'behind'}.")
     if not mirrored:
         raise typer.Exit(1)
-
-
-def _show_estimate(request: "Request") -> None:
-    import os
-
-    import pandas as pd
-
-    from study.search.estimate import estimate
-
-    for each in filter(None, (request, request.retraining)):
-        found, study = estimate(each.plan), each.plan.study
-        total = found.table.sum(numeric_only=True)
-        table = pd.concat([found.table, pd.DataFrame([{"method": "total", **total}])]).astype(
-            {"trials": int, "epochs": int}
-        )
-        at_once = study.max_concurrent or (
-            1 if study.resources.gpu else max(int((os.cpu_count() or 1) / study.resources.cpu), 1)
-        )
-        caption = (
-            f"About {total['minutes'] / at_once:,.1f} minutes at {at_once} trials at a time, "
-            f"and {total['megabytes']:,.0f} MB of "
-            "disk, for the whole study from its start. "
-            f"Timed from a few steps of each method on this machine's {found.device}."
-        )
-        if study.resources.gpu and found.device == "cpu":
-            caption += " The study asks for GPUs and there is none here, so that time is no guide."
-        show_table(f"{study.name} on {each.plan.data.manifest.description}", table, caption, ".1f")
-
-
-def _show_outcome(path: Path) -> bool:
-    """Returns whether every trial succeeded."""
-    from study.audit.formats.text import print_block, stdout_console
-    from study.audit.report.picks import headline, notes
-    from study.audit.study import Study
-    from study.sighted.tracking import tracking_uri, without_secrets
-
-    study, console = Study(path), stdout_console()
-    for note in notes(study):
-        print_block(note, console)
-    print_block(headline(study), console)
-    uri, folder = tracking_uri(study.folder), shlex.quote(str(path))
-    goodhart, mlflow = _program("goodhart"), _program("mlflow")
-    print(f"\nReport:     {goodhart} report {folder}\nDashboard:  {goodhart} dashboard {folder}")
-    if uri.startswith("http"):
-        print(f"MLflow:     {without_secrets(uri, uri)}")
-    else:
-        store = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
-        quiet = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI="
-        print(f"MLflow:     {quiet} {mlflow} ui --backend-store-uri {store}")
-    return all(each.progress.finished and not each.progress.failures for each in filter(None, (study, study.retrained)))
-
-
-def _program(name: str) -> str:
-    """As it must be typed: `make demo` leaves its environment inactive."""
-    beside = Path(sys.executable).with_name(name)
-    if not beside.exists() or shutil.which(name) == str(beside):
-        return name
-    nearby = Path(".venv/bin", name)
-    return shlex.quote(str(nearby if nearby.exists() and nearby.samefile(beside) else beside))

@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from search_spaces.schema import Range, StudyFile
 from study.folder import Origin, State, TrialFacts, safe_name
+from study.search.distributions import distributions
 from study.search.plan import MethodPlan
 
 RANDOM_START_UP = 4  # Rungs count towards it.
@@ -38,7 +39,7 @@ class Arm:
             load_if_exists=True,
         )
         self._study_id = storage.get_study_id_from_name(self._name)
-        self._distributions = {name: _distribution(method, name) for name in method.space}
+        self._distributions = distributions(method.space, method.facts.settings)
         self._rungs = method.rungs
         self.trials: dict[str, TrialFacts] = {}
         self._attempts: dict[str, int] = {}  # Optuna's number for each trial's latest attempt.
@@ -172,12 +173,3 @@ class _Sobol(optuna.samplers.QMCSampler):
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._space
-
-
-def _distribution(method: MethodPlan, name: str) -> BaseDistribution:
-    dimension = method.space[name]
-    if not isinstance(dimension, Range):
-        return CategoricalDistribution(dimension)
-    if method.is_whole_number(name):
-        return IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
-    return FloatDistribution(dimension.low, dimension.high, log=dimension.log)

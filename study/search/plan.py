@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from search_spaces.catalog import Space, builtin_methods
+from search_spaces.catalog import Space, builtin_methods, space_of
 from search_spaces.loading import Keys, Origin
 from search_spaces.schema import Dimension, Entry, Range, StudyFile
 from study.folder import MethodFacts, StudyFolder
@@ -37,9 +37,6 @@ class MethodPlan:
     def params(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         return self.kind.resolve({**self.given, **chosen}, self.model).model_dump(mode="json")
 
-    def is_whole_number(self, name: str) -> bool:
-        return type(self.facts.settings[name]) is int
-
     @property
     def rungs(self) -> list[dict[str, Any]]:
         return [self.params({"strength": strength}) for strength in self.ladder] or [self.params({})]
@@ -53,7 +50,7 @@ class MethodPlan:
             refine=self.refine,
             trials=self.trials,
             epochs=self.epochs,
-            space=dict.fromkeys(_space_of(self.facts.name).space) | dict(self.space),
+            space=dict.fromkeys(space_of(self.facts.name).space) | dict(self.space),
         )
 
 
@@ -119,7 +116,7 @@ def make_plan(study: StudyFile, origin: Origin, data: DataSet, folder: StudyFold
 
 
 def describe(name: str, model: ModelSettings, given: Mapping[str, Any]) -> MethodFacts:
-    space = _space_of(name)
+    space = space_of(name)
     kind = load_method(space.method)
     settings = kind.resolve(given, model).model_dump(mode="json")
     # A user's method may have parameters without a default, and so without a published value.
@@ -142,16 +139,12 @@ def describe(name: str, model: ModelSettings, given: Mapping[str, Any]) -> Metho
     )
 
 
-def _space_of(name: str) -> Space:
-    return builtin_methods().get(name) or Space(method=name)
-
-
 def _plan_method(label: str, entry: Entry, keys: Keys, study: StudyFile, origin: Origin, data: DataSet) -> MethodPlan:
     name = entry.method or label
     if ":" not in name and name not in builtin_methods():
         hint = f"{suggestion(name, builtin_methods())} Name your own as `method: module:Class`."
         raise origin.mistake([*keys, "method"] if entry.method else keys, f"unknown method '{name}'. {hint}")
-    defaults = _space_of(name)
+    defaults = space_of(name)
     try:
         kind = load_method(defaults.method, origin.import_paths)
         try:

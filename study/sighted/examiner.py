@@ -13,7 +13,7 @@ from safetensors.numpy import save
 from study.folder import StudyFolder, TrialFacts
 from study.sighted.records import BOOKKEEPING, CREDIT_SCALE, TRIAL_COLUMNS, Records, score_columns
 from trainables.trial_files import Epoch
-from vqa_data.accuracy import ANSWER_TYPES, summarise
+from vqa_data.accuracy import USUAL_TYPES, summarise
 from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 from vqa_data.storage import read_json, write_atomically, write_json, write_parquet
@@ -85,7 +85,7 @@ class Examiner:
 
     def _write(self, rows: list[dict[str, Any]]) -> None:
         table, splits = pd.DataFrame(rows), list(self._manifest.data.sizes)
-        usual = [f"{split}_{answer_type}" for split in splits for answer_type in ("all", *ANSWER_TYPES)]
+        usual = [f"{split}_{answer_type}" for split in splits for answer_type in USUAL_TYPES]
         scores = score_columns(pd.DataFrame(columns=[*dict.fromkeys([*usual, *table.columns])]), splits)
         table = table.reindex(columns=TRIAL_COLUMNS + scores + BOOKKEEPING)
         table = table.astype(dict.fromkeys(["strength", *scores, *BOOKKEEPING], float))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from scipy.stats import rankdata
 
-from search_spaces.catalog import builtin_methods
+from search_spaces.catalog import builtin_methods, space_of
 from study.audit.study import Study
 from study.sighted.records import Box, Grounding, Probe
 from trainables.data import cut
@@ -43,7 +43,7 @@ def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths:
             data=data.path.resolve(),
             folder=study.folder.trial(name).path,
             model=settings.model,
-            method=builtin_methods()[method].method if method in builtin_methods() else method,
+            method=space_of(method).method,
             import_paths=list(import_paths or ()),
             params=trial.params,
             seed=trial.seed,
@@ -84,18 +84,16 @@ class _Prober:
         names = dict(enumerate(store.manifest.class_names))
         for row in self._examples:
             image = int(self._questions.images[row])
-            corners, classes = (store.relative_boxes(image).astype(float).round(3), store.classes[store.span(image)])
+            corners, classes = store.relative_boxes(image).astype(float).round(3), store.classes[store.span(image)]
             if np.isfinite(corners).all():
                 pairs = zip(corners.tolist(), classes.tolist(), strict=True)
                 found[self._ids[row]] = [Box(tuple(box), names.get(kind, "")) for box, kind in pairs]
         return found
 
     def probe(self, trainer: Trainer) -> Probe:
-        sample = self._questions[self._sample]
+        sample, kinds = self._questions[self._sample], self._labels.answer_types[self._sample]
         own, shuffled = (
-            summarise(
-                self._labels.credit(self._sample, trainer.predict(asked)), self._labels.answer_types[self._sample]
-            )
+            summarise(self._labels.credit(self._sample, trainer.predict(asked)), kinds)
             for asked in (sample, replace(sample, images=np.roll(sample.images, 1)))
         )
         groundings = {name: self._grounding(trainer, self._cues[name], rows) for name, rows in self._cued.items()}
@@ -123,10 +121,8 @@ class _Prober:
         for part in cut(rows, 128):
             batch = trainer.data.batch(self._questions[part]).with_own_images()
             scores = trainer.method.predict(trainer.model, batch)
-            right, predicted = (
-                batch.send(self._labels.credits[part].toarray() > 0),
-                scores.argmax(dim=1, keepdim=True),
-            )
+            right = batch.send(self._labels.credits[part].toarray() > 0)
+            predicted = scores.argmax(dim=1, keepdim=True)
             chosen = scores.gather(1, predicted) if of_prediction else scores[right]
             total = chosen[chosen.isfinite()].sum()
             slopes = torch.autograd.grad(total, batch.features, allow_unused=True)[0] if total.requires_grad else None

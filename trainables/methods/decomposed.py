@@ -34,7 +34,7 @@ class Decomposed(RoutedMethod):
 
     def setup(self, model: Butd) -> None:
         super().setup(model)
-        width, hidden, vectors = (model.encoder.embedding.embedding_dim, model.hidden, self.data.dataset.word_vectors)
+        width, hidden, vectors = model.encoder.embedding.embedding_dim, model.hidden, self.data.dataset.word_vectors
         self.seen = nn.Buffer(torch.tensor(self.data.answer_counts > 0).float(), persistent=False)
         self.places = nn.Parameter(torch.zeros(MOST_TOKENS, width))
         self.word_attention = mlp(width, hidden, 3)

@@ -66,7 +66,7 @@ class Gvqa(RoutedMethod):
 
     def _parts(self, model: Butd, batch: Batch) -> _Parts:
         wording = self.reader(batch.questions.tokens)
-        subject, regions = (model.encoder(batch.questions.without_openings().tokens), model.project_regions(batch))
+        subject, regions = model.encoder(batch.questions.without_openings().tokens), model.project_regions(batch)
         glance = model.join(subject, regions)
         concepts = self.concept_head(model.classifier(glance + model.join(subject + glance, regions)))
         clusters = self.cluster_head(wording)

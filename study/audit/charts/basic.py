@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from study.audit.charts.style import HEIGHT, INK, PANEL, WIDTH, by_category, by_method, chart, limits
+from study.audit.charts.style import HEIGHT, INK, PANEL, WIDTH, by_category, by_dashes, by_method, chart, limits
 from study.sighted.records import Box
 
 
@@ -35,8 +35,7 @@ def lines(
     )
     line = base.mark_line().encode(**by_method(methods, means["method"]))
     if dashes:
-        legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
-        line = line.encode(strokeDash=alt.StrokeDash(f"{dashes}:N", sort=list(table[dashes].unique()), legend=legend))
+        line = line.encode(by_dashes(dashes, table))
     drawn = line + base.mark_point(filled=True, size=30, opacity=1).encode(
         **by_method(methods, means["method"], shapes=True)
     )
@@ -103,21 +102,16 @@ def radar(table: pd.DataFrame, methods: Sequence[str], series: str) -> Any:
         return chart(placed(rows)).encode(alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y))
 
     rings = pd.DataFrame([(axis, score) for axis in axes for score in (25, 50, 75, 100)], columns=["axis", "score"])
+    # Names at the sides are wide, and so stand further out.
+    names = pd.DataFrame({"axis": axes, "score": [132 if 2 * turn % len(axes) else 112 for turn in range(len(axes))]})
     shapes = drawn(table).mark_line(interpolate="linear-closed", strokeWidth=2)
-    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
     return alt.layer(
         drawn(rings)
         .mark_line(interpolate="linear-closed", color=INK, opacity=0.3, strokeWidth=1)
         .encode(detail="score:N", order="turn:Q"),
-        drawn(
-            pd.DataFrame(
-                {"axis": axes, "score": [112 if 2 * turn % len(axes) == 0 else 132 for turn in range(len(axes))]}
-            )
-        )
-        .mark_text(color=INK, fontSize=12)
-        .encode(text="axis:N"),
+        drawn(names).mark_text(color=INK, fontSize=12).encode(text="axis:N"),
         shapes.encode(
-            strokeDash=alt.StrokeDash(f"{series}:N", sort=list(table[series].unique()), legend=legend),
+            by_dashes(series, table),
             order="turn:Q",
             tooltip=["method", series, "axis", "score"],
             **by_method(methods, table["method"]),

@@ -36,6 +36,11 @@ def by_category(field: str, order: Sequence[str]) -> alt.Color:
     )
 
 
+def by_dashes(field: str, table: pd.DataFrame) -> alt.StrokeDash:
+    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
+    return alt.StrokeDash(f"{field}:N", sort=list(table[field].unique()), legend=legend)
+
+
 def chart(table: pd.DataFrame) -> alt.Chart:
     return alt.Chart(table.round(4))
 

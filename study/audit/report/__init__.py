@@ -5,30 +5,27 @@ from dataclasses import asdict
 from study.audit.checks import Claim, checked_methods, run_checks
 from study.audit.document import Document, Note, Section
 from study.audit.report import fronts, gains, picks, selection, shrestha, teney
+from study.audit.report.conditions import notes
 from study.audit.selection import gap_parts
 from study.audit.study import Study
 
 
 def build_report(study: Study, checked_rule: str = "oracle") -> Document:
-    sections = [
-        Section(
-            "Result",
-            [*picks.notes(study), picks.headline(study), *([Note(picks.takeaway(study))] if study.is_scored else [])],
-        )
-    ]
+    conditions, takeaway = notes(study), [Note(picks.takeaway(study))] if study.is_scored else []
+    sections = [Section("Result", [*conditions, picks.headline(study), *takeaway])]
     data = {
         "study": study.name,
         "data": study.manifest.data.description,
         "finished": study.progress.finished,
         "scored": study.is_scored,
-        "notes": [note.text for note in picks.notes(study)],
+        "notes": [note.text for note in conditions],
         "picks": picks.as_records(study.picks, study),
         "gaps": study.gaps.to_dict("records"),
     }
     rules = [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study), *picks.further_tests(study)]
     sections.append(Section("Selection rules", rules))
     if study.is_scored:
-        parts, claimed = (gap_parts(study), [Claim(study, method, checked_rule) for method in checked_methods(study)])
+        parts, claimed = gap_parts(study), [Claim(study, method, checked_rule) for method in checked_methods(study)]
         checks = [check for claim in claimed for check in run_checks(claim)]
         data["checks"] = [asdict(check) for check in checks]
         figures = [fronts.front_figure(study, kind) for kind in study.headline_types]

@@ -10,10 +10,9 @@ from study.audit.overview import state_of
 from study.audit.published import published
 from study.audit.report.picks import marks, score, widest_gap
 from study.audit.study import Study
-from vqa_data.accuracy import ANSWER_TYPES
+from vqa_data.accuracy import USUAL_TYPES
 
 Studies = Mapping[str, Study]
-_KINDS = ("all", *ANSWER_TYPES)
 _MOST_PROFILES = 6
 _PUBLISHED = "published, VQA-CP v2"
 
@@ -36,7 +35,7 @@ def study_table(studies: Studies) -> Table:
 
 
 def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_published: bool) -> Table:
-    columns = [("id_test", "all"), ("id_test", "other"), *(("ood_test", kind) for kind in _KINDS)]
+    columns = [("id_test", "all"), ("id_test", "other"), *(("ood_test", kind) for kind in USUAL_TYPES)]
     rows: list[list[Cell]] = []
     for method in methods:
         for name, study in studies.items():
@@ -89,7 +88,7 @@ def radar_figure(
     studies: Studies, methods: Sequence[str], palette: Sequence[str], rule: str, with_published: bool
 ) -> Block:
     # The published figures have no in-domain scores.
-    axes = [f"ood_test_{kind}" for kind in _KINDS] + ["id_test_other", "id_test_all"] * (not with_published)
+    axes = [f"ood_test_{kind}" for kind in USUAL_TYPES] + ["id_test_other", "id_test_all"] * (not with_published)
     rows = [
         (method, name, axis, value)
         for name, study in studies.items()

@@ -4,7 +4,6 @@ import warnings
 
 import pandas as pd
 
-from search_spaces.schema import Range
 from study.audit.charts.basic import grouped_bars, lines
 from study.audit.document import Block, Figure, Note, Table, figure_of
 from study.audit.study import Study
@@ -30,7 +29,8 @@ def history_figure(study: Study, method: str) -> Block:
 
 def importance_figure(study: Study, method: str) -> Block:
     import optuna  # Slow to import, and only this figure needs it.
-    from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+    from study.search.distributions import distributions
 
     searched = [
         trial
@@ -42,18 +42,12 @@ def importance_figure(study: Study, method: str) -> Block:
             f"Parameter importance needs {_LEAST_TRIALS} complete search trials with differing scores; "
             f"there are {len(searched)}."
         )
-    space = {
-        name: FloatDistribution(span.low, span.high, span.log)
-        if isinstance(span, Range)
-        else CategoricalDistribution(span)
-        for name, span in study.settings.methods[method].space.items()
-        if span is not None
-    }
+    space = distributions(study.settings.methods[method].space, study.manifest.methods[method].settings)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     pooled = optuna.create_study(direction="maximize")
     for trial in searched:
         params = {name: trial.params[name] for name in space}
-        pooled.add_trial(optuna.trial.create_trial(params=params, distributions=dict(space), value=trial.value))
+        pooled.add_trial(optuna.trial.create_trial(params=params, distributions=space, value=trial.value))
     with warnings.catch_warnings(action="ignore"):
         shares = optuna.importance.get_param_importances(
             pooled, evaluator=optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)

@@ -8,11 +8,12 @@ import pandas as pd
 from study.audit.charts.basic import lines, method_bars
 from study.audit.comparison import by_seed, compare, cue_variants
 from study.audit.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, seeds
-from study.audit.report.gains import COMPARISON_COLUMNS, COMPARISON_METHOD, NOT_PROBED, comparison_cells, grounding
+from study.audit.report.differences import COMPARISON_COLUMNS, COMPARISON_METHOD, comparison_cells
+from study.audit.report.grounding import NOT_PROBED, grounding
 from study.audit.report.papers import NO_RETRAINING, comparability, published_row, retrained_score
 from study.audit.report.picks import score
 from study.audit.study import Study
-from vqa_data.accuracy import ANSWER_TYPES
+from vqa_data.accuracy import USUAL_TYPES
 
 PAPER = "Shrestha et al. (2020)"
 _RULE = "The baseline is its in_domain pick, from which the others start; they are picked by the rule published."
@@ -112,11 +113,13 @@ def _table_a3(study: Study) -> Table:
 
 
 def _table_a4(study: Study) -> Table:
-    kinds = "all", *ANSWER_TYPES
     cells = {
-        method: [score(study, _rows(study, method), "ood_test", kind) for kind in kinds] for method in study.methods
+        method: [score(study, _rows(study, method), "ood_test", kind) for kind in USUAL_TYPES]
+        for method in study.methods
     }
-    return _table(study, "a4", "accuracy by answer type", "On ood_test.", [f"ood_test {kind}" for kind in kinds], cells)
+    return _table(
+        study, "a4", "accuracy by answer type", "On ood_test.", [f"ood_test {kind}" for kind in USUAL_TYPES], cells
+    )
 
 
 def _figure_2(study: Study) -> Block:

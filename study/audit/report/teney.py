@@ -7,14 +7,13 @@ import pandas as pd
 
 from study.audit.comparison import by_seed, reference, rung
 from study.audit.document import SEEDS, Block, Cell, Note, Table, mean, seeds
-from study.audit.report.gains import retraining_figure
+from study.audit.report.ladders import retraining_figure
 from study.audit.report.papers import comparability, published_row, retrained_score
 from study.audit.report.picks import score
 from study.audit.study import Study
-from vqa_data.accuracy import ANSWER_TYPES
+from vqa_data.accuracy import USUAL_TYPES
 
 PAPER = "Teney et al. (2020)"
-_KINDS = ("all", *ANSWER_TYPES)
 
 
 def blocks(study: Study) -> list[Block]:
@@ -48,22 +47,21 @@ def _rule(strength: float | None) -> str:
 
 def _table_2(study: Study) -> Table:
     def scores(own: pd.DataFrame) -> list[Cell]:
-        return [score(study, own, split, kind) for split in ("id_test", "ood_test") for kind in _KINDS]
+        return [score(study, own, split, kind) for split in ("id_test", "ood_test") for kind in USUAL_TYPES]
 
     rows: list[list[Cell]] = []
     for method, strength, name, key in _entries(study):
         own, there = _rows(study, method, strength), partial(_rows, method=method, strength=strength)
-        retrained = [retrained_score(study, there, "ood_test", kind) for kind in _KINDS]
+        retrained = [retrained_score(study, there, "ood_test", kind) for kind in USUAL_TYPES]
         rows += [[name, _rule(strength), seeds(len(own)), *scores(own), *retrained]]
         rows += published_row(study, "teney_2", key, [name, "published", ""])
     groups = "In-domain", "OOD", "Retrained"
     return Table(
         "teney_table_2",
         "Their Table 2: accuracy in-domain, out of distribution, and retrained",
-        "In-domain is id_test and OOD is ood_test. Retrained is the linked study's test split, "
-        "which is in-domain there. "
-        f"{comparability(study)} {SEEDS}",
-        ["Method", "Rule", "Seeds", *(f"{group} {kind}" for group in groups for kind in _KINDS)],
+        "In-domain is id_test and OOD is ood_test. Retrained is the linked study's test split, which is in-domain "
+        f"there. {comparability(study)} {SEEDS}",
+        ["Method", "Rule", "Seeds", *(f"{group} {kind}" for group in groups for kind in USUAL_TYPES)],
         rows,
     )
 

@@ -15,9 +15,10 @@ from study.audit.checks import CHECKS
 from study.audit.comparison import probes
 from study.audit.document import Section, Table
 from study.audit.formats.latex import to_latex
+from study.audit.marks import OFF
 from study.audit.report import build_report
 from study.audit.selection import gap_parts
-from study.audit.study import OFF, Study
+from study.audit.study import Study
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from search_spaces.catalog import builtin_methods
-from study.audit.study import LATE, Study
+from study.audit.marks import LATE
+from study.audit.study import Study
 from tests import needs
 from tests.commands import ROOT, goodhart, wait_for
 from tests.servers import answers
