@@ -1,10 +1,13 @@
 """Serves the dashboard without any look-up of outside addresses: python -m dashboard DIR HOST PORT"""
 
 import sys
-from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from streamlit.web import cli
+
+from dashboard.library import Library
+from dashboard.views.fronts import warm_up
 
 
 def serve(folder: str, host: str, port: str) -> None:
@@ -15,12 +18,13 @@ def serve(folder: str, host: str, port: str) -> None:
         "server.headless": "true",
         "browser.gatherUsageStats": "false",
         "server.fileWatcherType": "none",
+        "runner.postScriptGC": "false",  # A full collection after every click takes as long as the chart.
         "client.toolbarMode": "viewer",
         "theme.light.primaryColor": "#0072B2",
         "theme.dark.primaryColor": "#2B8CC4",
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
-    import_module("study.audit.report")  # Now, so that the first visitor does not wait for pandas and Altair.
+    Thread(target=warm_up, args=[Library(Path(folder))], daemon=True).start()
     cli.main(["run", str(Path(__file__).with_name("app.py")), *flags, "--", folder], prog_name="streamlit")
 
 

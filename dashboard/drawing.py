@@ -51,7 +51,7 @@ def show(*blocks: Block) -> None:
 
 def show_figure(figure: Figure, on_click: Callable[[], None] | None = None) -> None:
     _title(figure, [(kind, partial(render, figure, kind)) for kind in get_args(PictureFormat)])
-    spec = figure.draw().to_dict(validate=False) | {"autosize": {"type": "pad"}}
+    spec = figure.spec | {"autosize": {"type": "pad"}}
     clicks: dict[str, Any] = {"on_select": on_click, "selection_mode": CLICKED} if on_click else {}
     st.vega_lite_chart(spec=spec, width="content", key=f"chart_{figure.key}", **clicks)
     say(st.caption, figure.caption)

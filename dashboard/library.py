@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
+from threading import Condition
 from typing import Any, TypeVar
 
-import streamlit as st
+from cachetools import LRUCache, cached
 
 from study.audit.study import Study
 from study.folder import StudyFolder
@@ -17,11 +18,12 @@ _DEPTH = 3
 
 class Library:
     def __init__(self, root: Path) -> None:
-        self.root, self.chosen, self.blind = root, "", False
+        self.root, self.blind = root, False
         self.folders = {
             folder.path.name if folder.path == root else str(folder.path.relative_to(root)): folder
             for folder in _find(root, _DEPTH)
         }
+        self.chosen = next(iter(self.folders), "")
         self.stamps = {name: _stamp(folder) for name, folder in self.folders.items()}
 
     @property
@@ -29,9 +31,7 @@ class Library:
         return self.open(self.chosen)
 
     def open(self, name: str) -> Study:
-        study: Study = _remembered(
-            (self.folders[name].path, self.stamps[name], self.blind), lambda: Study(self.folders[name].path, self.blind)
-        )
+        study: Study = _remembered(self._version(name), lambda: Study(self.folders[name].path, self.blind))
         return study
 
     def open_all(self) -> tuple[dict[str, Study], dict[str, str]]:
@@ -46,21 +46,17 @@ class Library:
 
     def computed(self, work: Callable[..., T], *arguments: Hashable) -> T:
         """`work(study, *arguments)` for the chosen study, kept until that changes."""
-        key = (
-            self.folders[self.chosen].path,
-            self.stamps[self.chosen],
-            self.blind,
-            work.__module__,
-            work.__name__,
-            arguments,
-        )
+        key = self._version(self.chosen), work.__module__, work.__name__, arguments
         result: T = _remembered(key, lambda: work(self.study, *arguments))
         return result
 
+    def _version(self, name: str) -> Hashable:
+        return self.folders[name].path, self.stamps[name], self.blind
 
-@st.cache_resource(max_entries=100, show_spinner=False)
-def _remembered(key: Hashable, _work: Callable[[], Any]) -> Any:
-    return _work()
+
+@cached(LRUCache(100), key=lambda key, work: key, condition=Condition())
+def _remembered(key: Hashable, work: Callable[[], Any]) -> Any:
+    return work()
 
 
 def _find(path: Path, depth: int) -> Iterator[StudyFolder]:

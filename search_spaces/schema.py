@@ -124,7 +124,7 @@ class StudyFile(Section):
     tolerance: NonNegativeFloat = 1.0
     pretrain: Pretrain = Pretrain()
     retrain_on: str | None = None
-    layout: Literal["teney-2020", "shrestha-2020"] | None = None
+    layout: Literal["teney-2020", "shrestha-2020", "leaderboard"] | None = None
     resources: Resources = Resources()
     max_concurrent: Annotated[int, Field(ge=1)] | None = None
     retries: Count = 3

@@ -1,16 +1,21 @@
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 
 import streamlit as st
 
 from dashboard.drawing import IN_URL, has_scores, say, show, show_figure
 from dashboard.library import Library
 from study.audit.charts.front import CLICKED
-from study.audit.document import Figure
+from study.audit.document import Block, Figure
 from study.audit.report.conditions import notes
 from study.audit.report.fronts import front_figure, front_table
 from study.audit.report.picks import headline, takeaway
 from study.audit.report.searches import curve_figure
 from study.audit.study import Study
+from vqa_data.errors import InputError
+
+_SIZE = 700, 400
 
 
 def draw(library: Library) -> None:
@@ -22,7 +27,7 @@ def draw(library: Library) -> None:
         kind = left.selectbox("Questions", study.answer_types, key="questions", **IN_URL) or "all"
         methods = middle.multiselect("Methods", study.methods, key="methods", placeholder="All", **IN_URL)
         seeds = right.multiselect("Seeds", study.settings.seeds, key="seeds", placeholder="All", **IN_URL)
-        figure = front_figure(study, kind, methods, seeds, size=(700, 400), clickable=True)
+        figure = _front(library, kind, methods, seeds)
         if isinstance(figure, Figure):
             show_figure(figure, on_click=lambda: _open_clicked(figure.key))
         else:
@@ -33,6 +38,17 @@ def draw(library: Library) -> None:
         show(library.computed(front_table))
     for note in notes(study):
         say(st.caption, note.text)
+
+
+def warm_up(library: Library) -> None:
+    """Works out what a first visit shows, while its visitor is still on the way."""
+    with suppress(InputError):
+        if library.folders and library.study.is_scored and isinstance(figure := _front(library), Figure):
+            _ = figure.spec, library.computed(headline), library.computed(front_table)
+
+
+def _front(library: Library, kind: str = "all", methods: Sequence[str] = (), seeds: Sequence[int] = ()) -> Block:
+    return library.computed(front_figure, kind, tuple(methods), tuple(seeds), _SIZE, True)
 
 
 def _open_clicked(key: str) -> None:

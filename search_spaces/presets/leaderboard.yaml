@@ -1,6 +1,7 @@
 # Every method on one backbone, under one blind protocol, at a size for a laptop. The data needs cues.
 # Each method gets the same number of search trials, and a ladder of 0, the published strength and a greater one.
 name: leaderboard
+layout: leaderboard
 data: scenes
 seeds: [0, 1, 2]
 search_seeds: [0]

@@ -59,9 +59,13 @@ class Claim:
             return self.study.why_no_pick(self.method, self.rule)
         return "there is no finished butd entry or zero rung to measure a gain from"
 
-    def change(self, score: str, rows: pd.DataFrame | None = None) -> float:
+    def changes(self, score: str, rows: pd.DataFrame | None = None) -> pd.Series:
+        """From the reference to the picks, or to `rows`, seed by seed."""
         rows = self.picks if rows is None else rows
-        return float((rows[score] - self.reference[score]).mean()) if score in rows else np.nan
+        return rows[score] - self.reference[score] if score in rows else pd.Series(dtype=float)
+
+    def change(self, score: str, rows: pd.DataFrame | None = None) -> float:
+        return float(self.changes(score, rows).mean())
 
 
 def answer_types(claim: Claim) -> Finding:

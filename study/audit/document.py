@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from study.audit.statistics import Estimate, over_seeds
@@ -86,6 +87,11 @@ class Figure:
     title: str
     caption: str  # How to read it.
     draw: Callable[[], Any]  # Gives the Altair chart; formats without charts never pay for it.
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        """In Vega-Lite."""
+        return dict(self.draw().to_dict(validate=False))
 
 
 @dataclass(frozen=True)

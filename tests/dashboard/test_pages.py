@@ -107,7 +107,7 @@ def test_the_fronts_filter_open_a_point_and_download(page, report):
     page.get_by_role("option", name="other").click()
     expect(page.get_by_text("OOD accuracy, other questions")).to_be_visible()
     visit(page, "?questions=other&methods=inverted_prior&seeds=1")
-    point = page.locator("path[aria-label*='trial: ']")
+    point = page.locator("path[aria-label='inverted_prior-s1-000']")
     expect(point).to_have_count(1)
     point.click()
     pick = next(pick for pick in report["picks"] if (pick["method"], pick["seed"]) == ("inverted_prior", 1))

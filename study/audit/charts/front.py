@@ -1,4 +1,7 @@
-"""The Pareto front, with everything that is read off it."""
+"""The Pareto front, with everything that is read off it.
+
+Channels are objects throughout: Altair hashes its whole schema for each one that is given as a string.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -54,23 +57,28 @@ def front_chart(study: Study, points: pd.DataFrame, answer_type: str, size: tupl
     arrows = _arrows(plane, honest, oracle)
     return alt.layer(
         *_bands(plane, fronts.attainment(points[points["method"].isin(trained)])),
-        plane.layer(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5).encode(order="strength:Q"),
-        plane.layer(arrows).mark_rule(strokeWidth=2.5).encode(x2="from_id_test:Q", y2="from_ood_test:Q"),
+        plane.layer(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5).encode(alt.Order("strength:Q")),
+        plane.layer(arrows).mark_rule(strokeWidth=2.5).encode(alt.X2("from_id_test:Q"), alt.Y2("from_ood_test:Q")),
         plane.layer(arrows)
         .mark_point(shape="triangle-up", filled=True, size=230, opacity=1)
         .encode(angle=alt.Angle("angle:Q", scale=None)),
         plane.layer(honest.reset_index()).mark_point(size=260, strokeWidth=2.5, opacity=1),
         *_labels(plane, arrows, landmarks, ladders),
         _checkpoints(plane, points, clickable),
-    ).properties(width=size[0], height=size[1])
+        width=size[0],
+        height=size[1],
+    )
 
 
 def _checkpoints(plane: _Plane, points: pd.DataFrame, clickable: bool) -> Any:
     dominated = points[~points["on_front"]]
     shown = pd.concat([dominated.sample(min(len(dominated), _MOST_FAINT), random_state=0), points[points["on_front"]]])
-    opacity = alt.condition("datum.on_front", alt.value(0.9), alt.value(0.18))
-    marks = plane.layer(shown[[*_FIELDS, "on_front"]]).mark_point(filled=True, size=55, cursor="pointer")
-    marks = marks.encode(plane.marker["shape"], opacity=opacity, tooltip=_FIELDS)
+    # Vega would format a list of tooltips, and a description made of them, for every point before it draws one.
+    marks = plane.layer(shown[[*_FIELDS, "on_front"]].round(2)).mark_point(
+        filled=True, size=55, cursor="pointer", tooltip={"content": "data"}
+    )
+    opacity = alt.Opacity("on_front:N", scale=alt.Scale(domain=[False, True], range=[0.18, 0.9]), legend=None)
+    marks = marks.encode(plane.marker["shape"], opacity, alt.Description("trial:N"))
     click = alt.selection_point(name=CLICKED, fields=["trial", "epoch"], toggle=False)
     return marks.add_params(click) if clickable else marks
 
@@ -79,7 +87,7 @@ def _bands(plane: _Plane, attained: pd.DataFrame) -> list[Any]:
     best, median = (plane.layer(attained.rename(columns={seed: "ood_test"})) for seed in ("best", "median"))
     return [
         best.mark_area(opacity=0.15, interpolate="step-before")
-        .encode(y2="every:Q")
+        .encode(alt.Y2("every:Q"))
         .transform_filter("isValid(datum.every)"),
         median.mark_line(interpolate="step-before", strokeWidth=1, opacity=0.6),
     ]
@@ -113,8 +121,8 @@ def _labels(plane: _Plane, arrows: pd.DataFrame, landmarks: pd.DataFrame, ladder
             for rung in ladders.itertuples()
         ]
     labels = pd.DataFrame(_placed(plane, wanted), columns=["method", "text", *_AXES, "bold"])
-    bold, faint = (plane.layer(labels[labels["bold"] == wish]).encode(text="text:N") for wish in (True, False))
-    return [faint.mark_text(fontSize=11).encode(color=alt.value(INK)), bold.mark_text(fontSize=12, fontWeight="bold")]
+    bold, faint = (plane.layer(labels[labels["bold"] == wish]).encode(alt.Text("text:N")) for wish in (True, False))
+    return [faint.mark_text(fontSize=11).encode(alt.ColorValue(INK)), bold.mark_text(fontSize=12, fontWeight="bold")]
 
 
 def _placed(plane: _Plane, wanted: Sequence[tuple[str, str, float, float, list[str], bool]]) -> list[tuple[Any, ...]]:

@@ -15,9 +15,9 @@ WIDTH, HEIGHT = 620, 320
 PANEL = {"width": 300, "height": 180}
 
 
-def by_method(methods: Sequence[str], shown: Sequence[str] | pd.Series, shapes: bool = False) -> dict[str, Any]:
+def by_method(methods: Sequence[str], shown: pd.Series, shapes: bool = False) -> dict[str, Any]:
     """A method's look follows from its place among all `methods`, whichever are shown."""
-    present = set(shown)
+    present = set(shown.unique())
 
     def scale(looks: list[str]) -> alt.Scale:
         pairs = [pair for pair in zip(methods, cycle(looks)) if pair[0] in present]

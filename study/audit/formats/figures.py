@@ -13,11 +13,10 @@ PictureFormat = Literal["svg", "png", "pdf"]
 
 
 def render(figure: Figure, kind: PictureFormat) -> bytes:
-    spec = figure.draw().to_dict(validate=False)
     if kind == "svg":
-        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
+        return vl_convert.vegalite_to_svg(figure.spec, allowed_base_urls=[]).encode()
     convert = vl_convert.vegalite_to_png if kind == "png" else vl_convert.vegalite_to_pdf
-    return convert(spec, scale=2 if kind == "png" else 1, allowed_base_urls=[])
+    return convert(figure.spec, scale=2 if kind == "png" else 1, allowed_base_urls=[])
 
 
 def save_figures(document: Document, folder: Path) -> int:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from study.audit.checks import Claim, checked_methods, run_checks
 from study.audit.document import Document, Note, Section
-from study.audit.report import fronts, gains, picks, selection, shrestha, teney
+from study.audit.report import fronts, gains, leaderboard, picks, selection, shrestha, teney
 from study.audit.report.conditions import notes
 from study.audit.selection import gap_parts
 from study.audit.study import Study
@@ -34,7 +34,9 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
             Section("The selection gap", selection.blocks(study, parts)),
             Section("Is a gain real?", gains.blocks(study, claimed, checks)),
         ]
-        if study.settings.layout:
+        if study.settings.layout == "leaderboard":
+            sections.insert(1, Section("Leaderboard", leaderboard.blocks(study, claimed, checks)))
+        elif study.settings.layout:
             paper = {"teney-2020": teney, "shrestha-2020": shrestha}[study.settings.layout]
             sections.append(Section(f"In the layout of {paper.PAPER}", paper.blocks(study)))
     return Document(f"Study {study.name}", sections, data)

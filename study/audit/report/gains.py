@@ -33,10 +33,7 @@ def gain_table(study: Study, claims: Sequence[Claim]) -> Table:
         [
             claim.method,
             *own[:2],
-            *(
-                mean(claim.picks[f"ood_test_{kind}"] - claim.reference[f"ood_test_{kind}"], claim.why_not, "+.2f")
-                for kind in others
-            ),
+            *(mean(claim.changes(f"ood_test_{kind}"), claim.why_not, "+.2f") for kind in others),
             *own[2:],
         ]
         for claim, own in zip(claims, cells, strict=True)

@@ -168,6 +168,19 @@ def test_published_figures_stand_beside_ours_only_on_vqa_cp(layout, questions, k
     assert not [row for row in report["tables"]["shrestha_table_1"]["rows"] if "published" in row.values()]
 
 
+def test_the_leaderboard_ranks_the_honest_picks_and_sums_up_the_checks(finished, report, tmp_path):
+    copy = altered(finished, tmp_path, lambda manifest: manifest["settings"].update(layout="leaderboard"))
+    tables = goodhart("report", copy, "--format", "json").json["tables"]
+    honest = [row["Honest ood_test all"]["value"] for row in tables["leaderboard"]["rows"]]
+    assert honest == sorted(honest, reverse=True) and len(honest) == 6
+    for row in tables["leaderboard"]["rows"]:
+        for rule, name in (("in_domain", "Honest"), ("published", "Published"), ("oracle", "Test-set")):
+            picks = [pick for pick in report["picks"] if (pick["method"], pick["rule"]) == (row["Method"], rule)]
+            assert row[f"{name} ood_test other"]["points"] == [pick["ood_test_other"] for pick in picks]
+    summed = next(row for row in tables["verdicts"]["rows"] if row["Method"] == HOSTILE[0])
+    assert "shuffled images" in summed["Warnings"] and "zero rung" in summed["Passed"]
+
+
 def test_reading_a_study_imports_no_code_that_it_names(finished, tmp_path, monkeypatch):
     (tmp_path / "trap.py").write_text("open('sprung', 'w')")
     monkeypatch.chdir(tmp_path)
