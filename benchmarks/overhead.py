@@ -7,8 +7,17 @@ python -m benchmarks.overhead scale   500 trials that train nothing
 import argparse
 import json
 import math
+import subprocess
+import sys
 import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 from benchmarks.measuring import goodhart
 from study.audit.study import Study
@@ -25,15 +34,49 @@ def run(folder: Path, name: str, methods: dict[str, object]) -> tuple[float, Stu
 
 def share(folder: Path) -> None:
     epoch = run(folder, "pilot", {"butd": {"epochs": 5, "trials": 1}})[1].table["seconds"].median()
-    wall, study = run(folder, "share", {"butd": {"epochs": math.ceil(_SECONDS_PER_TRIAL / epoch), "trials": 19}})
+    with _helpers_cpu() as samples:
+        wall, study = run(folder, "share", {"butd": {"epochs": math.ceil(_SECONDS_PER_TRIAL / epoch), "trials": 19}})
     table = study.table
-    working = table["seconds"].sum() / _AT_ONCE
-    between = table["finished_at"].max() - (table["finished_at"] - table["seconds"]).min()
-    print(f"20 trials of {working * _AT_ONCE / 20:.0f} s, {_AT_ONCE} at a time, in {wall:.0f} s of wall time")
-    print(
-        f"Not spent in an epoch: {1 - working / wall:.1%}, "
-        f"of which {wall - between:.0f} s before the first and after the last"
-    )
+    first, last = (table["finished_at"] - table["seconds"]).min(), table["finished_at"].max()
+    in_epochs, unavoidable = table["seconds"].sum() / _AT_ONCE, _bare_start()
+    times, used = np.array(samples).T
+    taken = np.ptp(np.interp([first, last], times, used)) / _AT_ONCE
+    costs = {
+        "before the first epoch and after the last": wall - (last - first),
+        "between epochs": last - first - in_epochs,
+        "CPU that the driver and Ray's services took from epochs": taken,
+        "less the start of any training script": -unavoidable,
+    }
+    print(f"20 trials of {in_epochs * _AT_ONCE / 20:.0f} s, {_AT_ONCE} at a time, in {wall:.0f} s of wall time")
+    for name, seconds in {**costs, "in all": sum(costs.values())}.items():
+        print(f"{seconds:6.1f} s {seconds / wall:6.1%}  {name}")
+
+
+@contextmanager
+def _helpers_cpu() -> Iterator[list[tuple[float, float]]]:
+    """Pairs of a time and the CPU seconds used by then, by every process of a study except its trials."""
+    samples: list[tuple[float, float]] = []
+    done = threading.Event()
+
+    def watch() -> None:
+        used: dict[int, float] = {}
+        while not done.wait(2):
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    if process.nice() == psutil.Process().nice():  # Ray lowers its workers' priority.
+                        used[process.pid] = sum(process.cpu_times()[:2])
+            samples.append((time.time(), sum(used.values())))
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield samples
+    done.set()
+
+
+def _bare_start() -> float:
+    """Importing torch and the model, and making an optimiser."""
+    started, script = time.perf_counter(), "import torch, trainables.trial; torch.optim.Adamax([torch.zeros(1)])"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    return time.perf_counter() - started
 
 
 def scale(folder: Path) -> None:

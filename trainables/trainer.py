@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,12 @@ class Trainer:
         self.method.setup(self.model)
         self.modules = nn.ModuleDict({"model": self.model, "method": self.method}).to(data.device)
         self._parameters = list(self.modules.parameters())
-        self.optimizer: torch.optim.Optimizer
-        if params.optimizer == "adam":
-            self.optimizer = torch.optim.Adam(self._parameters, fused=data.device.type in ("cpu", "cuda"))
-        else:  # torch has no fused Adamax; on CUDA it updates all parameters together by default.
-            self.optimizer = torch.optim.Adamax(self._parameters)
+
+    @cached_property  # A process's first optimiser takes seconds to make, and probes need none.
+    def optimizer(self) -> torch.optim.Optimizer:
+        if self.method.params.optimizer == "adam":
+            return torch.optim.Adam(self._parameters, fused=self.data.device.type in ("cpu", "cuda"))
+        return torch.optim.Adamax(self._parameters)  # torch has no fused one; on CUDA it updates all tensors together.
 
     def start_epoch(self, epoch: int) -> list[Indices]:
         """Returns the epoch's batches, as positions in `data.train`."""

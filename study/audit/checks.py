@@ -9,6 +9,7 @@ import pandas as pd
 
 from study.audit import answers
 from study.audit.comparison import Comparison, by_seed, compare, cue_variants, paired, probes, reference, rung
+from study.audit.statistics import spearman
 from study.audit.study import Study
 
 Verdict = Literal["warning", "passed", "no gain", "not made"]
@@ -143,8 +144,7 @@ def dose_response(claim: Claim) -> Finding:
     if rungs["strength"].nunique() < 3:
         raise CannotCheckError("it needs a ladder of at least three finished rungs")
     within_seed = rungs[claim.ood] - rungs.groupby("seed")[claim.ood].transform("mean")
-    ranks = rungs["strength"].rank().to_numpy(), within_seed.rank().to_numpy()
-    correlation = float(np.corrcoef(*ranks)[0, 1]) if np.ptp(ranks[1]) else 0.0
+    correlation = spearman(rungs["strength"], within_seed) or 0.0
     sentence = f"Over {len(rungs)} rungs, the rank correlation of strength with the OOD score is {correlation:+.2f}."
     return Finding(correlation < 0.5, sentence, {"spearman": correlation})
 

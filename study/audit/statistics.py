@@ -131,6 +131,12 @@ def overlap(first: Scores, second: Scores) -> float:
     return 100 * float(np.mean((first > 0) == (second > 0)))
 
 
+def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
+    """None if either is constant. SciPy's would cost every command a second of imports."""
+    one, other = (pd.Series(values).rank().to_numpy() for values in (first, second))
+    return float(np.corrcoef(one, other)[0, 1]) if np.ptp(one) and np.ptp(other) else None
+
+
 def _two_sided(mean: float, error: float, freedom: float) -> float:
     if not error:
         return float(mean == 0)

@@ -1,6 +1,8 @@
 """The `goodhart` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
 import errno
+import gc
 import sys
 
 import typer
@@ -33,6 +35,9 @@ for _command in (
 
 
 def main() -> None:
+    # Importing torch, Ray and MLflow makes millions of objects, and searching them for garbage takes seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="goodhart")
     except InputError as error:

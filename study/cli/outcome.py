@@ -38,8 +38,9 @@ def show_estimate(plan: Plan) -> None:
 def show_outcome(path: Path) -> bool:
     """Returns whether every trial succeeded."""
     study, console = Study(path), stdout_console()
-    for block in (*notes(study), headline(study)):
-        print_block(block, console)
+    for note in notes(study):
+        print_block(note, console)
+    print_block(headline(study), console)
     uri, folder = tracking_uri(study.folder), shlex.quote(str(path))
     goodhart, mlflow = _program("goodhart"), _program("mlflow")
     print(f"\nReport:     {goodhart} report {folder}\nDashboard:  {goodhart} dashboard {folder}")

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -22,6 +23,8 @@ from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
 
 _MOST_CONCURRENT = 256
+_SILENT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_NO_METRICS = {"enable_metrics_collection": False}  # Nothing reads a local Ray's, and they take CPU from the trials.
 
 
 @contextmanager
@@ -36,7 +39,7 @@ def connected() -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="goodhart-ray-") as home:
         try:
             with _private_home(Path(home)):
-                ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+                ray.init("local", include_dashboard=False, _system_config=_NO_METRICS, **_SILENT)
             yield
         finally:
             ray.shutdown()
@@ -49,7 +52,7 @@ def _join(address: str) -> None:
             "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS to run here."
         )
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        ray.init(address, **_SILENT)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"Ray at RAY_ADDRESS={address} cannot be joined: {error}") from error
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
-from scipy.stats import rankdata
 
 from search_spaces.catalog import builtin_methods, space_of
+from study.audit.statistics import spearman
 from study.audit.study import Study
 from study.sighted.records import Box, Grounding, Probe
 from trainables.data import cut
@@ -108,8 +108,8 @@ class _Prober:
             count, cue = count + 1, cues[row]
             if correct:
                 improper.append(sensitive.argmax() not in np.argsort(-cue, kind="stable")[:_RELEVANT_REGIONS])
-            if np.ptp(cue) and np.ptp(sensitive):
-                correlations.append(np.corrcoef(rankdata(cue), rankdata(sensitive))[0, 1])
+            if (correlation := spearman(cue, sensitive)) is not None:
+                correlations.append(correlation)
         cpig = 100 * float(np.mean(improper)) if improper else None
         return Grounding(count, cpig, float(np.mean(correlations)) if correlations else None)
 

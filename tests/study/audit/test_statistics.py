@@ -72,3 +72,11 @@ def test_the_gap_is_all_luck_unless_a_candidate_is_better(advantage):
     luck, tuning = np.mean(parts, axis=0)
     assert tuning == pytest.approx(100 * advantage, abs=0.4)
     assert luck == pytest.approx(0, abs=0.05) if advantage else luck > 3
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5)), min_size=1, max_size=9))
+def test_spearman_matches_scipy_with_ties(pairs):
+    first, second = zip(*pairs, strict=True)
+    varied = len(set(first)) > 1 and len(set(second)) > 1
+    expected = pytest.approx(stats.spearmanr(first, second).statistic) if varied else None
+    assert statistics.spearman(first, second) == expected
