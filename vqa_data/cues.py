@@ -48,7 +48,9 @@ def _checked(value: object, regions: int) -> NDArray[np.float32]:
 
 def read_class_names(path: Path) -> list[str]:
     """One class a line, in the order of the ids. Commas separate a class's synonyms."""
-    return [line.strip() for line in read_text(path).rstrip().splitlines()]
+    if not (lines := read_text(path).rstrip().splitlines()):
+        raise InputError(f"{path} is empty. It should name one class a line.")
+    return [line.strip() for line in lines]
 
 
 def read_explanations(path: Path) -> dict[str, list[str]]:

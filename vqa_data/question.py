@@ -29,7 +29,7 @@ class Question(msgspec.Struct, gc=False):
 
 def make_question(
     question_id: str,
-    image: str,
+    image: str | float,
     wording: str,
     answers: Sequence[str],
     *,
@@ -53,7 +53,7 @@ def make_question(
     return Question(
         id=question_id,
         image=sys.intern(image_key(image)),
-        text=wording.strip(),
+        text=unicodedata.normalize("NFC", wording.strip()),
         question_type=sys.intern((question_type or "").strip().lower() or text.question_type(wording)),
         answer_type=sys.intern(text.answer_type_name(answer_type or text.answer_type(majority))),
         answer=normalise(majority),
@@ -63,7 +63,8 @@ def make_question(
 
 def image_key(name: object) -> str:
     """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    spelled = unicodedata.normalize("NFC", str(name))  # A Mac stores accents in file names apart.
+    written = str(name).removesuffix(".0") if isinstance(name, float) else str(name)
+    spelled = unicodedata.normalize("NFC", written)  # A Mac stores accents in file names apart.
     stem = _IMAGE_SUFFIX.sub("", spelled.strip().replace("\\", "/").removeprefix("./"))
     numbered = _NUMBERED_IMAGE.fullmatch(stem)
     return numbered[1] if numbered else stem

@@ -82,6 +82,16 @@ def test_nothing_open_depends_on_the_test_answers(inputs, tmp_path):
     assert {name for name in true if true[name] != false[name]} == {"sealed/ood_test.parquet", "sealed/sealed.json"}
 
 
+def test_float_ids_and_decomposed_accents_give_the_same_data(inputs, tmp_path):
+    def fingerprint(name, as_id, word):
+        asked = json.loads((inputs / "questions.json").read_text())["questions"]
+        asked = [q | {"image_id": as_id(q["image_id"]), "question": f"{q['question']} {word}"} for q in asked]
+        files = QuestionFiles([write_json(tmp_path / f"{name}.json", asked)], [inputs / "annotations.json"])
+        return prepare(tmp_path / name, recipe(inputs, main=files)).manifest.fingerprint
+
+    assert fingerprint("clean", int, "caf\u00e9") == fingerprint("exported", float, "cafe\u0301")
+
+
 def test_compressed_files_and_mac_archives_give_the_same_data(inputs, tmp_path):
     with zipfile.ZipFile(tmp_path / "q.zip", "w") as archive:
         archive.writestr("__MACOSX/q/._questions.json", b"\0\5")

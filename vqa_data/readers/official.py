@@ -18,7 +18,7 @@ class _Record(msgspec.Struct, gc=False):
 
 
 class _Asked(_Record, gc=False):
-    image_id: int | str
+    image_id: int | float | str
     question: str
 
 
@@ -28,7 +28,7 @@ class _Vote(msgspec.Struct, gc=False):
 
 class Annotation(_Record, gc=False):
     answers: list[str | _Vote]
-    image_id: int | str | None = None
+    image_id: int | float | str | None = None
     multiple_choice_answer: str | int | float | None = None
     question_type: str | None = None
     answer_type: str | None = None
@@ -86,7 +86,7 @@ def _join(key: str, asked: _Asked, annotation: Annotation) -> Question:
         raise ValueError(f"it is about image {asked.image_id}, its annotation about {annotation.image_id}")
     return make_question(
         key,
-        str(asked.image_id),
+        asked.image_id,
         asked.question,
         annotation.humans,
         majority=cell_text(annotation.multiple_choice_answer, verbatim=True),
