@@ -22,6 +22,12 @@ PAGES = {
     "studies": "Studies",
 }
 _REFRESH_SECONDS = 5
+# A long table scrolls under its header, or it would push the charts out of sight.
+_STYLE = """<style>
+.stMainBlockContainer { padding: 3rem 2rem; }
+.goodhart-table { max-height: 30rem; overflow: auto; width: fit-content; max-width: 100%; }
+.goodhart-table thead { position: sticky; top: 0; backdrop-filter: blur(2rem); }
+</style>"""
 
 
 def show(page: str, library: Library) -> None:
@@ -39,8 +45,8 @@ def show(page: str, library: Library) -> None:
 
 
 def main() -> None:
-    st.set_page_config("goodhart-study", layout="wide")
-    st.html(table_style() + "<style>.stMainBlockContainer { padding: 3rem 2.5rem; }</style>")
+    st.set_page_config("goodhart-study", layout="wide", initial_sidebar_state=220)
+    st.html(table_style() + _STYLE)
     library = Library(Path(sys.argv[1]))
     with st.sidebar:
         if library.folders:

@@ -24,7 +24,9 @@ def lines(
     keys = ["method", x[0], *filter(None, (dashes, panels))]
     means = table.groupby(keys, sort=False)[y[0]].mean().dropna().reset_index()
     values = sorted(means[x[0]].unique().tolist())
-    axis = alt.Axis(values=values, format="~g", labelOverlap="greedy") if len(values) <= 12 else alt.Axis(tickMinStep=1)
+    axis = (
+        alt.Axis(values=values, format=".4~g", labelOverlap="greedy") if len(values) <= 12 else alt.Axis(tickMinStep=1)
+    )
     scale = alt.Scale(type=x_scale, zero=False, nice=False, padding=10)  # type: ignore[arg-type]
     base = chart(means).encode(
         alt.X(f"{x[0]}:Q", title=x[1], scale=scale, axis=axis),

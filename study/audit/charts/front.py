@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from study.audit import fronts
-from study.audit.charts.style import INK, by_method, chart, limits
+from study.audit.charts.style import COLOURS, INK, by_method, chart, limits
 from study.audit.study import Study
 
 CLICKED = "clicked"
@@ -112,7 +112,8 @@ def _labels(plane: _Plane, arrows: pd.DataFrame, landmarks: pd.DataFrame, ladder
     for arrow in arrows[:1].itertuples():
         gap = arrow.ood_test - arrow.from_ood_test
         ahead, behind = ("above", "below") if gap >= 0 else ("below", "above")
-        wanted.append((arrow.method, f"test-set pick: {gap:+.1f}", arrow.id_test, arrow.ood_test, [ahead], True))
+        whose = f"{arrow.method}, " if len(arrows) > len(COLOURS) else ""  # Colours repeat by then.
+        wanted.append((arrow.method, f"{whose}test-set pick: {gap:+.1f}", arrow.id_test, arrow.ood_test, [ahead], True))
         wanted.append((arrow.method, "honest pick", arrow.from_id_test, arrow.from_ood_test, [behind], True))
     wanted += [(method, method, x, y, ["below", "above"], True) for method, x, y in landmarks.itertuples()]
     if ladders["method"].nunique() <= _MOST_LABELLED_LADDERS:

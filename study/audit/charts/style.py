@@ -13,6 +13,7 @@ SHAPES = ["circle", "square", "diamond", "triangle-down", "cross"]
 INK = "#808080"
 WIDTH, HEIGHT = 620, 320
 PANEL = {"width": 300, "height": 180}
+_MOST_BESIDE = 10  # A longer legend would be taller than its chart.
 
 
 def by_method(methods: Sequence[str], shown: pd.Series, shapes: bool = False) -> dict[str, Any]:
@@ -23,7 +24,8 @@ def by_method(methods: Sequence[str], shown: pd.Series, shapes: bool = False) ->
         pairs = [pair for pair in zip(methods, cycle(looks)) if pair[0] in present]
         return alt.Scale(domain=[method for method, _ in pairs], range=[look for _, look in pairs])
 
-    legend = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolLimit=60)
+    below: dict[str, Any] = {"orient": "bottom", "columns": 4} if len(present) > _MOST_BESIDE else {}
+    legend = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolLimit=60, **below)
     encoding: dict[str, Any] = {"color": alt.Color("method:N", scale=scale(COLOURS), legend=legend)}
     return encoding | ({"shape": alt.Shape("method:N", scale=scale(SHAPES), legend=legend)} if shapes else {})
 

@@ -65,10 +65,11 @@ def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_p
 
 
 def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str]) -> Block:
+    shifted = [study for study in studies.values() if study.manifest.data.shift is not None]
     picks = [
         study.picks.assign(shift=study.manifest.data.shift, score=study.picks["ood_test_all"])
-        for study in studies.values()
-        if study.manifest.data.shift is not None
+        for study in shifted
+        if study.manifest.data.regions_fingerprint == shifted[0].manifest.data.regions_fingerprint
     ]
     table = pd.concat(picks) if picks else pd.DataFrame(columns=["method", "rule", "shift", "score"])
     table = table[table["method"].isin(methods) & table["rule"].isin(["in_domain", "oracle"])].dropna(subset="score")
@@ -76,11 +77,13 @@ def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str
         "shift",
         "Across degrees of shift",
         "The honest (in_domain) and test-set (oracle) picks, averaged over seeds and over studies with the same shift. "
-        "The space between a method's two lines is its gap. Compare only splits of the same questions.",
+        "The space between a method's two lines is its gap. Studies on other images than the first's are left out.",
         lambda: lines(table, palette, ("shift", "Shift"), ("score", "ood_test_all"), "rule"),
     )
     return figure_of(
-        table["shift"].unique()[1:], "it needs scored studies on data sets prepared with different --shift", figure
+        table["shift"].unique()[1:],
+        "it needs scored studies on the same images, prepared with different --shift",
+        figure,
     )
 
 
