@@ -53,7 +53,7 @@ class TrialFiles:
 
     def best(self) -> Epoch:
         """On val; the earlier in a tie."""
-        return max(self.epochs(), key=lambda epoch: epoch.objective)
+        return _best(self.epochs())
 
     def has_weights(self, epoch: int) -> bool:
         return _metadata(self.weights(epoch)) is not None
@@ -71,11 +71,15 @@ class TrialFiles:
     def tidy(self, resumable: tuple[int, ...] = ()) -> None:
         """Keep the best and last weights, and all that it takes to resume from the `resumable` epochs."""
         if epochs := self.epochs():
-            kept = {self.weights(epoch) for epoch in (self.best().number, len(epochs), *resumable)}
+            kept = {self.weights(epoch) for epoch in (_best(epochs).number, len(epochs), *resumable)}
             kept |= set(map(self.optimizer, resumable))
             for pattern in ("weights-*", "optimizer-*", ".*.partial"):
                 for path in set(self.path.glob(pattern)) - kept:
                     path.unlink(missing_ok=True)
+
+
+def _best(epochs: list[Epoch]) -> Epoch:
+    return max(epochs, key=lambda epoch: epoch.objective)
 
 
 def _metadata(path: Path) -> dict[str, str] | None:

@@ -5,7 +5,7 @@ layout: leaderboard
 data: scenes
 seeds: [0, 1, 2]
 search_seeds: [0]
-trials: 2
+trials: 1
 pretrain: {epochs: 8}
 methods:
   # From scratch. The learning rate is searched from a third of the small model's to three times it.

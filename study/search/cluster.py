@@ -37,9 +37,13 @@ def connected() -> Iterator[None]:
         yield  # Not ours to shut down.
         return
     with tempfile.TemporaryDirectory(prefix="goodhart-ray-") as home:
+        os.environ.setdefault("REPORTER_UPDATE_INTERVAL_MS", str(3_600_000))  # For the dashboard, which is off.
         try:
             with _private_home(Path(home)):
                 ray.init("local", include_dashboard=False, _system_config=_NO_METRICS, **_SILENT)
+            # It would poll the workers' logs ten times a second, for a driver that does not show them.
+            if node := ray._private.worker._global_node:
+                node.kill_log_monitor(check_alive=False)
             yield
         finally:
             ray.shutdown()

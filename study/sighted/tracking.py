@@ -41,6 +41,14 @@ def without_secrets(text: str, uri: str) -> str:
     return text
 
 
+def _epochs_up_to_date(before: str | None, now: str) -> int:
+    """From two states of a trial's run, each "STATUS EPOCHS SCORED_EPOCHS"."""
+    if not before:
+        return 0
+    _, epochs, scored = before.split()
+    return int(epochs if scored == now.split()[-1] else scored)
+
+
 class Mirror:
     def __init__(self, study: Study, uri: str) -> None:
         for name, value in _IMPATIENCE.items():
@@ -74,7 +82,7 @@ class Mirror:
             state = f"{status} {len(rows)} {scored.get(trial.trial, 0)}"
             run = self._trial_run(study, trial)
             if self._mirrored.get(run) != state:
-                self._log_trial(run, study, trial, table.iloc[rows])
+                self._log_trial(run, study, trial, table.iloc[rows], _epochs_up_to_date(self._mirrored.get(run), state))
                 self._settle(run, status, state)
         if not running:
             for method in study.methods:
@@ -117,9 +125,9 @@ class Mirror:
         tags = {"seed": str(trial.seed), "trial": trial.trial, "origin": trial.origin}
         return self._run(trial.method, trial.trial, tags | {"mlflow.parentRunId": self._run(trial.method, "", {})})
 
-    def _log_trial(self, run: str, study: Study, trial: TrialFacts, rows: pd.DataFrame) -> None:
+    def _log_trial(self, run: str, study: Study, trial: TrialFacts, rows: pd.DataFrame, up_to_date: int) -> None:
         scores = score_columns(rows, list(study.manifest.data.sizes))
-        points = [(name, row) for row in rows.to_dict("records") for name in (*scores, "loss")]
+        points = [(name, row) for row in rows[up_to_date:].to_dict("records") for name in (*scores, "loss")]
         # MLflow keeps a repeated step once if its value and time match too, so the time is the epoch's own.
         metrics = [(name, row[name], row["finished_at"], row["epoch"]) for name, row in points]
         if trial.state in ("complete", "pruned") and len(rows):
