@@ -25,7 +25,7 @@ def show_estimate(plan: Plan) -> None:
     on_cores = max(int((os.cpu_count() or 1) / study.resources.cpu), 1)
     at_once = study.max_concurrent or (1 if study.resources.gpu else on_cores)
     caption = (
-        f"About {total['minutes'] / at_once:,.1f} minutes at {at_once} trials at a time, "
+        f"About {total['minutes'] / at_once:,.1f} minutes at {at_once} trials at a time, besides Ray's start, "
         f"and {total['megabytes']:,.0f} MB of disk, for the whole study from its start. "
         f"Timed from a few steps of each method on this machine's {found.device}."
     )
