@@ -25,7 +25,9 @@ _REFRESH_SECONDS = 5
 # A long table scrolls under its header, or it would push the charts out of sight.
 _STYLE = """<style>
 .stMainBlockContainer { padding: 3rem 2rem; }
-.goodhart-table { max-height: 30rem; overflow: auto; width: fit-content; max-width: 100%; }
+.goodhart-table:has(tr:nth-child(17)) {
+    max-height: 30rem; overflow: auto; width: fit-content; max-width: 100%; box-shadow: inset 0 -1rem 1rem -1rem #888;
+}
 .goodhart-table thead { position: sticky; top: 0; backdrop-filter: blur(2rem); }
 </style>"""
 

@@ -23,7 +23,7 @@ def say(element: Callable[[str], object], text: str) -> None:
 
 
 def has_scores(study: Study) -> bool:
-    """If not, says why."""
+    """Says what they are on, or why there are none."""
     if study.blind:
         st.info("This page is made of sealed scores, which are hidden. The Search page shows the study on val.")
     elif study.table.empty:
@@ -34,6 +34,8 @@ def has_scores(study: Study) -> bool:
             "This study is not scored against its sealed answers yet. Run `goodhart sync` on it; until then, "
             "the Search page shows it on val.",
         )
+    else:
+        say(st.caption, f"Data: {study.manifest.data.description}.")
     return study.is_scored
 
 

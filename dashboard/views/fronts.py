@@ -22,7 +22,6 @@ def draw(library: Library) -> None:
     study = library.study
     if has_scores(study):
         say(lambda text: st.markdown(f"##### {text}", anchors=False), takeaway(study))
-        say(st.caption, f"Data: {study.manifest.data.description}.")
         left, middle, right = st.columns([1, 2, 1])
         kind = left.selectbox("Questions", study.answer_types, key="questions", **IN_URL) or "all"
         methods = middle.multiselect("Methods", study.methods, key="methods", placeholder="All", **IN_URL)
