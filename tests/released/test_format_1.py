@@ -1,0 +1,125 @@
+"""What the first release stored and offered still works. Only the command line and public names are used."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.commands import goodhart
+
+ARCHIVE = zipfile.ZipFile(Path(__file__).with_name("format-1.zip"))
+STUDY = "studies/frozen"
+CORRECTED = {}  # Tables whose released figures were wrong, and why. Their keys still stand.
+
+
+def printed(name):
+    text = ARCHIVE.read(f"printed/{name}").decode()
+    return json.loads(text) if name.endswith(".json") else list(csv.DictReader(io.StringIO(text)))
+
+
+def again(name):
+    text = goodhart(*printed("commands.json")[name].split()).out
+    return json.loads(text) if name.endswith(".json") else list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.fixture(autouse=True)
+def unpacked(tmp_path, monkeypatch):
+    ARCHIVE.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def keys(value, path=""):
+    if isinstance(value, dict):
+        return {found for key, item in value.items() for found in {f"{path}/{key}", *keys(item, f"{path}/{key}")}}
+    return {found for item in value for found in keys(item, path)} if isinstance(value, list) else set()
+
+
+def covers(now, then):
+    """Whether `now` holds all that `then` did. It may hold more."""
+    if isinstance(then, dict):
+        return all(key in now and covers(now[key], item) for key, item in then.items())
+    if isinstance(then, list):
+        rest = iter(now)
+        return all(any(covers(other, item) for other in rest) for item in then)
+    return now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then)
+
+
+@pytest.mark.parametrize("name", ["trials.json", "trials.csv", "honest.json", "oracle.json"])
+def test_records_and_predictions_are_the_same(name):
+    now, then = again(name), printed(name)
+    assert len(now) == len(then) and covers(now, then)
+
+
+@pytest.mark.parametrize("name", ["status.json", "score.json"])
+def test_summaries_are_the_same(name):
+    assert covers(again(name), printed(name))
+
+
+@pytest.mark.parametrize("name", ["report.json", "report.csv", "inspect.json", "methods.json", "compare.json"])
+def test_every_key_stands(name):
+    assert not keys(printed(name)) - keys(again(name))
+
+
+@pytest.mark.parametrize("name", ["report.json", "compare.json"])
+def test_the_figures_are_the_same(name):
+    def figures(table):
+        cells = [(column, cell) for row in table["rows"] for column, cell in row.items() if isinstance(cell, dict)]
+        return [{"column": column} | {end: cell.get(end) for end in ("value", "low", "high")} for column, cell in cells]
+
+    now, then = again(name), printed(name)
+    assert covers(now, {key: item for key, item in then.items() if key not in ("tables", "notes", "checks")})
+    changed = [key for key, table in then["tables"].items() if not covers(figures(now["tables"][key]), figures(table))]
+    assert set(changed) <= CORRECTED.keys()
+
+
+def test_the_data_set_is_described_as_it_was():
+    assert covers(again("inspect.json"), {key: printed("inspect.json")[key] for key in ("data", "splits", "shift")})
+
+
+@pytest.mark.parametrize("command", printed("flags.json"))
+def test_every_flag_and_choice_stands(command):
+    words = set(re.findall(r"[\w-]+", goodhart(command, "--help").out))
+    flags = printed("flags.json")[command]
+    assert flags and {word for flag, choices in flags.items() for word in (flag, *choices.split("|")) if word} <= words
+
+
+def test_every_python_name_stands():
+    from trainables.methods import Batch, Butd, CuedMethod, Method, TrainingData, answer_loss, sensitivity
+    from vqa_data.accuracy import accuracy, normalise
+
+    assert issubclass(CuedMethod, Method) and all(map(callable, (Batch, Butd, TrainingData, answer_loss, sensitivity)))
+    assert accuracy(prediction="Two", humans=["2"] * 2 + ["3"] * 8) == pytest.approx(0.6)
+    assert normalise(answer="The two, dogs.") == "2 dogs"
+
+
+def test_sync_scores_it_again_and_mirrors_it(cluster):
+    shutil.rmtree(f"{STUDY}/sighted")
+    assert "up to date" in goodhart("sync", STUDY).out
+    assert covers(again("trials.json"), printed("trials.json"))
+
+
+def test_it_is_extended_as_that_release_extended_it(cluster):
+    def scores(rows):
+        return {(row["trial"], row["epoch"]): row["train_all"] for row in rows if row["origin"] == "ladder"}
+
+    changes = "seeds=[0,1,2]", "search_seeds=[0,1,2]", "methods.mine.ladder=[1,3]"
+    goodhart("run", "study.yaml", "--out", STUDY, *(part for change in changes for part in ("--set", change)))
+    rows, expected = again("trials.json"), printed("extended.json")
+    assert covers(rows, printed("trials.json")) and len(rows) == len(expected)
+    assert covers(rows, [{"params": row["params"]} for row in expected if row["origin"] == "ladder"])
+    # Another processor rounds differently, which can turn an answer or two.
+    assert scores(rows) == pytest.approx(scores(expected), abs=2)
+
+
+def test_its_pretraining_can_be_borrowed(cluster):
+    methods = "methods={random_image: {ladder: [5], epochs: 2}}"
+    changes = f"pretrain.from={STUDY}", methods, "retrain_on=", "seeds=[0]", "search_seeds=[0]"
+    goodhart("run", "study.yaml", "--out", "studies/new", *(part for change in changes for part in ("--set", change)))
+    rows = goodhart("trials", "studies/new", "--format", "json").json
+    theirs = [row for row in printed("trials.json") if (row["method"], row["seed"]) == ("random_image", 0)]
+    assert [row["train_all"] for row in rows] == pytest.approx([row["train_all"] for row in theirs[:4]], abs=2)
