@@ -10,7 +10,7 @@ from search_spaces.loading import load_study
 from study.opening import make_request
 from study.search.search import Search
 from study.sighted.examiner import Examiner
-from trainables.trial_files import Epoch, TrialFiles
+from trainables.training.trial_files import Epoch, TrialFiles
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import DataSet
 from vqa_data.prepare import prepare

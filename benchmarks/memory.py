@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.synthetic import paper_sized
-from trainables.job import Job
 from trainables.methods import Method
 from trainables.settings import MODELS
-from trainables.trial import build
+from trainables.training.job import Job
+from trainables.training.trial import build
 
 
 def _gigabytes(field: str) -> float:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import weight_norm
 
-from trainables.batch import Batch
-from trainables.model import Butd
-from trainables.model.layers import NormedLinear
-from trainables.questions import PAD
+from trainables.backbones.butd import Butd
+from trainables.backbones.layers import NormedLinear
+from trainables.data.batch import Batch
+from trainables.data.questions import PAD
 
 
 @dataclass(frozen=True)

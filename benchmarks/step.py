@@ -20,13 +20,13 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.plain import LOSSES, PlainBatch, PlainButd
 from benchmarks.synthetic import paper_sized
 from search_spaces.catalog import builtin_methods
-from trainables.data import TrainingData
+from trainables.backbones.products import linear
+from trainables.data.questions import Questions
+from trainables.data.training_data import TrainingData
 from trainables.methods import CuedMethod
-from trainables.methods.lookup import load_method
-from trainables.model.products import linear
-from trainables.questions import Questions
+from trainables.methods.shared.lookup import load_method
 from trainables.settings import MODELS, ModelSettings
-from trainables.trainer import Trainer
+from trainables.training.trainer import Trainer
 
 BATCH = 512
 _ONEDNN_FLOPS = {

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from search_spaces.schema import StudyFile
-from trainables.trial_files import TrialFiles
+from trainables.training.trial_files import TrialFiles
 from vqa_data import dataset
 from vqa_data.errors import InputError
 from vqa_data.storage import damaged, digest, read_json, read_manifest, read_parquet

@@ -9,9 +9,9 @@ import torch
 from filelock import FileLock
 from ray import tune
 
-from trainables.job import Job
-from trainables.trial import Trial
-from trainables.trial_files import Epoch
+from trainables.training.job import Job
+from trainables.training.trial import Trial
+from trainables.training.trial_files import Epoch
 
 _FOLDERS = re.compile(r"(?<![\w.)\]])(?:/[^\s/'\"]+)+/")
 

@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from search_spaces.schema import Resources
 from study.search.plan import Plan
-from trainables.methods.lookup import load_method
+from trainables.methods.shared.lookup import load_method
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
 

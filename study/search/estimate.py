@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from study.search.plan import MethodPlan, Plan
-from trainables.trial import build
+from trainables.training.trial import build
 
 _TIMED_STEPS = 3
 _TIMED_QUESTIONS = 1024

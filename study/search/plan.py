@@ -12,10 +12,10 @@ from search_spaces.catalog import Space, builtin_methods, space_of
 from search_spaces.loading import Keys, Origin
 from search_spaces.schema import Dimension, Entry, Range, StudyFile
 from study.folder import MethodFacts, StudyFolder
-from trainables.job import Job
 from trainables.methods import CuedMethod, Method
-from trainables.methods.lookup import load_method
+from trainables.methods.shared.lookup import load_method
 from trainables.settings import ModelSettings
+from trainables.training.job import Job
 from vqa_data.dataset import DataSet
 from vqa_data.errors import suggestion
 

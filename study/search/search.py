@@ -9,7 +9,7 @@ from study.folder import Progress, TrialFacts
 from study.search.arm import Arm
 from study.search.journal import Journal
 from study.search.plan import Plan
-from trainables.job import Job
+from trainables.training.job import Job
 from vqa_data.storage import write_json
 
 

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from study.folder import StudyFolder, TrialFacts
 from study.sighted.records import BOOKKEEPING, CREDIT_SCALE, TRIAL_COLUMNS, Records, score_columns
-from trainables.trial_files import Epoch
+from trainables.training.trial_files import Epoch
 from vqa_data.accuracy import USUAL_TYPES, summarise
 from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers

@@ -13,11 +13,11 @@ from search_spaces.catalog import builtin_methods, space_of
 from study.audit.statistics import spearman
 from study.audit.study import Study
 from study.sighted.records import Box, Grounding, Probe
-from trainables.data import cut
-from trainables.job import Job
-from trainables.questions import Indices, Questions
-from trainables.trainer import Trainer
-from trainables.trial import build
+from trainables.data.questions import Indices, Questions
+from trainables.data.training_data import cut
+from trainables.training.job import Job
+from trainables.training.trainer import Trainer
+from trainables.training.trial import build
 from vqa_data.accuracy import summarise
 from vqa_data.dataset import DataSet
 from vqa_data.labels import Labels

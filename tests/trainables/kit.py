@@ -4,10 +4,10 @@ import numpy as np
 import torch
 
 from search_spaces.catalog import builtin_methods
-from trainables.data import TrainingData
-from trainables.methods.lookup import load_method
+from trainables.data.training_data import TrainingData
+from trainables.methods.shared.lookup import load_method
 from trainables.settings import MODELS
-from trainables.trainer import Trainer
+from trainables.training.trainer import Trainer
 
 NO_DROPOUT = dict.fromkeys(["dropout", "attention_dropout", "joint_dropout", "embedding_dropout"], 0.0)
 

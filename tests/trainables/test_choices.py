@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.trainables.kit import trainer_for
-from trainables.data import TrainingData
+from trainables.data.training_data import TrainingData
 
 
 def questions_in(trainer, epoch):

@@ -8,9 +8,9 @@ import torch
 
 from search_spaces.catalog import builtin_methods
 from tests.trainables.kit import exact_trainer, gradients, mixed_questions, trainer_for
-from trainables.data import TrainingData
+from trainables.data.training_data import TrainingData
 from trainables.methods import CuedMethod, answer_loss
-from trainables.methods.lookup import load_method
+from trainables.methods.shared.lookup import load_method
 
 CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
 TRAINED = [name for name, kind in CLASSES.items() if kind.trains]

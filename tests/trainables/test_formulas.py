@@ -22,7 +22,7 @@ from tests.trainables.kit import (
     mixed_questions,
     read,
 )
-from trainables.questions import MASK, SPECIAL_TOKENS
+from trainables.data.questions import MASK, SPECIAL_TOKENS
 from vqa_data.text import FUNCTION_WORDS
 
 

@@ -9,9 +9,9 @@ import torch
 from benchmarks.plain import LOSSES, PlainBatch, PlainButd
 from tests import samples
 from tests.trainables.kit import NO_DROPOUT, Example, exact_trainer, gradients, mixed_questions, trainer_for
+from trainables.backbones.butd.question_encoder import _PrefixTree
+from trainables.data.questions import SPECIAL_TOKENS
 from trainables.methods import sensitivity
-from trainables.model.question_encoder import _PrefixTree
-from trainables.questions import SPECIAL_TOKENS
 
 BASES = pytest.mark.parametrize("base", ["butd", "updn"])
 

@@ -1,10 +1,10 @@
 import pytest
 from safetensors.numpy import load_file
 
-from trainables.job import Job
 from trainables.methods import Method
 from trainables.settings import MODELS
-from trainables.trial import Trial
+from trainables.training.job import Job
+from trainables.training.trial import Trial
 
 MODEL = MODELS["small"].model_copy(update={"hidden": 16, "batch_size": 32})
 

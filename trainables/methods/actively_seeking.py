@@ -5,12 +5,12 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.data import cut
-from trainables.methods.base import Method
-from trainables.methods.losses import answer_loss
-from trainables.methods.retrieval import Retriever
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.data.training_data import cut
+from trainables.methods.shared.base import Method
+from trainables.methods.shared.losses import answer_loss
+from trainables.methods.shared.retrieval import Retriever
 
 _AT_ONCE = 512
 

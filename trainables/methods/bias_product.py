@@ -1,10 +1,10 @@
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.methods.losses import answer_loss
-from trainables.methods.prior import PriorMethod
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.losses import answer_loss
+from trainables.methods.shared.prior import PriorMethod
 
 
 class BiasProduct(PriorMethod):

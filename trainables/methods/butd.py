@@ -1,4 +1,4 @@
-from trainables.methods.base import Method
+from trainables.methods.shared.base import Method
 
 
 class Baseline(Method):

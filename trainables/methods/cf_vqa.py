@@ -3,10 +3,10 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import Batch
-from trainables.methods.branched import Branch, RubiRecipe
-from trainables.methods.losses import softmax_loss
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.branched import Branch, RubiRecipe
+from trainables.methods.shared.losses import softmax_loss
 
 
 class CfVqa(RubiRecipe):

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.cued import CuedMethod
+from trainables.backbones.butd import Butd
+from trainables.backbones.layers import masked_softmax
+from trainables.data.batch import Batch
+from trainables.data.questions import MASK, PAD
 from trainables.methods.learned_mixin import LearnedMixin
 from trainables.methods.learned_mixin_h import bernoulli_entropy
-from trainables.methods.losses import sensitivity
-from trainables.model import Butd
-from trainables.model.layers import masked_softmax
-from trainables.questions import MASK, PAD
+from trainables.methods.shared.cued import CuedMethod
+from trainables.methods.shared.losses import sensitivity
 from trainables.settings import Share
 from vqa_data.cues import relevance, words_of
 from vqa_data.dataset import DataSet

@@ -5,12 +5,12 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import Batch
-from trainables.methods.losses import softmax_loss
-from trainables.methods.routed import RoutedMethod
-from trainables.model import Butd
-from trainables.model.layers import HIDDEN_LOGIT, masked_softmax, mlp
-from trainables.questions import MOST_TOKENS, PAD
+from trainables.backbones.butd import Butd
+from trainables.backbones.layers import HIDDEN_LOGIT, masked_softmax, mlp
+from trainables.data.batch import Batch
+from trainables.data.questions import MOST_TOKENS, PAD
+from trainables.methods.shared.losses import softmax_loss
+from trainables.methods.shared.routed import RoutedMethod
 from trainables.settings import Share
 
 

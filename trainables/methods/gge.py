@@ -1,11 +1,11 @@
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.branched import Branch
-from trainables.methods.losses import answer_loss
-from trainables.methods.prior import PriorMethod
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.branched import Branch
+from trainables.methods.shared.losses import answer_loss
+from trainables.methods.shared.prior import PriorMethod
 
 
 class Gge(PriorMethod):

@@ -1,11 +1,11 @@
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.base import Method
-from trainables.methods.losses import answer_loss, scale_gradient
-from trainables.model import Butd
-from trainables.model.layers import mlp
+from trainables.backbones.butd import Butd
+from trainables.backbones.layers import mlp
+from trainables.data.batch import Batch
+from trainables.methods.shared.base import Method
+from trainables.methods.shared.losses import answer_loss, scale_gradient
 from trainables.settings import Share
 
 

@@ -7,9 +7,9 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.batch import Batch
-from trainables.methods.cued import CuedMethod
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.cued import CuedMethod
 from trainables.settings import Share
 
 

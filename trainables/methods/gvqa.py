@@ -7,13 +7,13 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import Batch
-from trainables.methods.clusters import cluster
-from trainables.methods.concepts import Concepts
-from trainables.methods.losses import softmax_loss
-from trainables.methods.routed import RoutedMethod
-from trainables.model import Butd
-from trainables.model.layers import HIDDEN_LOGIT
+from trainables.backbones.butd import Butd
+from trainables.backbones.layers import HIDDEN_LOGIT
+from trainables.data.batch import Batch
+from trainables.methods.shared.clusters import cluster
+from trainables.methods.shared.concepts import Concepts
+from trainables.methods.shared.losses import softmax_loss
+from trainables.methods.shared.routed import RoutedMethod
 
 
 class _Parts(NamedTuple):

@@ -1,10 +1,10 @@
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.cued import CuedMethod
-from trainables.methods.losses import answer_loss, sensitivity
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.cued import CuedMethod
+from trainables.methods.shared.losses import answer_loss, sensitivity
 from trainables.settings import Optimizer
 
 

@@ -1,10 +1,10 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import Batch
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
 from trainables.methods.bias_product import BiasProduct
-from trainables.methods.losses import answer_loss
-from trainables.model import Butd
+from trainables.methods.shared.losses import answer_loss
 
 
 class LearnedMixin(BiasProduct):

@@ -1,10 +1,10 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.base import Method
-from trainables.methods.losses import answer_loss, mean_where
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.base import Method
+from trainables.methods.shared.losses import answer_loss, mean_where
 
 
 class RandomImage(Method):

@@ -1,9 +1,9 @@
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.methods.base import Method
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.base import Method
 
 
 class RandomPrior(Method):

@@ -1,9 +1,9 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.batch import Batch
-from trainables.methods.prior import PriorMethod
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.prior import PriorMethod
 
 
 class Reweight(PriorMethod):

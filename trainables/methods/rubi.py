@@ -1,10 +1,10 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.branched import Branch, RubiRecipe
-from trainables.methods.losses import softmax_loss
-from trainables.model import Butd
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.methods.shared.branched import Branch, RubiRecipe
+from trainables.methods.shared.losses import softmax_loss
 
 
 class Rubi(RubiRecipe):

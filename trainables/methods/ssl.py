@@ -2,11 +2,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import Batch
-from trainables.methods.base import Method
-from trainables.methods.losses import answer_loss
+from trainables.backbones.butd import Butd, Regions
+from trainables.data.batch import Batch
 from trainables.methods.random_image import misled_confidence
-from trainables.model import Butd, Regions
+from trainables.methods.shared.base import Method
+from trainables.methods.shared.losses import answer_loss
 from trainables.settings import Optimizer, Share
 
 

@@ -6,11 +6,11 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import Batch, Groups
-from trainables.methods.base import Method
-from trainables.methods.clusters import cluster
-from trainables.model import Butd
-from trainables.questions import Indices
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch, Groups
+from trainables.data.questions import Indices
+from trainables.methods.shared.base import Method
+from trainables.methods.shared.clusters import cluster
 
 WORD_CLUSTERS = 100
 

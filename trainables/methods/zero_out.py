@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from trainables.batch import Batch
-from trainables.methods.base import Method
-from trainables.methods.losses import answer_loss
-from trainables.model import Butd
-from trainables.questions import Indices
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.data.questions import Indices
+from trainables.methods.shared.base import Method
+from trainables.methods.shared.losses import answer_loss
 from trainables.settings import ModelSettings, Optimizer
 
 

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.data import TrainingData, cut
-from trainables.methods.base import Method
-from trainables.model import Butd
-from trainables.questions import Indices, Questions
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.data.questions import Indices, Questions
+from trainables.data.training_data import TrainingData, cut
+from trainables.methods.shared.base import Method
 from trainables.settings import ModelSettings
 
 _EVALUATION_BATCH = 512

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from trainables.methods.base import Method
+from trainables.methods.shared.base import Method
 
 
 def load_method(reference: str, import_paths: Sequence[Path] = ()) -> type[Method]:

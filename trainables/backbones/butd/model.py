@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.data import TrainingData
-from trainables.model.attention import Attention, Regions
-from trainables.model.layers import NormedLinear, fully_connected
-from trainables.model.question_encoder import QuestionEncoder
+from trainables.backbones.butd.attention import Attention, Regions
+from trainables.backbones.butd.question_encoder import QuestionEncoder
+from trainables.backbones.layers import NormedLinear, fully_connected
+from trainables.data.batch import Batch
+from trainables.data.training_data import TrainingData
 from trainables.settings import ModelSettings
 
 

@@ -3,9 +3,9 @@
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from trainables.methods.base import Method
-from trainables.model import Butd
-from trainables.model.layers import mlp
+from trainables.backbones.butd import Butd
+from trainables.backbones.layers import mlp
+from trainables.methods.shared.base import Method
 from trainables.settings import Optimizer
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save
 
-from trainables.data import TrainingData
-from trainables.evaluation import Evaluation
-from trainables.job import Job
-from trainables.methods.lookup import load_method
-from trainables.trainer import Trainer
-from trainables.trial_files import Epoch, TrialFiles
+from trainables.data.training_data import TrainingData
+from trainables.methods.shared.lookup import load_method
+from trainables.training.evaluation import Evaluation
+from trainables.training.job import Job
+from trainables.training.trainer import Trainer
+from trainables.training.trial_files import Epoch, TrialFiles
 from vqa_data.dataset import DataSet
 from vqa_data.storage import write_atomically
 

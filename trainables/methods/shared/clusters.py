@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trainables.questions import Indices
+from trainables.data.questions import Indices
 
 
 def cluster(points: Any, clusters: int, seed: int) -> Indices:

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from trainables.data import TrainingData
-from trainables.questions import Indices, Questions
+from trainables.data.questions import Indices, Questions
+from trainables.data.training_data import TrainingData
 
 
 class Retriever:

@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.methods.base import Method
-from trainables.model import Butd
-from trainables.questions import Indices
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.data.questions import Indices
+from trainables.methods.shared.base import Method
 from vqa_data.dataset import DataSet
 from vqa_data.errors import suggestion
 

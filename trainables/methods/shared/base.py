@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from trainables.batch import Batch
-from trainables.data import TrainingData, cut
-from trainables.methods.losses import answer_loss
-from trainables.model import Butd
-from trainables.questions import Indices
+from trainables.backbones.butd import Butd
+from trainables.data.batch import Batch
+from trainables.data.questions import Indices
+from trainables.data.training_data import TrainingData, cut
+from trainables.methods.shared.losses import answer_loss
 from trainables.settings import Dropout, ModelSettings, Optimizer, Settings
 from vqa_data.dataset import DataSet
 

@@ -6,8 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch, Groups
-from trainables.model.layers import NormedLinear, fully_connected, masked_softmax
+from trainables.backbones.layers import NormedLinear, fully_connected, masked_softmax
+from trainables.data.batch import Batch, Groups
 from trainables.settings import ModelSettings
 
 

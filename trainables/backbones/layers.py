@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from trainables.model.products import linear
+from trainables.backbones.products import linear
 
 HIDDEN_LOGIT = -1e4  # Finite, so that a row with nothing left in it gives no NaN.
 

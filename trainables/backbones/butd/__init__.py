@@ -1,6 +1,6 @@
 """BUTD in separable stages: encode questions, project regions, attend, answer."""
 
-from trainables.model.attention import Regions
-from trainables.model.butd import Butd
+from trainables.backbones.butd.attention import Regions
+from trainables.backbones.butd.model import Butd
 
 __all__ = ["Butd", "Regions"]

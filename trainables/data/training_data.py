@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from trainables.batch import Batch, Groups, send
-from trainables.questions import SPECIAL_TOKENS, Indices, Questions
+from trainables.data.batch import Batch, Groups, send
+from trainables.data.questions import SPECIAL_TOKENS, Indices, Questions
 from vqa_data.dataset import DataSet
 
 _CARD_SHARE_FOR_FEATURES = 0.6

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.batch import send
-from trainables.model.products import linear
-from trainables.questions import PAD, SPECIAL_TOKENS, Indices
+from trainables.backbones.products import linear
+from trainables.data.batch import send
+from trainables.data.questions import PAD, SPECIAL_TOKENS, Indices
 from trainables.settings import ModelSettings
 
 

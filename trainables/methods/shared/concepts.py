@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from trainables.data import TrainingData
-from trainables.questions import SPECIAL_TOKENS, UNKNOWN, Indices, Questions
+from trainables.data.questions import SPECIAL_TOKENS, UNKNOWN, Indices, Questions
+from trainables.data.training_data import TrainingData
 from vqa_data.accuracy import normalise
 from vqa_data.text import FUNCTION_WORDS
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from trainables.questions import Indices, Questions
+from trainables.data.questions import Indices, Questions
 
 
 def send(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:

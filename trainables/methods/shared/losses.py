@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.model import Regions
+from trainables.backbones.butd import Regions
 
 
 def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:

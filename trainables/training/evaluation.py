@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trainables.data import TrainingData
-from trainables.questions import Questions
-from trainables.trainer import Trainer
+from trainables.data.questions import Questions
+from trainables.data.training_data import TrainingData
+from trainables.training.trainer import Trainer
 from vqa_data.accuracy import summarise
 
 TRAIN_SAMPLE = 4000

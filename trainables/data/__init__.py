@@ -1,0 +1,1 @@
+"""The open part of a data set as arrays and batches."""

@@ -1,0 +1,1 @@
+"""The bases and helpers that methods share."""
