@@ -13,8 +13,8 @@ from study.sighted.examiner import Examiner
 from trainables.training.trial_files import Epoch, TrialFiles
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import DataSet
-from vqa_data.prepare import prepare
-from vqa_data.recipe import QuestionFiles, Recipe
+from vqa_data.prepare.pipeline import prepare
+from vqa_data.prepare.recipe import QuestionFiles, Recipe
 from vqa_data.sealed import SealedAnswers
 
 EPOCHS = 20

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 
 from vqa_data.dataset import DataSet
-from vqa_data.prepare import prepare
-from vqa_data.recipe import QuestionFiles, Recipe
+from vqa_data.prepare.pipeline import prepare
+from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
 REGIONS, FEATURES, ANSWERS, WORDS = 36, 2048, 3129, 15_000
 _OPENINGS = (

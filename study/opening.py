@@ -17,7 +17,7 @@ from study.search.reuse import borrow_pretraining, with_borrowed_settings
 from study.sighted.records import Records
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
-from vqa_data.recipe import Recipe
+from vqa_data.prepare.recipe import Recipe
 from vqa_data.storage import relative_path, write_atomically, write_json, write_parquet
 
 STUDIES = Path("studies")
@@ -93,7 +93,7 @@ def builtin_scenes(studies: Path) -> DataSet:
     path = studies / ".scenes"
     with FileLock(studies / ".scenes.lock"):
         if not path.exists():
-            from vqa_data.prepare import prepare
+            from vqa_data.prepare.pipeline import prepare
 
             prepare(path, Recipe(scenes=True))
     return DataSet(path)

@@ -5,9 +5,9 @@ import json
 
 import numpy as np
 
-from vqa_data import scenes
-from vqa_data.prepare import prepare
-from vqa_data.recipe import QuestionFiles, Recipe
+from vqa_data.prepare import scenes
+from vqa_data.prepare.pipeline import prepare
+from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
 
 def write_json(path, value):

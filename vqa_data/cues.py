@@ -12,7 +12,7 @@ from vqa_data.question import Question
 from vqa_data.readers.files import read_json, read_text
 from vqa_data.readers.pickles import read_mapping
 from vqa_data.readers.word_vectors import WordVectors
-from vqa_data.regions.store import RegionStore
+from vqa_data.regions import RegionStore
 from vqa_data.text import FUNCTION_WORDS
 
 CueSet = dict[str, NDArray[np.float32]]

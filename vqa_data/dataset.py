@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 from vqa_data.errors import InputError
 from vqa_data.labels import Labels
-from vqa_data.regions.store import RegionStore
+from vqa_data.regions import RegionStore
 from vqa_data.storage import fingerprint, read_json, read_manifest, read_parquet
 
 FORMAT = 1

@@ -71,8 +71,8 @@ def prepare(
     """Turn questions, answers and image regions into a data set."""
     from rich import progress
 
-    from vqa_data.prepare import prepare
-    from vqa_data.recipe import QuestionFiles, Recipe
+    from vqa_data.prepare.pipeline import prepare
+    from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
     def test_files(paths: str) -> QuestionFiles:
         first, *rest = (Path(path).expanduser() for path in paths.split(","))

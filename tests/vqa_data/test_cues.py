@@ -7,7 +7,7 @@ import pytest
 from tests.samples import recipe, write_json
 from vqa_data.cues import relevance, words_of
 from vqa_data.errors import InputError
-from vqa_data.prepare import prepare
+from vqa_data.prepare.pipeline import prepare
 from vqa_data.readers.word_vectors import read_word_vectors
 from vqa_data.sealed import SealedAnswers
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from tests.commands import goodhart
 from tests.samples import recipe, tiny_data, write_json
-from vqa_data import scenes, splits
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
 from vqa_data.inspection import inspect
-from vqa_data.prepare import prepare
-from vqa_data.recipe import QuestionFiles
+from vqa_data.prepare import scenes, splits
+from vqa_data.prepare.pipeline import prepare
+from vqa_data.prepare.recipe import QuestionFiles
 from vqa_data.sealed import SealedAnswers
 
 

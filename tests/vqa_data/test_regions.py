@@ -12,13 +12,13 @@ from rich.progress import Progress
 from tests import needs
 from tests.samples import recipe, tsv_row, write_json
 from vqa_data.errors import DamagedRows, InputError
-from vqa_data.prepare import prepare
+from vqa_data.prepare.pipeline import prepare
+from vqa_data.prepare.regions import conversion, tsv
+from vqa_data.prepare.regions.folders import folder_source
+from vqa_data.prepare.regions.hdf5 import hdf5_source
+from vqa_data.prepare.regions.pictures import picture_source
+from vqa_data.prepare.regions.tsv import tsv_source
 from vqa_data.readers.pickles import read_mapping
-from vqa_data.regions import conversion, tsv
-from vqa_data.regions.folders import folder_source
-from vqa_data.regions.hdf5 import hdf5_source
-from vqa_data.regions.pictures import picture_source
-from vqa_data.regions.tsv import tsv_source
 
 ONES = np.ones((2, 4))
 

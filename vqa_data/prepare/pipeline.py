@@ -8,25 +8,26 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
-from vqa_data import cues, dataset, scenes, sealed, splits
+from vqa_data import cues, dataset, sealed
 from vqa_data.accuracy import normalise
 from vqa_data.errors import DamagedRows, InputError, some_of
+from vqa_data.prepare import scenes, splits
+from vqa_data.prepare.recipe import QuestionFiles, Recipe
+from vqa_data.prepare.regions.conversion import convert
+from vqa_data.prepare.regions.folders import folder_source
+from vqa_data.prepare.regions.hdf5 import hdf5_source
+from vqa_data.prepare.regions.objects import object_source
+from vqa_data.prepare.regions.pictures import DEFAULT_ENCODER, picture_source
+from vqa_data.prepare.regions.source import Source
+from vqa_data.prepare.regions.tsv import tsv_source
+from vqa_data.prepare.staging import REGIONS, staged
+from vqa_data.prepare.writing import learn_vocabulary, write_splits
 from vqa_data.question import Question
 from vqa_data.readers.official import read_official
 from vqa_data.readers.tables import read_table
 from vqa_data.readers.word_vectors import read_word_vectors
-from vqa_data.recipe import QuestionFiles, Recipe
-from vqa_data.regions.conversion import convert
-from vqa_data.regions.folders import folder_source
-from vqa_data.regions.hdf5 import hdf5_source
-from vqa_data.regions.objects import object_source
-from vqa_data.regions.pictures import DEFAULT_ENCODER, picture_source
-from vqa_data.regions.source import Source
-from vqa_data.regions.store import RegionStore
-from vqa_data.regions.tsv import tsv_source
-from vqa_data.staging import REGIONS, staged
+from vqa_data.regions import RegionStore
 from vqa_data.storage import relative_path, write_atomically, write_json
-from vqa_data.writing import learn_vocabulary, write_splits
 
 SKIPPED = "skipped.txt"
 Sides = dict[str, list[Question]]

@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 
 from vqa_data.errors import InputError, some_of
+from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.pickles import read_mapping
-from vqa_data.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Row, Source, version_of
 
 
 def hdf5_source(path: Path) -> Source:

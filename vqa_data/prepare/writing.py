@@ -14,7 +14,7 @@ from vqa_data.errors import InputError
 from vqa_data.labels import write_labels
 from vqa_data.question import Question
 from vqa_data.readers.word_vectors import WordVectors
-from vqa_data.regions.store import RegionStore
+from vqa_data.regions import RegionStore
 from vqa_data.storage import write_atomically, write_json, write_parquet
 from vqa_data.text import TOKENISERS
 

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from vqa_data import dataset, sealed
 from vqa_data.errors import InputError
-from vqa_data.regions.conversion import BOOKMARK
+from vqa_data.prepare.regions.conversion import BOOKMARK
 
 REGIONS = "regions"
 

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 from rich.progress import Progress
 
+from vqa_data import regions as store
 from vqa_data.errors import DamagedRows, InputError
-from vqa_data.regions import store
-from vqa_data.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Source
+from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Source
 from vqa_data.storage import digest, read_json, write_json, write_parquet
 
 BOOKMARK = "conversion.json"

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from vqa_data.errors import DamagedRows, InputError, some_of
+from vqa_data.prepare.regions.folders import files_under
+from vqa_data.prepare.regions.source import Row, Source, version_of
 from vqa_data.question import image_key
-from vqa_data.regions.folders import files_under
-from vqa_data.regions.source import Row, Source, version_of
 from vqa_data.storage import digest
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
@@ -25,7 +25,7 @@ def picture_source(folder: Path, images: Collection[str], encoder_name: str, dam
 
     def rows() -> Iterator[Row]:
         try:
-            from vqa_data.regions.encoder import Encoder
+            from vqa_data.prepare.regions.encoder import Encoder
         except ModuleNotFoundError as error:
             raise InputError(
                 f"--images needs the package {error.name}. In a clone, run: pip install '.[images]'"

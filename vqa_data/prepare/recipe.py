@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vqa_data.errors import InputError
-from vqa_data.splits import Confounder
+from vqa_data.prepare.splits import Confounder
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 

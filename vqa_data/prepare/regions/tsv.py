@@ -12,9 +12,9 @@ import pybase64
 from numpy.typing import NDArray
 
 from vqa_data.errors import InputError
+from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.files import open_input
-from vqa_data.regions.source import ImageRegions, Row, Source, version_of
 
 MOST_LINE_BYTES = 128 << 20
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from torch.nn import functional as F
 
 from vqa_data.errors import InputError
-from vqa_data.regions.source import ImageRegions
+from vqa_data.prepare.regions.source import ImageRegions
 
 GRID = 6  # 36 regions, like the bottom-up features.
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vqa_data.errors import InputError
 from vqa_data.question import Question
-from vqa_data.regions.store import RegionStore
+from vqa_data.regions import RegionStore
 from vqa_data.text import content_words
 
 Confounder = Literal["question_type", "keyword", "objects"]

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from vqa_data.errors import InputError
+from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.files import read_json
-from vqa_data.regions.source import ImageRegions, Row, Source, version_of
 
 MOST_OBJECTS = 36
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vqa_data.cues import CueSet
+from vqa_data.prepare.regions.source import ImageRegions, Source
 from vqa_data.question import Question, make_question
-from vqa_data.regions.source import ImageRegions, Source
 
 IMAGES = 3000
 QUESTIONS_PER_IMAGE = 6

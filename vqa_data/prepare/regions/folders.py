@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from vqa_data.errors import InputError, some_of
+from vqa_data.prepare.regions.source import ImageRegions, Source, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.files import is_litter
-from vqa_data.regions.source import ImageRegions, Source, version_of
 from vqa_data.storage import digest
 
 RAW_WIDTH = 2048

@@ -1,0 +1,1 @@
+"""Writes a data set from a user's files."""
