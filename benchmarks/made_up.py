@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.synthetic import ANSWERS
 from search_spaces.loading import load_study
-from study.opening import make_request
+from study.planning.request import make_request
+from study.scoring.scorer import Examiner
 from study.search.search import Search
-from study.sighted.examiner import Examiner
 from trainables.training.trial_files import Epoch, TrialFiles
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import DataSet

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from study.audit.study import Study
-from study.sighted.records import TRIAL_COLUMNS
+from study.store.sighted import TRIAL_COLUMNS
 
 _GOODHART = [sys.executable, "-m", "study"]
 

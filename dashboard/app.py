@@ -10,7 +10,7 @@ import streamlit as st
 
 from dashboard.drawing import IN_URL, say
 from dashboard.library import Library
-from study.audit.formats.html import table_style
+from study.report.formats.html import table_style
 from vqa_data.errors import InputError
 
 PAGES = {

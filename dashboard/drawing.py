@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from study.audit.charts.front import CLICKED
-from study.audit.document import Block, Figure, Note, Table
-from study.audit.formats.data import table_csv
-from study.audit.formats.figures import PictureFormat, render
-from study.audit.formats.html import html_table
-from study.audit.formats.markdown import escape
 from study.audit.study import Study
+from study.report.charts.front import CLICKED
+from study.report.document import Block, Figure, Note, Table
+from study.report.formats.data import table_csv
+from study.report.formats.figures import PictureFormat, render
+from study.report.formats.html import html_table
+from study.report.formats.markdown import escape
 
 IN_URL: dict[str, Any] = {"bind": "query-params", "persist_state": "session"}
 

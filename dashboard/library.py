@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from cachetools import LRUCache, cached
 
 from study.audit.study import Study
-from study.folder import StudyFolder
-from study.sighted.records import Records
+from study.store.folder import StudyFolder
+from study.store.sighted import Records
 from vqa_data.errors import InputError
 
 T = TypeVar("T")

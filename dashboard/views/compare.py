@@ -2,8 +2,8 @@ import streamlit as st
 
 from dashboard.drawing import IN_URL, has_scores, show
 from dashboard.library import Library
-from study.audit.report import across
 from study.audit.rules import RULES
+from study.report.sections import across
 
 
 def draw(library: Library) -> None:

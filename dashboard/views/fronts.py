@@ -6,13 +6,13 @@ import streamlit as st
 
 from dashboard.drawing import IN_URL, has_scores, say, show, show_figure
 from dashboard.library import Library
-from study.audit.charts.front import CLICKED
-from study.audit.document import Block, Figure
-from study.audit.report.conditions import notes
-from study.audit.report.fronts import front_figure, front_table
-from study.audit.report.picks import headline, takeaway
-from study.audit.report.searches import curve_figure
 from study.audit.study import Study
+from study.report.charts.front import CLICKED
+from study.report.document import Block, Figure
+from study.report.sections.conditions import notes
+from study.report.sections.fronts import front_figure, front_table
+from study.report.sections.picks import headline, takeaway
+from study.report.sections.searches import curve_figure
 from vqa_data.errors import InputError
 
 _SIZE = 700, 400

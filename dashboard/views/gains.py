@@ -4,14 +4,14 @@ import streamlit as st
 from dashboard.drawing import IN_URL, has_scores, say, show
 from dashboard.library import Library
 from study.audit.answers import disagreements
-from study.audit.charts.basic import box_chart
 from study.audit.checks import Check, Claim, checked_methods, run_checks
 from study.audit.comparison import cue_variants
-from study.audit.report import gains
-from study.audit.report.grounding import grounding_table
-from study.audit.report.ladders import retraining_figure, strength_figure
 from study.audit.rules import RULES
 from study.audit.study import Study
+from study.report.charts.basic import box_chart
+from study.report.sections import gains
+from study.report.sections.grounding import grounding_table
+from study.report.sections.ladders import retraining_figure, strength_figure
 
 _EXAMPLES = 3
 

@@ -2,7 +2,7 @@ import streamlit as st
 
 from dashboard.drawing import IN_URL, show
 from dashboard.library import Library
-from study.audit.report import searches
+from study.report.sections import searches
 
 
 def draw(library: Library) -> None:

@@ -1,7 +1,7 @@
 from dashboard.drawing import has_scores, show
 from dashboard.library import Library
-from study.audit.report import picks, selection
 from study.audit.selection import gap_parts
+from study.report.sections import picks, selection
 
 
 def draw(library: Library) -> None:

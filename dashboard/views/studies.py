@@ -2,7 +2,7 @@ import streamlit as st
 
 from dashboard.drawing import say, show
 from dashboard.library import Library
-from study.audit.report.across import study_table
+from study.report.sections.across import study_table
 
 
 def draw(library: Library) -> None:

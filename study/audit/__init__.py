@@ -1,1 +1,1 @@
-"""Selection rules, statistics, reports and charts, all replayed from a study folder."""
+"""Selection rules, the gap, statistics and checks, as functions of tables and arrays."""

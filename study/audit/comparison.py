@@ -7,7 +7,7 @@ import pandas as pd
 
 from study.audit.statistics import Estimate, over_seeds, overlap, welch
 from study.audit.study import Study
-from study.sighted.records import Probe
+from study.store.sighted import Probe
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from study.audit.rules import RULES, NoPickError, Terms
-from study.folder import Change, Manifest, TrialFacts
+from study.store.folder import Change, Manifest, TrialFacts
 
 OFF = "regularizer off"
 LATE = "changed after sealed scores existed"

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from study.audit.marks import Marker
 from study.audit.rules import RULES, NoPickError, Terms
 from study.audit.statistics import ImageBootstrap
-from study.folder import StudyFolder
-from study.sighted.records import BOOKKEEPING, CREDIT_SCALE, TRIAL_COLUMNS, Records, score_columns
+from study.store.folder import StudyFolder
+from study.store.sighted import BOOKKEEPING, CREDIT_SCALE, TRIAL_COLUMNS, Records, score_columns
 from vqa_data.accuracy import USUAL_TYPES, in_display_order
 from vqa_data.storage import damaged
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import Console
 
-    from study.audit.document import Document
+    from study.report.document import Document
 
 StudyPath = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
 Sealed = Annotated[
@@ -28,8 +28,8 @@ def stderr_console() -> "Console":
 
 
 def show_table(title: str, table: "pd.DataFrame", caption: str = "", style: str = ".2f") -> None:
-    from study.audit.document import Cell, Table, number
-    from study.audit.formats.text import print_block, stdout_console
+    from study.report.document import Cell, Table, number
+    from study.report.formats.text import print_block, stdout_console
 
     def cell(value: Any) -> Cell:
         if isinstance(value, str) or value != value or value is None:
@@ -41,7 +41,7 @@ def show_table(title: str, table: "pd.DataFrame", caption: str = "", style: str 
 
 
 def show_document(document: "Document", kind: DocumentFormat) -> None:
-    from study.audit.formats import data, html, latex, markdown, text
+    from study.report.formats import data, html, latex, markdown, text
 
     if kind == "text":
         text.print_document(document, text.stdout_console())

@@ -118,7 +118,7 @@ def inspect(
     output: Annotated[Literal["text", "json"], FORMAT] = "text",
 ) -> None:
     """Show a data set's sizes, coverage and measured shift, and what to beware of."""
-    from study.audit.formats.data import dumps
+    from study.report.formats.data import dumps
     from vqa_data.dataset import DataSet
     from vqa_data.inspection import inspect
     from vqa_data.sealed import FOLDER, SealedAnswers

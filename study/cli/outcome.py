@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from study.audit.formats.text import print_block, stdout_console
-from study.audit.report.conditions import notes
-from study.audit.report.picks import headline
 from study.audit.study import Study
 from study.cli.common import show_table
-from study.search.estimate import estimate
-from study.search.plan import Plan
-from study.sighted.tracking import tracking_uri, without_secrets
+from study.planning.estimate import estimate
+from study.planning.plan import Plan
+from study.report.formats.text import print_block, stdout_console
+from study.report.sections.conditions import notes
+from study.report.sections.picks import headline
+from study.tracking.mirror import tracking_uri, without_secrets
 
 
 def show_estimate(plan: Plan) -> None:

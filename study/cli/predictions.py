@@ -22,8 +22,8 @@ def predict(
     split: Annotated[str, typer.Option(help="val, id_test, ood_test or a further test set.")] = "ood_test",
 ) -> None:
     """Print a pick's answers in the official results format."""
-    from study.audit.formats.data import dumps
     from study.audit.study import Study
+    from study.report.formats.data import dumps
 
     study = Study(folder)
     method = method or (study.methods[0] if len(study.methods) == 1 else "")
@@ -49,7 +49,7 @@ def score(
     output: Annotated[Literal["text", "json"], FORMAT] = "text",
 ) -> None:
     """Give the official VQA accuracy of a file of predictions."""
-    from study.audit.formats.data import dumps
+    from study.report.formats.data import dumps
     from vqa_data.accuracy import USUAL_TYPES, summarise
     from vqa_data.readers.official import read_annotations
     from vqa_data.scoring import score_file
@@ -76,6 +76,6 @@ def compare(
     output: Annotated[DocumentFormat, FORMAT] = "text",
 ) -> None:
     """Give paired statistics for the prediction files of any models."""
-    from study.audit.outside import compare_files
+    from study.report.outside import compare_files
 
     show_document(compare_files(annotations, predictions), output)

@@ -13,10 +13,10 @@ from vqa_data.errors import InputError
 
 def trials(folder: StudyPath, output: Annotated[Literal["text", "csv", "json"], FORMAT] = "text") -> None:
     """List every trial and epoch with its scores."""
-    from study.audit.formats.data import csv_text, dumps
-    from study.audit.report.picks import as_records
     from study.audit.study import Study
-    from study.sighted.records import TRIAL_COLUMNS
+    from study.report.formats.data import csv_text, dumps
+    from study.report.sections.picks import as_records
+    from study.store.sighted import TRIAL_COLUMNS
 
     study = Study(folder)
     if output == "json":
@@ -41,9 +41,9 @@ def report(
     ] = "oracle",
 ) -> None:
     """Show each rule's picks, what test-set selection buys, and whether the gains are real."""
-    from study.audit.formats.figures import save_figures
-    from study.audit.report import build_report
     from study.audit.study import Study
+    from study.report.formats.figures import save_figures
+    from study.report.sections import build_report
 
     document = build_report(Study(folder), check)
     show_document(document, output)

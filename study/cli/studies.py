@@ -14,8 +14,8 @@ Data = Annotated[
 
 def methods(output: Annotated[Literal["text", "json"], FORMAT] = "text") -> None:
     """List the built-in methods, with their needs, published settings and search spaces."""
-    from study.audit.formats.data import dumps
-    from study.listing import describe_methods, method_text
+    from study.commands.listing import describe_methods, method_text
+    from study.report.formats.data import dumps
 
     found = describe_methods()
     print(dumps(found) if output == "json" else "\n".join(map(method_text, found)), end="")
@@ -40,7 +40,7 @@ def run(
 
     settings, origin = load_study(study, overrides or (), data)  # Before torch loads, so that a typo costs no wait.
     from study.cli.outcome import show_estimate, show_outcome
-    from study.opening import make_request
+    from study.planning.request import make_request
 
     if dry_run:
         with tempfile.TemporaryDirectory() as scratch:
@@ -49,7 +49,7 @@ def run(
                 show_estimate(each.plan)
         return
     request, console = make_request(settings, origin, out), stderr_console()
-    from study import running
+    from study.commands import running
 
     try:
         running.run(request, sealed, console)
@@ -62,9 +62,9 @@ def run(
 
 def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT] = "text") -> None:
     """Show how far a study is, and why trials failed. It shows no sealed score."""
-    from study.audit.formats.data import dumps
     from study.audit.overview import progress_table, state_of
     from study.audit.study import Study
+    from study.report.formats.data import dumps
 
     study = Study(folder)
     progress, table, unscored = study.progress, progress_table(study), study.unscored_epochs
@@ -86,8 +86,8 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
 
 def sync(folder: StudyPath, data: Data = None, sealed: Sealed = None) -> None:
     """Score what is unscored, and bring MLflow up to date."""
-    from study import syncing
     from study.audit.study import Study
+    from study.commands import syncing
 
     mirrored = syncing.sync(folder, data, sealed, stderr_console())
     scored = Study(folder).table["ood_test_all"].notna()

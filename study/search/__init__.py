@@ -1,1 +1,1 @@
-"""Optuna and Ray Tune. This side is blind: it sees `val` scores and nothing sealed."""
+"""Optuna: what to train next."""

@@ -11,9 +11,9 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from search_spaces.schema import Range, StudyFile
-from study.folder import Origin, State, TrialFacts, safe_name
+from study.planning.plan import MethodPlan
 from study.search.distributions import distributions
-from study.search.plan import MethodPlan
+from study.store.folder import Origin, State, TrialFacts, safe_name
 
 RANDOM_START_UP = 4  # Rungs count towards it.
 _STATES: dict[TrialState, State] = {

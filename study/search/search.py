@@ -5,10 +5,10 @@ from typing import Any
 
 import optuna
 
-from study.folder import Progress, TrialFacts
+from study.planning.plan import Plan
 from study.search.arm import Arm
 from study.search.journal import Journal
-from study.search.plan import Plan
+from study.store.folder import Progress, TrialFacts
 from trainables.training.job import Job
 from vqa_data.storage import write_json
 

@@ -4,7 +4,7 @@ import pytest
 
 from search_spaces.catalog import builtin_methods, presets
 from search_spaces.loading import load_study
-from study.opening import make_request
+from study.planning.request import make_request
 from tests import samples
 from tests.commands import goodhart
 

@@ -7,7 +7,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend
 
 from search_spaces.loading import load_study
-from study.opening import make_request
+from study.planning.request import make_request
 from study.search.search import Search
 from tests.samples import write_json
 

@@ -13,12 +13,12 @@ from markdown_it import MarkdownIt
 from study.audit import fronts
 from study.audit.checks import CHECKS
 from study.audit.comparison import probes
-from study.audit.document import Section, Table
-from study.audit.formats.latex import to_latex
 from study.audit.marks import OFF
-from study.audit.report import build_report
 from study.audit.selection import gap_parts
 from study.audit.study import Study
+from study.report.document import Section, Table
+from study.report.formats.latex import to_latex
+from study.report.sections import build_report
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from study.audit import statistics
-from study.audit.document import Number
+from study.report.document import Number
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 100)), min_size=1, max_size=7))

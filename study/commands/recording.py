@@ -1,0 +1,76 @@
+"""Keeps the records and MLflow up to date beside a running search, and never holds it up."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+from study.audit.study import Study
+from study.scoring.scorer import Examiner
+from study.store.folder import StudyFolder
+from study.tracking.mirror import Mirror, without_secrets
+from vqa_data.errors import InputError
+
+_LEAST_PAUSE = 2.0
+_WORKING_SHARE = 0.02  # Pauses grow with the study, so that its cost per trial does not.
+
+
+class Office:
+    def __init__(self, folder: StudyFolder, examiner: Examiner, uri: str, warn: Callable[[str], None]) -> None:
+        self._folder, self._examiner, self._uri, self._warn = folder, examiner, uri, warn
+        self._mirror: Mirror | None = None
+        self._closing = threading.Event()
+        self._troubled: set[str] = set()
+        # Apart, so that a silent MLflow server does not delay the records.
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[chore], daemon=True) for chore in (self._examine, self._track)
+        ]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        for thread in self._threads:
+            thread.join()
+        self._examine()
+        self.finish_mirror()
+
+    def finish_mirror(self) -> bool:
+        """Returns whether MLflow now shows all that the folder holds."""
+        self._troubled.discard("mlflow")
+        return self._track(running=False)
+
+    def _repeat(self, chore: Callable[[], object]) -> None:
+        pause = 0.0
+        while not self._closing.wait(pause):
+            started = time.thread_time()
+            chore()
+            spent = time.thread_time() - started if pause else 0  # The first round pays for imports.
+            pause = max(_LEAST_PAUSE, spent / _WORKING_SHARE)
+
+    def _examine(self) -> None:
+        try:
+            self._examiner.examine()
+        except (OSError, InputError) as error:
+            self._warn_once("records", f"The records are behind: {error} `goodhart sync` brings them up to date.")
+
+    def _track(self, running: bool = True) -> bool:
+        try:
+            study = Study(self._folder.path)
+            self._mirror = self._mirror or Mirror(study, self._uri)
+            self._mirror.update(study, running)
+        except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
+            self._mirror = None  # A request may have arrived though its reply did not, so look again.
+            reason = without_secrets(f"{type(error).__name__}: {error}", self._uri).splitlines()[0][:200]
+            message = f"MLflow at {without_secrets(self._uri, self._uri)} is behind ({reason})."
+            self._warn_once("mlflow", f"{message} Nothing is lost: `goodhart sync` brings it up to date.")
+            return False
+        return True
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._troubled:
+            self._troubled.add(topic)
+            self._warn(message)

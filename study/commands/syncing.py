@@ -1,0 +1,71 @@
+"""`sync`: the sighted side by itself, on a study whose search ran earlier or elsewhere."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from search_spaces.schema import SCENES
+from study.audit.study import Study
+from study.commands.recording import Office
+from study.planning.request import builtin_scenes
+from study.probes.measuring import run_probes
+from study.scoring.scorer import Examiner
+from study.store.folder import StudyFolder
+from study.tracking.mirror import tracking_uri
+from vqa_data.dataset import DataSet
+from vqa_data.errors import InputError
+from vqa_data.sealed import SealedAnswers
+
+
+def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Console) -> bool:
+    """Returns whether MLflow is up to date."""
+    folder = StudyFolder(path)
+    folder.manifest()
+    uri, mirrored = tracking_uri(folder), []
+    with folder.locked():
+        mirrored.append(_sync_one(folder, data_in, sealed_in, uri, console))
+        if folder.retrained.exists:
+            try:
+                mirrored.append(_sync_one(folder.retrained, None, None, uri, console))
+            except InputError as error:
+                warner(console)(f"The retrained study is left as it was: {error}")
+    return all(mirrored)
+
+
+def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, uri: str, console: Console) -> bool:
+    manifest, warn = folder.manifest(), warner(console)
+    data = sealed = None
+    try:
+        if (data_in or manifest.study.data) == SCENES:
+            data = builtin_scenes(folder.path.resolve().parent)
+        else:
+            data = DataSet(Path(data_in) if data_in else (folder.path.resolve() / manifest.study.data).resolve())
+        if data.manifest.fingerprint != manifest.data.fingerprint:
+            raise InputError(f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ.")
+        sealed = SealedAnswers(data, sealed_in)
+    except InputError as error:
+        if data_in or sealed_in or (data and (data.path / "sealed").exists()):
+            raise
+        warn(f"Nothing new can be scored: {error} `--data` says where the data set is now.")
+    examiner = Examiner(folder, sealed)
+    examiner.examine()
+    mirrored = Office(folder, examiner, uri, warn).finish_mirror()
+    if data and sealed:
+        probe_picks(folder, data, sealed, None, console)
+    return mirrored
+
+
+def probe_picks(
+    folder: StudyFolder, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None, console: Console
+) -> None:
+    try:
+        with console.status("Probing the picks with shuffled images and cues"):
+            run_probes(Study(folder.path), data, sealed, import_paths)
+    except Exception as error:  # A method's own code runs here, and the study's scores stand without it.
+        warner(console)(f"The probes stopped early ({type(error).__name__}: {error}).")
+
+
+def warner(console: Console) -> Callable[[str], None]:
+    return lambda message: console.print(Text(message, "yellow"), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Ray: the cluster, the Tuner and the progress display."""

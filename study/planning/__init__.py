@@ -1,0 +1,1 @@
+"""A study file and a data set become a checked plan."""

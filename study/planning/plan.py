@@ -1,0 +1,211 @@
+"""A study file with every default filled in, checked against its methods and data before any training."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from search_spaces.catalog import Space, builtin_methods, space_of
+from search_spaces.loading import Keys, Origin
+from search_spaces.schema import Dimension, Entry, Range, StudyFile
+from study.store.folder import MethodFacts, StudyFolder
+from trainables.methods import CuedMethod, Method
+from trainables.methods.shared.lookup import load_method
+from trainables.settings import ModelSettings
+from trainables.training.job import Job
+from vqa_data.dataset import DataSet
+from vqa_data.errors import suggestion
+
+
+@dataclass(frozen=True)
+class MethodPlan:
+    label: str
+    reference: str
+    kind: type[Method]
+    facts: MethodFacts
+    model: ModelSettings
+    given: Mapping[str, Any]
+    ladder: Sequence[float]  # Empty for a method without a strength.
+    refine: int
+    trials: int
+    epochs: int
+    space: Mapping[str, Dimension]
+
+    def params(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        return self.kind.resolve({**self.given, **chosen}, self.model).model_dump(mode="json")
+
+    @property
+    def rungs(self) -> list[dict[str, Any]]:
+        return [self.params({"strength": strength}) for strength in self.ladder] or [self.params({})]
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(
+            method=self.facts.name,
+            params=dict(self.given),
+            ladder=list(self.ladder) or None,
+            refine=self.refine,
+            trials=self.trials,
+            epochs=self.epochs,
+            space=dict.fromkeys(space_of(self.facts.name).space) | dict(self.space),
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: StudyFile
+    data: DataSet
+    folder: StudyFolder
+    methods: Mapping[str, MethodPlan]
+    pretraining: MethodPlan
+    import_paths: Sequence[Path]
+
+    @property
+    def pretrains(self) -> bool:
+        return any(method.facts.fine_tunes for method in self.methods.values())
+
+    def is_pretraining(self, method: MethodPlan, params: Mapping[str, Any]) -> bool:
+        """Whether a trial would repeat its seed's pretraining step for step."""
+        alike = (method.kind, method.epochs) == (self.pretraining.kind, self.pretraining.epochs)
+        return self.pretrains and alike and params == self.pretraining.facts.settings
+
+    def trials_planned(self, method: MethodPlan, seed: int) -> int:
+        """At most: a seed that does not search has no winner to rerun if that is a rung."""
+        searches = method.trials if seed in self.study.searching_seeds else min(method.trials, 1)
+        return len(method.rungs) + method.refine + searches
+
+    def job(self, method: MethodPlan, params: dict[str, Any], seed: int, folder: Path) -> Job:
+        pretrained = self.folder.pretrained(seed).path.resolve()
+        return Job(
+            data=self.data.path.resolve(),
+            folder=folder.resolve(),
+            model=self.study.model,
+            method=method.reference,
+            import_paths=list(self.import_paths),
+            params=params,
+            seed=seed,
+            epochs=method.epochs,
+            objective=self.study.objective,
+            questions=self.study.questions,
+            pretrained=pretrained if method.facts.fine_tunes else None,
+            twin=pretrained if method is not self.pretraining and self.is_pretraining(method, params) else None,
+            cpus=self.study.resources.cpu,
+            gpus=self.study.resources.gpu,
+        )
+
+
+def make_plan(study: StudyFile, origin: Origin, data: DataSet, folder: StudyFolder) -> Plan:
+    for key in ("objective", "questions"):
+        known = {"all", *data.labels("val").answer_types} & {"all", *data.labels("train").answer_types}
+        if (name := getattr(study, key)) not in known:
+            raise origin.mistake([key], f"val has no questions of type '{name}'. {suggestion(name, sorted(known))}")
+    methods = {
+        label: _plan_method(label, entry, ["methods", label], study, origin, data)
+        for label, entry in study.methods.items()
+    }
+    pretrain = Entry(method="butd", params=study.pretrain.params, epochs=study.pretrain.epochs, trials=0)
+    pretraining = _plan_method("pretraining", pretrain, ["pretrain"], study, origin, data)
+    resolved = {
+        "methods": {label: method.entry for label, method in methods.items()},
+        "pretrain": study.pretrain.model_copy(update={"epochs": pretraining.epochs}),
+    }
+    return Plan(study.model_copy(update=resolved), data, folder, methods, pretraining, origin.import_paths)
+
+
+def describe(name: str, model: ModelSettings, given: Mapping[str, Any]) -> MethodFacts:
+    space = space_of(name)
+    kind = load_method(space.method)
+    settings = kind.resolve(given, model).model_dump(mode="json")
+    # A user's method may have parameters without a default, and so without a published value.
+    lacking = {key for key, field in kind.Params.model_fields.items() if field.is_required()}
+    required = {key: given[key] for key in lacking - Method.Params.model_fields.keys()}
+    return MethodFacts(
+        name=name,
+        summary=inspect.cleandoc(kind.__doc__ or "").partition("\n")[0],
+        trains=kind.trains,
+        fine_tunes=kind.fine_tunes,
+        needs_cues=kind.needs_cues,
+        uses_question_types=kind.uses_question_types,
+        uses_word_vectors=kind.uses_word_vectors,
+        relies_on_split=kind.relies_on_split,
+        zero_is_plain=kind.zero_is_plain,
+        reconstructed=kind.reconstructed,
+        published=kind.resolve(required, model).model_dump(mode="json"),
+        published_epochs=space.epochs or model.epochs,
+        settings=settings,
+    )
+
+
+def _plan_method(label: str, entry: Entry, keys: Keys, study: StudyFile, origin: Origin, data: DataSet) -> MethodPlan:
+    name = entry.method or label
+    if ":" not in name and name not in builtin_methods():
+        hint = f"{suggestion(name, builtin_methods())} Name your own as `method: module:Class`."
+        raise origin.mistake([*keys, "method"] if entry.method else keys, f"unknown method '{name}'. {hint}")
+    defaults = space_of(name)
+    try:
+        kind = load_method(defaults.method, origin.import_paths)
+        try:
+            facts = describe(name, study.model, entry.params)
+        except ValidationError as error:
+            raise origin.invalid([*keys, "params"], error, kind.Params) from error
+        params: Any = kind.resolve(entry.params, study.model)
+        kind.check(params, data)
+        if issubclass(kind, CuedMethod):
+            facts.cue_set = kind.cue_set(params, data)
+    except ValueError as error:
+        raise origin.mistake(keys, str(error)) from error
+
+    # A parameter that the entry fixes is searched only if the entry's own space says so.
+    inherited = {key: dimension for key, dimension in defaults.space.items() if key not in entry.params}
+    space = {key: dimension for key, dimension in (inherited | entry.space).items() if dimension is not None}
+    trials = study.trials if entry.trials is None else entry.trials
+    if entry.trials and not space and name not in builtin_methods():
+        raise origin.mistake([*keys, "trials"], "there is nothing to search. Add a `space`.")
+    method = MethodPlan(
+        label=label,
+        reference=defaults.method,
+        kind=kind,
+        facts=facts,
+        model=study.model,
+        given=entry.params,
+        ladder=_ladder(entry, defaults, facts, keys, origin),
+        refine=entry.refine,
+        trials=trials if space else 0,
+        epochs=(entry.epochs or facts.published_epochs) if kind.trains else 1,
+        space=space,
+    )
+    _check_values(method, keys, origin)
+    return method
+
+
+def _ladder(entry: Entry, defaults: Space, facts: MethodFacts, keys: Keys, origin: Origin) -> list[float]:
+    if not facts.has_strength:
+        if entry.ladder or entry.refine:
+            key = "ladder" if entry.ladder else "refine"
+            raise origin.mistake([*keys, key], f"{facts.name} has no strength to vary. Remove this key.")
+        return []
+    own = [facts.settings["strength"]]
+    if "strength" in entry.params:
+        strengths = [*own, *(entry.ladder or [])]
+    else:
+        strengths = (defaults.ladder or own) if entry.ladder is None else entry.ladder
+    ladder = sorted({0.0, *map(float, strengths)})
+    if entry.refine and len(ladder) < 2:
+        raise origin.mistake([*keys, "refine"], "refining needs a ladder with a rung above 0.")
+    return ladder
+
+
+def _check_values(method: MethodPlan, keys: Keys, origin: Origin) -> None:
+    """Try every rung and the ends of every range, so that no trial fails on its settings."""
+    tried: list[tuple[str, str, Any]] = [("ladder", "strength", strength) for strength in method.ladder]
+    for name, dimension in method.space.items():
+        ends = [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension
+        tried += [("space", name, value) for value in ends]
+    for key, name, value in tried:
+        try:
+            method.params({name: value})
+        except ValidationError as error:
+            raise origin.invalid([*keys, key], error, method.kind.Params) from error

@@ -1,0 +1,1 @@
+"""Measurements that need both weights and sealed answers."""

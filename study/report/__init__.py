@@ -1,0 +1,1 @@
+"""Words and draws what the audit computed: sections, charts and formats."""

@@ -1,0 +1,56 @@
+"""The fronts, drawn and measured."""
+
+from collections.abc import Sequence
+
+from study.audit.fronts import COSTS, front_measures, points
+from study.audit.study import Study
+from study.report.charts.front import front_chart
+from study.report.document import SEEDS, Block, Cell, Figure, Note, Table, mean, seeds
+
+NOT_FOR_CHOOSING = "A front is drawn with test scores, so choosing a point on it is test-set selection."
+
+
+def front_figure(
+    study: Study,
+    answer_type: str,
+    methods: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    size: tuple[int, int] = (620, 430),
+    clickable: bool = False,
+) -> Block:
+    shown = points(study, answer_type, methods, seeds)
+    if shown.empty:
+        return Note(f"There is no front here: none of these checkpoints is scored on {answer_type} questions.")
+    return Figure(
+        f"front_{answer_type}",
+        f"In-domain against OOD accuracy, {answer_type} questions",
+        "Up and to the right is better. Each arrow runs from a method's honest pick (the ring) to the pick that the "
+        "test set would have made, averaged over seeds: its rise is the selection gap, its leftward run the price. "
+        "Points are checkpoints, faint where another of the same method and seed beats them on both axes. The dotted "
+        f"path is the ladder, numbered by strength; the band spans the seeds' fronts. {NOT_FOR_CHOOSING}",
+        lambda: front_chart(study, shown, answer_type, size, clickable),
+    )
+
+
+def front_table(study: Study) -> Table:
+    measures = {kind: front_measures(study, kind) for kind in study.headline_types}
+    rows: list[list[Cell]] = []
+    for method in study.methods:
+        for kind, table in measures.items():
+            own = table[table["method"] == method]
+            reached = [own[f"ood_at_{cost}"] for cost in COSTS]
+            within = [
+                mean(scores if scores.notna().all() else [], "in some seed no checkpoint is within that cost")
+                for scores in reached
+            ]
+            rows.append([method, kind, seeds(len(own)), mean(own["hypervolume"], "no scored trial"), *within])
+    reference = f"{study.baseline}'s honest pick" if study.baseline else "the best honest pick"
+    return Table(
+        "fronts",
+        "Fronts compared",
+        "Hypervolume is the share of the (id_test, ood_test) square that a front dominates, from (0, 0). The other "
+        f"columns give the best ood_test score within that many id_test points of {reference}. No rule makes these "
+        f"picks: all use test scores. {SEEDS}",
+        ["Method", "Questions", "Seeds", "Hypervolume", *(f"ood_test at cost {cost}" for cost in COSTS)],
+        rows,
+    )

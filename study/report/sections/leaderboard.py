@@ -1,0 +1,66 @@
+"""Every method in one ranking, and what the checks say of each."""
+
+from collections.abc import Sequence
+
+from study.audit.checks import Check, Claim, Verdict
+from study.audit.study import Study
+from study.report.document import SEEDS, Block, Cell, Table, mean, seeds
+from study.report.sections.picks import marks, score
+
+_PICKS = {"in_domain": "Honest", "published": "Published", "oracle": "Test-set"}
+
+
+def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> list[Block]:
+    honest = study.picked("in_domain").groupby("method")[f"ood_test_{study.objective}"].mean()
+    ranked = list(honest.reindex(study.methods).sort_values(ascending=False, kind="stable").index)
+    in_rank = sorted(claims, key=lambda claim: ranked.index(claim.method))
+    return [_ranking(study, ranked), *([_verdicts(in_rank, checks)] if claims else [])]
+
+
+def _ranking(study: Study, methods: Sequence[str]) -> Table:
+    columns = [("in_domain", "id_test", study.objective)]
+    columns += [(rule, "ood_test", kind) for rule in _PICKS for kind in study.headline_types]
+    rows: list[list[Cell]] = []
+    for method in methods:
+        honest = study.picked("in_domain", method)
+        scores = [
+            score(study, study.picked(rule, method), split, kind, study.why_no_pick(method, rule))
+            for rule, split, kind in columns
+        ]
+        rows.append([method, seeds(len(honest)), *scores, marks(honest)])
+    return Table(
+        "leaderboard",
+        "The leaderboard",
+        f"Ranked by the honest pick (rule in_domain) on ood_test_{study.objective}. No method saw a test score, but to "
+        "choose one from this ranking is test-set selection. Published is the rung at the published strength, at its "
+        f"final epoch, and test-set is the rule oracle. {SEEDS}",
+        ["Method", "Seeds", *(f"{_PICKS[rule]} {split} {kind}" for rule, split, kind in columns), "Honest pick is"],
+        rows,
+    )
+
+
+def _verdicts(claims: Sequence[Claim], checks: Sequence[Check]) -> Table:
+    def named(method: str, verdict: Verdict) -> str:
+        return ", ".join(
+            check.check.replace("_", " ") for check in checks if (check.method, check.verdict) == (method, verdict)
+        )
+
+    kinds = claims[0].study.headline_types
+    rows: list[list[Cell]] = [
+        [
+            claim.method,
+            seeds(len(claim.picks)),
+            *(mean(claim.changes(f"ood_test_{kind}"), claim.why_not, "+.2f") for kind in kinds),
+            "no gain" if claim.comparison and not claim.gains else named(claim.method, "warning"),
+            named(claim.method, "passed"),
+        ]
+        for claim in claims
+    ]
+    return Table(
+        "verdicts",
+        "The checks at a glance",
+        f"On the {claims[0].rule} picks. The section on gains gives each check's figures, and why any was not made. "
+        f"{SEEDS}",
+        ["Method", "Seeds", *(f"Gain on {kind}" for kind in kinds), "Warnings", "Passed"],
+        rows,
+    )

@@ -1,0 +1,31 @@
+"""What the two papers' layouts share."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from study.audit.study import Study
+from study.report.document import Cell, Missing, number
+from study.report.published import published
+from study.report.sections.picks import score
+
+NO_RETRAINING = "the study file sets no retrain_on"
+
+
+def comparability(study: Study) -> str:
+    if study.manifest.data.is_vqa_cp:
+        return "Rows marked published are the paper's, which chose its epochs on the test set."
+    return "The data is not VQA-CP, so the published figures are not comparable and are left out."
+
+
+def published_row(study: Study, table: str, key: str, lead: Sequence[Cell], style: str = ".2f") -> list[list[Cell]]:
+    """The paper's row, to go under ours; none unless the data is VQA-CP."""
+    values = published()[table].get(key) if study.manifest.data.is_vqa_cp else None
+    return [[*lead, *(number(value, "", style) for value in values)]] if values else []
+
+
+def retrained_score(study: Study, rows_in: Callable[[Study], pd.DataFrame], split: str, kind: str) -> Cell:
+    linked = study.retrained
+    return (
+        score(linked, rows_in(linked), split, kind, "not finished when retrained") if linked else Missing(NO_RETRAINING)
+    )

@@ -1,0 +1,178 @@
+"""What each rule picked."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from study.audit.rules import RULES
+from study.audit.study import Study
+from study.report.document import SEEDS, Cell, Missing, Table, mean, number, seeds
+from study.store.sighted import TRIAL_COLUMNS
+
+_TOGETHER = {
+    tuple(RULES): "every rule",
+    tuple(name for name, rule in RULES.items() if not rule.reads_test): "every blind rule",
+}
+
+
+def as_records(rows: pd.DataFrame, study: Study) -> list[dict[str, Any]]:
+    """Rows as `trials` and `picks` give them."""
+    extra = [name for name in ("rule", "marks") if name in rows]
+    records: list[dict[str, Any]] = rows[TRIAL_COLUMNS + extra + study.scores].to_dict("records")
+    return [record | {"params": json.loads(record["params"])} for record in records]
+
+
+def score(
+    study: Study, rows: pd.DataFrame, split: str, answer_type: str, why_no_rows: str = "no finished trial"
+) -> Cell:
+    """The mean over seeds, or the reason that there is none."""
+    if rows.empty:
+        return Missing(why_no_rows)
+    examined = rows[f"{split}_all"].notna().any()
+    why_not = f"{split} has no {answer_type} questions" if examined else study.why_unscored
+    return mean(rows.get(f"{split}_{answer_type}", []), why_not)
+
+
+def marks(rows: pd.DataFrame) -> str:
+    counts = Counter(mark for own in rows["marks"] for mark in own)
+    return "; ".join(
+        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds" for mark, count in counts.items()
+    )
+
+
+def widest_gap(study: Study) -> pd.DataFrame:
+    """The gaps, by seed, of the method that gains most from test-set selection."""
+    gaps = study.gaps
+    return gaps if gaps.empty else gaps[gaps["method"] == gaps.groupby("method")["gap"].mean().idxmax()]
+
+
+def takeaway(study: Study) -> str:
+    gaps = widest_gap(study)
+    if not gaps["gap"].mean() > 0:
+        return "So far, choosing on the test set would have bought nothing."
+    beside = "other" in study.answer_types and "all" == study.objective == study.settings.questions
+    other = f" ({gaps['gap_other'].mean():+.1f} on other questions)" if beside else ""
+    return (
+        f"Choosing on the test set would have added {gaps['gap'].mean():.1f} points to the OOD score of "
+        f"{gaps['method'].iloc[0]}{other}, at a price of {gaps['price'].mean():.1f} in-domain ({seeds(len(gaps))})."
+    )
+
+
+def headline(study: Study) -> Table:
+    rows: list[list[Cell]] = []
+    for method in study.methods:
+        honest, oracle = study.picked("in_domain", method), study.picked("oracle", method)
+        gaps = study.gaps[study.gaps["method"] == method]
+        for kind in study.headline_types:
+            tested = score(study, oracle, "ood_test", kind, study.why_no_pick(method, "oracle"))
+            first = [score(study, honest, "id_test", kind), score(study, honest, "ood_test", kind)]
+            if not study.is_scored:
+                first.insert(0, score(study, honest, "val", kind))
+            gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.2f")
+            rows.append([method, kind, seeds(len(honest)), *first, tested, gap, marks(honest)])
+    honest_columns = [f"Honest {split}" for split in ("val", "id_test", "ood_test")[study.is_scored :]]
+    return Table(
+        "headline",
+        "Honest pick, test-set pick and gap",
+        f"The honest pick (rule in_domain) is chosen on val_{study.objective}; the test-set pick (rule oracle) on "
+        f"ood_test_{study.objective}, and is shown only to expose that practice. {SEEDS}",
+        ["Method", "Questions", "Seeds", *honest_columns, "Test-set ood_test", "Gap", "Honest pick is"],
+        rows,
+    )
+
+
+def rule_table(study: Study) -> Table:
+    columns = [("val", study.objective), *(("id_test", kind) for kind in study.headline_types)]
+    columns += [("ood_test", kind) for kind in study.answer_types]
+    rows: list[list[Cell]] = []
+    for method in study.methods:
+        alike: dict[object, list[str]] = {}
+        for rule in RULES:
+            picks = study.picked(rule, method)
+            identity = (*picks["trial"], *picks["epoch"], _remarks(study, method, rule)) if len(picks) else rule
+            alike.setdefault(identity, []).append(rule)
+        for rules in alike.values():
+            picks, why_not = study.picked(rules[0], method), study.why_no_pick(method, rules[0])
+            scores = [score(study, picks, split, kind, why_not) for split, kind in columns]
+            name = _TOGETHER.get(tuple(rules), ", ".join(rules))
+            rows.append([method, name, seeds(len(picks)), *scores, _remarks(study, method, rules[0])])
+    return Table(
+        "rules",
+        "Every selection rule",
+        f"Rules that pick the same checkpoints share a row. All but oracle are blind. {SEEDS}",
+        ["Method", "Rule", "Seeds", *(f"{split} {kind}" for split, kind in columns), "Notes"],
+        rows,
+    )
+
+
+def _remarks(study: Study, method: str, rule: str) -> str:
+    facts, remarks = study.manifest.methods[method], [marks(study.picked(rule, method))]
+    if rule == "published" and facts.trains:
+        changed = [
+            name for name, value in facts.settings.items() if name != "strength" and facts.published[name] != value
+        ]
+        changed += ["epochs"] * (study.settings.methods[method].epochs != facts.published_epochs)
+        remarks.append(f"with this study's {', '.join(changed)}" if changed else "")
+    return "; ".join(filter(None, remarks))
+
+
+def rule_guide(study: Study) -> Table:
+    rows = [
+        [
+            name,
+            "yes" if rule.reads_test else "no",
+            f"Picks {rule.picks}. It is {rule.standing}. It assumes {rule.assumes}.",
+        ]
+        for name, rule in RULES.items()
+    ]
+    caption = f"The tolerance is {study.settings.tolerance:g}. Ties go to the earlier trial, then the earlier epoch."
+    return Table("rule_guide", "What each rule does", caption, ["Rule", "Reads test data", "Meaning"], rows, prose=True)
+
+
+def seed_table(study: Study) -> Table:
+    picks = study.picks[study.picks["rule"].isin(["in_domain", "oracle"])]
+    columns = [f"{split}_{kind}" for split in ("id_test", "ood_test") for kind in study.headline_types]
+    rows = [
+        [
+            *(str(pick[name]) for name in ("method", "seed", "rule", "trial", "epoch")),
+            number(pick["strength"], "the method has no strength", ".3g"),
+            *(number(pick[name], study.why_unscored) for name in columns),
+        ]
+        for pick in picks.to_dict("records")
+    ]
+    heads = [
+        "Method",
+        "Seed",
+        "Rule",
+        "Trial",
+        "Epoch",
+        "Strength",
+        *(" ".join(name.rsplit("_", 1)) for name in columns),
+    ]
+    return Table(
+        "seeds", "The picks, seed by seed", "The raw points behind the intervals: one seed a row.", heads, rows
+    )
+
+
+def further_tests(study: Study) -> list[Table]:
+    splits = [split for split in study.manifest.data.sealed_splits if split not in ("id_test", "ood_test")]
+    columns = [(split, kind) for split in splits for kind in study.headline_types]
+    rows = [
+        [
+            method,
+            rule,
+            seeds(len(picks)),
+            *(score(study, picks, *column, study.why_no_pick(method, rule)) for column in columns),
+        ]
+        for method in study.methods
+        for rule in ("in_domain", "oracle")
+        for picks in [study.picked(rule, method)]
+    ]
+    heads = ["Method", "Rule", "Seeds", *(" ".join(column) for column in columns)]
+    return (
+        [Table("further_tests", "Further test sets", f"No rule selects on these. {SEEDS}", heads, rows)]
+        if splits
+        else []
+    )

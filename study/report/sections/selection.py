@@ -1,0 +1,152 @@
+"""What selecting on the test set bought."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from study.audit.selection import GapParts, budget_curves, tolerance_curves
+from study.audit.statistics import holm
+from study.audit.study import Study
+from study.report.charts.basic import lines, stacked_bars
+from study.report.document import (
+    IMAGES,
+    SEEDS,
+    Block,
+    Cell,
+    Figure,
+    Note,
+    Table,
+    figure_of,
+    mean,
+    number,
+    p_value,
+    seeds,
+)
+
+_CAVEAT = (
+    "The gap is the ood_test score of the test-set pick (oracle) less that of the honest pick (in_domain). It is never "
+    "negative, so it is not tested against zero. It is conditional on the candidates that this study ran: a search "
+    "steered by the test set would probably find more. Cross-fitting removes only the luck, and does not make "
+    "test-set selection honest."
+)
+_UNSCORED = "no scored questions of that type"
+
+
+def blocks(study: Study, parts: Sequence[GapParts]) -> list[Block]:
+    if not parts:
+        return [Note("No method has had more than one scored candidate to choose from, so there is no gap.")]
+    return [
+        Note(_CAVEAT),
+        _parts_figure(study, parts),
+        _parts_table(study, parts),
+        _sources_table(study, parts),
+        *_budget(study),
+        _tolerance_figure(study),
+    ]
+
+
+def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Figure:
+    names = {"tuning": "tuning to the shift", "luck": "luck"}
+    table = pd.DataFrame([{"method": own.method, **own.seeds[list(names)].mean()} for own in parts]).rename(
+        columns=names
+    )
+    return Figure(
+        "gap_parts",
+        "The gap's two parts",
+        "Each bar is a method's gap, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
+        "tuning to the shift would survive there, but not under another shift.",
+        lambda: stacked_bars(table, study.methods, list(names.values()), f"Points of ood_test_{study.objective}"),
+    )
+
+
+def _parts_table(study: Study, parts: Sequence[GapParts]) -> Table:
+    adjusted = holm([own.tuning.p if own.tuning else None for own in parts])
+    rows: list[list[Cell]] = [
+        [
+            own.method,
+            seeds(len(own.seeds)),
+            *(mean(own.seeds[name], _UNSCORED, "+.2f") for name in ("gap", "luck", "tuning")),
+            number(own.tuning, _UNSCORED, "+.2f"),
+            p_value(p, _UNSCORED),
+            number(own.cross_fitted, _UNSCORED),
+            mean(own.seeds["price"], _UNSCORED, "+.2f"),
+        ]
+        for own, p in zip(parts, adjusted, strict=True)
+    ]
+    return Table(
+        "gap_parts",
+        "Luck, tuning to the shift, and the price",
+        f"On ood_test_{study.objective}. X is the oracle's score when it selects on half of the test images and is "
+        "scored on the other half. Luck is the oracle's score less X, and tuning is X less the honest pick's; p tests "
+        f"tuning by the bootstrap, with Holm's correction. The price is the id_test score given up. {SEEDS} {IMAGES}",
+        ["Method", "Seeds", "Gap", "Luck", "Tuning", "Tuning, by images", "p", "Cross-fitted X", "Price"],
+        rows,
+    )
+
+
+def _sources_table(study: Study, parts: Sequence[GapParts]) -> Table:
+    rows: list[list[Cell]] = []
+    for own in parts:
+        gaps = study.gaps[study.gaps["method"] == own.method]
+        chosen = [mean(own.seeds[name], _UNSCORED, "+.2f") for name in ("epoch_alone", "configuration_alone", "gap")]
+        by_type = [mean(gaps.get(f"gap_{kind}", []), _UNSCORED, "+.2f") for kind in study.answer_types[1:]]
+        rows.append([own.method, seeds(len(gaps)), *chosen, *by_type])
+    return Table(
+        "gap_sources",
+        "Where the gap comes from",
+        f"The gap on ood_test_{study.objective} if the test set chooses only the honest trial's epoch, only the "
+        f"trial (each at its best val epoch), or both; then the whole gap on each answer type. {SEEDS}",
+        [
+            "Method",
+            "Seeds",
+            "Epoch alone",
+            "Configuration alone",
+            "Both",
+            *(f"On {kind}" for kind in study.answer_types[1:]),
+        ],
+        rows,
+    )
+
+
+def _budget(study: Study) -> list[Block]:
+    curves = budget_curves(study)
+    how = (
+        "the best so far, in TPE's order"
+        if study.settings.sampler == "tpe"
+        else "the mean over all subsets of that size"
+    )
+    caption = f"The gap on ood_test_{study.objective} among the first search trials: {how}. Rungs are left out."
+    figure = Figure(
+        "budget",
+        "The gap against the search budget",
+        f"{caption} A line that rises means that more trials buy more from test-set selection.",
+        lambda: lines(curves, study.palette, ("trials", "Search trials"), ("gap", "Gap, mean over seeds")),
+    )
+    rows: list[list[Cell]] = [
+        [method, str(trials), seeds(len(own)), *(mean(own[name], _UNSCORED) for name in ("in_domain", "oracle", "gap"))]
+        for method, of_method in curves.groupby("method", sort=False)
+        for trials, own in of_method.groupby("trials")
+        if trials.bit_count() == 1 or trials == of_method["trials"].max()
+    ]
+    columns = ["Method", "Trials", "Seeds", "in_domain", "oracle", "Gap"]
+    table = Table("budget", "The gap at each budget", f"{caption} {SEEDS}", columns, rows)
+    return [figure_of(curves, "no search trial has ended; `trials: N` adds some", figure), *([table] if rows else [])]
+
+
+def _tolerance_figure(study: Study) -> Block:
+    curves = tolerance_curves(study).melt(["method", "seed", "tolerance"], ["ood_test", "id_test"], "split", "score")
+    figure = Figure(
+        "tolerance",
+        "The tolerance curve",
+        "What the tolerance rule picks if it may give up that many points of val, averaged over seeds. The study's "
+        f"own tolerance is {study.settings.tolerance:g}; choosing another from this chart is test-set selection.",
+        lambda: lines(
+            curves,
+            study.palette,
+            ("tolerance", "Tolerance, in points of val"),
+            ("score", "Accuracy"),
+            "split",
+            x_scale="symlog",
+        ),
+    )
+    return figure_of(curves, "no method has two finished rungs", figure)

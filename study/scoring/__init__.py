@@ -1,0 +1,1 @@
+"""Turns the predictions that trials saved into records."""

@@ -1,0 +1,1 @@
+"""The only code that knows a study folder's paths and formats."""
