@@ -32,8 +32,7 @@ def build(job: Job) -> tuple[Trainer, Evaluation]:
     fingerprint = DataSet(job.data).manifest.fingerprint
     data, evaluation = _load(job.data, fingerprint, job.model.tokeniser, job.questions, job.gpus)
     method = load_method(job.method, job.import_paths)
-    params = method.Params.model_validate(job.params)
-    return Trainer(method, params, job.model, data, job.seed, job.epochs), evaluation
+    return Trainer(method, method.recorded(job.params), job.model, data, job.seed, job.epochs), evaluation
 
 
 class Trial:

@@ -28,6 +28,8 @@ class Method(nn.Module):
     relies_on_split: ClassVar[bool] = False  # Uses the question types that built the split, or its inversion.
     zero_is_plain: ClassVar[bool] = True  # At strength 0 nothing of the method is left.
     reconstructed: ClassVar[bool] = False  # Parts could not be confirmed from the authors' text or code.
+    # For a parameter that a correction added: the value that trains as the method did without it.
+    before_corrections: ClassVar[Mapping[str, Any]] = {}
 
     class Params(Settings):
         """Defaults are the published settings. These four come from the model's recipe unless given one."""
@@ -48,6 +50,11 @@ class Method(nn.Module):
         recipe = model.model_dump() | ({"lr": model.fine_tune_lr} if cls.fine_tunes else {})
         lacking = [name for name in Method.Params.model_fields if cls.Params.model_fields[name].is_required()]
         return cls.Params.model_validate({name: recipe[name] for name in lacking} | dict(given))
+
+    @classmethod
+    def recorded(cls, params: Mapping[str, Any]) -> Params:
+        """A stored trial's parameters. Those that it lacks did not exist when it was planned."""
+        return cls.Params.model_validate({**cls.before_corrections, **params})
 
     @classmethod
     def check(cls, params: Any, dataset: DataSet) -> None:
