@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from study.cli import data, predictions, results, studies
+from study.cli import data, predictions, results, scoring, studies
 from vqa_data.errors import InputError
 
 app = typer.Typer(
@@ -28,8 +28,8 @@ for _command in (
     results.report,
     results.dashboard,
     predictions.predict,
-    predictions.score,
-    predictions.compare,
+    scoring.score,
+    scoring.compare,
 ):
     app.command()(_command)
 
