@@ -63,8 +63,6 @@ def make_question(
 
 def image_key(name: object) -> str:
     """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    written = str(name).removesuffix(".0") if isinstance(name, float) else str(name)
-    spelled = unicodedata.normalize("NFC", written)  # A Mac stores accents in file names apart.
-    stem = _IMAGE_SUFFIX.sub("", spelled.strip().replace("\\", "/").removeprefix("./"))
+    stem = _IMAGE_SUFFIX.sub("", text.cell_text(name).replace("\\", "/").removeprefix("./"))
     numbered = _NUMBERED_IMAGE.fullmatch(stem)
     return numbered[1] if numbered else stem

@@ -1,6 +1,7 @@
 """What follows from the wording of a question or an answer."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 from vqa_data.accuracy import normalise
@@ -24,6 +25,19 @@ _FUNCTION_WORDS = """
     were what where which who why will with would you image photo picture scene
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+
+def cell_text(value: object, verbatim: bool = False) -> str:
+    """A value as its author would have typed it: a spreadsheet's 2.0 is 2. `verbatim` leaves strings alone."""
+    if isinstance(value, str):  # NFC, since a Mac stores accents apart.
+        return value if verbatim else re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", value.strip()))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    if value is None:
+        return ""
+    raise ValueError("a list or object stands where text should")
 
 
 def question_type(question: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from study.cli.common import FORMAT, Sealed, show_table, stderr_console
+from study.cli.common import FORMAT, Sealed, show_table
 from vqa_data.errors import InputError
 
 
@@ -69,41 +69,14 @@ def prepare(
     scenes: Annotated[bool, typer.Option("--scenes", help="Make the built-in generated data set.")] = False,
 ) -> None:
     """Turn questions, answers and image regions into a data set."""
-    from rich import progress
+    options = dict(locals())  # The parameters, which the Python function shares by name.
+    from study.commands.preparing import prepare
+    from vqa_data.dataset import DataSet
 
-    from vqa_data.prepare.pipeline import prepare
-    from vqa_data.prepare.recipe import QuestionFiles, Recipe
-
-    def test_files(paths: str) -> QuestionFiles:
-        first, *rest = (Path(path).expanduser() for path in paths.split(","))
-        return QuestionFiles([first], rest)
-
-    recipe = Recipe(
-        scenes=scenes,
-        main=QuestionFiles(questions or (), annotations or ()),
-        test=QuestionFiles(test_questions or (), test_annotations or ()),
-        extra_tests={name: test_files(paths) for name, paths in _pairs("--extra-test", extra_test or ()).items()},
-        columns=_pairs("--column", column or ()),
-        features=features or (),
-        objects=objects or (),
-        images=images,
-        encoder=encoder,
-        shift=shift,
-        confounder=confounder,
-        holdout=holdout,
-        seed=seed,
-        least_answer_count=min_answer_count,
-        cues={name: Path(path).expanduser() for name, path in _pairs("--cues", cues or ()).items()},
-        explanations=explanations,
-        class_names=class_names,
-        word_vectors=word_vectors,
-        sealed=sealed,
-        skip_damaged=skip_damaged,
-    )
-    description = progress.TextColumn("{task.description}", markup=False)
-    columns = description, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(*columns, console=stderr_console()) as display:
-        data = prepare(out, recipe, display)
+    options["extra_test"] = {name: paths.split(",") for name, paths in _pairs("--extra-test", extra_test or ()).items()}
+    options["column"] = _pairs("--column", column or ())
+    options["cues"] = _pairs("--cues", cues or ())
+    data = DataSet(prepare(**options))
     manifest = data.manifest
     print(f"{out}: {manifest.description}")
     print(", ".join(f"{split} {size:,}" for split, size in manifest.sizes.items()), end="; ")

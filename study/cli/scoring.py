@@ -1,5 +1,6 @@
 """`score` and `compare`: the accuracy of any model's prediction files."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,23 +18,18 @@ def score(
     output: Annotated[Literal["text", "json"], FORMAT] = "text",
 ) -> None:
     """Give the official VQA accuracy of a file of predictions."""
-    from study.report.formats.data import dumps
-    from vqa_data.accuracy import USUAL_TYPES, summarise
-    from vqa_data.readers.official import read_annotations
-    from vqa_data.scoring import score_file
+    from study.commands.scoring import score
 
-    annotated = read_annotations(annotations)
-    scored = score_file(predictions, annotated)
-    if left_out := len(annotated) - len(scored):
+    scores = score(annotations=annotations, predictions=predictions)
+    if left_out := scores["unanswered"]:
         print(f"{left_out:,} annotated questions have no prediction, and are not scored.", file=sys.stderr)
-    by_type = summarise(scored["credit"].to_numpy(), scored["answer_type"].astype("category").array)
-    scores = {name: round(value, 2) for name, value in by_type.items()}
     if output == "json":
-        print(dumps(dict.fromkeys(USUAL_TYPES) | scores | {"questions": len(scored)}), end="")
-    else:
-        for name, value in scores.items():
+        print(json.dumps(scores, indent=2, ensure_ascii=False))
+        return
+    for name, value in scores.items():
+        if isinstance(value, float):
             print(f"{name:10} {value:6.2f}")
-        print(f"{'questions':10} {len(scored):6}")
+    print(f"{'questions':10} {scores['questions']:6}")
 
 
 def compare(

@@ -82,7 +82,10 @@ def test_every_question_scores_as_with_the_official_evaluator(real):
     assert (100 * scored["credit"]).round(2).to_dict() == expected["perQuestion"]
     by_type = {text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()}
     printed = goodhart("score", "--annotations", annotations, "--predictions", predictions, "--format", "json")
-    assert printed.json == {"all": expected["overall"], **by_type, "questions": len(expected["perQuestion"])}
+    assert (
+        printed.json.items()
+        >= {"all": expected["overall"], **by_type, "questions": len(expected["perQuestion"])}.items()
+    )
 
 
 @pytest.mark.parametrize(

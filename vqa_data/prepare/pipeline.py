@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
-from vqa_data import cues, dataset, sealed
+from vqa_data import dataset, sealed
 from vqa_data.accuracy import normalise
+from vqa_data.cues import words_of
 from vqa_data.errors import DamagedRows, InputError, some_of
-from vqa_data.prepare import scenes, splits
+from vqa_data.prepare import cues, scenes, splits
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
 from vqa_data.prepare.regions.conversion import convert
 from vqa_data.prepare.regions.folders import folder_source
@@ -61,7 +62,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         vectors = None
         if recipe.word_vectors:
             phrases = [*map(normalise, vocabulary.answers), *vocabulary.words]
-            words = [*map(str.split, phrases), *map(cues.words_of, class_names), *explanations.values()]
+            words = [*map(str.split, phrases), *map(words_of, class_names), *explanations.values()]
             vectors = read_word_vectors(recipe.word_vectors, set().union(*words))
         everything = [question for questions in parts.values() for question in questions]
         cue_sets = {"truth": generated.cues} if generated else {}

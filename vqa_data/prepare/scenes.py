@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vqa_data.cues import CueSet
+from vqa_data.prepare.cues import CueSet
 from vqa_data.prepare.regions.source import ImageRegions, Source
 from vqa_data.question import Question, make_question
 

@@ -9,9 +9,8 @@ from safetensors.numpy import save
 
 from vqa_data import dataset, sealed
 from vqa_data.accuracy import Candidates, normalise, trim
-from vqa_data.cues import CueSet
 from vqa_data.errors import InputError
-from vqa_data.labels import write_labels
+from vqa_data.prepare.cues import CueSet
 from vqa_data.question import Question
 from vqa_data.readers.word_vectors import WordVectors
 from vqa_data.regions import RegionStore
@@ -66,7 +65,30 @@ def write_splits(
         }
         write_parquet(path / "questions" / f"{split}.parquet", pa.table(columns))
         folder = "labels" if split in dataset.OPEN_SPLITS else sealed.FOLDER
-        write_labels(path / folder / f"{split}.parquet", questions, candidates, cue_sets)
+        _write_labels(path / folder / f"{split}.parquet", questions, candidates, cue_sets)
     fingerprint = dataset.open_fingerprint(path, store)
     sealed.seal(path / sealed.FOLDER, [name for name in splits if name not in dataset.OPEN_SPLITS], fingerprint)
     return fingerprint
+
+
+def _write_labels(
+    path: Path, questions: Sequence[Question], candidates: Candidates, cue_sets: Mapping[str, CueSet]
+) -> None:
+    ids: list[int] = []
+    credits: list[float] = []
+    offsets = [0]
+    for question in questions:
+        earned = dict(sorted(candidates.credits(question.answers).items()))
+        ids += earned.keys()
+        credits += earned.values()
+        offsets.append(len(ids))
+    columns = {
+        "answer_type": [question.answer_type for question in questions],
+        "answer": [question.answer for question in questions],
+        "answers": pa.array([question.answers for question in questions], pa.list_(pa.string())),
+        "candidates": pa.ListArray.from_arrays(offsets, pa.array(ids, pa.int32())),
+        "credits": pa.ListArray.from_arrays(offsets, pa.array(credits, pa.float64())),
+    }
+    for name, cues in cue_sets.items():
+        columns[f"cues/{name}"] = pa.array([cues.get(question.id) for question in questions], pa.list_(pa.float32()))
+    write_parquet(path, pa.table(columns))

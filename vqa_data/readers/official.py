@@ -10,7 +10,7 @@ import msgspec
 from vqa_data.errors import DamagedRows, InputError, some_of
 from vqa_data.question import Question, image_key, make_question
 from vqa_data.readers.files import read_json
-from vqa_data.readers.tables import cell_text
+from vqa_data.text import cell_text
 
 
 class _Record(msgspec.Struct, gc=False):

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,6 +13,7 @@ import msgspec
 from vqa_data.errors import DamagedRows, InputError, some_of, suggestion
 from vqa_data.question import Question, make_question
 from vqa_data.readers.files import content_suffix, read_json, read_text
+from vqa_data.text import cell_text
 
 HEADERS = {
     "question": ("question",),
@@ -54,19 +54,6 @@ def read_table(path: Path, mapping: Mapping[str, str], damage: DamagedRows, id_p
         except ValueError as error:
             damage.report(f"{path}, {place}", error)
     return questions
-
-
-def cell_text(value: object, verbatim: bool = False) -> str:
-    """A value as its author would have typed it: a spreadsheet's 2.0 is 2. `verbatim` leaves strings alone."""
-    if isinstance(value, str):
-        return value if verbatim else re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", value.strip()))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int | float):
-        return str(value).removesuffix(".0")
-    if value is None:
-        return ""
-    raise ValueError("a list or object stands where text should")
 
 
 def _question(cells: Row, fallback_id: str) -> Question:

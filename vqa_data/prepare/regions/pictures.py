@@ -44,7 +44,7 @@ def _locate(folder: Path, images: Collection[str]) -> dict[str, Path]:
         raise InputError(f"{folder} is not a folder. --images takes the folder that holds the pictures.")
     by_path, by_name = defaultdict(list), defaultdict(list)
     for path in files_under(folder, _SUFFIXES):
-        by_path[image_key(path.relative_to(folder))].append(path)
+        by_path[image_key(path.relative_to(folder).as_posix())].append(path)
         by_name[image_key(path.name)].append(path)
     paths = {}
     for image in images:
