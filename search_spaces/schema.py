@@ -95,6 +95,7 @@ class Pretrain(Section):
     epochs: Epochs | None = None
     params: dict[str, Any] = {}
     source: str | None = Field(default=None, alias="from")
+    epoch: Literal["best", "last"] = "best"  # Which of its epochs fine-tuning starts from; the best is on val.
 
 
 class Resources(Section):
@@ -119,6 +120,7 @@ class StudyFile(Section):
     seeds: Seeds = [0]
     search_seeds: Seeds | None = None
     sampler: Literal["tpe", "random", "sobol"] = "tpe"
+    shared_draws: bool = False  # All methods get the same draws of the parameters that they share.
     trials: Count = 0
     prune: bool = False
     tolerance: NonNegativeFloat = 1.0
@@ -128,6 +130,8 @@ class StudyFile(Section):
     resources: Resources = Resources()
     max_concurrent: Annotated[int, Field(ge=1)] | None = None
     retries: Count = 3
+    worker_timeout: PositiveFloat = 900  # Seconds to wait for a cluster to offer a trial's resources.
+    cuda_graphs: bool = True
 
     @field_validator("methods", mode="before")
     @classmethod
