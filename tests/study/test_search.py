@@ -1,10 +1,14 @@
 """The search against real Optuna, with made-up val scores in place of training."""
 
+import heapq
 import json
+import math
+import random
 
 import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend
+from scipy import stats
 
 from search_spaces.loading import load_study
 from study.planning.request import make_request
@@ -49,11 +53,13 @@ def test_rungs_then_refinement_then_search(data, tmp_path):
     assert stored.trials[1].params == {"strength": 2, "lr": 1e-3}
 
 
+@pytest.mark.parametrize("shared_draws", [False, True])
 @pytest.mark.parametrize("sampler", ["tpe", "random", "sobol"])
-def test_restarts_and_extensions_repeat_an_unbroken_search(sampler, data, tmp_path):
+def test_restarts_and_extensions_repeat_an_unbroken_search(sampler, shared_draws, data, tmp_path):
     def settings(trials):
         return {
             "sampler": sampler,
+            "shared_draws": shared_draws,
             "methods": {
                 "unshuffling": {
                     "ladder": [1],
@@ -82,7 +88,7 @@ def test_other_seeds_rerun_the_rungs_and_the_winner(data, tmp_path):
         methods={"ssl": {"ladder": [4], "refine": 1, "trials": 4, "epochs": 2}},
     )
     drive(search, lambda params, epoch: 1000 * params["lr"] - params["strength"] / 1000)
-    searched, repeated = (list(arm.trials.values()) for arm in search.arms)
+    searched, repeated = (list(each.trials.values()) for each in search.method_searches)
     winner = max(searched, key=lambda trial: trial.value)
     assert winner.origin == "search"
     assert [(trial.origin, trial.rung) for trial in repeated] == [("ladder", True)] * 2 + [
@@ -111,3 +117,86 @@ def test_fine_tuning_waits_for_one_pretraining_a_seed(data, tmp_path):
     assert search.next_job() is None
     assert search.plan.folder.progress().failures == {"pretraining of seed 0": "it broke"}
     assert not search.plan.folder.progress().finished
+
+
+def drive_in_parallel(search, slots):
+    """Trials last unequal times, on a made-up clock. Returns the most trials that each search had running at once."""
+    durations, running, now, most = random.Random(0), [], 0, {}
+    while True:
+        while len(running) < slots and (found := search.next_job()):
+            name, job = found
+            heapq.heappush(running, (now + durations.uniform(1, 2), name, bowl(job.params)))
+            owner = search.active[name]
+            most[owner] = max(most.get(owner, 0), list(search.active.values()).count(owner))
+        if not running:
+            return list(most.values())
+        now, name, score = heapq.heappop(running)
+        search.report(name, {"epoch": 1, "objective": score})
+        search.end(name, None)
+
+
+def bowl(params):
+    """Highest, at 0, where lr is 0.01 and dropout 0.15."""
+    return -math.hypot(math.log10(params["lr"] / 0.01) / 4, (params["dropout"] - 0.15) / 0.8)
+
+
+def test_tpe_beats_random_search_in_sixteen_slots(data, tmp_path):
+    def simulate(sampler, slots):
+        space = {"lr": {"low": 1e-5, "high": 0.1, "log": True}, "dropout": {"low": 0, "high": 0.8}}
+        methods = {label: {"method": "butd", "epochs": 1, "space": space} for label in "abcd"}
+        settings = {"sampler": sampler, "seeds": [0, 1, 2], "trials": 20, "methods": methods}
+        search = search_for(tmp_path / f"{sampler}-{slots}", data, **settings)
+        at_once = drive_in_parallel(search, slots)
+        assert len(search.progress().trials) == 4 * 3 * 21
+        return [max(trial.value for trial in each.trials.values()) for each in search.method_searches], at_once
+
+    def beats(best, others):
+        return stats.mannwhitneyu(best, others, alternative="greater").pvalue < 0.05
+
+    (learned, at_once), (drawn, _) = simulate("tpe", 16), simulate("random", 16)
+    assert max(at_once) <= 3
+    assert beats(learned, drawn)
+    assert not beats(simulate("tpe", 252)[0], drawn)  # With a slot for every trial there is nothing to learn from.
+
+
+def searched(search, label, seed=0):
+    trials = search.progress().trials
+    return [trial.params for trial in trials if (trial.method, trial.seed, trial.origin) == (label, seed, "search")]
+
+
+@pytest.mark.parametrize(("sampler", "shared"), [("random", 6), ("sobol", 6), ("tpe", 4)])
+def test_shared_draws_give_methods_the_same_quantiles(sampler, shared, data, tmp_path):
+    def run(**methods):
+        settings = {"sampler": sampler, "shared_draws": True, "seeds": [0, 1], "trials": 6, "methods": methods}
+        search = search_for(tmp_path, data, **settings)
+        drive(search, lambda params, epoch: params["lr"])
+        return search
+
+    butd = {"epochs": 1, "space": {"lr": {"low": 1e-4, "high": 1e-2, "log": True}, "dropout": {"low": 0, "high": 0.5}}}
+    ssl = {"epochs": 1, "space": {"lr": {"low": 1e-5, "high": 1e-3, "log": True}, "dropout": [0.0, 0.25]}}
+    run(butd=butd)
+    search = run(ssl=ssl, butd=butd)  # Added later, with another parameter and more rungs.
+    plain, other = searched(search, "butd"), searched(search, "ssl")
+    alike = [one["lr"] == pytest.approx(10 * two["lr"]) for one, two in zip(plain, other, strict=True)]
+    assert alike == [True] * shared + [False] * (6 - shared)
+    assert [params["dropout"] // 0.25 / 4 for params in plain[:shared]] == [
+        params["dropout"] for params in other[:shared]
+    ]
+    assert len({params["lr"] for params in plain + searched(search, "butd", seed=1)}) == 12
+
+
+def test_shared_sobol_draws_are_spread_evenly(data, tmp_path):
+    space = {"strength": {"low": 0, "high": 8}, "environments": {"low": 2, "high": 9}, "lr": None}
+    methods = {"unshuffling": {"epochs": 1, "ladder": [0], "trials": 8, "space": space}}
+    search = search_for(tmp_path, data, sampler="sobol", shared_draws=True, methods=methods)
+    drive(search, cliff)
+    draws = searched(search, "unshuffling")
+    assert sorted(int(params["strength"]) for params in draws) == list(range(8))
+    assert sorted(params["environments"] for params in draws) == list(range(2, 10))
+    assert len({(params["strength"] // 2, params["environments"] > 5) for params in draws}) == 8
+
+
+def test_optunas_verbosity_is_left_alone(data, tmp_path):
+    assert optuna.logging.get_verbosity() == optuna.logging.INFO
+    drive(search_for(tmp_path, data, methods={"ssl": {"epochs": 1, "trials": 1}}), cliff)
+    assert optuna.logging.get_verbosity() == optuna.logging.INFO

@@ -1,18 +1,17 @@
 """One method under one seed: an Optuna study, and the choice of its next trial."""
 
-import warnings
 import zlib
 from itertools import pairwise
 from typing import Any
 
 import msgspec
 import optuna
-from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from search_spaces.schema import Range, StudyFile
 from study.planning.plan import MethodPlan
 from study.search.distributions import distributions
+from study.search.samplers import SharedRandom, SharedSobol, Sobol
 from study.store.folder import Origin, State, TrialFacts, safe_name
 
 RANDOM_START_UP = 4  # Rungs count towards it.
@@ -24,7 +23,7 @@ _STATES: dict[TrialState, State] = {
 }
 
 
-class Arm:
+class MethodSearch:
     def __init__(
         self, method: MethodPlan, seed: int, study: StudyFile, storage: optuna.storages.BaseStorage, revision: int
     ) -> None:
@@ -49,6 +48,21 @@ class Arm:
     @property
     def rungs(self) -> list[TrialFacts]:
         return [trial for trial in self.trials.values() if trial.rung]
+
+    @property
+    def searches_left(self) -> int:
+        """How many search trials are yet to start."""
+        return self.method.trials - self.count("search") if self.seed in self._settings.searching_seeds else 0
+
+    @property
+    def sobol_dimensions(self) -> list[str]:
+        """Under `shared_draws`, the parameter that each dimension of the Sobol sequence stands for."""
+        return list(self._optuna.user_attrs.get("sobol_dimensions", []))
+
+    @sobol_dimensions.setter
+    def sobol_dimensions(self, parameters: list[str]) -> None:
+        if parameters != self.sobol_dimensions:
+            self._optuna.set_user_attr("sobol_dimensions", parameters)
 
     def count(self, origin: Origin) -> int:
         return sum(trial.origin == origin for trial in self.trials.values())
@@ -155,21 +169,17 @@ class Arm:
 
     def _sampler(self) -> optuna.samplers.BaseSampler:
         """Sampler state is not stored, so each trial has a seed of its own and a restart replays nothing."""
-        if self._settings.sampler == "sobol":  # One sequence; the journal holds the place in it.
-            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-                return _Sobol(self._distributions, zlib.crc32(self._name.encode()))
+        kind, index = self._settings.sampler, self.count("search")
+        if self._settings.shared_draws:
+            if kind == "sobol":
+                return SharedSobol(self.seed, index, self.sobol_dimensions)
+            # Ladders differ in length, so here the rungs do not shorten the start-up.
+            results = sum(trial.state in ("complete", "pruned") for trial in self.trials.values())
+            if kind == "random" or min(index, results) < RANDOM_START_UP:
+                return SharedRandom(self.seed, index)
+        if kind == "sobol":  # One sequence; the journal holds the place in it.
+            return Sobol(self._distributions, zlib.crc32(self._name.encode()))
         seed = zlib.crc32(f"{self._name}-{len(self.trials)}".encode())
-        if self._settings.sampler == "random":
+        if kind == "random":
             return optuna.samplers.RandomSampler(seed)
         return optuna.samplers.TPESampler(n_startup_trials=RANDOM_START_UP, seed=seed)
-
-
-class _Sobol(optuna.samplers.QMCSampler):
-    """Optuna would infer the space from the first trial, which is a rung and may lie outside it."""
-
-    def __init__(self, space: dict[str, BaseDistribution], seed: int) -> None:
-        super().__init__(scramble=True, seed=seed)
-        self._space = space
-
-    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
-        return self._space
