@@ -72,9 +72,9 @@ class MethodSearch:
         for trial in [trial for trial in self.trials.values() if trial.state == "failed"]:
             self._add(msgspec.structs.replace(trial, state="running", error=None))
 
-    def missing_rung(self) -> dict[str, Any] | None:
+    def missing_rungs(self) -> list[dict[str, Any]]:
         present = {trial.params.get("strength") for trial in self.rungs}
-        return next((params for params in self._rungs if params.get("strength") not in present), None)
+        return [params for params in self._rungs if params.get("strength") not in present]
 
     def refinement(self) -> dict[str, Any] | None:
         """Midway between the neighbouring rungs that differ most on val, once all rungs have ended."""

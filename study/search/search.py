@@ -53,11 +53,10 @@ class Search:
     @_optuna_silenced()
     def next_job(self) -> tuple[str, Job] | None:
         """None if nothing can start now. With nothing `active` either, the study is over."""
-        for seed in self._unpretrained:
-            if seed not in self.active.values() and seed not in self._pretraining_errors:
-                name, method = f"pretraining of seed {seed}", self.plan.pretraining
-                self.active[name] = seed
-                return name, self.plan.job(method, method.facts.settings, seed, self.plan.folder.pretrained(seed).path)
+        if seeds := self._due_pretrainings():
+            seed, method = seeds[0], self.plan.pretraining
+            self.active[name := f"pretraining of seed {seed}"] = seed
+            return name, self.plan.job(method, method.facts.settings, seed, self.plan.folder.pretrained(seed).path)
         for stage in (self._unfinished, self._rung, self._refinement, self._search, self._rerun):
             for search in self._in_turn(searching=stage == self._search):
                 if trial := stage(search):
@@ -68,6 +67,16 @@ class Search:
         if not self.active:
             self._commit(finished=True)
         return None
+
+    def jobs_due(self) -> int:
+        """How many jobs could start now. Counting them draws none, so a sampler still sees every result until then."""
+        due = len(self._due_pretrainings())
+        for search in self._in_turn(searching=False):
+            rungs = self._due_rungs(search)
+            due += len(self._idle(search)) + len(rungs) + len(self._due_reruns(search))
+            due += not search.missing_rungs() and bool(self._due_refinement(search))
+            due += max(search.searches_left, 0) if rungs == search.missing_rungs() else 0
+        return due
 
     def report(self, name: str, result: Mapping[str, Any]) -> bool:
         """Returns whether to prune the trial."""
@@ -128,37 +137,55 @@ class Search:
         return search.seed in self._unpretrained and self.plan.is_pretraining(search.method, params)
 
     def _unfinished(self, search: MethodSearch) -> TrialFacts | None:
-        idle = (
-            trial for trial in search.trials.values() if trial.state == "running" and trial.trial not in self.active
-        )
-        return next((trial for trial in idle if not self._awaits_twin(search, trial.params)), None)
+        return next(iter(self._idle(search)), None)
 
     def _rung(self, search: MethodSearch) -> TrialFacts | None:
-        params = search.missing_rung()
-        return search.start("ladder", params, rung=True) if params and not self._awaits_twin(search, params) else None
+        due = self._due_rungs(search)
+        return search.start("ladder", due[0], rung=True) if due else None
 
     def _refinement(self, search: MethodSearch) -> TrialFacts | None:
-        params = search.refinement() if search.seed in self.plan.study.searching_seeds else None
+        params = self._due_refinement(search)
         return search.start("refine", params, rung=True) if params else None
 
     def _search(self, search: MethodSearch) -> TrialFacts | None:
-        return search.start_search() if search.searches_left > 0 and not search.missing_rung() else None
+        return search.start_search() if search.searches_left > 0 and not search.missing_rungs() else None
 
     def _rerun(self, search: MethodSearch) -> TrialFacts | None:
+        due = self._due_reruns(search)
+        return search.start("rerun", due[0].params, due[0].rung) if due else None
+
+    def _due_pretrainings(self) -> list[int]:
+        started = [*self.active.values(), *self._pretraining_errors]
+        return [seed for seed in self._unpretrained if seed not in started]
+
+    def _idle(self, search: MethodSearch) -> list[TrialFacts]:
+        running = (trial for trial in search.trials.values() if trial.state == "running")
+        return [
+            trial for trial in running if trial.trial not in self.active and not self._awaits_twin(search, trial.params)
+        ]
+
+    def _due_rungs(self, search: MethodSearch) -> list[dict[str, Any]]:
+        return [params for params in search.missing_rungs() if not self._awaits_twin(search, params)]
+
+    def _due_refinement(self, search: MethodSearch) -> dict[str, Any] | None:
+        return search.refinement() if search.seed in self.plan.study.searching_seeds else None
+
+    def _due_reruns(self, search: MethodSearch) -> list[TrialFacts]:
         """Once the searching seeds are done, the others repeat their refined rungs and their winner on val."""
         searching = self.plan.study.searching_seeds
-        if search.seed in searching or search.missing_rung():
-            return None
+        if search.seed in searching or search.missing_rungs():
+            return []
         leaders = [other for other in self.method_searches if other.method is search.method and other.seed in searching]
         found = [trial for leader in leaders for trial in leader.trials.values()]
         if any(trial.state == "running" for trial in found) or any(
-            leader.missing_rung() or leader.searches_left > 0 for leader in leaders
+            leader.missing_rungs() or leader.searches_left > 0 or self._due_refinement(leader) for leader in leaders
         ):
-            return None
+            return []
         complete = [trial for trial in found if trial.state == "complete"]
-        winners = [max(complete, key=lambda trial: trial.value or 0)] if complete else []
+        winner = max(complete, key=lambda trial: trial.value or 0, default=None)
         present = [trial.params for trial in search.trials.values()]
-        for trial in [*(trial for trial in complete if trial.origin == "refine"), *winners]:
-            if trial.params not in present:
-                return search.start("rerun", trial.params, trial.rung)
-        return None
+        wanted = sorted(
+            (trial for trial in complete if trial.origin == "refine" or trial is winner),
+            key=lambda trial: trial.origin != "refine",
+        )
+        return [trial for trial in wanted if trial.params not in present]

@@ -200,3 +200,17 @@ def test_optunas_verbosity_is_left_alone(data, tmp_path):
     assert optuna.logging.get_verbosity() == optuna.logging.INFO
     drive(search_for(tmp_path, data, methods={"ssl": {"epochs": 1, "trials": 1}}), cliff)
     assert optuna.logging.get_verbosity() == optuna.logging.INFO
+
+
+def test_the_jobs_due_are_those_that_can_start(data, tmp_path):
+    methods = {"butd": {"trials": 2}, "random_image": {"ladder": [2, 8], "refine": 2, "trials": 3, "epochs": 1}}
+    search, waves = search_for(tmp_path, data, seeds=[0, 1], search_seeds=[0], methods=methods), []
+    while due := search.jobs_due():
+        started = list(iter(search.next_job, None))
+        assert len(started) == due
+        waves.append(due)
+        for name, job in started:
+            search.report(name, {"epoch": job.epochs, "objective": job.params["lr"]})
+            search.end(name, None)
+    assert waves[:3] == [2, (1 + 2 + 3 + 3) + (1 + 3), 1]
+    assert search.next_job() is None
