@@ -1,8 +1,10 @@
 """Reads a study file and its overrides, and says on which line a mistake stands."""
 
 import io
+import itertools
+import os
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, MappingNode, Node
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event, NodeEvent
 
 from search_spaces.catalog import presets
 from search_spaces.schema import StudyFile
@@ -65,18 +68,20 @@ class Origin:
 
     def locate(self, written: str) -> Path:
         """A path from the current folder or, if nothing is there, from the study file's."""
-        path = Path(written).expanduser()
+        path = Path(os.path.expanduser(written))  # noqa: PTH111
         return self.path.parent / path if not path.exists() and (self.path.parent / path).exists() else path
 
 
-def load_study(study: str, overrides: Sequence[str] = (), data: str | None = None) -> tuple[StudyFile, Origin]:
-    path, name = Path(study), study
-    if not path.is_file():
-        if study not in presets():
-            hint = "Check the path." if path.suffix else suggestion(study, presets())
-            raise InputError(f"{study} is neither a file nor a preset. {hint}")
-        path, name = presets()[study], f"preset {study}"
-    root, settings = _parse(read_text(path, MOST_BYTES), name)
+def load_study(
+    study: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = (), data: str | None = None
+) -> tuple[StudyFile, Origin]:
+    """`study` is a file, a preset's name, or what such a file would hold."""
+    if isinstance(study, Mapping):
+        path, name, root = Path("study.yaml"), "the study", None  # As if it were a file in the current folder.
+        settings = _plain_copy(study, name, itertools.count())
+    else:
+        path, name = _find(os.fspath(study))
+        root, settings = _parse(read_text(path, MOST_BYTES), name)
     if not isinstance(settings, dict):
         raise InputError(f"{name} should be a mapping with the keys name, data and methods.")
     overridden = [_override(settings, override) for override in overrides]
@@ -97,14 +102,26 @@ def to_yaml(study: StudyFile) -> str:
     return text.getvalue()
 
 
+def _find(study: str) -> tuple[Path, str]:
+    path = Path(os.path.expanduser(study))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if path.is_file():
+        return path, study
+    if study not in presets():
+        hint = "Check the path." if path.suffix else suggestion(study, presets())
+        raise InputError(f"{study} is neither a file nor a preset. {hint}")
+    return presets()[study], f"preset {study}"
+
+
 def _parse(text: str, name: str) -> tuple[Node | None, Any]:
     # YAML 1.2: `no` is a word and 1e-4 a number.
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MOST_DEPTH
     try:
+        if len(text) > MOST_VALUES:  # Counted as they are parsed, since parsing them all could take half a minute.
+            _check_count(YAML(typ="safe", pure=True).parse(text), name)
         root = yaml.compose(text)
         _check_expansion(root, name)
-        return root, _unshared(yaml.load(text))
+        return root, _plain_copy(yaml.constructor.construct_document(root), name, itertools.count()) if root else None
     except MarkedYAMLError as error:
         problem = "indent with spaces, not tabs" if "\\t" in str(error.problem) else error.problem
         if "\xa0" in text:
@@ -114,19 +131,42 @@ def _parse(text: str, name: str) -> tuple[Node | None, Any]:
         raise InputError(f"{name} is not valid YAML: {error}") from error
 
 
+def _too_many(name: str) -> InputError:
+    return InputError(f"{name} holds more than the limit of {MOST_VALUES:,} values.")
+
+
+def _check_count(events: Iterable[Event], name: str) -> None:
+    values = depth = 0
+    for event in events:
+        values += isinstance(event, NodeEvent)
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if values > MOST_VALUES:
+            raise _too_many(name)
+        if depth > MOST_DEPTH:
+            return  # Composing refuses it, with the line.
+
+
 def _check_expansion(root: Node | None, name: str) -> None:
     """Aliases let a few lines stand for billions of values."""
     waiting = [root] if root else []
     for count, node in enumerate(waiting):
         if max(count, len(waiting)) > MOST_VALUES:
-            raise InputError(f"{name} holds more than the limit of {MOST_VALUES:,} values.")
+            raise _too_many(name)
         if isinstance(node.value, list):
             waiting += [part for item in node.value for part in (item if isinstance(item, tuple) else [item])]
 
 
-def _unshared(value: Any) -> Any:
-    """A copy in which overriding one use of an alias leaves the others alone."""
-    return {key: _unshared(item) for key, item in value.items()} if isinstance(value, dict) else value
+def _plain_copy(value: Any, name: str, counter: Iterator[int], depth: int = 0) -> Any:
+    """A copy in which an override changes neither the other uses of an alias nor a caller's own mapping."""
+    if next(counter) > MOST_VALUES:
+        raise _too_many(name)
+    if depth > MOST_DEPTH:
+        raise InputError(f"{name} is nested deeper than the limit of {MOST_DEPTH} levels.")
+    if isinstance(value, Mapping):
+        return {key: _plain_copy(item, name, counter, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain_copy(item, name, counter, depth + 1) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _override(settings: dict[str, Any], override: str) -> Keys:

@@ -1,12 +1,21 @@
 """How bad input is reported."""
 
 import difflib
+import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 
 class InputError(Exception):
     """Something the user can mend. The message names the file, the place and the remedy."""
+
+
+class InputWarning(UserWarning):
+    """The input was read, but perhaps not as the user meant it. The message says how to choose otherwise."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 @dataclass
@@ -31,3 +40,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     close = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def one_of(kind: str, given: str, known: Iterable[str]) -> str:
+    if given not in (choices := list(known)):
+        raise InputError(f"There is no {kind} '{given}'. {suggestion(str(given), choices)}")
+    return given

@@ -43,6 +43,15 @@ def test_overriding_an_alias_leaves_its_other_uses():
     assert (study.methods["reweight"].epochs, study.methods["css"].epochs) == (1, study.pretrain.epochs)
 
 
+def test_a_mapping_is_a_study_too_and_is_left_as_it_was(tmp_path):
+    given = {"name": "mine", "data": tmp_path, "seeds": range(2), "methods": {"butd": {"epochs": 3}}}
+    study, _ = load_study(given, ["methods.butd.epochs=1"])
+    assert (study.data, study.seeds, study.methods["butd"].epochs) == (str(tmp_path), [0, 1], 1)
+    assert given["methods"] == {"butd": {"epochs": 3}}
+    with pytest.raises(InputError, match=r"^the study: seed: unknown key"):
+        load_study(given | {"seed": 1})
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 
 
@@ -66,6 +75,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("", "should be a mapping"),
         (BOMB, "limit"),
         ("a: &a [*a]", "limit"),
+        ("a: [" + "1," * 60_000 + "] never parsed: [", "limit of 50,000"),
         ("[" * 5000, "depth"),
         ("#" * (2 << 20), "limit"),
     ],
