@@ -1,4 +1,4 @@
-"""A large study whose trials are made up. The examiner that scores it, and its folder, are real."""
+"""A large study whose trials are made up. The scorer that scores it, and its folder, are real."""
 
 import json
 from pathlib import Path
@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.synthetic import ANSWERS
 from search_spaces.loading import load_study
-from study.planning.request import make_request
-from study.scoring.scorer import Examiner
+from study.commands.request import make_request
+from study.scoring.scorer import Scorer
 from study.search.search import Search
 from trainables.training.trial_files import Epoch, TrialFiles
 from vqa_data.accuracy import USUAL_TYPES
@@ -65,5 +65,5 @@ def made_up_study(folder: Path, trials: int, questions: int) -> Path:
             TrialFiles(job.folder).write_epoch(Epoch(number, scores | {"val_balanced": val}, val, 1, 1, 0), predictions)
             search.report(name, {"epoch": number, "objective": val})
         search.end(name, None)
-    Examiner(request.plan.folder, sealed).examine()
+    Scorer(request.plan.folder, sealed).update()
     return request.plan.folder.path

@@ -55,7 +55,7 @@ def soak(folder: Path, kills: int, seed: int) -> list[str]:
         print(f"Killed with {len(after)} of {total} epochs finished.", file=sys.stderr)
         problems += [f"{path} was lost or trained again" for path in before if after.get(path) != before[path]]
     subprocess.run(killed, check=True, capture_output=True)
-    first, second = (Study(folder / name) for name in ("whole", "killed"))
+    first, second = (Study.open(folder / name) for name in ("whole", "killed"))
     columns = [*TRIAL_COLUMNS, *first.scores, "loss"]
     if not first.table[columns].equals(second.table[columns]) or first.progress != second.progress:
         problems.append("the records differ")

@@ -24,7 +24,7 @@ def say(element: Callable[[str], object], text: str) -> None:
 
 def has_scores(study: Study) -> bool:
     """Says what they are on, or why there are none."""
-    if study.blind:
+    if study.records.blind:
         st.info("This page is made of sealed scores, which are hidden. The Search page shows the study on val.")
     elif study.table.empty:
         st.info("No trial has finished an epoch yet. This page fills in by itself as the study runs.")

@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 
 from study.audit.study import Study
 from study.store.folder import StudyFolder
-from study.store.sighted import Records
+from study.store.sighted import SightedFiles
 from vqa_data.errors import InputError
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Library:
         return self.open(self.chosen)
 
     def open(self, name: str) -> Study:
-        study: Study = _remembered(self._version(name), lambda: Study(self.folders[name].path, self.blind))
+        study: Study = _remembered(self._version(name), lambda: Study.open(self.folders[name].path, blind=self.blind))
         return study
 
     def open_all(self) -> tuple[dict[str, Study], dict[str, str]]:
@@ -74,9 +74,8 @@ def _find(path: Path, depth: int) -> Iterator[StudyFolder]:
 
 
 def _stamp(folder: StudyFolder) -> tuple[object, ...]:
-    files = [
-        path
-        for each in (folder, folder.retrained)
-        for path in (each.manifest_file, each.progress_file, Records(each).table_file, Records(each).path / "probes")
-    ]
+    files = []
+    for each in (folder, folder.retrained):
+        sighted = SightedFiles(each)
+        files += [each.manifest_file, each.progress_file, sighted.table_file, sighted.probes_folder]
     return folder.is_busy(), *(path.stat().st_mtime_ns if path.exists() else None for path in files)

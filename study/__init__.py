@@ -1,6 +1,23 @@
-"""The command line, the blind search, the sighted examiner and the audit."""
+"""Plans, runs, scores and audits a study. Imports point down the layers that pyproject.toml lists."""
 
-from study.quiet import stay_off_the_network
+import os
 
-# Ray and MLflow read these switches when they are first imported.
+
+def stay_off_the_network() -> None:
+    """Ray and MLflow reach for outside addresses by default, and read these switches when they are first imported."""
+    switches = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled:",  # Or Ray reports that reporting is off.
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+    }
+    if os.environ.get("RAY_ADDRESS", "local") in ("", "local"):
+        # Despite its name, this is what keeps a Ray of our own on loopback, on Linux too.
+        switches["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    for name, value in switches.items():
+        os.environ.setdefault(name, value)
+
+
+__version__ = "0.2.0"
 stay_off_the_network()

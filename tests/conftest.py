@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from study.quiet import stay_off_the_network
+from study import stay_off_the_network
 from tests import needs, samples, servers
 from tests.commands import goodhart
 from tests.studies import HOSTILE, study_file

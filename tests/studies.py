@@ -24,7 +24,7 @@ def mlflow_runs(folder, uri=None):
     from study.audit.study import Study
 
     client = MlflowClient(uri or os.environ["MLFLOW_TRACKING_URI"])
-    return client, client.search_runs([Study(folder).records.mlflow().experiment])
+    return client, client.search_runs([Study.open(folder).records.sighted.mlflow().experiment])
 
 
 def assert_mirrored(folder, uri=None):

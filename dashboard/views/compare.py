@@ -3,6 +3,7 @@ import streamlit as st
 from dashboard.drawing import IN_URL, has_scores, show
 from dashboard.library import Library
 from study.audit.rules import RULES
+from study.report.charts.style import palette
 from study.report.sections import across
 
 
@@ -15,13 +16,13 @@ def draw(library: Library) -> None:
     # The sidebar's study comes first, so that its methods keep the colours that they have on other pages.
     in_order = sorted(readable, key=lambda name: name != library.chosen)
     studies = {name: readable[name] for name in chosen or in_order}
-    palette = list(dict.fromkeys(method for name in in_order for method in readable[name].palette))
-    known = [method for method in palette if any(method in study.methods for study in studies.values())]
+    colours = list(dict.fromkeys(method for name in in_order for method in palette(readable[name])))
+    known = [method for method in colours if any(method in study.methods for study in studies.values())]
     methods = labels.multiselect("Methods", known, key="methods", placeholder="All", **IN_URL) or known
     rule = rules.selectbox("Rule", list(RULES), key="compared_rule", **IN_URL)
     with_published = st.toggle("Show the published VQA-CP figures", key="published", **IN_URL)
     show(
-        across.radar_figure(studies, methods, palette, rule, with_published),
-        across.shift_figure(studies, methods, palette),
+        across.radar_figure(studies, methods, colours, rule, with_published),
+        across.shift_figure(studies, methods, colours),
         across.comparison_table(studies, methods, rule, with_published),
     )

@@ -63,10 +63,10 @@ def _checkpoint(study: Study, kind: str) -> None:
     if rows.empty:
         st.caption("Click a point to open its settings, learning curves and MLflow run.")
         return
-    row, links = rows.iloc[0], study.records.mlflow()
+    row, links = rows.iloc[0], study.records.sighted.mlflow()
     with st.container(border=True):
         say(st.subheader, f"{row['trial']}, epoch {epoch}")
-        scores = ", ".join(f"{split} {row[f'{split}_{kind}']:.2f}" for split in ("val", "id_test", "ood_test"))
+        scores = ", ".join(f"{split} {row[f'{split}_{kind}']:.2f}" for split in ("val", "id_test", study.test))
         say(
             st.markdown,
             f"A {row['origin']} trial of {row['method']}, seed {row['seed']}. On {kind} questions: {scores}.",

@@ -32,7 +32,7 @@ def draw(library: Library) -> None:
         return
 
     picks = {"reference": claim.reference, f"{rule} pick": claim.picks}
-    types = study.questions("ood_test")["question_type"].value_counts().index
+    types = study.split.questions["question_type"].value_counts().index
     question_type = st.selectbox("Question type", types, key="question_type", **IN_URL) or types[0]
     show(gains.histogram_figure(study, question_type, picks))
     related = [*filter(None, [study.baseline]), *cue_variants(study, method).values()]
@@ -47,7 +47,12 @@ def _checked(study: Study, method: str, rule: str) -> tuple[Claim, list[Check]]:
 
 
 def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:
-    found, boxes = disagreements(study, *picks.values()), study.records.boxes()
+    def probed(pick: pd.Series) -> tuple[str, int, dict[str, int]]:
+        probe = study.records.sighted.probe(pick["trial"], pick["epoch"])
+        return pick["trial"], pick["epoch"], probe.most_sensitive if probe else {}
+
+    found = disagreements(study.split, {name: probed(pick) for name, pick in picks.items()})
+    boxes = study.records.sighted.boxes()
     st.markdown("**Where the two picks disagree**")
     sides = " and ".join(f"the {name} ({pick['trial']}, epoch {pick['epoch']})" for name, pick in picks.items())
     say(
@@ -59,11 +64,8 @@ def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:
     page = st.number_input("Examples, page", 1, pages, key="examples", width=200, **IN_URL)
     shown = found.iloc[(page - 1) * _EXAMPLES : page * _EXAMPLES].to_dict("records")
     for column, row in zip(st.columns(_EXAMPLES, border=True), shown, strict=False):
-        named = dict(zip(picks, ("first", "second"), strict=True))
-        given = [
-            f"{name}: {row[f'{side}_answer']} ({row[f'{side}_credit']:.0f} points)" for name, side in named.items()
-        ]
+        given = [f"{name}: {row[f'{name}_answer']} ({row[f'{name}_credit']:.0f} points)" for name in picks]
         column.text("\n".join([row["text"], f"image {row['image']}; humans: {row['answer']}", *given]))
-        marked = {name: int(row[f"{side}_region"]) for name, side in named.items() if pd.notna(row[f"{side}_region"])}
+        marked = {name: int(row[f"{name}_region"]) for name in picks if pd.notna(row[f"{name}_region"])}
         if marked and row["id"] in boxes:
             column.altair_chart(box_chart(boxes[row["id"]], marked), height=260)

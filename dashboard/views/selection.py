@@ -1,6 +1,5 @@
 from dashboard.drawing import has_scores, show
 from dashboard.library import Library
-from study.audit.selection import gap_parts
 from study.report.sections import picks, selection
 
 
@@ -8,5 +7,5 @@ def draw(library: Library) -> None:
     study = library.study
     show(library.computed(picks.rule_table))
     if has_scores(study):
-        show(*selection.blocks(study, library.computed(gap_parts)), *picks.further_tests(study))
+        show(*library.computed(selection.blocks), *picks.further_tests(study))
     show(picks.rule_guide(study))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from study.audit import answers
-from study.audit.comparison import Comparison, by_seed, compare, cue_variants, paired, probes, reference, rung
+from study.audit.comparison import by_seed, compare, cue_variants, paired, probes, reference, rung
 from study.audit.statistics import spearman
 from study.audit.study import Study
 
@@ -42,9 +42,9 @@ class Claim:
 
     def __init__(self, study: Study, method: str, rule: str) -> None:
         self.study, self.method, self.rule = study, method, rule
-        self.facts, self.ood = study.manifest.methods[method], f"ood_test_{study.objective}"
-        self.picks, self.reference = paired(by_seed(study.picked(rule, method)), reference(study, method))
-        self.comparison: Comparison | None = compare(study, self.picks, self.reference) if len(self.picks) else None
+        self.facts, self.ood = study.manifest.methods[method], study.tested()
+        self.picks, self.reference = paired(by_seed(study, study.picked(rule, method)), reference(study, method))
+        self.comparison = compare(study.split, study.objective, self.picks, self.reference) if len(self.picks) else None
         self.gain = self.change(self.ood)
 
     @property
@@ -70,7 +70,7 @@ class Claim:
 
 
 def answer_types(claim: Claim) -> Finding:
-    gains = {name: claim.change(f"ood_test_{name}") for name in claim.study.answer_types}
+    gains = {name: claim.change(claim.study.tested(name)) for name in claim.study.answer_types}
     if len(gains) < 3 or np.isnan(gains.get("other", np.nan)):
         raise CannotCheckError("it needs other questions and at least one more answer type")
     by_type = ", ".join(f"{gain:+.1f} on {name}" for name, gain in gains.items() if name != "all")
@@ -83,9 +83,9 @@ def trivial_baselines(claim: Claim) -> Finding:
     study, margins = claim.study, {}
     for label in study.methods:
         if (name := study.manifest.methods[label].name) in TRIVIAL:
-            trivial = by_seed(study.picked("in_domain", label))
+            trivial = by_seed(study, study.picked("in_domain", label))
             for kind in study.answer_types[1:]:
-                column = f"ood_test_{kind}"
+                column = study.tested(kind)
                 if column in trivial and not np.isnan(margin := (claim.picks[column] - trivial[column]).mean()):
                     margins[f"{name} on {kind}"] = float(margin)
     if not margins:
@@ -110,7 +110,9 @@ def shuffled_images(claim: Claim) -> Finding:
 
 
 def inverted_priors(claim: Claim) -> Finding:
-    ours, theirs = (answers.prior_agreement(claim.study, rows) for rows in (claim.picks, claim.reference))
+    trained, split = claim.study.records.priors["train"], claim.study.split
+    given = (answers.predicted(split, rows) for rows in (claim.picks, claim.reference))
+    ours, theirs = (answers.prior_agreement(trained, counts) for counts in given)
     if ours is None or theirs is None:
         raise CannotCheckError("no question type has varied answers in both training and predictions")
     sentence = (
@@ -132,7 +134,7 @@ def zero_rung(claim: Claim) -> Finding:
     control = rung(study, claim.method, 0)
     if claim.rule == "oracle":  # The control gets to choose its epoch on the test set too.
         epochs = study.table[study.table["trial"].isin(control["trial"])].dropna(subset=claim.ood)
-        control = by_seed(epochs.loc[epochs.groupby("seed")[claim.ood].idxmax()])
+        control = by_seed(study, epochs.loc[epochs.groupby("seed")[claim.ood].idxmax()])
     if np.isnan(gain := claim.change(claim.ood, control)):
         raise CannotCheckError("the zero rung has not finished")
     sentence = f"With the regularizer off, the same schedule changes by {gain:+.1f}, against {claim.gain:+.1f}."
@@ -159,7 +161,7 @@ def cue_controls(claim: Claim) -> Finding:
     if claim.facts.settings.get("cues") != "relevant":
         raise CannotCheckError("this entry does not train on relevant cues")
     gains = {
-        kind: claim.change(claim.ood, by_seed(claim.study.picked(claim.rule, label)))
+        kind: claim.change(claim.ood, by_seed(claim.study, claim.study.picked(claim.rule, label)))
         for kind, label in cue_variants(claim.study, claim.method).items()
     }
     controls = {kind: gain for kind, gain in gains.items() if kind != "relevant" and not np.isnan(gain)}
@@ -173,7 +175,8 @@ def cue_controls(claim: Claim) -> Finding:
 def cued_answers(claim: Claim) -> Finding:
     if not claim.facts.cue_set:
         raise CannotCheckError("the method uses none of the data set's cues")
-    cued, train = (answers.distance_to_test(claim.study, name) for name in (f"cues/{claim.facts.cue_set}", "train"))
+    priors, split = claim.study.records.priors, claim.study.split
+    cued, train = (answers.distance_to_test(split, priors[name]) for name in (f"cues/{claim.facts.cue_set}", "train"))
     sentence = (
         f"The test answers are at a distance of {cued:.2f} from those of the questions with cues, "
         f"and {train:.2f} from train's."
@@ -188,7 +191,7 @@ def retraining(claim: Claim) -> Finding:
     ladder = linked.settings.methods[method].ladder
     strength = min(ladder, key=lambda other: abs(other - claim.picks["strength"].median())) if ladder else None
     here = -claim.change(f"id_test_{study.objective}", rung(study, method, strength))
-    there = float((reference(linked, method)[claim.ood] - rung(linked, method, strength)[claim.ood]).mean())
+    there = float((reference(linked, method)[linked.tested()] - rung(linked, method, strength)[linked.tested()]).mean())
     if np.isnan(here + there):
         raise CannotCheckError("the rung has not finished in both studies")
     which = "Its rung" if strength is None else f"The rung at {strength:g}"
@@ -197,19 +200,16 @@ def retraining(claim: Claim) -> Finding:
 
 
 CHECKS: dict[str, Callable[[Claim], Finding]] = {
-    check.__name__: check
-    for check in (
-        answer_types,
-        trivial_baselines,
-        shuffled_images,
-        inverted_priors,
-        zero_rung,
-        dose_response,
-        training_accuracy,
-        cue_controls,
-        cued_answers,
-        retraining,
-    )
+    "answer_types": answer_types,
+    "trivial_baselines": trivial_baselines,
+    "shuffled_images": shuffled_images,
+    "inverted_priors": inverted_priors,
+    "zero_rung": zero_rung,
+    "dose_response": dose_response,
+    "training_accuracy": training_accuracy,
+    "cue_controls": cue_controls,
+    "cued_answers": cued_answers,
+    "retraining": retraining,
 }
 
 

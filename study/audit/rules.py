@@ -17,6 +17,8 @@ class Terms:
     objective: str
     tolerance: float
     published_strength: float | None
+    test: str
+    zero_is_plain: bool = True
 
 
 class Candidates:
@@ -61,7 +63,7 @@ def published(candidates: BlindCandidates, terms: Terms) -> int:
 
 
 def oracle(candidates: Candidates, terms: Terms) -> int:
-    return _best(candidates.table[f"ood_test_{terms.objective}"], "nothing has been scored")
+    return _best(candidates.table[f"{terms.test}_{terms.objective}"], "nothing has been scored")
 
 
 def _finished_rungs(candidates: BlindCandidates) -> pd.DataFrame:
@@ -106,7 +108,7 @@ RULES = {
         "a shift like VQA-CP's",
     ),
     "oracle": Rule(
-        "the best ood_test score",
+        "the best test score",
         "the test-set pick: the flawed practice, shown for comparison only",
         "the very shift that it is tested on",
         True,

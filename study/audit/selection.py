@@ -1,13 +1,16 @@
 """The selection gap, taken apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from study.audit.rules import RULES, Terms
+from study.audit.scored_split import ScoredSplit
 from study.audit.statistics import CrossFit, Estimate, best_so_far, expected_by_budget
-from study.audit.study import Study
+
+TOLERANCES = 0, 0.5, 1, 2, 5, 10, 20, 50
 
 
 @dataclass(frozen=True)
@@ -20,72 +23,74 @@ class GapParts:
     tuning: Estimate | None
 
 
-def gap_parts(study: Study) -> list[GapParts]:
+def gaps(picks: pd.DataFrame, test: str, objective: str, answer_types: Sequence[str]) -> pd.DataFrame:
+    """For each method and seed: what the test-set pick gains on `test`, and its `price` on `id_test`."""
+    honest, oracle = (picks[picks["rule"] == rule].set_index(["method", "seed"]) for rule in ("in_domain", "oracle"))
+
+    def gained(score: str) -> pd.Series:
+        return oracle[score] - honest[score].reindex(oracle.index)
+
+    by_type = {f"gap_{name}": gained(f"{test}_{name}") for name in answer_types if f"{test}_{name}" in picks}
+    table = pd.DataFrame({"gap": gained(f"{test}_{objective}"), "price": 0 - gained(f"id_test_{objective}"), **by_type})
+    return table.dropna(subset="gap").reset_index()
+
+
+def gap_parts(
+    table: pd.DataFrame, picks: pd.DataFrame, gaps: pd.DataFrame, split: ScoredSplit, test: str, objective: str
+) -> list[GapParts]:
     """For each method that had more than one candidate to choose from."""
-    if study.gaps.empty:
-        return []
-    ood, counted = f"ood_test_{study.objective}", study.of_type(study.objective)
-    cross_fit = CrossFit(study.questions("ood_test")["image"], counted)
+    tested, counted = f"{test}_{objective}", split.of_type(objective)
+    cross_fit = CrossFit(split.questions["image"], counted)
     found = []
-    for method, gaps in study.gaps.groupby("method", sort=False):
-        scored = study.table[(study.table["method"] == method) & study.table[ood].notna()]
-        if len(scored) == len(gaps):
+    for method, own in gaps.groupby("method", sort=False):
+        scored = table[(table["method"] == method) & table[tested].notna()]
+        if len(scored) == len(own):
             continue
-        honest = study.picked("in_domain", method).set_index("seed").loc[gaps["seed"]]
+        honest = picks[(picks["rule"] == "in_domain") & (picks["method"] == method)].set_index("seed").loc[own["seed"]]
         rows, fitted = [], []
-        for gap in gaps.itertuples():
+        for gap in own.itertuples():
             candidates, pick = scored[scored["seed"] == gap.seed], honest.loc[gap.seed]
             keys = list(zip(candidates["trial"], candidates["epoch"], strict=True))
-            fitted.append(cross_fit.scores(len(keys), lambda index: study.credits(*keys[index])))  # noqa: B023
-            tuning = (fitted[-1] - study.credits(pick["trial"], pick["epoch"]))[counted].mean()
-            at_best_val = candidates.loc[candidates.groupby("trial")[f"val_{study.objective}"].idxmax()]
+            fitted.append(cross_fit.scores(len(keys), lambda index: split.credits(*keys[index])))  # noqa: B023
+            tuning = (fitted[-1] - split.credits(pick["trial"], pick["epoch"]))[counted].mean()
+            at_best_val = candidates.loc[candidates.groupby("trial")[f"val_{objective}"].idxmax()]
             rows.append(
                 {
                     "seed": gap.seed,
                     "gap": gap.gap,
                     "luck": gap.gap - tuning,
                     "tuning": tuning,
-                    "cross_fitted": pick[ood] + tuning,
+                    "cross_fitted": pick[tested] + tuning,
                     "price": gap.price,
-                    "epoch_alone": candidates.loc[candidates["trial"] == pick["trial"], ood].max() - pick[ood],
-                    "configuration_alone": at_best_val[ood].max() - pick[ood],
+                    "epoch_alone": candidates.loc[candidates["trial"] == pick["trial"], tested].max() - pick[tested],
+                    "configuration_alone": at_best_val[tested].max() - pick[tested],
                 }
             )
         mean = np.mean(fitted, axis=0)
-        intervals = (study.bootstrap.mean(scores, counted) for scores in (mean, mean - study.mean_credits(honest)))
-        found.append(GapParts(method, pd.DataFrame(rows), *intervals))
+        gained = mean - split.credits_of(honest).mean(axis=0)
+        found.append(GapParts(method, pd.DataFrame(rows), *(split.bootstrap.mean(x, counted) for x in (mean, gained))))
     return found
 
 
-def budget_curves(study: Study) -> pd.DataFrame:
-    """Both picks' OOD score against the number of search trials. Rungs are not independent, and stay out."""
-    val, ood = f"val_{study.objective}", f"ood_test_{study.objective}"
-    curve = best_so_far if study.settings.sampler == "tpe" else expected_by_budget
-    ended = [name for name, trial in study.trials.items() if trial.origin == "search" and trial.state != "running"]
-    searched = study.table[study.table["trial"].isin(ended) & study.table[ood].notna()]
+def budget_curves(searched: pd.DataFrame, test: str, objective: str, in_order: bool) -> pd.DataFrame:
+    """Both picks' test score against the number of search trials, which are independent unless `in_order`."""
+    val, tested = f"val_{objective}", f"{test}_{objective}"
+    curve = best_so_far if in_order else expected_by_budget
     parts = [pd.DataFrame(columns=["method", "seed", "trials", "in_domain", "oracle", "gap"])]
-    for (method, seed), candidates in searched.groupby(["method", "seed"], sort=False):
+    for (method, seed), candidates in searched.dropna(subset=tested).groupby(["method", "seed"], sort=False):
         by_trial = candidates.groupby("trial", sort=False)
-        at_best_val, at_best_ood = candidates.loc[by_trial[val].idxmax()], by_trial[ood].max()
-        honest, oracle = curve(at_best_val[val], at_best_val[ood]), curve(at_best_ood, at_best_ood)
-        columns = {
-            "trials": np.arange(1, len(honest) + 1),
-            "in_domain": honest,
-            "oracle": oracle,
-            "gap": oracle - honest,
-        }
-        parts.append(pd.DataFrame({"method": method, "seed": seed, **columns}))
+        at_best_val, best = candidates.loc[by_trial[val].idxmax()], by_trial[tested].max()
+        honest, oracle = curve(at_best_val[val], at_best_val[tested]), curve(best, best)
+        columns = {"trials": np.arange(1, len(honest) + 1), "in_domain": honest, "oracle": oracle}
+        parts.append(pd.DataFrame({"method": method, "seed": seed, **columns, "gap": oracle - honest}))
     return pd.concat(parts[1:] or parts, ignore_index=True)
 
 
-def tolerance_curves(study: Study, tolerances: tuple[float, ...] = (0, 0.5, 1, 2, 5, 10, 20, 50)) -> pd.DataFrame:
+def tolerance_curves(final_rungs: pd.DataFrame, test: str, objective: str) -> pd.DataFrame:
     """What the `tolerance` rule would have picked. Choosing a tolerance from this is test selection."""
     rows = []
-    for (method, seed), rungs in study.final_rungs.sort_index().groupby(["method", "seed"], sort=False):
-        for tolerance in tolerances if len(rungs) > 1 else ():
-            pick = rungs.loc[RULES["tolerance"].choose(rungs, Terms(study.objective, tolerance, None))]
-            scores = {split: pick[f"{split}_{study.objective}"] for split in ("id_test", "ood_test")}
-            rows.append(
-                {"method": method, "seed": seed, "tolerance": tolerance, "strength": pick["strength"], **scores}
-            )
-    return pd.DataFrame(rows, columns=["method", "seed", "tolerance", "strength", "id_test", "ood_test"]).dropna()
+    for (method, seed), rungs in final_rungs.sort_index().groupby(["method", "seed"], sort=False):
+        for tolerance in TOLERANCES if len(rungs) > 1 else ():
+            pick = rungs.loc[RULES["tolerance"].choose(rungs, Terms(objective, tolerance, None, test))]
+            rows += [(method, seed, tolerance, split, pick[f"{split}_{objective}"]) for split in (test, "id_test")]
+    return pd.DataFrame(rows, columns=["method", "seed", "tolerance", "split", "score"]).dropna()

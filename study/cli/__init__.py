@@ -4,10 +4,12 @@ import atexit
 import errno
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
-from study.cli import data, predictions, results, scoring, studies
+from study import __version__
+from study.cli import data, results, scoring, studies
 from vqa_data.errors import InputError
 
 app = typer.Typer(
@@ -27,11 +29,24 @@ for _command in (
     results.trials,
     results.report,
     results.dashboard,
-    predictions.predict,
+    results.predict,
     scoring.score,
     scoring.compare,
 ):
     app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"goodhart-study {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

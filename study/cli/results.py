@@ -1,4 +1,4 @@
-"""`trials`, `report` and `dashboard`."""
+"""`trials`, `report`, `predict` and `dashboard`."""
 
 import os
 import sys
@@ -18,9 +18,9 @@ def trials(folder: StudyPath, output: Annotated[Literal["text", "csv", "json"], 
     from study.report.sections.picks import as_records
     from study.store.sighted import TRIAL_COLUMNS
 
-    study = Study(folder)
+    study = Study.open(folder)
     if output == "json":
-        print(dumps(as_records(study.table, study)), end="")
+        print(dumps(as_records(study.table, study).to_dict("records")), end="")
     elif output == "csv":
         columns = TRIAL_COLUMNS + study.scores
         print(csv_text([columns, *study.table[columns].itertuples(index=False)]), end="")
@@ -42,13 +42,33 @@ def report(
 ) -> None:
     """Show each rule's picks, what test-set selection buys, and whether the gains are real."""
     from study.audit.study import Study
+    from study.report.building import build_report
     from study.report.formats.figures import save_figures
-    from study.report.sections import build_report
 
-    document = build_report(Study(folder), check)
+    document = build_report(Study.open(folder), check)
     show_document(document, output)
     if figures:
         print(f"Saved {save_figures(document, figures)} figures in {figures}.", file=sys.stderr)
+
+
+def predict(
+    folder: StudyPath,
+    method: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="An entry of the study. Needed if it has several.")
+    ] = None,
+    rule: Annotated[Rule, typer.Option(help="The selection rule.")] = "in_domain",
+    seed: Annotated[int | None, typer.Option(help="[default: the study's first]")] = None,
+    split: Annotated[str, typer.Option(help="val, id_test, ood_test or a further test set.")] = "ood_test",
+) -> None:
+    """Print a pick's answers in the official results format."""
+    from study.commands.results import load
+    from study.report.formats.data import dumps
+
+    study = load(folder)
+    pick = study.pick(method, rule=rule, seed=seed)
+    answers = study.predictions(method, rule=rule, seed=seed, split=split)
+    print(f"{rule} pick: {', '.join([pick['trial'], f'epoch {pick.epoch}', *pick['marks']])}", file=sys.stderr)
+    print(dumps(answers.to_dict("records")), end="")
 
 
 def dashboard(

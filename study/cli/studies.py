@@ -34,53 +34,48 @@ def run(
     ] = False,
 ) -> None:
     """Run a study. The same command resumes it, and a larger budget extends it."""
-    import tempfile
-
-    from search_spaces.loading import load_study
-
-    settings, origin = load_study(study, overrides or (), data)  # Before torch loads, so that a typo costs no wait.
-    from study.cli.outcome import show_estimate, show_outcome
-    from study.planning.request import make_request
-
     if dry_run:
-        with tempfile.TemporaryDirectory() as scratch:
-            request = make_request(settings, origin, out, scenes_in=Path(scratch))
-            for each in request.studies:
-                show_estimate(each.plan)
+        from study.commands.running import plans
+
+        for plan in plans(study, data, out, overrides or ()):
+            from study.cli.estimate import show_estimate
+
+            show_estimate(plan)
         return
-    request, console = make_request(settings, origin, out), stderr_console()
-    from study.commands import running
+    from study.cli.outcome import show_outcome
+    from study.commands.running import IncompleteError, run
 
     try:
-        running.run(request, sealed, console)
+        show_outcome(run(study, data=data, out=out, overrides=overrides or (), sealed=sealed).path)
+    except IncompleteError as error:
+        show_outcome(error.results.path)
+        raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        console.print("Stopped. Every finished epoch is kept, and the same command goes on from there.")
+        stderr_console().print("Stopped. Every finished epoch is kept, and the same command goes on from there.")
         raise typer.Exit(130) from None
-    if not show_outcome(request.plan.folder.path):
-        raise typer.Exit(1)
 
 
 def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT] = "text") -> None:
     """Show how far a study is, and why trials failed. It shows no sealed score."""
-    from study.audit.overview import progress_table, state_of
+    import pandas as pd
+
     from study.audit.study import Study
+    from study.commands.status import status
     from study.report.formats.data import dumps
 
-    study = Study(folder)
-    progress, table, unscored = study.progress, progress_table(study), study.unscored_epochs
+    study = Study.open(folder)
+    found = status(study)
     if output == "json":
-        counts = {"planned": progress.planned, "ended": progress.ended, "unscored_epochs": unscored}
-        details = {"methods": table.to_dict("records"), "failures": progress.failures}
-        print(dumps({"study": study.name, "state": state_of(study), **counts, **details}), end="")
+        print(dumps(found), end="")
         return
-    print(f"{study.name} is {state_of(study)}: {progress.ended} of {progress.planned} trials have ended.")
+    print("{study} is {state}: {ended} of {planned} trials have ended.".format_map(found))
     print(f"Data: {study.manifest.data.description}")
-    if unscored:
+    if unscored := study.unscored_epochs:
         print(f"{unscored:,} epochs are not scored against the sealed answers yet; `goodhart sync` does that.")
-    if study.retrained:
-        print(f"Its retraining is {state_of(study.retrained)}: see {study.retrained.folder.path}")
-    show_table("Trials", table)
-    for name, error in progress.failures.items():
+    if retrained := study.records.retrained:
+        print(f"Its retraining is {retrained.state}: see {retrained.folder.path}")
+    show_table("Trials", pd.DataFrame(found["methods"]))
+    for name, error in found["failures"].items():
         print(f"{name} failed: {error}")
 
 
@@ -90,7 +85,8 @@ def sync(folder: StudyPath, data: Data = None, sealed: Sealed = None) -> None:
     from study.commands import syncing
 
     mirrored = syncing.sync(folder, data, sealed, stderr_console())
-    scored = Study(folder).table["ood_test_all"].notna()
-    print(f"{scored.sum():,} of {len(scored):,} epochs are scored. MLflow is {'up to date' if mirrored else 'behind'}.")
+    study = Study.open(folder)
+    epochs, state = len(study.table), "up to date" if mirrored else "behind"
+    print(f"{epochs - study.unscored_epochs:,} of {epochs:,} epochs are scored. MLflow is {state}.")
     if not mirrored:
         raise typer.Exit(1)

@@ -16,8 +16,8 @@ def describe_methods() -> list[dict[str, Any]]:
     """Where a paper leaves a setting to the backbone, it is that of the `butd` model."""
     described = []
     for name, space in builtin_methods().items():
-        facts = msgspec.to_builtins(describe(name, MODELS["butd"], {}))
-        del facts["settings"], facts["cue_set"]
+        found = describe(name, MODELS["butd"], {})
+        facts = {key: value for key, value in msgspec.to_builtins(found).items() if key not in ("settings", "cue_set")}
         needs = [need for trait, need in _NEEDS.items() if facts[trait]]
         described.append(facts | {"needs": needs} | space.model_dump(include={"ladder", "space"}))
     return described

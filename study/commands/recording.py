@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Self
 
 from study.audit.study import Study
-from study.scoring.scorer import Examiner
+from study.scoring.scorer import Scorer
 from study.store.folder import StudyFolder
 from study.tracking.mirror import Mirror, without_secrets
 from vqa_data.errors import InputError
@@ -15,15 +15,15 @@ _LEAST_PAUSE = 2.0
 _WORKING_SHARE = 0.02  # Pauses grow with the study, so that its cost per trial does not.
 
 
-class Office:
-    def __init__(self, folder: StudyFolder, examiner: Examiner, uri: str, warn: Callable[[str], None]) -> None:
-        self._folder, self._examiner, self._uri, self._warn = folder, examiner, uri, warn
+class Recorder:
+    def __init__(self, folder: StudyFolder, scorer: Scorer, uri: str, warn: Callable[[str], None]) -> None:
+        self._folder, self._scorer, self._uri, self._warn = folder, scorer, uri, warn
         self._mirror: Mirror | None = None
         self._closing = threading.Event()
         self._troubled: set[str] = set()
         # Apart, so that a silent MLflow server does not delay the records.
         self._threads = [
-            threading.Thread(target=self._repeat, args=[chore], daemon=True) for chore in (self._examine, self._track)
+            threading.Thread(target=self._repeat, args=[chore], daemon=True) for chore in (self._score, self._track)
         ]
 
     def __enter__(self) -> Self:
@@ -35,7 +35,7 @@ class Office:
         self._closing.set()
         for thread in self._threads:
             thread.join()
-        self._examine()
+        self._score()
         self.finish_mirror()
 
     def finish_mirror(self) -> bool:
@@ -51,15 +51,15 @@ class Office:
             spent = time.thread_time() - started if pause else 0  # The first round pays for imports.
             pause = max(_LEAST_PAUSE, spent / _WORKING_SHARE)
 
-    def _examine(self) -> None:
+    def _score(self) -> None:
         try:
-            self._examiner.examine()
+            self._scorer.update()
         except (OSError, InputError) as error:
             self._warn_once("records", f"The records are behind: {error} `goodhart sync` brings them up to date.")
 
     def _track(self, running: bool = True) -> bool:
         try:
-            study = Study(self._folder.path)
+            study = Study.open(self._folder.path)
             self._mirror = self._mirror or Mirror(study, self._uri)
             self._mirror.update(study, running)
         except Exception as error:  # Each of MLflow's stores and transports fails in its own way.

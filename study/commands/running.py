@@ -1,67 +1,71 @@
-"""`run`: the only place where the blind and the sighted side meet, and they share only files."""
+"""`run`. The study file is read before torch and Ray are imported, so that a typo costs no wait."""
 
-import os
-from contextlib import suppress
-from dataclasses import replace
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
-from rich.text import Text
 
-from study.commands.recording import Office
-from study.commands.syncing import probe_picks, warner
-from study.execution import cluster
-from study.execution.display import Display
-from study.execution.tuning import run_search
-from study.planning.request import Request
-from study.scoring.scorer import Examiner
-from study.search.search import Search
-from study.store.folder import StudyFolder
-from study.tracking.mirror import tracking_uri
-from vqa_data.errors import InputError
-from vqa_data.sealed import SealedAnswers
+from search_spaces.loading import load_study
+from study.commands.arguments import PathLike, as_path
+from study.commands.results import Results, load
+
+if TYPE_CHECKING:
+    from study.planning.plan import Plan
 
 
-def run(request: Request, sealed_in: Path | None, console: Console) -> None:
-    folder, current = request.plan.folder, Path.cwd()
-    uri = tracking_uri(folder)
-    if sealed_in:
-        SealedAnswers(request.plan.data, sealed_in)  # A folder named by hand should be the right one.
-    try:
-        with folder.locked(), cluster.connected():
-            concurrency = cluster.concurrency(request.plan)
-            cluster.check_workers(request.plan)
-            if request.retraining:
-                cluster.check_workers(replace(request.retraining.plan, folder=folder))
-            os.chdir(current)  # A second node on this machine has by now unpacked a job's working folder anew.
-            _run_one(request, sealed_in, uri, concurrency, console)
-            if request.retraining:
-                with folder.retrained.locked():
-                    _run_one(request.retraining, None, uri, concurrency, console)
-    finally:
-        _leave_no_empty_folder(folder)
+class IncompleteError(RuntimeError):
+    """Some trials failed. `results` holds the rest, and the same call tries them again."""
+
+    def __init__(self, results: Results, failures: Mapping[str, str]) -> None:
+        super().__init__("\n".join(f"{name} failed: {error}" for name, error in failures.items()))
+        self.results = results
 
 
-def _run_one(request: Request, sealed_in: Path | None, uri: str, concurrency: int, console: Console) -> None:
-    plan, warn = request.plan, warner(console)
-    manifest = request.lay_out()
-    console.print(Text(f"{plan.study.name}: {plan.data.manifest.description}"), soft_wrap=True)
-    sealed: SealedAnswers | None
-    try:
-        sealed = SealedAnswers(plan.data, sealed_in)
-        examiner = Examiner(plan.folder, sealed)
-    except InputError as error:  # Not even a fault in the sealed answers may change what is trained.
-        warn(f"{error} The study runs all the same, and `goodhart sync` can score it later.")
-        sealed, examiner = None, Examiner(plan.folder, None)
-    search = Search(plan, revision=len(manifest.history))
-    with Office(plan.folder, examiner, uri, warn), Display(search, console) as display:
-        run_search(search, display, concurrency)
-    if sealed:
-        probe_picks(plan.folder, plan.data, sealed, plan.import_paths, console)
+def run(
+    study: PathLike | Mapping[str, Any],
+    *,
+    data: PathLike | None = None,
+    out: PathLike | None = None,
+    overrides: Mapping[str, Any] | Sequence[str] = (),
+    sealed: PathLike | None = None,
+    quiet: bool = False,
+) -> Results:
+    """Run, resume or extend a study: a study file's path, a preset's name, or the file's content as a dict.
+
+    `data` replaces its data set, `overrides` other settings by their dotted keys, and `out` its folder, which is
+    `studies/NAME`. `sealed` says where the sealed answers are, if not in the data set. It uses the Ray that this
+    process has, or else the one at RAY_ADDRESS, or else starts one for the time of the call.
+
+    Raises `InputError` for bad input, and `IncompleteError` if trials fail.
+
+    Example:
+        study = goodhart.run("random-image", data="data/mine", overrides={"seeds": [0]})
+    """
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
+    settings, origin = load_study(study, overrides, None if data is None else str(data))
+    from study.commands.process import restored_process
+    from study.commands.request import make_request
+
+    with restored_process():
+        request = make_request(settings, origin, as_path(out) if out else None)
+        from study.commands.driver import drive
+
+        drive(request, as_path(sealed) if sealed else None, Console(stderr=True, highlight=False, quiet=quiet))
+    folder = request.plan.folder
+    retraining = folder.retrained.progress().failures
+    if failures := folder.progress().failures | {f"retrained {name}": error for name, error in retraining.items()}:
+        raise IncompleteError(load(folder.path), failures)
+    return load(folder.path)
 
 
-def _leave_no_empty_folder(folder: StudyFolder) -> None:
-    if not folder.exists and not folder.is_busy():
-        with suppress(OSError):
-            (folder.path / ".lock").unlink(missing_ok=True)
-            folder.path.rmdir()
+def plans(study: str, data: str | None, out: Path | None, overrides: Sequence[str]) -> Iterator["Plan"]:
+    """What `run` would do, checked but with nothing written. A retraining has a plan of its own."""
+    settings, origin = load_study(study, overrides, data)
+    from study.commands.request import make_request
+
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from (each.plan for each in make_request(settings, origin, out, scenes_in=Path(scratch)).studies)

@@ -6,12 +6,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from search_spaces.schema import SCENES
 from study.audit.study import Study
-from study.commands.recording import Office
-from study.planning.request import builtin_scenes
+from study.commands.finding import data_of
+from study.commands.recording import Recorder
 from study.probes.measuring import run_probes
-from study.scoring.scorer import Examiner
+from study.scoring.scorer import Scorer
 from study.store.folder import StudyFolder
 from study.tracking.mirror import tracking_uri
 from vqa_data.dataset import DataSet
@@ -35,23 +34,18 @@ def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Conso
 
 
 def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, uri: str, console: Console) -> bool:
-    manifest, warn = folder.manifest(), warner(console)
+    warn = warner(console)
     data = sealed = None
     try:
-        if (data_in or manifest.study.data) == SCENES:
-            data = builtin_scenes(folder.path.resolve().parent)
-        else:
-            data = DataSet(Path(data_in) if data_in else (folder.path.resolve() / manifest.study.data).resolve())
-        if data.manifest.fingerprint != manifest.data.fingerprint:
-            raise InputError(f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ.")
+        data = data_of(folder, data_in)
         sealed = SealedAnswers(data, sealed_in)
     except InputError as error:
         if data_in or sealed_in or (data and (data.path / "sealed").exists()):
             raise
         warn(f"Nothing new can be scored: {error} `--data` says where the data set is now.")
-    examiner = Examiner(folder, sealed)
-    examiner.examine()
-    mirrored = Office(folder, examiner, uri, warn).finish_mirror()
+    scorer = Scorer(folder, sealed)
+    scorer.update()
+    mirrored = Recorder(folder, scorer, uri, warn).finish_mirror()
     if data and sealed:
         probe_picks(folder, data, sealed, None, console)
     return mirrored
@@ -62,7 +56,7 @@ def probe_picks(
 ) -> None:
     try:
         with console.status("Probing the picks with shuffled images and cues"):
-            run_probes(Study(folder.path), data, sealed, import_paths)
+            run_probes(Study.open(folder.path), data, sealed, import_paths)
     except Exception as error:  # A method's own code runs here, and the study's scores stand without it.
         warner(console)(f"The probes stopped early ({type(error).__name__}: {error}).")
 

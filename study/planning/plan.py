@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from pydantic import ValidationError
 
 from search_spaces.catalog import Space, builtin_methods, space_of
 from search_spaces.loading import Keys, Origin
 from search_spaces.schema import Dimension, Entry, Range, StudyFile
-from study.store.folder import MethodFacts, StudyFolder
+from study.store.folder import StudyFolder
+from study.store.manifest import Manifest, MethodFacts
 from trainables.methods import CuedMethod, Method
 from trainables.methods.shared.lookup import load_method
 from trainables.settings import ModelSettings
@@ -33,9 +35,11 @@ class MethodPlan:
     trials: int
     epochs: int
     space: Mapping[str, Dimension]
+    recorded: Mapping[str, Any]  # A stored study's own value, where the method's default has changed since.
 
     def params(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        return self.kind.resolve({**self.given, **chosen}, self.model).model_dump(mode="json")
+        params = self.kind.resolve({**self.recorded, **self.given, **chosen}, self.model).model_dump(mode="json")
+        return {name: value for name, value in params.items() if name in self.facts.settings or name in chosen}
 
     @property
     def rungs(self) -> list[dict[str, Any]]:
@@ -90,6 +94,7 @@ class Plan:
             epochs=method.epochs,
             objective=self.study.objective,
             questions=self.study.questions,
+            pretrained_epoch=self.pretraining.epochs if self.study.pretrain.epoch == "last" else None,
             pretrained=pretrained if method.facts.fine_tunes else None,
             twin=pretrained if method is not self.pretraining and self.is_pretraining(method, params) else None,
             cpus=self.study.resources.cpu,
@@ -102,12 +107,13 @@ def make_plan(study: StudyFile, origin: Origin, data: DataSet, folder: StudyFold
         known = {"all", *data.labels("val").answer_types} & {"all", *data.labels("train").answer_types}
         if (name := getattr(study, key)) not in known:
             raise origin.mistake([key], f"val has no questions of type '{name}'. {suggestion(name, sorted(known))}")
+    stored = folder.manifest() if folder.exists else None
     methods = {
-        label: _plan_method(label, entry, ["methods", label], study, origin, data)
+        label: _plan_method(label, entry, ["methods", label], study, origin, data, stored)
         for label, entry in study.methods.items()
     }
     pretrain = Entry(method="butd", params=study.pretrain.params, epochs=study.pretrain.epochs, trials=0)
-    pretraining = _plan_method("pretraining", pretrain, ["pretrain"], study, origin, data)
+    pretraining = _plan_method("pretraining", pretrain, ["pretrain"], study, origin, data, None)
     resolved = {
         "methods": {label: method.entry for label, method in methods.items()},
         "pretrain": study.pretrain.model_copy(update={"epochs": pretraining.epochs}),
@@ -139,19 +145,25 @@ def describe(name: str, model: ModelSettings, given: Mapping[str, Any]) -> Metho
     )
 
 
-def _plan_method(label: str, entry: Entry, keys: Keys, study: StudyFile, origin: Origin, data: DataSet) -> MethodPlan:
+def _plan_method(
+    label: str, entry: Entry, keys: Keys, study: StudyFile, origin: Origin, data: DataSet, stored: Manifest | None
+) -> MethodPlan:
     name = entry.method or label
     if ":" not in name and name not in builtin_methods():
         hint = f"{suggestion(name, builtin_methods())} Name your own as `method: module:Class`."
         raise origin.mistake([*keys, "method"] if entry.method else keys, f"unknown method '{name}'. {hint}")
-    defaults = space_of(name)
+    if name.startswith("__main__:"):
+        raise origin.mistake([*keys, "method"], "workers cannot import a notebook or script. Put the class in a file.")
+    defaults, recorded = space_of(name), dict[str, Any]()
     try:
         kind = load_method(defaults.method, origin.import_paths)
         try:
             facts = describe(name, study.model, entry.params)
         except ValidationError as error:
             raise origin.invalid([*keys, "params"], error, kind.Params) from error
-        params: Any = kind.resolve(entry.params, study.model)
+        if stored and label in stored.methods and stored.methods[label].name == name:
+            defaults, facts, recorded = _as_recorded(stored, label, kind, facts, entry.params)
+        params: Any = kind.resolve(recorded | entry.params, study.model)
         kind.check(params, data)
         if issubclass(kind, CuedMethod):
             facts.cue_set = kind.cue_set(params, data)
@@ -176,9 +188,26 @@ def _plan_method(label: str, entry: Entry, keys: Keys, study: StudyFile, origin:
         trials=trials if space else 0,
         epochs=(entry.epochs or facts.published_epochs) if kind.trains else 1,
         space=space,
+        recorded=recorded,
     )
     _check_values(method, keys, origin)
     return method
+
+
+def _as_recorded(
+    stored: Manifest, label: str, kind: type[Method], facts: MethodFacts, given: Mapping[str, Any]
+) -> tuple[Space, MethodFacts, dict[str, Any]]:
+    """A stored study goes on with the defaults that it began with."""
+    then, entry = stored.methods[label], stored.study.methods[label]
+    space = {name: dimension for name, dimension in entry.space.items() if dimension is not None}
+    defaults = Space(method=space_of(then.name).method, epochs=entry.epochs, ladder=entry.ladder or [], space=space)
+    changed = {
+        name: value
+        for name, value in {**kind.before_corrections, **then.settings}.items()
+        if name not in given and facts.settings.get(name, value) != value
+    }
+    kept = {"settings": then.settings, "published": then.published, "published_epochs": then.published_epochs}
+    return defaults, msgspec.structs.replace(facts, **kept), changed
 
 
 def _ladder(entry: Entry, defaults: Space, facts: MethodFacts, keys: Keys, origin: Origin) -> list[float]:

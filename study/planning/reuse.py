@@ -33,7 +33,8 @@ def with_borrowed_settings(study: StudyFile, source: StudyFolder, data: DataSet,
     for seed in study.seeds:
         if not source.pretrained(seed).is_complete(theirs.pretrain.epochs or 0):
             raise refuse(f"has no finished pretraining for seed {seed}.")
-    return study.model_copy(update={"pretrain": theirs.pretrain.model_copy(update={"source": study.pretrain.source})})
+    borrowed = study.pretrain.model_copy(update={"epochs": theirs.pretrain.epochs, "params": theirs.pretrain.params})
+    return study.model_copy(update={"pretrain": borrowed})
 
 
 def borrow_pretraining(plan: Plan, source: StudyFolder) -> None:

@@ -4,12 +4,16 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from search_spaces.schema import StudyFile
-from study.store.folder import Change, Manifest, MethodFacts, Revision
+from study import __version__
+from study.store.manifest import Change, Manifest, MethodFacts, Revision
 from vqa_data import dataset
 from vqa_data.errors import InputError
 
-_UNLOGGED = {"data", "resources", "max_concurrent", "retries", "layout"}  # These cannot touch a pick.
+# These cannot touch a pick.
+_UNLOGGED = {"data", "resources", "max_concurrent", "retries", "worker_timeout", "cuda_graphs", "layout"}
 _FREE = {"trials", "refine", "tolerance", "prune", "retrain_on"}
 _GROWING = {"seeds", "search_seeds", "ladder"}
 
@@ -23,7 +27,9 @@ def revise(
 ) -> Manifest:
     settings = study.model_dump(mode="json")
     if stored is None:
-        return Manifest(id=uuid.uuid4().hex, settings=settings, data=data, methods=methods, history=[])
+        return Manifest(
+            id=uuid.uuid4().hex, version=__version__, settings=settings, data=data, methods=methods, history=[]
+        )
     problems = []
     if stored.data.fingerprint != data.fingerprint:
         problems.append(
@@ -38,13 +44,6 @@ def revise(
         for keys, change in changes
         if not _allowed(keys, change, pretrained)
     ]
-    if not problems:  # A method's defaults live in its code, which can change too.
-        problems += [
-            f"methods.{label}: its default {'.'.join(keys)} was {old}, and now is {new}"
-            for label, facts in stored.methods.items()
-            for keys, old, new in _differences(facts.settings, methods[label].settings)
-            if keys[0] in facts.settings
-        ]
     if problems:
         raise InputError(
             "This differs from the study in the folder, whose trials could not be compared with new ones:\n  "
@@ -54,7 +53,7 @@ def revise(
     history = list(stored.history)
     if logged := [change for keys, change in changes if keys[0] not in _UNLOGGED]:
         history.append(Revision(datetime.now(UTC).isoformat(timespec="seconds"), sealed_scores_exist, logged))
-    return Manifest(id=stored.id, settings=settings, data=data, methods=methods, history=history)
+    return msgspec.structs.replace(stored, settings=settings, data=data, methods=methods, history=history)
 
 
 def _differences(before: Any, after: Any, keys: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], Any, Any]]:

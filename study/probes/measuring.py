@@ -7,22 +7,19 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file
 
-from search_spaces.catalog import builtin_methods, space_of
+from search_spaces.catalog import builtin_methods
 from study.audit.statistics import spearman
-from study.audit.study import Study
+from study.audit.study import OOD_TEST, Study
+from study.probes.checkpoints import Checkpoint
 from study.store.sighted import Box, Grounding, Probe
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import cut
-from trainables.training.job import Job
 from trainables.training.trainer import Trainer
-from trainables.training.trial import build
 from vqa_data.accuracy import summarise
 from vqa_data.dataset import DataSet
 from vqa_data.labels import Labels
 from vqa_data.sealed import SealedAnswers
-from vqa_data.storage import write_json
 
 SAMPLE = 4000
 CUED_SAMPLE = 2000
@@ -32,32 +29,16 @@ _RELEVANT_REGIONS = 3
 
 def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None) -> None:
     """Without `import_paths`, a user's methods are left out: a folder is not trusted to name code."""
-    prober = None
+    prober, settings, sighted = None, study.settings, study.records.sighted
     for name, epoch in _wanted(study):
-        trial = study.trials[name]
-        method = study.manifest.methods[trial.method].name
-        if study.records.probe_file(name, epoch).exists() or (method not in builtin_methods() and import_paths is None):
+        method = study.manifest.methods[study.trials[name].method].name
+        if sighted.probe(name, epoch) or (method not in builtin_methods() and import_paths is None):
             continue
-        settings = study.settings
-        job = Job(
-            data=data.path.resolve(),
-            folder=study.folder.trial(name).path,
-            model=settings.model,
-            method=space_of(method).method,
-            import_paths=list(import_paths or ()),
-            params=trial.params,
-            seed=trial.seed,
-            epochs=settings.methods[trial.method].epochs or epoch,
-            questions=settings.questions,
-            gpus=settings.resources.gpu,
-        )
-        trainer, _ = build(job)
-        trainer.modules.load_state_dict(load_file(study.folder.trial(name).weights(epoch)))
-        trainer.method.epoch = epoch
+        trainer = Checkpoint(study.records, name, epoch, data, import_paths or (), settings.resources.gpu).trainer
         if prober is None:
-            prober = _Prober(data, trainer.data.split("ood_test"), sealed.labels["ood_test"], settings.questions)
-            write_json(study.records.boxes_file, prober.boxes())
-        write_json(study.records.probe_file(name, epoch), prober.probe(trainer))
+            prober = _Prober(data, trainer.data.split(OOD_TEST), sealed.labels[OOD_TEST], settings.questions)
+            sighted.write_boxes(prober.boxes())
+        sighted.write_probe(name, epoch, prober.probe(trainer))
 
 
 def _wanted(study: Study) -> Iterator[tuple[str, int]]:
@@ -65,14 +46,14 @@ def _wanted(study: Study) -> Iterator[tuple[str, int]]:
     picks = study.picks[study.picks["rule"].isin(["in_domain", "published", "oracle"])]
     for row in [*picks.itertuples(), *([] if study.baseline else study.controls.itertuples())]:
         epoch = study.kept_epoch(row.trial, row.epoch)
-        if study.folder.trial(row.trial).has_weights(epoch):
+        if study.records.folder.trial(row.trial).has_weights(epoch):
             yield row.trial, epoch
 
 
 class _Prober:
     def __init__(self, data: DataSet, questions: Questions, labels: Labels, answer_type: str) -> None:
         self._data, self._questions, self._labels = data, questions, labels
-        self._ids = data.questions("ood_test")["id"].to_numpy()
+        self._ids = data.questions(OOD_TEST)["id"].to_numpy()
         rows = np.random.default_rng(0).permutation(labels.rows(answer_type))
         self._sample = rows[:SAMPLE]
         self._examples = rows[data.regions.counts[questions.images[rows]] > 0][:EXAMPLES]

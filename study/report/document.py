@@ -1,14 +1,16 @@
 """A report's content, apart from any format. The dashboard draws the same tables and figures."""
 
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 from study.audit.statistics import Estimate, over_seeds
 
 SEEDS = "± is a 95% t-interval over the n seeds."
 IMAGES = "[ ] is a 95% paired bootstrap interval over test images, with the picks held fixed."
+_DRAWING = Lock()
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,14 @@ class Table:
     key: str
     title: str
     caption: str
-    columns: Sequence[str]
+    columns: Sequence[str]  # Their keys in JSON and CSV, which never change.
     rows: Sequence[Sequence[Cell]]
     prose: bool = False  # Its last column holds sentences.
+    reworded: Mapping[str, str] = field(default_factory=dict)  # By key, where people get another heading.
+
+    @property
+    def headings(self) -> list[str]:
+        return [self.reworded.get(key, key.replace("yes_no", "yes/no")) for key in self.columns]
 
     @property
     def notes(self) -> list[str]:
@@ -91,7 +98,11 @@ class Figure:
     @cached_property
     def spec(self) -> dict[str, Any]:
         """In Vega-Lite."""
-        return dict(self.draw().to_dict(validate=False))
+        import altair as alt
+
+        # These switches are the whole process's. Validating every part as it is built takes longer than drawing.
+        with _DRAWING, alt.data_transformers.enable("default", max_rows=None), alt.utils.schemapi.debug_mode(False):
+            return dict(self.draw().to_dict(validate=False))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from search_spaces.schema import Range, StudyFile
 from study.planning.plan import MethodPlan
 from study.search.distributions import distributions
 from study.search.samplers import SharedRandom, SharedSobol, Sobol
-from study.store.folder import Origin, State, TrialFacts, safe_name
+from study.store.folder import safe_name
+from study.store.progress import Origin, State, TrialFacts
 
 RANDOM_START_UP = 4  # Rungs count towards it.
 _STATES: dict[TrialState, State] = {

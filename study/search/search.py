@@ -8,11 +8,10 @@ from typing import Any
 import optuna
 
 from study.planning.plan import Plan
-from study.search.journal import Journal
 from study.search.method_search import MethodSearch
-from study.store.folder import Progress, TrialFacts
+from study.store.journal import Journal
+from study.store.progress import Progress, TrialFacts
 from trainables.training.job import Job
-from vqa_data.storage import write_json
 
 
 @contextmanager
@@ -109,7 +108,7 @@ class Search:
 
     def _commit(self, finished: bool = False) -> None:
         self._journal.commit()
-        write_json(self.plan.folder.progress_file, self.progress(finished))
+        self.plan.folder.write_progress(self.progress(finished))
 
     def _share_sobol_dimensions(self) -> None:
         """The first dimensions are the most even, and go to the commonest parameters. A new method moves none."""

@@ -1,113 +1,22 @@
-"""The study folder's open part: what was asked for, how that changed, and which trials there are."""
+"""The open half of a study folder, which the search may read."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
 
-import msgspec
 import pandas as pd
+import pyarrow as pa
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
-from search_spaces.schema import StudyFile
+from search_spaces.loading import to_yaml
+from study.store.manifest import Manifest
+from study.store.migrations import read_migrated
+from study.store.progress import Progress
 from trainables.training.trial_files import TrialFiles
-from vqa_data import dataset
+from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
-from vqa_data.storage import damaged, digest, read_json, read_manifest, read_parquet
-
-FORMAT = 1
-MANIFEST = "study.json"
-
-Origin = Literal["ladder", "refine", "search", "rerun"]
-State = Literal["running", "complete", "pruned", "failed"]
-
-
-class MethodFacts(msgspec.Struct, kw_only=True):
-    """What a method's class declares, stored so that reading a study never imports it."""
-
-    name: str
-    summary: str
-    trains: bool
-    fine_tunes: bool
-    needs_cues: bool
-    uses_question_types: bool
-    uses_word_vectors: bool
-    relies_on_split: bool
-    zero_is_plain: bool
-    reconstructed: bool
-    published: dict[str, Any]
-    published_epochs: int
-    settings: dict[str, Any]  # The published ones with the entry's `params` over them.
-    cue_set: str | None = None
-
-    @property
-    def has_strength(self) -> bool:
-        return "strength" in self.published
-
-
-class Change(msgspec.Struct):
-    key: str
-    before: Any
-    after: Any
-
-
-class Revision(msgspec.Struct):
-    at: str
-    sealed_scores_existed: bool
-    changes: list[Change]
-
-
-class Manifest(msgspec.Struct, kw_only=True, dict=True):
-    format: int = FORMAT
-    id: str
-    settings: dict[str, Any]  # The resolved study file.
-    data: dataset.Manifest
-    methods: dict[str, MethodFacts]
-    history: list[Revision]
-
-    def __post_init__(self) -> None:
-        try:
-            self._study = StudyFile.model_validate(self.settings)
-        except ValidationError as error:
-            raise ValueError("its settings are not a study file") from error
-
-    @property
-    def study(self) -> StudyFile:
-        return self._study
-
-
-class TrialFacts(msgspec.Struct, kw_only=True):
-    trial: str
-    method: str
-    seed: int
-    number: int  # Within its method and seed.
-    origin: Origin
-    rung: bool
-    params: dict[str, Any]
-    revision: int  # How many changes the study file had seen when this was started.
-    state: State = "running"
-    value: float | None = None
-    error: str | None = None
-
-
-class Progress(msgspec.Struct):
-    """A view of the Optuna journal that can be read without Optuna."""
-
-    trials: list[TrialFacts] = []
-    planned: int = 0
-    finished: bool = False
-    pretraining_errors: dict[int, str] = {}
-
-    @property
-    def failures(self) -> dict[str, str]:
-        pretraining = {f"pretraining of seed {seed}": error for seed, error in self.pretraining_errors.items()}
-        return pretraining | {trial.trial: trial.error or "" for trial in self.trials if trial.state == "failed"}
-
-    @property
-    def ended(self) -> int:
-        return sum(trial.state != "running" for trial in self.trials)
+from vqa_data.storage import damaged, digest, read_json, read_parquet, write_atomically, write_json, write_parquet
 
 
 def safe_name(label: str) -> str:
@@ -119,12 +28,13 @@ def safe_name(label: str) -> str:
 class StudyFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest_file = path / MANIFEST
+        self.manifest_file = path / "study.json"
         self.study_file = path / "study.yaml"
         self.journal_file = path / "optuna.journal"
         self.progress_file = path / "progress.json"
-        self.answers_file = path / "answers.json"
-        self.priors_file = path / "priors.parquet"
+        self.sighted = path / "sighted"
+        self._answers_file = path / "answers.json"
+        self._priors_file = path / "priors.parquet"
         self._lock_file = path / ".lock"
 
     @property
@@ -132,16 +42,37 @@ class StudyFolder:
         return self.manifest_file.exists()
 
     @property
+    def is_free(self) -> bool:
+        """Whether a new study here would overwrite nothing."""
+        if not self.path.is_dir():
+            return not self.path.exists()
+        # A start that was killed before its manifest leaves these.
+        ours = {self.study_file.name, self._answers_file.name, self._priors_file.name, "questions", "pretrained"}
+        names = {entry.name for entry in self.path.glob("[!.]*")}
+        return names <= (ours if self._lock_file.exists() else set())
+
+    @property
+    def has_sealed_scores(self) -> bool:
+        return (self.sighted / "credits").exists()
+
+    @property
     def retrained(self) -> "StudyFolder":
         return StudyFolder(self.path / "retrained")
 
     def manifest(self) -> Manifest:
         if not self.exists:
-            raise InputError(f"{self.path} is not a study: it has no {MANIFEST}. Start one with `goodhart run`.")
-        return read_manifest(self.manifest_file, Manifest, FORMAT)
+            raise InputError(f"{self.path} is not a study: it has no study.json. Start one with `goodhart run`.")
+        return read_migrated(self.manifest_file)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.study_file, to_yaml(manifest.study).encode())
+        write_json(self.manifest_file, manifest)
 
     def progress(self) -> Progress:
         return read_json(self.progress_file, Progress) if self.progress_file.exists() else Progress()
+
+    def write_progress(self, progress: Progress) -> None:
+        write_json(self.progress_file, progress)
 
     def trial(self, name: str) -> TrialFiles:
         if Path(name).name != name:
@@ -151,15 +82,28 @@ class StudyFolder:
     def pretrained(self, seed: int) -> TrialFiles:
         return TrialFiles(self.path / "pretrained" / f"seed-{seed}")
 
-    def questions_file(self, split: str) -> Path:
-        return self.path / "questions" / f"{split}.parquet"
-
     def questions(self, split: str) -> pd.DataFrame:
-        return read_parquet(self.questions_file(split)).to_pandas()
+        return read_parquet(self.path / "questions" / f"{split}.parquet").to_pandas()
 
     def answers(self) -> list[str]:
         """The candidates, by the ids that predictions use."""
-        return read_json(self.answers_file, list[str])
+        return read_json(self._answers_file, list[str])
+
+    def priors(self) -> pd.DataFrame:
+        """Training questions by `question_type` and `answer`: all of them in `train`, and those with `cues/NAME`."""
+        return read_parquet(self._priors_file).to_pandas().set_index(["question_type", "answer"])
+
+    def copy_open_data(self, data: DataSet, answer_type: str) -> None:
+        """What reports need of the data set, so that they can do without it."""
+        for split in ("val", *data.manifest.sealed_splits):
+            write_parquet(self.path / "questions" / f"{split}.parquet", pa.Table.from_pandas(data.questions(split)))
+        write_json(self._answers_file, data.vocabulary.answers)
+        labels = data.labels("train")
+        table = data.questions("train")[["question_type"]].assign(answer=labels.answers, train=1)
+        for name in data.manifest.cue_sets:
+            table[f"cues/{name}"] = table.index.isin(list(labels.cues(name))).astype(int)
+        priors = table.iloc[labels.rows(answer_type)].groupby(["question_type", "answer"]).sum().reset_index()
+        write_parquet(self._priors_file, pa.Table.from_pandas(priors))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -176,6 +120,10 @@ class StudyFolder:
             yield
         finally:
             lock.release()
+            if not self.exists:  # A start that was refused leaves no empty folder.
+                with suppress(OSError):
+                    self._lock_file.unlink(missing_ok=True)
+                    self.path.rmdir()
 
     def is_busy(self) -> bool:
         import fcntl  # Asks without writing, since the folder may be mounted read-only.

@@ -1,18 +1,25 @@
-"""The part of a study folder that the examiner writes: scores per epoch and per question, and probes."""
+"""The sighted half of a study folder: scores per epoch and per question, probes, and MLflow's run ids."""
 
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from study.store.folder import StudyFolder
-from vqa_data.storage import damaged, read_json, read_parquet
+from vqa_data.accuracy import USUAL_TYPES
+from vqa_data.labels import Labels
+from vqa_data.storage import damaged, read_json, read_parquet, write_atomically, write_json, write_parquet
 
-CREDIT_SCALE = 240  # A byte per question, and exact for up to five human answers or for ten.
+T = TypeVar("T")
+_CREDIT_SCALE = 240  # A byte per question, and exact for up to five human answers or for ten.
 TRIAL_COLUMNS = ["method", "seed", "trial", "origin", "strength", "epoch", "params"]
 BOOKKEEPING = ["loss", "seconds", "finished_at"]
 
@@ -48,56 +55,80 @@ class MlflowLinks(msgspec.Struct):
         return f"{server.rstrip('/')}/#/experiments/{self.experiment}/runs/{self.runs[trial]}"
 
 
-class Records:
+class SightedFiles:
     def __init__(self, folder: StudyFolder) -> None:
-        self.path = folder.path / "sighted"
+        self.path = folder.sighted
         self.table_file = self.path / "records.parquet"
-        self.seal_file = self.path / "seal.json"
-        self.boxes_file = self.path / "boxes.json"
-        self.mlflow_file = self.path / "mlflow.json"
-
-    def answers_file(self, split: str) -> Path:
-        return self.path / "answers" / f"{split}.parquet"
-
-    def credits_file(self, trial: str, epoch: int) -> Path:
-        return self.path / "credits" / trial / f"epoch-{epoch:03d}.safetensors"
-
-    def probe_file(self, trial: str, epoch: int) -> Path:
-        return self.path / "probes" / f"{trial}-epoch-{epoch:03d}.json"
-
-    @property
-    def has_sealed_scores(self) -> bool:
-        return (self.path / "credits").exists()
+        self.probes_folder = self.path / "probes"
 
     def table(self) -> pd.DataFrame:
-        """A row per trial and epoch. Sealed scores are absent or NaN until they have been examined."""
+        """A row per trial and epoch. Sealed scores are absent or NaN until they have been scored."""
         if not self.table_file.exists():
             return pd.DataFrame(columns=TRIAL_COLUMNS + BOOKKEEPING)
         return read_parquet(self.table_file).to_pandas()
 
+    def write_table(self, table: pd.DataFrame, splits: list[str]) -> None:
+        usual = [f"{split}_{answer_type}" for split in splits for answer_type in USUAL_TYPES]
+        scores = score_columns(dict.fromkeys([*usual, *table.columns]), splits)
+        table = table.reindex(columns=TRIAL_COLUMNS + scores + BOOKKEEPING)
+        table = table.astype(dict.fromkeys(["strength", *scores, *BOOKKEEPING], float))
+        write_parquet(self.table_file, pa.Table.from_pandas(table, preserve_index=False))
+
+    def seal(self) -> str | None:
+        """The fingerprint of the sealed answers that the scores come from."""
+        return _read_if_there(self.path / "seal.json", str)
+
     def answers(self, split: str) -> pd.DataFrame:
         """Each question's `answer_type` and majority `answer`."""
-        return read_parquet(self.answers_file(split)).to_pandas()
+        return read_parquet(self.path / "answers" / f"{split}.parquet").to_pandas()
 
-    def credits(self, trial: str, epoch: int, split: str) -> NDArray[np.uint8]:
-        """Each question's credit, out of CREDIT_SCALE."""
+    def write_answers(self, labels: Mapping[str, Labels], seal: str) -> None:
+        for split, own in labels.items():
+            columns = {"answer_type": own.answer_types.tolist(), "answer": own.answers.tolist()}
+            write_parquet(self.path / "answers" / f"{split}.parquet", pa.table(columns))
+        write_json(self.path / "seal.json", seal)
+
+    def credits_file(self, trial: str, epoch: int) -> Path:
+        return self.path / "credits" / trial / f"epoch-{epoch:03d}.safetensors"
+
+    def credits(self, trial: str, epoch: int, split: str) -> NDArray[np.float32]:
+        """Each question's credit, in points."""
         path = self.credits_file(trial, epoch)
         try:
             with safe_open(path, "numpy") as file:
-                return np.asarray(file.get_tensor(split))
+                return np.asarray(file.get_tensor(split) * np.float32(100 / _CREDIT_SCALE))
         except (OSError, SafetensorError) as error:
             raise damaged(path, error) from error
 
+    def write_credits(self, trial: str, epoch: int, shares: Mapping[str, NDArray[np.float64]]) -> None:
+        stored = {split: np.rint(share * _CREDIT_SCALE).astype(np.uint8) for split, share in shares.items()}
+        write_atomically(self.credits_file(trial, epoch), save(stored))
+
     def probe(self, trial: str, epoch: int) -> Probe | None:
-        path = self.probe_file(trial, epoch)
-        return read_json(path, Probe) if path.exists() else None
+        return _read_if_there(self._probe_file(trial, epoch), Probe)
+
+    def write_probe(self, trial: str, epoch: int, probe: Probe) -> None:
+        write_json(self._probe_file(trial, epoch), probe)
 
     def boxes(self) -> dict[str, list[Box]]:
-        return read_json(self.boxes_file, dict[str, list[Box]]) if self.boxes_file.exists() else {}
+        return _read_if_there(self.path / "boxes.json", dict[str, list[Box]]) or {}
+
+    def write_boxes(self, boxes: dict[str, list[Box]]) -> None:
+        write_json(self.path / "boxes.json", boxes)
 
     def mlflow(self) -> MlflowLinks | None:
-        return read_json(self.mlflow_file, MlflowLinks) if self.mlflow_file.exists() else None
+        return _read_if_there(self.path / "mlflow.json", MlflowLinks)
+
+    def write_mlflow(self, links: MlflowLinks) -> None:
+        write_json(self.path / "mlflow.json", links)
+
+    def _probe_file(self, trial: str, epoch: int) -> Path:
+        return self.probes_folder / f"{trial}-epoch-{epoch:03d}.json"
 
 
-def score_columns(table: pd.DataFrame, splits: list[str]) -> list[str]:
-    return [column for split in splits for column in table.columns if column.startswith(f"{split}_")]
+def score_columns(names: Collection[str], splits: list[str]) -> list[str]:
+    return [name for split in splits for name in names if name.startswith(f"{split}_")]
+
+
+def _read_if_there(path: Path, shape: type[T]) -> T | None:
+    return read_json(path, shape) if path.exists() else None

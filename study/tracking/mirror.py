@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+import msgspec
 import pandas as pd
 from filelock import FileLock
 
 from study.audit.study import Study
-from study.store.folder import StudyFolder, TrialFacts
-from study.store.sighted import MlflowLinks, score_columns
-from vqa_data.storage import digest, write_json
+from study.store.folder import StudyFolder
+from study.store.progress import TrialFacts
+from study.store.sighted import MlflowLinks
+from vqa_data.storage import digest
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 _IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}  # We retry instead.
@@ -41,12 +43,18 @@ def without_secrets(text: str, uri: str) -> str:
     return text
 
 
-def _epochs_up_to_date(before: str | None, now: str) -> int:
-    """From two states of a trial's run, each "STATUS EPOCHS SCORED_EPOCHS"."""
-    if not before:
+class _TrialState(msgspec.Struct, array_like=True):
+    status: str = ""
+    epochs: int = 0
+    scored: int = 0
+
+
+def _epochs_up_to_date(tag: str, now: _TrialState) -> int:
+    try:
+        before = msgspec.json.decode(tag, type=_TrialState)
+    except msgspec.DecodeError:  # A new run, or a tag that was edited. Logging an epoch again does no harm.
         return 0
-    _, epochs, scored = before.split()
-    return int(epochs if scored == now.split()[-1] else scored)
+    return before.epochs if before.scored == now.scored else before.scored
 
 
 class Mirror:
@@ -61,7 +69,9 @@ class Mirror:
         self._uri, self._entities = uri, mlflow.entities
         database = Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else None
         # Processes that open a new SQLite store together crash in its migration.
-        with FileLock(database.with_name(f".{database.name}.lock") if database else study.records.path / ".lock"):
+        with FileLock(
+            database.with_name(f".{database.name}.lock") if database else study.records.sighted.path / ".lock"
+        ):
             self._client = mlflow.MlflowClient(uri)
             self._experiment = self._find_experiment(study, database)
         self._runs: dict[tuple[str, str], str] = {}
@@ -75,15 +85,15 @@ class Mirror:
         """`running` says whether a driver is still at work; if not, unfinished trials show as killed."""
         table, known = study.table, len(self._runs)
         rows_of = table.groupby("trial").indices
-        scored = table["ood_test_all"].notna().groupby(table["trial"]).sum() if study.is_scored else {}
+        scored = table[study.tested("all")].notna().groupby(table["trial"]).sum() if study.is_scored else {}
         for trial in study.progress.trials:
             status = "KILLED" if trial.state == "running" and not running else _STATUS[trial.state]
             rows = rows_of.get(trial.trial, [])
-            state = f"{status} {len(rows)} {scored.get(trial.trial, 0)}"
-            run = self._trial_run(study, trial)
-            if self._mirrored.get(run) != state:
-                self._log_trial(run, study, trial, table.iloc[rows], _epochs_up_to_date(self._mirrored.get(run), state))
-                self._settle(run, status, state)
+            state = _TrialState(status, len(rows), int(scored.get(trial.trial, 0)))
+            run, tag = self._trial_run(study, trial), msgspec.json.encode(state).decode()
+            if (before := self._mirrored.get(run, "")) != tag:
+                self._log_trial(run, study, trial, table.iloc[rows], _epochs_up_to_date(before, state))
+                self._settle(run, status, tag)
         if not running:
             for method in study.methods:
                 self._log_method(study, method)
@@ -92,7 +102,7 @@ class Mirror:
             server = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rstrip("/")
             runs = {trial: run for (_, trial), run in self._runs.items() if trial}
             links = MlflowLinks(server if address.scheme.startswith("http") else None, self._experiment, runs)
-            write_json(study.records.mlflow_file, links)
+            study.records.sighted.write_mlflow(links)
 
     def _find_experiment(self, study: Study, database: Path | None) -> str:
         """Named after the study, with its id added if another study has the name."""
@@ -126,7 +136,7 @@ class Mirror:
         return self._run(trial.method, trial.trial, tags | {"mlflow.parentRunId": self._run(trial.method, "", {})})
 
     def _log_trial(self, run: str, study: Study, trial: TrialFacts, rows: pd.DataFrame, up_to_date: int) -> None:
-        scores = score_columns(rows, list(study.manifest.data.sizes))
+        scores = study.scores
         points = [(name, row) for row in rows[up_to_date:].to_dict("records") for name in (*scores, "loss")]
         # MLflow keeps a repeated step once if its value and time match too, so the time is the epoch's own.
         metrics = [(name, row[name], row["finished_at"], row["epoch"]) for name, row in points]
@@ -140,7 +150,7 @@ class Mirror:
 
     def _log_method(self, study: Study, method: str) -> None:
         picks = study.picks[study.picks["method"] == method]
-        scores = score_columns(study.table, list(study.manifest.data.sizes))
+        scores = study.scores
         values = {
             f"{rule}/{name}": mean for rule, rows in picks.groupby("rule") for name, mean in rows[scores].mean().items()
         }

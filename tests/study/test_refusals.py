@@ -4,9 +4,10 @@ import pytest
 
 from search_spaces.catalog import builtin_methods, presets
 from search_spaces.loading import load_study
-from study.planning.request import make_request
+from study.commands.request import make_request
 from tests import samples
 from tests.commands import goodhart
+from trainables.methods.ssl import Ssl
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,7 @@ def plain_data(inputs, tmp_path_factory):
         ("methods.css={}", "class names"),
         ("methods.mine.method=nowhere:Mine", "cannot be imported"),
         ("methods.mine.method=json:JSONDecoder", "not a subclass"),
+        ("methods.mine.method=__main__:Mine", "Put the class in a file"),
         ("objective=others", "Did you mean 'other'"),
         ("pretrain.from=nowhere", "not a study folder"),
         ("retrain_on=nowhere", "not a data set"),
@@ -61,6 +63,26 @@ def test_resuming_with_a_difference_names_it(override, message, data, plain_data
     make_request(*load_study("demo", data=str(data.path)), tmp_path / "out").lay_out()
     changed = ["--data", plain_data.path] if override == "data" else ["--data", data.path, "--set", override]
     assert message in goodhart("run", "demo", "--out", tmp_path / "out", *changed, code=2).err
+
+
+def test_a_stored_study_keeps_its_defaults_when_a_methods_change(data, tmp_path, monkeypatch):
+    class Corrected(Ssl.Params):
+        warm_up: float = 0.9
+        floor: float = 1e-12
+
+    def rungs():
+        request = make_request(*load_study("demo", ["methods=[ssl]"], str(data.path)), tmp_path / "out")
+        request.lay_out()
+        return request.plan.methods["ssl"].rungs
+
+    before = rungs()
+    monkeypatch.setattr(Ssl, "Params", Corrected)
+    monkeypatch.setattr(Ssl, "before_corrections", {"floor": 0})
+    monkeypatch.setitem(
+        builtin_methods(), "ssl", builtin_methods()["ssl"].model_copy(update={"ladder": [7], "epochs": 2})
+    )
+    assert rungs() == before
+    assert (Ssl.recorded(before[0]).warm_up, Ssl.recorded(before[0]).floor) == (0.3, 0)
 
 
 def test_the_stored_study_file_describes_the_same_study(data, tmp_path):

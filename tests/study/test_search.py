@@ -11,7 +11,7 @@ from optuna.storages.journal import JournalFileBackend
 from scipy import stats
 
 from search_spaces.loading import load_study
-from study.planning.request import make_request
+from study.commands.request import make_request
 from study.search.search import Search
 from tests.samples import write_json
 

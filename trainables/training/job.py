@@ -17,7 +17,8 @@ class Job(Settings):
     epochs: int
     objective: str = "all"
     questions: str = "all"
-    pretrained: Path | None = None  # The folder of the run whose best weights to start from.
+    pretrained: Path | None = None  # The folder of the run whose weights to start from.
+    pretrained_epoch: int | None = None  # By default its best on val.
     twin: Path | None = None  # The folder of an identical, finished run, to copy in place of training.
     cpus: float = 1
     gpus: float = 0

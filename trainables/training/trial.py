@@ -65,7 +65,9 @@ class Trial:
             )
         elif self.job.pretrained:
             pretrained = TrialFiles(self.job.pretrained)
-            trainer.load_pretrained(load_file(pretrained.weights(pretrained.best().number)))
+            trainer.load_pretrained(
+                load_file(pretrained.weights(self.job.pretrained_epoch or pretrained.best().number))
+            )
         return trainer, evaluation
 
     def _advance(self, trainer: Trainer, evaluation: Evaluation) -> None:

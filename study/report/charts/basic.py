@@ -1,4 +1,7 @@
-"""The plain kinds of chart, each from a long table."""
+"""The plain kinds of chart, each from a long table.
+
+Channels are objects throughout: Altair hashes its whole schema for each one that is given as a string.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +12,10 @@ import pandas as pd
 
 from study.report.charts.style import HEIGHT, INK, PANEL, WIDTH, by_category, by_dashes, by_method, chart, limits
 from study.store.sighted import Box
+
+
+def _tooltip(*fields: str) -> list[alt.Tooltip]:
+    return [alt.Tooltip(field) for field in fields]
 
 
 def lines(
@@ -33,7 +40,7 @@ def lines(
         alt.Y(
             f"{y[0]}:Q", title=y[1], scale=alt.Scale(domain=limits(means[y[0]]), nice=False), axis=alt.Axis(tickCount=5)
         ),
-        tooltip=[*keys, y[0]],
+        tooltip=_tooltip(*keys, y[0]),
     )
     line = base.mark_line().encode(**by_method(methods, means["method"]))
     if dashes:
@@ -54,9 +61,9 @@ def method_bars(table: pd.DataFrame, methods: Sequence[str], value: str, title: 
     )
     colour = by_method(methods, table["method"])["color"].legend(None)
     bars = base.mark_bar(opacity=0.8).encode(
-        alt.X(f"mean({value}):Q", title=title), colour, tooltip=["method", f"mean({value}):Q"]
+        alt.X(f"mean({value}):Q", title=title), colour, tooltip=_tooltip("method", f"mean({value}):Q")
     )
-    return (bars + base.mark_tick(color=INK, thickness=2).encode(x=f"{value}:Q")).properties(
+    return (bars + base.mark_tick(color=INK, thickness=2).encode(alt.X(f"{value}:Q"))).properties(
         width=WIDTH, height=alt.Step(26)
     )
 
@@ -70,7 +77,7 @@ def stacked_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[st
             alt.X("points:Q", title=title),
             alt.Y("method:N", sort=list(methods), title=None, axis=alt.Axis(labelLimit=220)),
             by_category("part", parts),
-            tooltip=["method", "part", "points"],
+            tooltip=_tooltip("method", "part", "points"),
         )
         .properties(width=WIDTH, height=alt.Step(26))
     )
@@ -82,7 +89,7 @@ def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, tit
     bars = bars.encode(
         alt.X(f"{x}:N", sort=list(table[x].unique()), title=None, axis=axis),
         alt.Y(f"{value}:Q", title=title),
-        tooltip=list(table.columns),
+        tooltip=_tooltip(*table.columns),
     )
     if group is None:
         return bars
@@ -110,12 +117,12 @@ def radar(table: pd.DataFrame, methods: Sequence[str], series: str) -> Any:
     return alt.layer(
         drawn(rings)
         .mark_line(interpolate="linear-closed", color=INK, opacity=0.3, strokeWidth=1)
-        .encode(detail="score:N", order="turn:Q"),
-        drawn(names).mark_text(color=INK, fontSize=12).encode(text="axis:N"),
+        .encode(alt.Detail("score:N"), alt.Order("turn:Q")),
+        drawn(names).mark_text(color=INK, fontSize=12).encode(alt.Text("axis:N")),
         shapes.encode(
             by_dashes(series, table),
-            order="turn:Q",
-            tooltip=["method", series, "axis", "score"],
+            alt.Order("turn:Q"),
+            tooltip=_tooltip("method", series, "axis", "score"),
             **by_method(methods, table["method"]),
         ),
     ).properties(width=560, height=400)
@@ -135,9 +142,11 @@ def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
     return alt.layer(
         chart(table)
         .mark_rect(filled=False, stroke=INK, opacity=0.45, strokeWidth=1, clip=True)
-        .encode(*corners, tooltip=["name"]),
+        .encode(*corners, tooltip=_tooltip("name")),
         chart(chosen).mark_rect(filled=False, strokeWidth=3, clip=True).encode(*corners, colour),
         chart(chosen)
         .mark_text(align="left", dx=5, fontWeight="bold")
-        .encode(alt.X("label_x:Q", axis=None, scale=x), alt.Y("label_y:Q", axis=None, scale=y), colour, text="name:N"),
+        .encode(
+            alt.X("label_x:Q", axis=None, scale=x), alt.Y("label_y:Q", axis=None, scale=y), colour, alt.Text("name:N")
+        ),
     ).properties(width=240, height=200)

@@ -1,7 +1,4 @@
-"""The Pareto front, with everything that is read off it.
-
-Channels are objects throughout: Altair hashes its whole schema for each one that is given as a string.
-"""
+"""The Pareto front, with everything that is read off it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,15 +8,14 @@ import numpy as np
 import pandas as pd
 
 from study.audit import fronts
+from study.audit.fronts import AXES
 from study.audit.study import Study
-from study.report.charts.style import COLOURS, INK, by_method, chart, limits
+from study.report.charts.style import COLOURS, INK, by_method, chart, limits, palette
 
 CLICKED = "clicked"
 _MOST_FAINT = 1500
 _MOST_LABELLED_LADDERS = 6
-_TITLES = {"id_test": "In-domain accuracy", "ood_test": "OOD accuracy"}
-_AXES = list(_TITLES)
-_FIELDS = ["method", "seed", "trial", "epoch", "strength", *_AXES]
+_FIELDS = ["method", "seed", "trial", "epoch", "strength", *AXES]
 _SIDES = {"above": (0, 1), "below": (0, -1), "right": (1, 0.4), "left": (-1.6, 0)}
 _LETTER = np.array([7, 13])  # Its rough size, in pixels.
 
@@ -28,18 +24,16 @@ class _Plane:
     """The axes and colours that all layers share."""
 
     def __init__(self, study: Study, points: pd.DataFrame, answer_type: str, size: tuple[int, int]) -> None:
-        spans = np.array([limits(points[axis]) for axis in _AXES])
+        spans = np.array([limits(points[axis]) for axis in AXES])
         self.size, self.origin = np.array(size), spans[:, 0]
         self.pixels_per_point = self.size / np.ptp(spans, axis=1)
-        self.marker = by_method(study.palette, points["method"], shapes=True)
+        self.marker = by_method(palette(study), points["method"], shapes=True)
+        titles = f"In-domain accuracy (id_test, {answer_type})", f"OOD accuracy ({study.test}, {answer_type})"
         self._axes = [
             channel(
-                f"{axis}:Q",
-                title=f"{_TITLES[axis]} ({axis}, {answer_type})",
-                scale=alt.Scale(domain=span.tolist(), nice=False),
-                axis=alt.Axis(tickCount=8),
+                f"{axis}:Q", title=title, scale=alt.Scale(domain=span.tolist(), nice=False), axis=alt.Axis(tickCount=8)
             )
-            for channel, axis, span in zip((alt.X, alt.Y), _AXES, spans, strict=True)
+            for channel, axis, title, span in zip((alt.X, alt.Y), AXES, titles, spans, strict=True)
         ]
 
     def layer(self, rows: pd.DataFrame) -> alt.Chart:
@@ -47,18 +41,18 @@ class _Plane:
 
 
 def front_chart(study: Study, points: pd.DataFrame, answer_type: str, size: tuple[int, int], clickable: bool) -> Any:
-    """Of `fronts.points`. Methods that do not train are landmarks, with a name and no front."""
+    """Of `fronts.with_fronts`. Methods that do not train are landmarks, with a name and no front."""
     plane = _Plane(study, points, answer_type, size)
     trained = [label for label in points["method"].unique() if study.manifest.methods[label].trains]
-    ladders = fronts.ladders(study, answer_type, points["seed"].unique().tolist())
-    ladders = ladders[ladders["method"].isin(trained)]
+    rungs = points[points["rung"] & points["final"] & points["method"].isin(trained)]
+    ladders = fronts.ladders(rungs.sort_values("strength", kind="stable"))
     honest, oracle = (_mean_picks(study, rule, answer_type, points) for rule in ("in_domain", "oracle"))
     landmarks, honest = honest[~honest.index.isin(trained)], honest[honest.index.isin(trained)]
     arrows = _arrows(plane, honest, oracle)
     return alt.layer(
         *_bands(plane, fronts.attainment(points[points["method"].isin(trained)])),
         plane.layer(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5).encode(alt.Order("strength:Q")),
-        plane.layer(arrows).mark_rule(strokeWidth=2.5).encode(alt.X2("from_id_test:Q"), alt.Y2("from_ood_test:Q")),
+        plane.layer(arrows).mark_rule(strokeWidth=2.5).encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),
         plane.layer(arrows)
         .mark_point(shape="triangle-up", filled=True, size=230, opacity=1)
         .encode(angle=alt.Angle("angle:Q", scale=None)),
@@ -84,7 +78,7 @@ def _checkpoints(plane: _Plane, points: pd.DataFrame, clickable: bool) -> Any:
 
 
 def _bands(plane: _Plane, attained: pd.DataFrame) -> list[Any]:
-    best, median = (plane.layer(attained.rename(columns={seed: "ood_test"})) for seed in ("best", "median"))
+    best, median = (plane.layer(attained.rename(columns={seed: "ood"})) for seed in ("best", "median"))
     return [
         best.mark_area(opacity=0.15, interpolate="step-before")
         .encode(alt.Y2("every:Q"))
@@ -94,8 +88,8 @@ def _bands(plane: _Plane, attained: pd.DataFrame) -> list[Any]:
 
 
 def _mean_picks(study: Study, rule: str, answer_type: str, points: pd.DataFrame) -> pd.DataFrame:
-    picks = fronts.with_axes(study.picked(rule), answer_type)
-    return picks[picks["trial"].isin(points["trial"].unique())].groupby("method", sort=False)[_AXES].mean()
+    picks = fronts.with_axes(study.picked(rule), study.test, answer_type)
+    return picks[picks["trial"].isin(points["trial"].unique())].groupby("method", sort=False)[AXES].mean()
 
 
 def _arrows(plane: _Plane, honest: pd.DataFrame, oracle: pd.DataFrame) -> pd.DataFrame:
@@ -110,18 +104,18 @@ def _arrows(plane: _Plane, honest: pd.DataFrame, oracle: pd.DataFrame) -> pd.Dat
 def _labels(plane: _Plane, arrows: pd.DataFrame, landmarks: pd.DataFrame, ladders: pd.DataFrame) -> list[Any]:
     wanted = []
     for arrow in arrows[:1].itertuples():
-        gap = arrow.ood_test - arrow.from_ood_test
+        gap = arrow.ood - arrow.from_ood
         ahead, behind = ("above", "below") if gap >= 0 else ("below", "above")
         whose = f"{arrow.method}, " if len(arrows) > len(COLOURS) else ""  # Colours repeat by then.
-        wanted.append((arrow.method, f"{whose}test-set pick: {gap:+.1f}", arrow.id_test, arrow.ood_test, [ahead], True))
-        wanted.append((arrow.method, "honest pick", arrow.from_id_test, arrow.from_ood_test, [behind], True))
+        wanted.append((arrow.method, f"{whose}test-set pick: {gap:+.1f}", arrow.in_domain, arrow.ood, [ahead], True))
+        wanted.append((arrow.method, "honest pick", arrow.from_in_domain, arrow.from_ood, [behind], True))
     wanted += [(method, method, x, y, ["below", "above"], True) for method, x, y in landmarks.itertuples()]
     if ladders["method"].nunique() <= _MOST_LABELLED_LADDERS:
         wanted += [
-            (rung.method, f"{rung.strength:g}", rung.id_test, rung.ood_test, ["right", "left", "above"], False)
+            (rung.method, f"{rung.strength:g}", rung.in_domain, rung.ood, ["right", "left", "above"], False)
             for rung in ladders.itertuples()
         ]
-    labels = pd.DataFrame(_placed(plane, wanted), columns=["method", "text", *_AXES, "bold"])
+    labels = pd.DataFrame(_placed(plane, wanted), columns=["method", "text", *AXES, "bold"])
     bold, faint = (plane.layer(labels[labels["bold"] == wish]).encode(alt.Text("text:N")) for wish in (True, False))
     return [faint.mark_text(fontSize=11).encode(alt.ColorValue(INK)), bold.mark_text(fontSize=12, fontWeight="bold")]
 

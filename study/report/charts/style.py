@@ -7,6 +7,8 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from study.audit.study import Study
+
 # Okabe and Ito's palette without its black and yellow. With five shapes, 35 methods stay distinct.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#8C8C8C"]
 SHAPES = ["circle", "square", "diamond", "triangle-down", "cross"]
@@ -14,6 +16,11 @@ INK = "#808080"
 WIDTH, HEIGHT = 620, 320
 PANEL = {"width": 300, "height": 180}
 _MOST_BESIDE = 10  # A longer legend would be taller than its chart.
+
+
+def palette(study: Study) -> list[str]:
+    """The order in which methods get their looks: trained ones get the strongest colours."""
+    return sorted(study.methods, key=lambda label: not study.manifest.methods[label].trains)
 
 
 def by_method(methods: Sequence[str], shown: pd.Series, shapes: bool = False) -> dict[str, Any]:
@@ -52,7 +59,3 @@ def limits(scores: pd.Series) -> list[float]:
     low, high = float(scores.min()), float(scores.max())
     margin = max(0.08 * (high - low), 1 - (high - low) / 2)
     return [low - margin, high + margin]
-
-
-alt.data_transformers.disable_max_rows()
-alt.utils.schemapi.disable_debug_mode()  # Validating every part as it is built takes longer than drawing.

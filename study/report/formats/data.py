@@ -2,12 +2,14 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import msgspec
+import pandas as pd
 
+from study.audit.statistics import Estimate
 from study.report.document import Cell, Document, Missing, Note, Number, Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -32,7 +34,9 @@ def to_json(document: Document) -> str:
 
 def _plain(cell: Cell) -> Any:
     if isinstance(cell, Number):
-        return asdict(cell.estimate) | {"text": str(cell)}
+        found = cell.estimate
+        interval = {"interval": found.interval, "low": found.low, "high": found.high}
+        return {"value": found.value, **interval, "p": found.p, "points": found.points, "text": str(cell)}
     return {"value": None, "reason": cell.reason} if isinstance(cell, Missing) else cell
 
 
@@ -49,23 +53,21 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def table_frame(table: Table) -> pd.DataFrame:
+    """Each number as its value and, where any in its column has an interval, that interval's ends."""
+    columns: dict[str, Any] = {}
+    for place, (key, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
+        cells = [row[place] for row in table.rows]
+        found = [cell.estimate if isinstance(cell, Number) else Estimate(math.nan) for cell in cells]
+        columns[key] = [each.value for each in found] if numeric else cells
+        if any(each.interval for each in found):
+            columns |= {f"{key} low": [each.low for each in found], f"{key} high": [each.high for each in found]}
+    return pd.DataFrame(columns)
+
+
 def table_csv(table: Table) -> str:
-    """Each number as its value and its interval's ends, in three columns."""
-
-    def spread(cell: Cell, numeric: bool) -> list[object]:
-        if isinstance(cell, Number):
-            return [cell.estimate.value, cell.estimate.low, cell.estimate.high]
-        return [cell.reason if isinstance(cell, Missing) else cell, *[None] * (2 * numeric)]
-
-    numeric = table.numeric
-    head = [
-        name + end
-        for name, wide in zip(table.columns, numeric, strict=True)
-        for end in ("", " low", " high")[: 1 + 2 * wide]
-    ]
-    return csv_text(
-        [head, *([part for pair in zip(row, numeric, strict=True) for part in spread(*pair)] for row in table.rows)]
-    )
+    frame = table_frame(table)
+    return csv_text([frame.columns, *frame.itertuples(index=False)])
 
 
 def to_csv(document: Document) -> str:

@@ -56,7 +56,7 @@ def _caption(table: Table) -> str:
 
 
 def _widths(table: Table) -> list[int]:
-    head = [max(name.split(), key=len) for name in table.columns]
+    head = [max(name.split(), key=len) for name in table.headings]
     return [max(map(len, column)) for column in zip(head, *table.text_rows, strict=True)]
 
 
@@ -80,7 +80,7 @@ def _floats(table: Table) -> list[str]:
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join(columns)}}}",
         r"\toprule",
-        _row([_stacked(name, side) for name, side in zip(table.columns, sides, strict=True)]),
+        _row([_stacked(name, side) for name, side in zip(table.headings, sides, strict=True)]),
         r"\midrule",
     ]
     closing = [r"\bottomrule", r"\end{tabular}}", rf"\end{{{kind}}}"]
@@ -101,7 +101,7 @@ def _long_table(table: Table) -> str:
     """Its widths are fixed, so that one pass of LaTeX lines it up."""
     leading = [min(width, _WIDEST_CELL) + 2 for width in _widths(table)[:-1]]
     columns = "".join(map(_wrapped, [*leading, _PAGE_WIDTH - 8 - sum(leading)]))
-    head = [r"\toprule", _row([escape(name) for name in table.columns]), r"\midrule"]
+    head = [r"\toprule", _row([escape(name) for name in table.headings]), r"\midrule"]
     opening = [r"{\small\setlength{\LTcapwidth}{\linewidth}", rf"\begin{{longtable}}{{{columns}}}"]
     heads = [_caption(table) + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
     return "\n".join([*opening, *heads, *_rows(table), r"\bottomrule", r"\end{longtable}}"])

@@ -30,5 +30,5 @@ def to_markdown(document: Document) -> str:
 
 def markdown_table(table: Table) -> str:
     rule = ["---:" if numeric else "---" for numeric in table.numeric]
-    head, *rows = ([escape(cell) for cell in row] for row in [table.columns, *table.text_rows])
+    head, *rows = ([escape(cell) for cell in row] for row in [table.headings, *table.text_rows])
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *rows])

@@ -32,7 +32,7 @@ def print_block(block: Block, console: Console) -> None:
     elif isinstance(block, Table):
         table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         rows = block.text_rows
-        for place, (name, numeric) in enumerate(zip(block.columns, block.numeric, strict=True)):
+        for place, (name, numeric) in enumerate(zip(block.headings, block.numeric, strict=True)):
             # Headers wrap to their cells' width, so that numbers are the last thing to be folded.
             widest = max(len(text) for text in [*name.split(), "", *(row[place] for row in rows)])
             justify = "right" if numeric else "left"

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from study.audit.overview import state_of
-from study.audit.study import Study
+from study.audit.study import OOD_TEST, Study
 from study.report.charts.basic import lines, radar
 from study.report.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, number, seeds
 from study.report.published import published
@@ -21,13 +20,13 @@ def study_table(studies: Studies) -> Table:
     rows: list[list[Cell]] = []
     for name, study in studies.items():
         gaps, progress = widest_gap(study), study.progress
-        lead = [name, study.manifest.data.description, state_of(study), f"{progress.ended} of {progress.planned}"]
+        lead = [name, study.manifest.data.description, study.records.state, f"{progress.ended} of {progress.planned}"]
         rows.append(
             [*lead, "".join(gaps["method"][:1]), seeds(len(gaps)), mean(gaps["gap"], study.why_unscored, "+.2f")]
         )
     caption = (
         "The gap is the largest among the study's methods: "
-        f"the oracle pick's ood_test score less the in_domain pick's. {SEEDS}"
+        f"the oracle pick's test score less the in_domain pick's. {SEEDS}"
     )
     return Table(
         "studies", "Every study", caption, ["Study", "Data", "State", "Trials ended", "Method", "Seeds", "Gap"], rows
@@ -35,7 +34,7 @@ def study_table(studies: Studies) -> Table:
 
 
 def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_published: bool) -> Table:
-    columns = [("id_test", "all"), ("id_test", "other"), *(("ood_test", kind) for kind in USUAL_TYPES)]
+    columns = [("id_test", "all"), ("id_test", "other"), *((OOD_TEST, kind) for kind in USUAL_TYPES)]
     rows: list[list[Cell]] = []
     for method in methods:
         for name, study in studies.items():
@@ -67,7 +66,7 @@ def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_p
 def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str]) -> Block:
     shifted = [study for study in studies.values() if study.manifest.data.shift is not None]
     picks = [
-        study.picks.assign(shift=study.manifest.data.shift, score=study.picks["ood_test_all"])
+        study.picks.assign(shift=study.manifest.data.shift, score=study.picks[study.tested("all")])
         for study in shifted
         if study.manifest.data.regions_fingerprint == shifted[0].manifest.data.regions_fingerprint
     ]
@@ -78,7 +77,7 @@ def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str
         "Across degrees of shift",
         "The honest (in_domain) and test-set (oracle) picks, averaged over seeds and over studies with the same shift. "
         "The space between a method's two lines is its gap. Studies on other images than the first's are left out.",
-        lambda: lines(table, palette, ("shift", "Shift"), ("score", "ood_test_all"), "rule"),
+        lambda: lines(table, palette, ("shift", "Shift"), ("score", "OOD accuracy"), "rule"),
     )
     return figure_of(
         table["shift"].unique()[1:],
@@ -91,7 +90,7 @@ def radar_figure(
     studies: Studies, methods: Sequence[str], palette: Sequence[str], rule: str, with_published: bool
 ) -> Block:
     # The published figures have no in-domain scores.
-    axes = [f"ood_test_{kind}" for kind in USUAL_TYPES] + ["id_test_other", "id_test_all"] * (not with_published)
+    axes = [f"{OOD_TEST}_{kind}" for kind in USUAL_TYPES] + ["id_test_other", "id_test_all"] * (not with_published)
     rows = [
         (method, name, axis, value)
         for name, study in studies.items()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from study.audit.fronts import COSTS, front_measures, points
+from study.audit.fronts import COSTS, front_measures, with_axes, with_fronts
 from study.audit.study import Study
 from study.report.charts.front import front_chart
 from study.report.document import SEEDS, Block, Cell, Figure, Note, Table, mean, seeds
@@ -18,7 +18,9 @@ def front_figure(
     size: tuple[int, int] = (620, 430),
     clickable: bool = False,
 ) -> Block:
-    shown = points(study, answer_type, methods, seeds)
+    points = with_axes(study.table, study.test, answer_type)
+    chosen = points["method"].isin(methods or study.methods) & points["seed"].isin(seeds or study.settings.seeds)
+    shown = with_fronts(points[chosen])
     if shown.empty:
         return Note(f"There is no front here: none of these checkpoints is scored on {answer_type} questions.")
     return Figure(
@@ -33,7 +35,10 @@ def front_figure(
 
 
 def front_table(study: Study) -> Table:
-    measures = {kind: front_measures(study, kind) for kind in study.headline_types}
+    both = study.table, study.picked("in_domain", study.baseline)
+    measures = {
+        kind: front_measures(*(with_axes(rows, study.test, kind) for rows in both)) for kind in study.headline_types
+    }
     rows: list[list[Cell]] = []
     for method in study.methods:
         for kind, table in measures.items():
@@ -48,9 +53,9 @@ def front_table(study: Study) -> Table:
     return Table(
         "fronts",
         "Fronts compared",
-        "Hypervolume is the share of the (id_test, ood_test) square that a front dominates, from (0, 0). The other "
-        f"columns give the best ood_test score within that many id_test points of {reference}. No rule makes these "
-        f"picks: all use test scores. {SEEDS}",
-        ["Method", "Questions", "Seeds", "Hypervolume", *(f"ood_test at cost {cost}" for cost in COSTS)],
+        f"Hypervolume is the share of the (id_test, {study.test}) square that a front dominates, from (0, 0). "
+        f"The other columns give the best {study.test} score within that many id_test points of {reference}. "
+        f"No rule makes these picks: all use test scores. {SEEDS}",
+        ["Method", "Questions", "Seeds", "Hypervolume", *(f"{study.test} at cost {cost}" for cost in COSTS)],
         rows,
     )

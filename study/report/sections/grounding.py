@@ -17,7 +17,7 @@ def grounding(study: Study, method: str, rule: str) -> pd.DataFrame:
     own = study.manifest.methods[method].cue_set
     rows = [
         (method, seed, name, found.cpig, found.spearman)
-        for seed, probe in probes(study, by_seed(study.picked(rule, method))).items()
+        for seed, probe in probes(study, by_seed(study, study.picked(rule, method))).items()
         for name, found in probe.grounding.items()
         if own in (None, name)
     ]
@@ -33,7 +33,7 @@ def grounding_table(study: Study, rule: str, methods: Sequence[str]) -> Table:
         picks, measured = study.picked(own_rule, method), grounding(study, method, own_rule)
         accuracy = [
             score(study, picks, split, study.objective, study.why_no_pick(method, own_rule))
-            for split in ("train", "ood_test")
+            for split in ("train", study.test)
         ]
         why_not = NOT_PROBED if study.manifest.data.cue_sets else "the data set has no cues"
         for name, own in list(measured.groupby("cue_set")) or [("", measured)]:
@@ -42,7 +42,7 @@ def grounding_table(study: Study, rule: str, methods: Sequence[str]) -> Table:
     return Table(
         "grounding",
         "Training accuracy and grounding",
-        "CPIG is the percentage of correct ood_test answers whose most sensitive region is not among the three that "
+        "CPIG is the percentage of correct test answers whose most sensitive region is not among the three that "
         "the cues rank highest; lower is better. Spearman is the rank correlation of sensitivity with the cues. Both "
         f"are taken at the nearest epoch whose weights were kept. {SEEDS}",
         [
@@ -50,7 +50,7 @@ def grounding_table(study: Study, rule: str, methods: Sequence[str]) -> Table:
             "Rule",
             "Seeds",
             f"train {study.objective}",
-            f"ood_test {study.objective}",
+            f"{study.test} {study.objective}",
             "Cue set",
             "CPIG",
             "Spearman",

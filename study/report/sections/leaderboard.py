@@ -11,7 +11,7 @@ _PICKS = {"in_domain": "Honest", "published": "Published", "oracle": "Test-set"}
 
 
 def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> list[Block]:
-    honest = study.picked("in_domain").groupby("method")[f"ood_test_{study.objective}"].mean()
+    honest = study.picked("in_domain").groupby("method")[study.tested()].mean()
     ranked = list(honest.reindex(study.methods).sort_values(ascending=False, kind="stable").index)
     in_rank = sorted(claims, key=lambda claim: ranked.index(claim.method))
     return [_ranking(study, ranked), *([_verdicts(in_rank, checks)] if claims else [])]
@@ -19,7 +19,7 @@ def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> li
 
 def _ranking(study: Study, methods: Sequence[str]) -> Table:
     columns = [("in_domain", "id_test", study.objective)]
-    columns += [(rule, "ood_test", kind) for rule in _PICKS for kind in study.headline_types]
+    columns += [(rule, study.test, kind) for rule in _PICKS for kind in study.headline_types]
     rows: list[list[Cell]] = []
     for method in methods:
         honest = study.picked("in_domain", method)
@@ -31,7 +31,7 @@ def _ranking(study: Study, methods: Sequence[str]) -> Table:
     return Table(
         "leaderboard",
         "The leaderboard",
-        f"Ranked by the honest pick (rule in_domain) on ood_test_{study.objective}. No method saw a test score, but to "
+        f"Ranked by the honest pick (rule in_domain) on {study.tested()}. No method saw a test score, but to "
         "choose one from this ranking is test-set selection. Published is the rung at the published strength, at its "
         f"final epoch, and test-set is the rule oracle. {SEEDS}",
         ["Method", "Seeds", *(f"{_PICKS[rule]} {split} {kind}" for rule, split, kind in columns), "Honest pick is"],
@@ -50,7 +50,7 @@ def _verdicts(claims: Sequence[Claim], checks: Sequence[Check]) -> Table:
         [
             claim.method,
             seeds(len(claim.picks)),
-            *(mean(claim.changes(f"ood_test_{kind}"), claim.why_not, "+.2f") for kind in kinds),
+            *(mean(claim.changes(claim.study.tested(kind)), claim.why_not, "+.2f") for kind in kinds),
             "no gain" if claim.comparison and not claim.gains else named(claim.method, "warning"),
             named(claim.method, "passed"),
         ]

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from typing import Any
 
 import pandas as pd
 
@@ -17,11 +16,10 @@ _TOGETHER = {
 }
 
 
-def as_records(rows: pd.DataFrame, study: Study) -> list[dict[str, Any]]:
-    """Rows as `trials` and `picks` give them."""
+def as_records(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """With the columns that `trials` and `picks` have for programs."""
     extra = [name for name in ("rule", "marks") if name in rows]
-    records: list[dict[str, Any]] = rows[TRIAL_COLUMNS + extra + study.scores].to_dict("records")
-    return [record | {"params": json.loads(record["params"])} for record in records]
+    return rows[TRIAL_COLUMNS + extra + study.scores].assign(params=rows["params"].map(json.loads))
 
 
 def score(
@@ -66,26 +64,26 @@ def headline(study: Study) -> Table:
         honest, oracle = study.picked("in_domain", method), study.picked("oracle", method)
         gaps = study.gaps[study.gaps["method"] == method]
         for kind in study.headline_types:
-            tested = score(study, oracle, "ood_test", kind, study.why_no_pick(method, "oracle"))
-            first = [score(study, honest, "id_test", kind), score(study, honest, "ood_test", kind)]
+            tested = score(study, oracle, study.test, kind, study.why_no_pick(method, "oracle"))
+            first = [score(study, honest, "id_test", kind), score(study, honest, study.test, kind)]
             if not study.is_scored:
                 first.insert(0, score(study, honest, "val", kind))
             gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.2f")
             rows.append([method, kind, seeds(len(honest)), *first, tested, gap, marks(honest)])
-    honest_columns = [f"Honest {split}" for split in ("val", "id_test", "ood_test")[study.is_scored :]]
+    honest_columns = [f"Honest {split}" for split in ("val", "id_test", study.test)[study.is_scored :]]
     return Table(
         "headline",
         "Honest pick, test-set pick and gap",
         f"The honest pick (rule in_domain) is chosen on val_{study.objective}; the test-set pick (rule oracle) on "
-        f"ood_test_{study.objective}, and is shown only to expose that practice. {SEEDS}",
-        ["Method", "Questions", "Seeds", *honest_columns, "Test-set ood_test", "Gap", "Honest pick is"],
+        f"{study.tested()}, and is shown only to expose that practice. {SEEDS}",
+        ["Method", "Questions", "Seeds", *honest_columns, f"Test-set {study.test}", "Gap", "Honest pick is"],
         rows,
     )
 
 
 def rule_table(study: Study) -> Table:
     columns = [("val", study.objective), *(("id_test", kind) for kind in study.headline_types)]
-    columns += [("ood_test", kind) for kind in study.answer_types]
+    columns += [(study.test, kind) for kind in study.answer_types]
     rows: list[list[Cell]] = []
     for method in study.methods:
         alike: dict[object, list[str]] = {}
@@ -133,7 +131,7 @@ def rule_guide(study: Study) -> Table:
 
 def seed_table(study: Study) -> Table:
     picks = study.picks[study.picks["rule"].isin(["in_domain", "oracle"])]
-    columns = [f"{split}_{kind}" for split in ("id_test", "ood_test") for kind in study.headline_types]
+    columns = [f"{split}_{kind}" for split in ("id_test", study.test) for kind in study.headline_types]
     rows = [
         [
             *(str(pick[name]) for name in ("method", "seed", "rule", "trial", "epoch")),
@@ -157,7 +155,7 @@ def seed_table(study: Study) -> Table:
 
 
 def further_tests(study: Study) -> list[Table]:
-    splits = [split for split in study.manifest.data.sealed_splits if split not in ("id_test", "ood_test")]
+    splits = [split for split in study.manifest.data.sealed_splits if split not in ("id_test", study.test)]
     columns = [(split, kind) for split in splits for kind in study.headline_types]
     rows = [
         [

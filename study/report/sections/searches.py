@@ -6,6 +6,7 @@ import pandas as pd
 
 from study.audit.study import Study
 from study.report.charts.basic import grouped_bars, lines
+from study.report.charts.style import palette
 from study.report.document import Block, Figure, Note, Table, figure_of
 
 _LEAST_TRIALS = 4
@@ -22,7 +23,9 @@ def history_figure(study: Study, method: str) -> Block:
         "Optuna's history",
         "Each trial's best val score, rungs first, which is all that the search ever sees. "
         "If the best so far still climbs at the right, a larger budget may help.",
-        lambda: lines(table, study.palette, ("trial", "Trial"), ("score", f"val_{study.objective}"), "series", "panel"),
+        lambda: lines(
+            table, palette(study), ("trial", "Trial"), ("score", f"val_{study.objective}"), "series", "panel"
+        ),
     )
     return figure_of(table, "no trial of this method has ended", figure)
 
@@ -73,12 +76,12 @@ def failure_table(study: Study) -> Block:
 
 
 def curve_figure(study: Study, trial: str, answer_type: str) -> Figure:
-    names = {f"{split}_{answer_type}": split for split in ("ood_test", "id_test", "val", "train")}
+    names = {f"{split}_{answer_type}": split for split in (study.test, "id_test", "val", "train")}
     rows = study.table[study.table["trial"] == trial].reindex(columns=["method", "epoch", *names]).rename(columns=names)
     table = rows.melt(["method", "epoch"], var_name="split", value_name="score").dropna()
     return Figure(
         "curves",
         "Learning curves",
         f"This trial's accuracy on {answer_type} questions after each epoch. The honest pick follows val alone.",
-        lambda: lines(table, study.palette, ("epoch", "Epoch"), ("score", "Accuracy"), "split"),
+        lambda: lines(table, palette(study), ("epoch", "Epoch"), ("score", "Accuracy"), "split"),
     )

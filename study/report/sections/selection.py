@@ -8,6 +8,7 @@ from study.audit.selection import GapParts, budget_curves, tolerance_curves
 from study.audit.statistics import holm
 from study.audit.study import Study
 from study.report.charts.basic import lines, stacked_bars
+from study.report.charts.style import palette
 from study.report.document import (
     IMAGES,
     SEEDS,
@@ -24,7 +25,7 @@ from study.report.document import (
 )
 
 _CAVEAT = (
-    "The gap is the ood_test score of the test-set pick (oracle) less that of the honest pick (in_domain). It is never "
+    "The gap is the score of the test-set pick (oracle) less that of the honest pick (in_domain). It is never "
     "negative, so it is not tested against zero. It is conditional on the candidates that this study ran: a search "
     "steered by the test set would probably find more. Cross-fitting removes only the luck, and does not make "
     "test-set selection honest."
@@ -32,8 +33,8 @@ _CAVEAT = (
 _UNSCORED = "no scored questions of that type"
 
 
-def blocks(study: Study, parts: Sequence[GapParts]) -> list[Block]:
-    if not parts:
+def blocks(study: Study) -> list[Block]:
+    if not (parts := study.gap_parts):
         return [Note("No method has had more than one scored candidate to choose from, so there is no gap.")]
     return [
         Note(_CAVEAT),
@@ -55,7 +56,7 @@ def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Figure:
         "The gap's two parts",
         "Each bar is a method's gap, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
         "tuning to the shift would survive there, but not under another shift.",
-        lambda: stacked_bars(table, study.methods, list(names.values()), f"Points of ood_test_{study.objective}"),
+        lambda: stacked_bars(table, study.methods, list(names.values()), f"Points of {study.tested()}"),
     )
 
 
@@ -76,7 +77,7 @@ def _parts_table(study: Study, parts: Sequence[GapParts]) -> Table:
     return Table(
         "gap_parts",
         "Luck, tuning to the shift, and the price",
-        f"On ood_test_{study.objective}. X is the oracle's score when it selects on half of the test images and is "
+        f"On {study.tested()}. X is the oracle's score when it selects on half of the test images and is "
         "scored on the other half. Luck is the oracle's score less X, and tuning is X less the honest pick's; p tests "
         f"tuning by the bootstrap, with Holm's correction. The price is the id_test score given up. {SEEDS} {IMAGES}",
         ["Method", "Seeds", "Gap", "Luck", "Tuning", "Tuning, by images", "p", "Cross-fitted X", "Price"],
@@ -94,7 +95,7 @@ def _sources_table(study: Study, parts: Sequence[GapParts]) -> Table:
     return Table(
         "gap_sources",
         "Where the gap comes from",
-        f"The gap on ood_test_{study.objective} if the test set chooses only the honest trial's epoch, only the "
+        f"The gap on {study.tested()} if the test set chooses only the honest trial's epoch, only the "
         f"trial (each at its best val epoch), or both; then the whole gap on each answer type. {SEEDS}",
         [
             "Method",
@@ -109,18 +110,17 @@ def _sources_table(study: Study, parts: Sequence[GapParts]) -> Table:
 
 
 def _budget(study: Study) -> list[Block]:
-    curves = budget_curves(study)
-    how = (
-        "the best so far, in TPE's order"
-        if study.settings.sampler == "tpe"
-        else "the mean over all subsets of that size"
-    )
-    caption = f"The gap on ood_test_{study.objective} among the first search trials: {how}. Rungs are left out."
+    # Rungs are not independent draws, and stay out.
+    ended = [name for name, trial in study.trials.items() if trial.origin == "search" and trial.state != "running"]
+    in_order = study.settings.sampler == "tpe"
+    curves = budget_curves(study.table[study.table["trial"].isin(ended)], study.test, study.objective, in_order)
+    how = "the best so far, in TPE's order" if in_order else "the mean over all subsets of that size"
+    caption = f"The gap on {study.tested()} among the first search trials: {how}. Rungs are left out."
     figure = Figure(
         "budget",
         "The gap against the search budget",
         f"{caption} A line that rises means that more trials buy more from test-set selection.",
-        lambda: lines(curves, study.palette, ("trials", "Search trials"), ("gap", "Gap, mean over seeds")),
+        lambda: lines(curves, palette(study), ("trials", "Search trials"), ("gap", "Gap, mean over seeds")),
     )
     rows: list[list[Cell]] = [
         [method, str(trials), seeds(len(own)), *(mean(own[name], _UNSCORED) for name in ("in_domain", "oracle", "gap"))]
@@ -134,7 +134,7 @@ def _budget(study: Study) -> list[Block]:
 
 
 def _tolerance_figure(study: Study) -> Block:
-    curves = tolerance_curves(study).melt(["method", "seed", "tolerance"], ["ood_test", "id_test"], "split", "score")
+    curves = tolerance_curves(study.final_rungs, study.test, study.objective)
     figure = Figure(
         "tolerance",
         "The tolerance curve",
@@ -142,7 +142,7 @@ def _tolerance_figure(study: Study) -> Block:
         f"own tolerance is {study.settings.tolerance:g}; choosing another from this chart is test-set selection.",
         lambda: lines(
             curves,
-            study.palette,
+            palette(study),
             ("tolerance", "Tolerance, in points of val"),
             ("score", "Accuracy"),
             "split",

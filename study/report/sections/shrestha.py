@@ -6,8 +6,9 @@ from itertools import combinations
 import pandas as pd
 
 from study.audit.comparison import by_seed, compare, cue_variants
-from study.audit.study import Study
+from study.audit.study import OOD_TEST, Study
 from study.report.charts.basic import lines, method_bars
+from study.report.charts.style import palette
 from study.report.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, seeds
 from study.report.sections.differences import COMPARISON_COLUMNS, COMPARISON_METHOD, comparison_cells
 from study.report.sections.grounding import NOT_PROBED, grounding
@@ -37,7 +38,7 @@ def _rule(study: Study, method: str) -> str:
 
 
 def _rows(study: Study, method: str) -> pd.DataFrame:
-    return by_seed(study.picked(_rule(study, method), method))
+    return by_seed(study, study.picked(_rule(study, method), method))
 
 
 def _named(study: Study, *names: str) -> list[str]:
@@ -64,11 +65,11 @@ def _table(
 
 
 def _table_1(study: Study) -> Table:
-    splits = "train", "ood_test"
+    splits = "train", study.test
     cells = {
         method: [
             *(score(study, _rows(study, method), split, "all") for split in splits),
-            *(retrained_score(study, partial(_rows, method=method), split, "all") for split in splits),
+            *(retrained_score(study, partial(_rows, method=method), split, "all") for split in ("train", OOD_TEST)),
         ]
         for method in study.methods
     }
@@ -86,13 +87,14 @@ def _table_2(study: Study) -> Table:
         for pair in [*((label, study.baseline) for label in family if study.baseline), *combinations(family, 2)]
     ]
     found = [
-        compare(study, _rows(study, one), _rows(study, other)) or Missing("no finished trial") for one, other in pairs
+        compare(study.split, study.objective, _rows(study, one), _rows(study, other)) or Missing("no finished trial")
+        for one, other in pairs
     ]
     rows: list[list[Cell]] = []
     for (one, other), cells in zip(pairs, comparison_cells(found), strict=True):
         name = f"{one} against {other}"
         rows += [[name, *cells], *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f")]
-    caption = f"On ood_test_{study.objective}. {_RULE} {comparability(study)} {COMPARISON_METHOD}"
+    caption = f"On {study.tested()}. {_RULE} {comparability(study)} {COMPARISON_METHOD}"
     return Table(
         "shrestha_table_2", "Their Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows
     )
@@ -109,16 +111,21 @@ def _table_a3(study: Study) -> Table:
 
     cells = {method: [correlation(study, method), correlation(study.retrained, method)] for method in study.methods}
     caption = "Spearman's correlation of sensitivity with the relevant cues, on the test questions that have cues."
-    return _table(study, "a3", "rank correlation with the cues", caption, ["ood_test", "Retrained test"], cells, ".4f")
+    return _table(study, "a3", "rank correlation with the cues", caption, [study.test, "Retrained test"], cells, ".4f")
 
 
 def _table_a4(study: Study) -> Table:
     cells = {
-        method: [score(study, _rows(study, method), "ood_test", kind) for kind in USUAL_TYPES]
+        method: [score(study, _rows(study, method), study.test, kind) for kind in USUAL_TYPES]
         for method in study.methods
     }
     return _table(
-        study, "a4", "accuracy by answer type", "On ood_test.", [f"ood_test {kind}" for kind in USUAL_TYPES], cells
+        study,
+        "a4",
+        "accuracy by answer type",
+        f"On {study.test}.",
+        [f"{study.test} {kind}" for kind in USUAL_TYPES],
+        cells,
     )
 
 
@@ -131,14 +138,14 @@ def _figure_2(study: Study) -> Block:
     ]
     trials = linked.picked("published")
     table = linked.table[linked.table["trial"].isin(trials.loc[trials["method"].isin(relevant), "trial"])]
-    split = "ood_test_all" if study.retrained else "id_test_all"
+    split = linked.tested("all") if study.retrained else "id_test_all"
     where = "the retrained study's test split" if study.retrained else f"id_test, since {NO_RETRAINING}"
     figure = Figure(
         "shrestha_figure_2",
         "Their Figure 2: in-domain accuracy while fine-tuning",
         f"On {where}, averaged over seeds. It compares fine-tuning on the questions that have cues with fine-tuning "
         "on all.",
-        lambda: lines(table, study.palette, ("epoch", "Epoch"), (split, "In-domain accuracy")),
+        lambda: lines(table, palette(study), ("epoch", "Epoch"), (split, "In-domain accuracy")),
     )
     return figure_of(table.dropna(subset=split), "no HINT or SCR rung has finished", figure)
 
@@ -153,7 +160,7 @@ def _cpig_figure(study: Study, name: str, family: str) -> Block:
         f"shrestha_figure_{name.lower()}",
         f"Their Figure {name}: CPIG against {family.upper()}'s cues",
         f"Correct but improperly grounded answers; lower is better. Bars are means, and ticks are seeds. {_RULE}",
-        lambda: method_bars(table, study.palette, "cpig", "CPIG (%)"),
+        lambda: method_bars(table, palette(study), "cpig", "CPIG (%)"),
     )
     return figure_of(table, f"it is {NOT_PROBED}", figure)
 
@@ -162,7 +169,7 @@ def _figure_a6(study: Study) -> Block:
     fixed = [
         label for label in _named(study, "zero_out") if study.manifest.methods[label].settings["subset"] == "fixed"
     ]
-    picks = study.picked("published").dropna(subset="ood_test_all")
+    picks = study.picked("published").dropna(subset=study.tested("all"))
     picks = picks[picks["method"].isin(fixed)]
     shares = [100 * study.manifest.methods[label].settings["fraction"] for label in picks["method"]]
     table = picks.assign(share=shares, method=fixed[0] if fixed else "")
@@ -172,7 +179,7 @@ def _figure_a6(study: Study) -> Block:
         "The rule published, averaged over seeds. A flat line means that the effect does not depend on the amount of "
         "data.",
         lambda: lines(
-            table, study.palette, ("share", "Share of train (%)"), ("ood_test_all", "OOD accuracy"), x_scale="log"
+            table, palette(study), ("share", "Share of train (%)"), (study.tested("all"), "OOD accuracy"), x_scale="log"
         ),
     )
     return figure_of(table, "no zero_out rung has finished", figure)

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from study.audit.comparison import by_seed, reference, rung
-from study.audit.study import Study
+from study.audit.study import OOD_TEST, Study
 from study.report.document import SEEDS, Block, Cell, Note, Table, mean, seeds
 from study.report.sections.ladders import retraining_figure
 from study.report.sections.papers import comparability, published_row, retrained_score
@@ -38,7 +38,7 @@ def _entries(study: Study) -> Iterator[tuple[str, float | None, str, str]]:
 
 
 def _rows(study: Study, method: str, strength: float | None) -> pd.DataFrame:
-    return by_seed(study.picked("in_domain", method)) if strength is None else rung(study, method, strength)
+    return by_seed(study, study.picked("in_domain", method)) if strength is None else rung(study, method, strength)
 
 
 def _rule(strength: float | None) -> str:
@@ -47,19 +47,19 @@ def _rule(strength: float | None) -> str:
 
 def _table_2(study: Study) -> Table:
     def scores(own: pd.DataFrame) -> list[Cell]:
-        return [score(study, own, split, kind) for split in ("id_test", "ood_test") for kind in USUAL_TYPES]
+        return [score(study, own, split, kind) for split in ("id_test", study.test) for kind in USUAL_TYPES]
 
     rows: list[list[Cell]] = []
     for method, strength, name, key in _entries(study):
         own, there = _rows(study, method, strength), partial(_rows, method=method, strength=strength)
-        retrained = [retrained_score(study, there, "ood_test", kind) for kind in USUAL_TYPES]
+        retrained = [retrained_score(study, there, OOD_TEST, kind) for kind in USUAL_TYPES]
         rows += [[name, _rule(strength), seeds(len(own)), *scores(own), *retrained]]
         rows += published_row(study, "teney_2", key, [name, "published", ""])
     groups = "In-domain", "OOD", "Retrained"
     return Table(
         "teney_table_2",
         "Their Table 2: accuracy in-domain, out of distribution, and retrained",
-        "In-domain is id_test and OOD is ood_test. Retrained is the linked study's test split, which is in-domain "
+        f"In-domain is id_test and OOD is {study.test}. Retrained is the linked study's test split, which is in-domain "
         f"there. {comparability(study)} {SEEDS}",
         ["Method", "Rule", "Seeds", *(f"{group} {kind}" for group in groups for kind in USUAL_TYPES)],
         rows,
@@ -70,7 +70,7 @@ def _table_3(study: Study) -> Table:
     rows: list[list[Cell]] = []
     for method, strength, name, key in _entries(study):
         own, base = _rows(study, method, strength), reference(study, method)
-        columns = [f"{split}_other" for split in ("id_test", "ood_test")]
+        columns = [f"{split}_other" for split in ("id_test", study.test)]
         scores = [mean(own[column], "no finished trial") for column in columns]
         changes = [mean(own[column] - base[column], "no finished trial", "+.2f") for column in columns]
         rows += [[name, _rule(strength), seeds(len(own)), *scores, *changes]]
@@ -79,7 +79,7 @@ def _table_3(study: Study) -> Table:
         "teney_table_3",
         "Their Table 3: trained and scored on other questions alone",
         f"Changes are from the baseline's honest pick. {comparability(study)} {SEEDS}",
-        ["Method", "Rule", "Seeds", "id_test other", "ood_test other", "id_test change", "ood_test change"],
+        ["Method", "Rule", "Seeds", "id_test other", f"{study.test} other", "id_test change", f"{study.test} change"],
         rows,
     )
 

@@ -6,19 +6,18 @@ import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 
-import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from study.audit import fronts
 from study.audit.checks import CHECKS
 from study.audit.comparison import probes
-from study.audit.marks import OFF
-from study.audit.selection import gap_parts
+from study.audit.picks import OFF
 from study.audit.study import Study
-from study.report.document import Section, Table
+from study.report.building import build_report
+from study.report.document import Document, Section, Table
+from study.report.formats.data import to_json
 from study.report.formats.latex import to_latex
-from study.report.sections import build_report
+from study.report.formats.markdown import to_markdown
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials
@@ -62,25 +61,6 @@ def test_picks_are_rows_of_trials(finished, report):
     assert len(report["picks"]) == 6 * 2 * 6
 
 
-def test_the_gap_adds_up(finished):
-    study = Study(finished)
-    for parts in gap_parts(study):
-        seeds = parts.seeds
-        assert (seeds["luck"] + seeds["tuning"]).tolist() == pytest.approx(seeds["gap"].tolist(), abs=1e-4)
-        assert parts.cross_fitted.value == pytest.approx(seeds["cross_fitted"].mean(), abs=1e-3)
-        assert ((seeds["epoch_alone"] >= 0) & (seeds["epoch_alone"] <= seeds["gap"])).all()
-
-
-def test_front_measures_match_a_count_of_cells(finished):
-    study, grid = Study(finished), np.arange(0.05, 100, 0.1)
-    for row in fronts.front_measures(study, "all").itertuples():
-        own = study.table[(study.table["method"] == row.method) & (study.table["seed"] == row.seed)]
-        heights = [own.loc[own["id_test_all"] >= x, "ood_test_all"].to_numpy().max(initial=0) for x in grid]
-        assert row.hypervolume == pytest.approx(np.mean(heights), abs=0.1)
-        floor = study.picked("in_domain", "butd").set_index("seed").loc[row.seed, "id_test_all"] - 5
-        assert row.ood_at_5 == pytest.approx(own.loc[own["id_test_all"] >= floor, "ood_test_all"].max(), nan_ok=True)
-
-
 def test_every_check_is_made_where_it_applies_and_else_says_why(report):
     assert {check["check"] for check in report["checks"] if check["figures"]} == CHECKS.keys()
     assert all(check["sentence"].startswith("Not made: ") != bool(check["figures"]) for check in report["checks"])
@@ -92,8 +72,24 @@ def test_every_check_is_made_where_it_applies_and_else_says_why(report):
     ] == [*["warning"] * 3, "passed"]
 
 
+def test_another_test_set_is_audited_alike(finished):
+    study, rows = Study.open(finished, "further"), trials(finished)
+    for gap in study.gaps.itertuples():
+        own = [row for row in rows if (row["method"], row["seed"]) == (gap.method, gap.seed)]
+        honest = max(own, key=lambda row: row["val_all"])
+        assert gap.gap == pytest.approx(max(row["further_all"] for row in own) - honest["further_all"])
+    assert study.gaps["gap"].max() > 0
+    assert "Test-set further" in build_report(study).tables[0].columns
+
+
+def test_rewording_a_heading_leaves_the_keys_alone():
+    document = Document("", [Section("", [Table("t", "", "", ["Key"], [["x"]], reworded={"Key": "New words"})])])
+    assert json.loads(to_json(document))["tables"]["t"]["rows"] == [{"Key": "x"}]
+    assert "New words" in to_markdown(document) and "Key" not in to_markdown(document)
+
+
 def test_a_probe_sees_the_checkpoint_that_was_scored(finished):
-    study = Study(finished)
+    study = Study.open(finished)
     picks = study.picked("in_domain", "butd").set_index("seed")
     found = probes(study, picks)
     assert [probe.own_images["all"] for probe in found.values()] == pytest.approx(picks["ood_test_all"].tolist())
@@ -101,7 +97,7 @@ def test_a_probe_sees_the_checkpoint_that_was_scored(finished):
 
 
 def test_every_table_gives_its_seeds_and_every_empty_cell_a_reason(finished):
-    for table in build_report(Study(finished)).tables:
+    for table in build_report(Study.open(finished)).tables:
         assert table.prose or {"Seeds", "Seed"} & set(table.columns), table.key
         cells = [cell for row in table.text_rows for cell in row]
         assert ("±" in table.caption) >= any("±" in cell for cell in cells)
@@ -135,7 +131,7 @@ def test_the_html_is_one_file_and_figures_are_saved(finished, tmp_path):
 
 def test_the_latex_compiles(finished, tmp_path):
     odd = [[label, "x"] for label in (r"\input{x} % $ # ~ ^ {", "[1pt] *", "λ=5 é 日本 Ж 😀", '"a" <b> |c| `d`')]
-    document = build_report(Study(finished))
+    document = build_report(Study.open(finished))
     document = replace(
         document, sections=[*document.sections, Section("Odd", [Table("odd", "Odd", "", ["a", "b"], odd)])]
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from study.audit import fronts
 from study.audit.rules import RULES, BlindCandidates, NoPickError, Terms
 
-TERMS = Terms("all", tolerance=2, published_strength=5)
+TERMS = Terms("all", tolerance=2, published_strength=5, test="ood_test")
 CANDIDATES = pd.DataFrame(
     [
         ("a", 1, 0, True, False, 52, 10, 20),
@@ -26,7 +26,7 @@ def test_each_rule_and_its_ties():
     picks = {name: rule.choose(CANDIDATES, TERMS) for name, rule in RULES.items()}
     assert picks == {"in_domain": 0, "last_epoch": 6, "tolerance": 3, "balanced": 2, "published": 5, "oracle": 4}
     with pytest.raises(NoPickError, match="published strength 7"):
-        RULES["published"].choose(CANDIDATES, Terms("all", 2, 7))
+        RULES["published"].choose(CANDIDATES, Terms("all", 2, 7, "ood_test"))
 
 
 scores = st.lists(st.integers(0, 4), min_size=len(CANDIDATES), max_size=len(CANDIDATES))
@@ -41,7 +41,7 @@ def test_no_blind_pick_changes_with_sealed_scores(val, balanced, id_test, ood_te
 
 
 def test_attainment_bands():
-    points = pd.DataFrame([(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "id_test", "ood_test"])
+    points = pd.DataFrame([(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "in_domain", "ood"])
     bands = fronts.attainment(points.assign(method="m", on_front=True)).fillna(-1)
     assert bands.drop(columns="method").to_numpy().tolist() == [
         [10, 30, 45, 50],

@@ -80,7 +80,7 @@ class Scene:
         return [*ray_job, "--", "python", "-m", "study", "run", self.file.name, "--out", self.out]
 
     def scores(self):
-        losses = Study(self.out).table["loss"]
+        losses = Study.open(self.out).table["loss"]
         return [row | {"params": None, "loss": loss} for row, loss in zip(trials(self.out), losses, strict=True)]
 
     def assert_whole(self, unbroken, uri=None, repeated=(["1.0", "3"],)):

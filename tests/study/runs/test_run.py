@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from search_spaces.catalog import builtin_methods
-from study.audit.marks import LATE
+from study.audit.picks import LATE
 from study.audit.study import Study
 from tests import needs
 from tests.commands import ROOT, goodhart, wait_for
@@ -61,7 +61,7 @@ def test_exported_answers_score_as_the_records_say(finished, tmp_path):
     scores = goodhart(
         "score", "--annotations", annotations, "--predictions", tmp_path / "p.json", "--format", "json"
     ).json
-    pick = Study(finished).picked("oracle", HOSTILE[0]).iloc[1]
+    pick = Study.open(finished).picked("oracle", HOSTILE[0]).iloc[1]
     assert [scores[kind] for kind in ("all", "other")] == pytest.approx(
         [pick["ood_test_all"], pick["ood_test_other"]], abs=0.005
     )
@@ -73,7 +73,7 @@ def test_exported_answers_score_as_the_records_say(finished, tmp_path):
         "differences"
     ]["rows"][0]["Difference"]
     assert difference["value"] == pytest.approx(
-        pick["ood_test_all"] - Study(finished).picked("in_domain", "butd").iloc[1]["ood_test_all"]
+        pick["ood_test_all"] - Study.open(finished).picked("in_domain", "butd").iloc[1]["ood_test_all"]
     )
     assert difference["low"] < difference["value"] < difference["high"]
 

@@ -4,21 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import pandas as pd
-import pyarrow as pa
-from filelock import FileLock
 
-from search_spaces.loading import Origin, to_yaml
+from search_spaces.loading import Origin
 from search_spaces.schema import SCENES, StudyFile
+from study.commands.finding import builtin_scenes
 from study.planning.plan import Plan, make_plan
 from study.planning.reuse import borrow_pretraining, with_borrowed_settings
 from study.planning.revisions import revise
-from study.store.folder import Manifest, StudyFolder, safe_name
-from study.store.sighted import Records
+from study.store.folder import StudyFolder, safe_name
+from study.store.manifest import Manifest
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
-from vqa_data.prepare.recipe import Recipe
-from vqa_data.storage import relative_path, write_atomically, write_json, write_parquet
+from vqa_data.storage import relative_path
 
 STUDIES = Path("studies")
 
@@ -51,28 +48,25 @@ class Request:
             plan.study.model_copy(update=paths),
             plan.data.manifest,
             {label: method.facts for label, method in plan.methods.items()},
-            Records(folder).has_sealed_scores,
+            folder.has_sealed_scores,
         )
 
     def lay_out(self) -> Manifest:
         """Writes what reports will need of the open data, and last the manifest, which makes it a study."""
         manifest, data, folder = self.manifest(), self.plan.data, self.plan.folder
-        for split in ("val", *data.manifest.sealed_splits):
-            write_parquet(folder.questions_file(split), pa.Table.from_pandas(data.questions(split)))
-        write_json(folder.answers_file, data.vocabulary.answers)
-        write_parquet(folder.priors_file, pa.Table.from_pandas(_priors(data, self.plan.study.questions)))
+        folder.copy_open_data(data, self.plan.study.questions)
         if self.pretrained_in:
             borrow_pretraining(self.plan, self.pretrained_in)
         if folder.exists and manifest.settings != folder.manifest().settings:
-            write_json(folder.progress_file, msgspec.structs.replace(folder.progress(), finished=False))
-        write_atomically(folder.study_file, to_yaml(manifest.study).encode())
-        write_json(folder.manifest_file, manifest)
+            folder.write_progress(msgspec.structs.replace(folder.progress(), finished=False))
+        folder.write_manifest(manifest)
         return manifest
 
 
 def make_request(study: StudyFile, origin: Origin, out: Path | None, scenes_in: Path | None = None) -> Request:
     folder = StudyFolder(out or STUDIES / _folder_name(study.name))
-    _check_is_free(folder)
+    if not (folder.exists or folder.is_free):
+        raise InputError(f"{folder.path} exists and is not a study folder. Choose another --out.")
     if study.data == SCENES:
         dataset = builtin_scenes(scenes_in or folder.path.resolve().parent)
     else:
@@ -88,29 +82,8 @@ def make_request(study: StudyFile, origin: Origin, out: Path | None, scenes_in: 
     return request
 
 
-def builtin_scenes(studies: Path) -> DataSet:
-    """Kept beside the study folders, where the workers can see it too."""
-    path = studies / ".scenes"
-    with FileLock(studies / ".scenes.lock"):
-        if not path.exists():
-            from vqa_data.prepare.pipeline import prepare
-
-            prepare(path, Recipe(scenes=True))
-    return DataSet(path)
-
-
 def _folder_name(name: str) -> str:
     return name if name.replace("-", "").replace("_", "").isalnum() else safe_name(name)
-
-
-def _check_is_free(folder: StudyFolder) -> None:
-    # A start that was killed before its manifest leaves these.
-    ours = {folder.study_file.name, folder.answers_file.name, folder.priors_file.name, "questions", "pretrained"}
-    path = folder.path
-    if path.exists() and not folder.exists:
-        names = {entry.name for entry in path.iterdir()} if path.is_dir() else {path.name}
-        if any(not name.startswith(".") for name in names - (ours if ".lock" in names else set())):
-            raise InputError(f"{path} exists and is not a study folder. Choose another --out.")
 
 
 def _open(path: Path, key: str, origin: Origin) -> DataSet:
@@ -143,12 +116,3 @@ def _retraining(plan: Plan, origin: Origin) -> Request:
     }
     linked: StudyFile = study.model_copy(update=changes)
     return Request(make_plan(linked, origin, data, plan.folder.retrained))
-
-
-def _priors(data: DataSet, answer_type: str) -> pd.DataFrame:
-    """Training questions by type and majority answer: all of them, and those with each set's cues."""
-    labels = data.labels("train")
-    table = data.questions("train")[["question_type"]].assign(answer=labels.answers, train=1)
-    for name in data.manifest.cue_sets:
-        table[f"cues/{name}"] = table.index.isin(list(labels.cues(name))).astype(int)
-    return table.iloc[labels.rows(answer_type)].groupby(["question_type", "answer"]).sum().reset_index()

@@ -1,0 +1,68 @@
+"""A trial's epoch, back in memory."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from search_spaces.catalog import space_of
+from study.store.records import Records
+from trainables.methods import Batch
+from trainables.training.job import Job
+from trainables.training.trial import build
+from vqa_data.dataset import DataSet
+from vqa_data.errors import InputError, one_of
+
+
+class Checkpoint(nn.Module):
+    """`model` is the backbone, and `method` holds the layers that the method added. Calling it scores a `Batch`."""
+
+    def __init__(
+        self, records: Records, name: str, epoch: int, data: DataSet, import_paths: Sequence[Path], gpus: float = 0
+    ) -> None:
+        super().__init__()
+        settings, files = records.manifest.study, records.folder.trial(name)
+        trial = next(trial for trial in records.progress.trials if trial.trial == name)
+        if not files.has_weights(epoch):
+            raise InputError(
+                f"{name} has no weights for epoch {epoch}. A trial keeps those of its best epoch on val and its last."
+            )
+        job = Job(
+            data=data.path.resolve(),
+            folder=files.path,
+            model=settings.model,
+            method=space_of(records.manifest.methods[trial.method].name).method,
+            import_paths=list(import_paths),
+            params=trial.params,
+            seed=trial.seed,
+            epochs=settings.methods[trial.method].epochs or epoch,
+            questions=settings.questions,
+            gpus=gpus,
+        )
+        try:
+            self.trainer, _ = build(job)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        self.model, self.method = self.trainer.model, self.trainer.method
+        self.load_state_dict(load_file(files.weights(epoch)))
+        self.method.epoch = epoch
+        self.eval()
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Questions × candidate answers; the highest is the answer."""
+        return self.method.predict(self.model, batch)
+
+    def batch(self, split: str, rows: slice = slice(64)) -> Batch:
+        """Some questions of a split, ready for the model."""
+        data = self.trainer.data
+        questions = data.split(one_of("split", split, data.dataset.manifest.sizes))
+        return data.batch(questions[questions.rows[rows]])
+
+    def answers(self, split: str) -> list[str]:
+        """To every question of a split, in its order."""
+        data = self.trainer.data
+        questions = data.split(one_of("split", split, data.dataset.manifest.sizes))
+        with torch.random.fork_rng(devices=[]):
+            return [data.answers[place] for place in self.trainer.predict(questions)]

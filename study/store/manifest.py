@@ -1,0 +1,66 @@
+"""`study.json`: what was asked for, and how that changed. The fields of these structs are the stored keys."""
+
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from search_spaces.schema import StudyFile
+from vqa_data import dataset
+
+FORMAT = 2
+
+
+class MethodFacts(msgspec.Struct, kw_only=True):
+    """What a method's class declares, stored so that reading a study never imports it."""
+
+    name: str
+    summary: str
+    trains: bool
+    fine_tunes: bool
+    needs_cues: bool
+    uses_question_types: bool
+    uses_word_vectors: bool
+    relies_on_split: bool
+    zero_is_plain: bool
+    reconstructed: bool
+    published: dict[str, Any]
+    published_epochs: int
+    settings: dict[str, Any]  # The published ones with the entry's `params` over them.
+    cue_set: str | None = None
+
+    @property
+    def has_strength(self) -> bool:
+        return "strength" in self.published
+
+
+class Change(msgspec.Struct):
+    key: str
+    before: Any
+    after: Any
+
+
+class Revision(msgspec.Struct):
+    at: str
+    sealed_scores_existed: bool
+    changes: list[Change]
+
+
+class Manifest(msgspec.Struct, kw_only=True, dict=True):
+    format: int = FORMAT
+    id: str
+    version: str | None  # Of the product, when the study began; None if that was not recorded.
+    settings: dict[str, Any]  # The resolved study file.
+    data: dataset.Manifest
+    methods: dict[str, MethodFacts]
+    history: list[Revision]
+
+    def __post_init__(self) -> None:
+        try:
+            self._study = StudyFile.model_validate(self.settings)
+        except ValidationError as error:
+            raise ValueError("its settings are not a study file") from error
+
+    @property
+    def study(self) -> StudyFile:
+        return self._study
