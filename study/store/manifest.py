@@ -46,6 +46,16 @@ class Revision(msgspec.Struct):
     changes: list[Change]
 
 
+class Imported(msgspec.Struct, kw_only=True):
+    """How runs that were trained elsewhere came in."""
+
+    baseline: str | None
+    has_predictions: bool  # Otherwise there are scores alone: no data set, and nothing question by question.
+    val_as_id_test: bool  # No `id_test` was given, so its scores are those of `val`.
+    normalise: str
+    digests: dict[str, str]  # Of each file under `imported/`.
+
+
 class Manifest(msgspec.Struct, kw_only=True, dict=True):
     format: int = FORMAT
     id: str
@@ -54,6 +64,7 @@ class Manifest(msgspec.Struct, kw_only=True, dict=True):
     data: dataset.Manifest
     methods: dict[str, MethodFacts]
     history: list[Revision]
+    imported: Imported | None = None
 
     def __post_init__(self) -> None:
         try:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-Origin = Literal["ladder", "refine", "search", "rerun"]
+Origin = Literal["ladder", "refine", "search", "rerun", "import"]
 State = Literal["running", "complete", "pruned", "failed"]
 
 
