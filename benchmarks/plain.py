@@ -27,9 +27,7 @@ class PlainBatch:
     @classmethod
     def of(cls, batch: Batch) -> "PlainBatch":
         tokens = np.stack([np.roll(row, (row == PAD).sum()) for row in batch.questions.tokens])
-        alone = batch.images.count == len(batch)
-        features = batch.features if alone else batch.features[batch.images.index]
-        return cls(batch.send(tokens), features, batch.region_mask, batch.targets)
+        return cls(batch.send(tokens), batch.region_features, batch.region_mask, batch.targets)
 
 
 def _copy(layer: nn.Module) -> nn.Module:

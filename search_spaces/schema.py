@@ -15,8 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from trainables.settings import MODELS, ModelSettings, Settings
-from vqa_data.errors import suggestion
+from trainables.settings import MODELS, ModelSettings, Settings, on_its_base
 
 SCENES = "scenes"
 
@@ -142,13 +141,7 @@ class StudyFile(Section):
     @field_validator("model", mode="before")
     @classmethod
     def _on_its_base(cls, given: object) -> object:
-        changes = {"base": given} if isinstance(given, str) else given
-        if not isinstance(changes, dict):
-            return given
-        base = str(changes.get("base", "small"))
-        if base not in MODELS:
-            raise ValueError(f"there is no model '{base}'. {suggestion(base, MODELS)}")
-        return MODELS[base].model_dump() | {key: value for key, value in changes.items() if key != "base"}
+        return on_its_base(given) if isinstance(given, str | dict) else given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,8 +1,20 @@
-"""The backbone's sizes and its training recipe. Free of torch, since the study file holds them."""
+"""A backbone's settings and its training recipe. Free of torch, since the study file holds them."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from vqa_data.errors import suggestion
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -15,47 +27,134 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class ModelSettings(Settings):
+class BackboneSettings(Settings):
+    dropout: Dropout = 0.5  # Every method has this parameter, so every backbone is given it.
+
+
+class ButdSettings(BackboneSettings):
     """The defaults are BUTD as Hu et al. implemented it."""
 
     embedding: PositiveInt = 300  # Word vectors, where the data set has them, set this instead.
     hidden: PositiveInt = 1024
     heads: PositiveInt = 1
     attention_layer: bool = False
-    tokeniser: Literal["butd", "updn"] = "butd"
     embedding_dropout: Dropout = 0.0
     attention_dropout: Dropout = 0.2
     joint_dropout: Dropout = 0.0
-    dropout: Dropout = 0.5
     output_bias: float | None = None
+    shared_dropout: bool = True  # A shortcut that changes training slightly.
 
+
+class TransformerSettings(BackboneSettings):
+    embedding: PositiveInt = 64
+    hidden: PositiveInt = 64
+    heads: PositiveInt = 4
+    question_layers: NonNegativeInt = 1
+    joint_layers: PositiveInt = 2
+    layer_dropout: Dropout = 0.0
+    output_bias: float | None = -6
+
+    @model_validator(mode="after")
+    def _heads_divide(self) -> Self:
+        if self.hidden % self.heads:
+            raise ValueError(f"hidden ({self.hidden}) should be a multiple of heads ({self.heads})")
+        return self
+
+
+BUILTIN_BACKBONES: dict[str, type[BackboneSettings]] = {"butd": ButdSettings, "transformer": TransformerSettings}
+_Shape = TypeVar("_Shape", bound=BackboneSettings)
+
+
+class ModelSettings(Settings):
+    """Which backbone, and how it is trained. Every further key is a setting of that backbone."""
+
+    model_config = ConfigDict(extra="allow")
+
+    backbone: str = "butd"  # A built-in name, or a user's "module:Class".
+    tokeniser: Literal["butd", "updn"] = "butd"
+    dropout: Dropout = 0.5
     optimizer: Optimizer = "adamax"
     lr: PositiveFloat = 2e-3
     fine_tune_lr: PositiveFloat = 2e-3
     batch_size: PositiveInt = 512
     clip: PositiveFloat = 0.25
     epochs: PositiveInt = 30
+    grouped_batches: bool = True  # A shortcut that changes training slightly.
 
-    # Two shortcuts that change training slightly.
-    grouped_batches: bool = True
-    shared_dropout: bool = True
+    @model_validator(mode="before")
+    @classmethod
+    def _with_builtin_defaults(cls, given: object) -> object:
+        """A user's backbone is checked when a study is planned: reading a study imports nobody's code."""
+        if not isinstance(given, dict) or ":" in (backbone := str(given.get("backbone", "butd"))):
+            return given
+        if backbone not in BUILTIN_BACKBONES:
+            hint = f"{suggestion(backbone, BUILTIN_BACKBONES)} Name your own as module:Class."
+            raise _mistake("backbone", backbone, f"there is no backbone '{backbone}'. {hint}")
+        return given | _validated(BUILTIN_BACKBONES[backbone], given).model_dump()
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.backbone in BUILTIN_BACKBONES
+
+    @property
+    def own(self) -> dict[str, Any]:
+        """The settings that are particular to the backbone."""
+        return dict(self.model_extra or {})
+
+    @property
+    def description(self) -> str:
+        name = "BUTD" if self.backbone == "butd" else self.backbone
+        return f"{name}, {self.own['hidden']} units" if self.is_builtin else name
+
+    def for_backbone(self, shape: type[_Shape], changes: Mapping[str, Any]) -> _Shape:
+        return _validated(shape, self.model_dump(exclude_unset=True) | self.own | dict(changes))
 
 
-MODELS = {
+def _validated(shape: type[_Shape], given: Mapping[str, Any]) -> _Shape:
+    known = shape.model_fields | ModelSettings.model_fields
+    for key in given:
+        if key not in known:
+            raise _mistake(str(key), given[key], f"unknown key. {suggestion(str(key), known)}")
+    return shape.model_validate({key: value for key, value in given.items() if key in shape.model_fields})
+
+
+def _mistake(key: str, value: object, problem: str) -> ValidationError:
+    """One that points at its key, which a ValueError in a validator does not."""
+    return ValidationError.from_exception_data(
+        "model", [{"type": "value_error", "loc": (key,), "input": value, "ctx": {"error": ValueError(problem)}}]
+    )
+
+
+_MODELS: dict[str, dict[str, Any]] = {
     # Starting every answer as unlikely spares a short run the epochs that it takes to learn that.
-    "small": ModelSettings(embedding=64, hidden=128, output_bias=-6, lr=6e-3, batch_size=256, epochs=10),
-    "butd": ModelSettings(),
-    "updn": ModelSettings(
-        hidden=1280,
-        heads=2,
-        attention_layer=True,
-        tokeniser="updn",
-        embedding_dropout=0.4,
-        joint_dropout=0.1,
-        optimizer="adam",
-        lr=1e-3,
-        fine_tune_lr=1e-3,
-        batch_size=384,
-        epochs=40,
-    ),
+    "small": {"embedding": 64, "hidden": 128, "output_bias": -6, "lr": 6e-3, "batch_size": 256, "epochs": 10},
+    "butd": {},
+    "updn": {
+        "hidden": 1280,
+        "heads": 2,
+        "attention_layer": True,
+        "tokeniser": "updn",
+        "embedding_dropout": 0.4,
+        "joint_dropout": 0.1,
+        "optimizer": "adam",
+        "lr": 1e-3,
+        "fine_tune_lr": 1e-3,
+        "batch_size": 384,
+        "epochs": 40,
+    },
+    "transformer": {"backbone": "transformer", "dropout": 0.1, "lr": 6e-3, "batch_size": 256, "epochs": 10},
 }
+MODELS = {name: ModelSettings.model_validate(given) for name, given in _MODELS.items()}
+
+
+def on_its_base(given: str | Mapping[str, Any]) -> dict[str, Any]:
+    """`model` as a study file has it, a name or changes to a `base`, with the base's settings filled in."""
+    changes = {"base": given} if isinstance(given, str) else dict(given)
+    base = str(changes.pop("base", "transformer" if changes.get("backbone") == "transformer" else "small"))
+    if ":" in base:
+        base, changes = "small", {"backbone": base} | changes
+    if base not in MODELS:
+        raise ValueError(f"there is no model '{base}'. {suggestion(base, MODELS)}")
+    model = MODELS[base]
+    same_backbone = changes.get("backbone", model.backbone) == model.backbone
+    return model.model_dump(exclude=None if same_backbone else {*model.own, *BackboneSettings.model_fields}) | changes

@@ -93,7 +93,7 @@ class Example:
     def __init__(self, trainer, questions, index):
         self.model, store = trainer.model, trainer.data.dataset.regions
         self.row, self.image = int(questions.rows[index]), int(questions.images[index])
-        self.type, self.opening = int(questions.types[index]), int(questions.openings[index])
+        self.type, self.type_length = int(questions.types[index]), int(questions.type_lengths[index])
         self.tokens = [int(token) for token in questions.tokens[index] if token]
         self.v = torch.tensor(store.features[store.span(self.image)]).double().requires_grad_()
         self.y = torch.tensor(questions.targets[[index]].toarray()[0]).double()

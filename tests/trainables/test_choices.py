@@ -80,6 +80,6 @@ def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data
 
 def test_unshuffling_draws_equally_from_whole_question_types(data):
     trainer = trainer_for("unshuffling", data, environments=3)
-    environment = trainer.method.environment
+    environment = trainer.method.environment.numpy()
     assert len(set(zip(trainer.data.train.types, environment, strict=True))) == len(set(trainer.data.train.types))
     assert {tuple(np.bincount(environment[cut])) for cut in trainer.start_epoch(1)} == {(21, 21, 21)}

@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from search_spaces.catalog import builtin_methods
-from tests.trainables.kit import exact_trainer, gradients, mixed_questions, trainer_for
+from tests.trainables import formulas
+from tests.trainables.kit import Example, exact_trainer, gradients, mixed_questions, trainer_for
 from trainables.data.training_data import TrainingData
-from trainables.methods import CuedMethod, answer_loss
+from trainables.methods import CuedMethod
 from trainables.methods.shared.lookup import load_method
 
 CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
@@ -60,27 +61,20 @@ def test_a_checkpoint_restores_it_exactly(name, params, data):
     assert (restored.predict(val) == unbroken.predict(val)).all()
 
 
+WITHOUT_PENALTY = {"learned_mixin_h": formulas.learned_mixin, "unshuffling": formulas.unshuffling, "ssl": formulas.ssl}
+
+
 @pytest.mark.parametrize("name", [name for name in TRAINED if builtin_methods()[name].ladder])
 def test_strength_zero(name, data):
     """Plain BUTD's loss, or else the method without its penalty, on the same questions at the same rate."""
     off, on = exact_trainer(name, data, strength=0), exact_trainer(name, data)
-    batch = off.data.batch(mixed_questions(off.data))
-    if name == "learned_mixin_h":
-        without = exact_trainer("learned_mixin", data)
-        without.modules.load_state_dict(off.modules.state_dict())
-        expected, shared = without.method.loss(without.model, batch), without.model
-    elif name == "unshuffling":
-        on.modules.load_state_dict(off.modules.state_dict())
-        expected, shared = (
-            on.method.loss(on.model, batch) - on.method.weights.var(dim=0, correction=0).sum(),
-            on.model,
-        )
-    else:
-        expected, shared = answer_loss(off.method.predict(off.model, batch), batch.targets), off.model
-    loss = off.method.loss(off.model, batch)
+    questions = mixed_questions(off.data)
+    examples = [Example(off, questions, index) for index in range(len(questions))]
+    loss, plain = off.method.loss(off.model, off.data.batch(questions)), formulas.butd(None, None, examples)
+    assert CLASSES[name].zero_is_plain == torch.isclose(loss, plain)
+    expected = WITHOUT_PENALTY[name](off.method, off.model, examples) if name in WITHOUT_PENALTY else plain
     torch.testing.assert_close(loss, expected)
-    torch.testing.assert_close(gradients(loss, off.model.parameters()), gradients(expected, shared.parameters()))
-    assert CLASSES[name].zero_is_plain == (name not in ("learned_mixin_h", "unshuffling"))
+    torch.testing.assert_close(gradients(loss, off.model.parameters()), gradients(expected, off.model.parameters()))
     assert np.array_equal(*(np.concatenate(trainer.start_epoch(4)) for trainer in (off, on)))
     assert off.method.learning_rate() == on.method.learning_rate()
 

@@ -104,7 +104,7 @@ def test_grouped_batches_cover_the_same_questions_with_fewer_images(data):
 def test_the_shared_dropout_mask_can_be_switched_off(shared, data):
     trainer = trainer_for("butd", data, model={"shared_dropout": shared, "hidden": 64})
     batch = trainer.data.batch(mixed_questions(trainer.data))
-    questions, regions = trainer.model.encode(replace(batch, features=torch.ones_like(batch.features), real=None))
+    questions, regions = trainer.model.encode(replace(batch, features=torch.ones_like(batch.features), unpadded=None))
     weights = trainer.model.heads[0](questions, regions, regions.projections[0])
     assert torch.allclose(weights, regions.mask / regions.mask.sum(dim=1, keepdim=True).clamp(min=1)) == shared
 

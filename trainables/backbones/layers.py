@@ -4,8 +4,11 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from trainables.backbones.products import linear
+from trainables.data.questions import PAD, SPECIAL_TOKENS
+from trainables.data.training_data import TrainingData
 
 HIDDEN_LOGIT = -1e4  # Finite, so that a row with nothing left in it gives no NaN.
 
@@ -42,6 +45,15 @@ def mlp(*sizes: int) -> nn.Sequential:
     """Linear layers with a ReLU between each two."""
     layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
+
+
+def word_embedding(data: TrainingData, width: int) -> nn.Embedding:
+    """Starts from the data set's word vectors, and takes their width, where it has them."""
+    vectors = data.dataset.word_vectors
+    embedding = nn.Embedding(data.words, vectors["words"].shape[1] if vectors else width, PAD)
+    if vectors:
+        embedding.weight.detach().copy_(F.pad(torch.tensor(vectors["words"]), (0, 0, SPECIAL_TOKENS, 0)))
+    return embedding
 
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:

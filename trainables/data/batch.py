@@ -1,16 +1,17 @@
-"""A batch on the device. Its layout is worked out on the host, so that a GPU never has to be waited for."""
+"""A batch as methods and backbones see it, and its compact layout, which spares a CPU all repeated work."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from trainables.data.questions import Indices, Questions
+from trainables.data.images import Copies, Groups
+from trainables.data.questions import Questions
 
 
 def send(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
@@ -20,66 +21,47 @@ def send(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Groups:
-    """Seats each question at its group, usually its image, so that one product serves all of a group."""
-
-    index: Tensor
-    seat: Tensor
-    count: int
-    seats: int
-
-    @classmethod
-    def of(cls, keys: Indices, device: torch.device) -> tuple[Self, Indices]:
-        """Also returns each group's key, in order of first appearance."""
-        index, distinct = pd.factorize(keys)
-        order = np.argsort(index, kind="stable")
-        seat = np.empty_like(index)
-        seat[order] = np.arange(len(index)) - np.searchsorted(index[order], index[order])
-        return cls(send(index, device), send(seat, device), len(distinct), int(seat.max()) + 1), distinct
-
-    def multiply(self, vectors: Tensor, matrices: Tensor) -> Tensor:
-        """Each question's vector times its group's matrix."""
-        places = self.index * self.seats + self.seat
-        seated = vectors.new_zeros(self.count * self.seats, vectors.shape[1]).index_copy(0, places, vectors)
-        return (seated.view(self.count, self.seats, -1) @ matrices).flatten(0, 1).index_select(0, places)
-
-    def rotated(self) -> Self:
-        return replace(self, index=(self.index + 1) % self.count)
-
-
-@dataclass(frozen=True)
 class Batch:
     """B questions about I images of up to N regions, with K candidate answers."""
 
     questions: Questions
-    features: Tensor  # I × N × F: each image once.
+    features: Tensor  # I × N × F
     mask: Tensor  # I × N: which regions exist.
-    images: Groups
-    real: Tensor | None = None  # Where the flattened mask is true, if that is not everywhere.
-    encoded: Tensor | None = None  # B × d, where evaluation has encoded the questions already.
+    images: Groups | Copies
+    unpadded: Tensor | None = None  # Where the flattened mask is true, if the rest is worth skipping.
+    encoded: Mapping[nn.Module, Tensor] = field(default_factory=dict)  # What a backbone's `encode_wordings` gave.
 
     def __len__(self) -> int:
         return len(self.questions)
 
+    @property
+    def texts(self) -> list[str]:
+        """The questions as they were asked."""
+        return list(self.questions.texts)
+
     @cached_property
     def rows(self) -> Tensor:
-        return self.send(self.questions.rows)
+        """Each question's row in its split."""
+        return self._column("rows")
 
     @cached_property
     def tokens(self) -> Tensor:
-        return self.send(self.questions.tokens)
+        """B × 14 word ids, padded on the right with 0."""
+        return self._column("tokens")
 
     @cached_property
     def question_types(self) -> Tensor:
-        return self.send(self.questions.types)
+        return self._column("types")
+
+    @cached_property
+    def type_lengths(self) -> Tensor:
+        """How many of its first tokens state each question's type."""
+        return self._column("type_lengths")
 
     @cached_property
     def targets(self) -> Tensor:
         """B × K soft scores."""
-        scores = self.questions.targets.tocoo()
-        places = self.send(scores.row.astype(np.int64) * scores.shape[1] + scores.col)
-        dense = torch.zeros(scores.shape, device=self.features.device)
-        return dense.view(-1).index_copy_(0, places, self.send(scores.data)).view_as(dense)
+        return self.send(self.questions.targets.toarray())
 
     @cached_property
     def top_answer(self) -> Tensor:
@@ -92,20 +74,37 @@ class Batch:
         return self.targets.sum(dim=1) > 0
 
     @cached_property
+    def region_features(self) -> Tensor:
+        """B × N × F: each question's image. Means nothing where `region_mask` is false."""
+        return self.images.for_questions(self.features)
+
+    @cached_property
     def region_mask(self) -> Tensor:
         """B × N."""
-        return self.mask[self.images.index]
+        return self.images.for_questions(self.mask)
 
     @cached_property
     def mean_features(self) -> Tensor:
         """B × F."""
         weights = self.mask / self.mask.sum(dim=1, keepdim=True).clamp(min=1)
-        return (weights[:, None].to(self.features.dtype) @ self.features)[self.images.index, 0]
+        return self.images.for_questions((weights[:, None].to(self.features.dtype) @ self.features)[:, 0])
 
-    def with_own_images(self) -> "Batch":
+    def looking_at(self, features: Tensor, mask: Tensor) -> Self:
+        """The same questions, each about its own row of `features`, B × N × F."""
+        return replace(self, features=features, mask=mask, images=self.images.copied(), unpadded=None)
+
+    def with_own_images(self) -> Self:
         """A copy of its image for each question, so that each can take its own gradient by `features`."""
-        alone, _ = Groups.of(np.arange(len(self)), self.features.device)
-        return Batch(self.questions, self.features[self.images.index].requires_grad_(), self.region_mask, alone)
+        return self.looking_at(self.region_features.detach().requires_grad_(), self.region_mask)
+
+    def multiply_chosen(self, vectors: Tensor, matrices: Tensor, chosen: Tensor) -> Tensor:
+        """Question i's vector times `matrices[chosen[i]]`, transposed as in a linear layer."""
+        groups, present = Groups.of(chosen.numpy())
+        return groups.multiply(vectors, matrices.index_select(0, torch.from_numpy(present)).mT)
 
     def send(self, array: NDArray[Any]) -> Tensor:
         return send(array, self.features.device)
+
+    def _column(self, name: str) -> Tensor:
+        column: NDArray[np.int64] = getattr(self.questions, name)
+        return self.send(column)

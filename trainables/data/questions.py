@@ -21,8 +21,9 @@ MOST_TOKENS = 14
 @dataclass(frozen=True)
 class Questions:
     rows: Indices  # In their split.
+    texts: NDArray[np.object_]
     tokens: Indices  # Padded on the right.
-    openings: Indices  # How many tokens state the question type.
+    type_lengths: Indices  # How many tokens state the question type.
     types: Indices  # A type that train lacks comes after the last that it has.
     images: Indices  # Rows of the region store.
     targets: sparse.csr_array  # Empty for held-out questions.
@@ -40,8 +41,9 @@ class Questions:
         no_targets = sparse.csr_array((len(table), len(vocabulary.answers)))
         return cls(
             rows=np.arange(len(table)),
+            texts=texts.to_numpy(object)[wording],
             tokens=tokens[wording],
-            openings=np.array([opening_length(text) for text in texts])[wording],
+            type_lengths=np.array([opening_length(text) for text in texts])[wording],
             types=np.array([types.get(name, len(types)) for name in table["question_type"]]),
             images=np.array([data.regions.rows[image] for image in table["image"]]),
             targets=(data.labels(split).credits if split == "train" else no_targets).astype(np.float32),
@@ -58,13 +60,6 @@ class Questions:
 
     def __getitem__(self, indices: Indices) -> Self:
         return replace(self, **{field.name: getattr(self, field.name)[indices] for field in fields(self)})
-
-    def without_openings(self) -> Self:
-        """The rest of each question, or its last word if there is no more."""
-        start = np.minimum(self.openings, (self.tokens != PAD).sum(axis=1) - 1)
-        padded = np.pad(self.tokens, ((0, 0), (0, MOST_TOKENS)))
-        tokens = np.take_along_axis(padded, start[:, None] + np.arange(MOST_TOKENS), axis=1)
-        return replace(self, tokens=tokens, openings=np.zeros_like(start))
 
     def bags_of_words(self, words: int) -> sparse.csr_array:
         """1 where a question has a known word."""

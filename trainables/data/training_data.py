@@ -1,27 +1,29 @@
 """The open part of a data set, ready to be cut into batches for one device."""
 
 import warnings
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
+from torch import Tensor
 
-from trainables.data.batch import Batch, Groups, send
+from trainables.data.batch import Batch
+from trainables.data.dense import DenseQuestions, DenseRegions
+from trainables.data.images import Groups
 from trainables.data.questions import SPECIAL_TOKENS, Indices, Questions
 from vqa_data.dataset import DataSet
 
-_CARD_SHARE_FOR_FEATURES = 0.6
-_BATCHES_AHEAD = 3
-_ROWS_PER_UPLOAD = 1 << 16
-
 
 class TrainingData:
-    """`train` holds the questions of `answer_type`; `gpu_share` is how much of a card the trial was given."""
+    """`train` holds the questions of `answer_type`; `gpu_share` is how much of a card the trial was given.
+
+    Batches are compact on a CPU, unless `dense`, and dense on any other device.
+    """
 
     def __init__(
         self,
@@ -30,6 +32,7 @@ class TrainingData:
         answer_type: str = "all",
         device: torch.device | None = None,
         gpu_share: float = 1.0,
+        dense: bool = False,
     ) -> None:
         self.dataset, self.tokeniser, self.answer_type = dataset, tokeniser, answer_type
         self.device = torch.empty(0, device=device).device  # With its index, as tensors report it.
@@ -38,36 +41,49 @@ class TrainingData:
         self.words = SPECIAL_TOKENS + len(dataset.vocabulary.words)
         self.answers = dataset.vocabulary.answers
         self.question_types = len(dataset.vocabulary.question_types) + 1
-        self._features = self._place_features(gpu_share)
+        self.feature_width = dataset.regions.manifest.width
+        with warnings.catch_warnings(action="ignore"):  # The map is read-only, and is only read.
+            self._features = torch.from_numpy(dataset.regions.features)
+        self.dense = dense or self.device.type != "cpu"
+        self._regions = DenseRegions(dataset.regions, self._features, self.device, gpu_share) if self.dense else None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A trial's own, to alter as it likes. Only what is large and cannot be written is shared."""
+        store = self.dataset.regions
+        memo |= {id(shared): shared for shared in (self._features, self._regions, store.features, store.boxes)}
+        # These hold nothing mutable, and copying them item by item would be slow.
+        memo |= {id(flat): copy(flat) for flat in (self.train.texts, store.rows, self.dataset.vocabulary.words)}
+        own = copy(self)
+        vars(own).update(deepcopy(vars(self), memo))
+        return own
 
     def split(self, name: str) -> Questions:
         return Questions.of(self.dataset, name, self.tokeniser)
 
     def batch(self, questions: Questions) -> Batch:
-        groups, images = Groups.of(questions.images, self.device)
+        if self.dense:
+            return next(self.batches(questions, [np.arange(len(questions))]))
+        groups, images = Groups.of(questions.images)
         rows, mask = self.dataset.regions.padded_rows(images)
-        places = send(rows.ravel(), self._features.device)
-        if self._features.device == self.device:
-            features = self._features.index_select(0, places)
-        else:
-            pinned = self._features.new_empty(
-                (rows.size, self._features.shape[1]), pin_memory=self.device.type == "cuda"
-            )
-            features = send(torch.index_select(self._features, 0, places, out=pinned), self.device)
-        real = None if mask.all() else send(np.flatnonzero(mask), self.device)
-        return Batch(questions, features.view(*rows.shape, -1).float(), send(mask, self.device), groups, real)
+        features = self._features.index_select(0, torch.from_numpy(rows.ravel())).view(*rows.shape, -1)
+        unpadded = None if mask.all() else torch.from_numpy(np.flatnonzero(mask))
+        return Batch(questions, features.float(), torch.from_numpy(mask), groups, unpadded)
 
-    def batches(self, questions: Questions, cuts: Iterable[Indices]) -> Iterator[Batch]:
-        if self._features.device == self.device:
-            yield from (self.batch(questions[cut]) for cut in cuts)
-            return
-        with ThreadPoolExecutor(1) as gatherer:
-            ahead: deque[Future[Batch]] = deque()
-            for cut in cuts:
-                ahead.append(gatherer.submit(self.batch, questions[cut]))
-                if len(ahead) > _BATCHES_AHEAD:
-                    yield ahead.popleft().result()
-            yield from (future.result() for future in ahead)
+    def batches(self, questions: Questions, cuts: Sequence[Indices]) -> Iterator[Batch]:
+        if self.dense:
+            return self.on_device(questions).batches(cuts)
+        return (self.batch(questions[cut]) for cut in cuts)
+
+    def on_device(self, questions: Questions, dtype: torch.dtype = torch.float32) -> DenseQuestions:
+        if self._regions is None:
+            raise ValueError("Only the dense layout keeps questions on the device.")
+        return DenseQuestions(questions, self._regions, dtype)
+
+    def narrowed(self, batch: Batch, needed: Tensor) -> Batch | None:
+        """A batch with at least the `needed` questions: the rest are dropped only where shapes may vary."""
+        if self.dense:
+            return batch
+        return self.batch(batch.questions[np.flatnonzero(needed)]) if needed.any() else None
 
     @cached_property
     def answer_counts(self) -> NDArray[np.float32]:
@@ -86,19 +102,6 @@ class TrainingData:
         count = len(self.train)
         places = self.train.types, np.arange(count)
         return sparse.csr_array((np.ones(count, np.float32), places), (self.question_types, count))
-
-    def _place_features(self, gpu_share: float) -> torch.Tensor:
-        with warnings.catch_warnings(action="ignore"):  # The map is read-only, and is only read.
-            mapped = torch.from_numpy(self.dataset.regions.features)
-        if self.device.type != "cuda":
-            return mapped
-        free, total = torch.cuda.mem_get_info(self.device)
-        if mapped.nbytes > _CARD_SHARE_FOR_FEATURES * min(free, gpu_share * total):
-            return mapped
-        resident = torch.empty_like(mapped, device=self.device)
-        for target, source in zip(resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True):
-            target.copy_(source)
-        return resident
 
 
 def cut(order: Indices, size: int) -> list[Indices]:

@@ -5,7 +5,7 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.data.training_data import cut
 from trainables.methods.shared.base import Method
@@ -19,6 +19,8 @@ class ActivelySeeking(Method):
     """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""
 
     fine_tunes = True
+    needs_backbone = StagedBackbone
+    capturable = False  # It retrieves examples on the host.
     reconstructed = True
 
     class Params(Method.Params):
@@ -28,20 +30,20 @@ class ActivelySeeking(Method):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         # The learned scale ψ is the outer product of these two.
         self.answer_scale = nn.Parameter(torch.ones(model.answers))
-        self.unit_scale = nn.Parameter(torch.ones(2 * model.hidden))
+        self.unit_scale = nn.Parameter(torch.ones(model.output.weight.shape[1]))
         self._memory: Tensor | None = None
 
     @cached_property
     def retriever(self) -> Retriever:
         return Retriever(self.data, self.params.support)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         return answer_loss(self.predict(model, batch), batch.targets)
 
-    def predict(self, model: Butd, batch: Batch) -> Tensor:
+    def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
         """A step adds errors ⊗ inputs to the weights, so its effect on any logit follows from inner products.
 
         No adapted copy of the weights is ever made.
@@ -59,10 +61,10 @@ class ActivelySeeking(Method):
         logits: Tensor = model.output(query) - rate * change[:, 0]
         return logits
 
-    def _training_hidden(self, model: Butd) -> Tensor:
+    def _training_hidden(self, model: StagedBackbone) -> Tensor:
         if self._memory is None:  # Only the last layer trains, so this never goes stale.
             train = self.data.train
-            self._memory = torch.empty(len(train), 2 * model.hidden, dtype=torch.half, device=self.data.device)
+            self._memory = torch.empty(len(train), len(self.unit_scale), dtype=torch.half, device=self.data.device)
             batches = self.data.batches(train, cut(np.arange(len(train)), _AT_ONCE))
             for part, batch in zip(self._memory.split(_AT_ONCE), batches, strict=True):
                 part.copy_(_frozen_hidden(model, batch))
@@ -70,7 +72,7 @@ class ActivelySeeking(Method):
 
 
 @torch.no_grad()
-def _frozen_hidden(model: Butd, batch: Batch) -> Tensor:
+def _frozen_hidden(model: StagedBackbone, batch: Batch) -> Tensor:
     training = model.training
     hidden: Tensor = model.eval().classifier(model.join(*model.encode(batch)))
     model.train(training)

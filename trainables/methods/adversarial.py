@@ -2,8 +2,8 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
 from trainables.backbones.layers import mlp
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.base import Method
 from trainables.methods.shared.losses import answer_loss, scale_gradient, softmax_loss
@@ -12,6 +12,8 @@ from trainables.methods.shared.losses import answer_loss, scale_gradient, softma
 class Adversarial(Method):
     """Hide the answer from a question-only adversary, and reward the image (Ramakrishnan et al., 2018)."""
 
+    needs_backbone = StagedBackbone
+    relies_on_split = True
     reconstructed = True
 
     class Params(Method.Params):
@@ -21,14 +23,15 @@ class Adversarial(Method):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         self.adversary = mlp(model.hidden, 256, model.answers)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         logits = model.answer(questions, regions)
-        guess = self.adversary(scale_gradient(questions, -self.params.reversal))
-        gained = _only_through(questions, _entropy(self.adversary(questions)) - _entropy(logits))
+        summary = model.summarise(questions)
+        guess = self.adversary(scale_gradient(summary, -self.params.reversal))
+        gained = _only_through(questions, _entropy(self.adversary(summary)) - _entropy(logits))
         added = softmax_loss(guess, batch.targets) - self.params.entropy_weight * gained
         return answer_loss(logits, batch.targets) + self.params.strength * added
 

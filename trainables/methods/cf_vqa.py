@@ -3,7 +3,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.branched import Branch, RubiRecipe
 from trainables.methods.shared.losses import softmax_loss
@@ -18,12 +18,12 @@ class CfVqa(RubiRecipe):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         super().setup(model)
         self.question, self.image = Branch(model.hidden, model), Branch(model.features, model)
         self.constant = nn.Parameter(torch.zeros(()))
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         total, direct, from_question, from_image = self._effects(model, batch)
         return (
             softmax_loss(total, batch.targets)
@@ -32,12 +32,12 @@ class CfVqa(RubiRecipe):
             + softmax_loss(direct, total.detach().softmax(dim=1))
         )
 
-    def predict(self, model: Butd, batch: Batch) -> Tensor:
+    def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
         total, direct, _, _ = self._effects(model, batch)
         return total - direct
 
-    def _effects(self, model: Butd, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _effects(self, model: StagedBackbone, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         questions, regions = model.encode(batch)
-        from_question, from_image = self.question(questions), self.image(batch.mean_features)
+        from_question, from_image = self.question(model.summarise(questions)), self.image(batch.mean_features)
         total = F.logsigmoid(model.answer(questions, regions) + from_question + from_image)
         return total, F.logsigmoid(from_question.detach() + 2 * self.constant), from_question, from_image

@@ -27,6 +27,9 @@ ANSWERS_REMOVED = 5
 class Css(CuedMethod, LearnedMixin):
     """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""
 
+    needs_backbone = Butd
+    capturable = False  # The host draws which counterfactual a step gets.
+
     class Params(CuedMethod.Params):
         entropy_weight: NonNegativeFloat = 0.36
         visual_share: Share = 0.5
@@ -84,14 +87,14 @@ class Css(CuedMethod, LearnedMixin):
     def _without_word(self, model: Butd, batch: Batch) -> Tensor:
         def read(masked: Tensor) -> Tensor:
             embedded = model.encoder.embedding(batch.tokens.masked_fill(masked, MASK))
-            questions: Tensor = model.encoder(batch.questions.tokens, embedded)
+            questions: Tensor = model.encoder(batch.tokens, embedded)
             return questions
 
         regions, words = model.project_regions(batch), model.encoder.embedding(batch.tokens)
-        logits = model.answer(model.encoder(batch.questions.tokens, words), regions)
+        logits = model.answer(model.encoder(batch.tokens, words), regions)
         sensitive = torch.autograd.grad((logits * (batch.targets > 0)).sum(), words)[0].sum(dim=2)
         places = torch.arange(words.shape[1], device=words.device)
-        free = (batch.tokens != PAD) & (places >= batch.send(batch.questions.openings)[:, None])
+        free = (batch.tokens != PAD) & (places >= batch.type_lengths[:, None])
         critical = free & (places == sensitive.masked_fill(~free, -torch.inf).argmax(dim=1, keepdim=True))
         with torch.no_grad():
             targets = _without_favourites(batch, model.answer(read(free & ~critical), regions), critical)

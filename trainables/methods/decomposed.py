@@ -45,12 +45,12 @@ class Decomposed(RoutedMethod):
     def loss(self, model: Butd, batch: Batch) -> Tensor:
         parts = self._parts(model, batch)
         places = torch.arange(MOST_TOKENS, device=batch.tokens.device)
-        opening = (places < batch.send(batch.questions.openings)[:, None]) & (batch.tokens != PAD)
+        states_type = (places < batch.type_lengths[:, None]) & (batch.tokens != PAD)
         scores, targets = parts.scores.float().clamp(1e-6, 1 - 1e-6), batch.targets
         losses = -(targets * scores.log() + (1 - targets) * (1 - scores).log())
         return (
             torch.sum(losses * (self.is_polar(batch)[:, None] == self.polar)) / len(batch)
-            + self.params.attention_weight * softmax_loss(parts.type_attention, opening.float())
+            + self.params.attention_weight * softmax_loss(parts.type_attention, states_type.float())
             + self.params.routing_weight * self.routing_loss(parts.route, batch)
             + self.params.mask_weight * softmax_loss(F.logsigmoid(parts.plausible), self.seen[batch.question_types])
         )
@@ -60,10 +60,10 @@ class Decomposed(RoutedMethod):
         return self.routed(parts.route, parts.scores)
 
     def _parts(self, model: Butd, batch: Batch) -> _Parts:
-        words, real = model.encoder.embedding(batch.tokens), batch.tokens != PAD
+        words, present = model.encoder.embedding(batch.tokens), batch.tokens != PAD
         for_type, for_object, for_concept = self.word_attention(words + self.places).unbind(dim=2)
-        on_type = masked_softmax(for_type, real)
-        rest = real & (on_type <= self.params.threshold)
+        on_type = masked_softmax(for_type, present)
+        rest = present & (on_type <= self.params.threshold)
         weights = torch.stack([on_type, masked_softmax(for_object, rest), masked_softmax(for_concept, rest)], dim=1)
         kind, thing, concept = (weights @ words).unbind(dim=1)
 
@@ -72,4 +72,4 @@ class Decomposed(RoutedMethod):
         plausible = self.mask(kind)
         others = plausible.detach().sigmoid() * (seen @ self.answer(self.meanings).T).sigmoid()
         scores = torch.where(self.polar, torch.where(self.yes, holds, 1 - holds), others)
-        return _Parts(for_type.masked_fill(~real, HIDDEN_LOGIT), self.router(kind)[:, 0], plausible, scores)
+        return _Parts(for_type.masked_fill(~present, HIDDEN_LOGIT), self.router(kind)[:, 0], plausible, scores)

@@ -1,7 +1,7 @@
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.branched import Branch
 from trainables.methods.shared.losses import answer_loss
@@ -11,18 +11,20 @@ from trainables.methods.shared.prior import PriorMethod
 class Gge(PriorMethod):
     """Learn only what the prior and a question-only branch leave unexplained (Han et al., 2021)."""
 
+    needs_backbone = StagedBackbone
+
     class Params(PriorMethod.Params):
         lr: PositiveFloat = 1e-3
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         super().setup(model)
         self.question = Branch(model.hidden, model)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         def left_by(explained: Tensor) -> Tensor:
             return 2 * batch.targets * (-2 * batch.targets * explained).sigmoid()
 
         questions, regions = model.encode(batch)
         logits, prior = model.answer(questions, regions), self.prior(batch)
-        guess = self.question.head(self.question(questions))
+        guess = self.question.head(self.question(model.summarise(questions)))
         return answer_loss(guess, left_by(prior)) + answer_loss(logits, left_by(guess.sigmoid() + prior))

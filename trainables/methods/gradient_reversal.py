@@ -1,8 +1,8 @@
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
 from trainables.backbones.layers import mlp
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.base import Method
 from trainables.methods.shared.losses import answer_loss, scale_gradient
@@ -11,6 +11,9 @@ from trainables.settings import Share
 
 class GradientReversal(Method):
     """Reverse a question-only adversary's gradient, after a delay and a warm-up (Grand and Belinkov, 2019)."""
+
+    needs_backbone = StagedBackbone
+    relies_on_split = True
 
     class Params(Method.Params):
         strength: NonNegativeFloat = 1.0
@@ -22,14 +25,13 @@ class GradientReversal(Method):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         self.adversary = mlp(model.hidden, 512, model.answers)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         logits = model.answer(questions, regions)
-        since = self.progress - self.params.delay
-        ramp = 1.0 if since >= self.params.warm_up else max(since, 0) / (self.params.warm_up or 1)
-        guess = self.adversary(scale_gradient(questions, -self.params.reversal * ramp))
+        reversal = self.params.reversal * self.progress_ramp(self.params.delay, self.params.warm_up)
+        guess = self.adversary(scale_gradient(model.summarise(questions), -reversal))
         weight = self.params.strength * self.params.adversary_weight
         return answer_loss(logits, batch.targets) + weight * answer_loss(guess, batch.targets)

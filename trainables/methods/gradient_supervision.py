@@ -1,13 +1,12 @@
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.cued import CuedMethod
 from trainables.settings import Share
@@ -26,15 +25,15 @@ class GradientSupervision(CuedMethod):
 
     params: Params
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: Backbone, batch: Batch) -> Tensor:
         loss = super().loss(model, batch)
-        cued = np.flatnonzero(self.has_cue(batch.questions.rows))
-        if not len(cued):
+        cued = self.data.narrowed(batch, self.has_cue(batch))
+        if cued is None:
             return loss
-        added = self._added_terms(model, self.data.batch(batch.questions[cued]).with_own_images())
+        added = self._added_terms(model, cued.with_own_images())
         return loss + self.params.strength * added.sum() / len(batch)
 
-    def _added_terms(self, model: Butd, batch: Batch) -> Tensor:
+    def _added_terms(self, model: Backbone, batch: Batch) -> Tensor:
         masked = self.cues(batch)[0] > self.params.threshold
         difference = batch.features.detach() * masked[..., None]
         questions, regions = model.encode(batch)

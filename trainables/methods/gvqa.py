@@ -11,7 +11,7 @@ from trainables.backbones.butd import Butd
 from trainables.backbones.layers import HIDDEN_LOGIT
 from trainables.data.batch import Batch
 from trainables.methods.shared.clusters import cluster
-from trainables.methods.shared.concepts import Concepts
+from trainables.methods.shared.concepts import Concepts, after_type
 from trainables.methods.shared.losses import softmax_loss
 from trainables.methods.shared.routed import RoutedMethod
 
@@ -48,7 +48,7 @@ class Gvqa(RoutedMethod):
 
     def loss(self, model: Butd, batch: Batch) -> Tensor:
         parts, polar = self._parts(model, batch), self.is_polar(batch)
-        mentioned = batch.send(self.lexicon.mentions(batch.questions).toarray()).to(self.membership.dtype)
+        mentioned = self.lexicon.mentions(batch)
         judged = (mentioned @ self.membership @ self.membership.T) > 0
         concept_losses = F.binary_cross_entropy_with_logits(parts.concepts, mentioned, reduction="none")
         wanted = self.membership[self.of_answer[batch.top_answer[:, 0]]] * (batch.answered & ~polar)[:, None]
@@ -65,15 +65,15 @@ class Gvqa(RoutedMethod):
         return self.routed(parts.route, parts.answers)
 
     def _parts(self, model: Butd, batch: Batch) -> _Parts:
-        wording = self.reader(batch.questions.tokens)
-        subject, regions = model.encoder(batch.questions.without_openings().tokens), model.project_regions(batch)
+        wording = self.reader(batch.tokens)
+        subject, regions = model.encoder(after_type(batch.tokens, batch.type_lengths)), model.project_regions(batch)
         glance = model.join(subject, regions)
         concepts = self.concept_head(model.classifier(glance + model.join(subject + glance, regions)))
         clusters = self.cluster_head(wording)
 
         seen = concepts.detach().sigmoid()
         others = self.answerer(seen * (clusters.detach().softmax(dim=1) @ self.membership.T))
-        claim = model.encoder.embedding(batch.send(self.lexicon.last_content_word(batch.questions.tokens)))
+        claim = model.encoder.embedding(self.lexicon.last_content_word(batch.tokens))
         no, yes = self.verifier(seen * self.extractor(claim.detach())).chunk(2, dim=1)
         answers = torch.where(self.polar, torch.where(self.yes, yes, no), others)
         return _Parts(self.router(wording)[:, 0], concepts, clusters, answers)

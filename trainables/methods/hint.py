@@ -1,7 +1,7 @@
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.cued import CuedMethod
 from trainables.methods.shared.losses import answer_loss, sensitivity
@@ -21,7 +21,7 @@ class Hint(CuedMethod):
 
     params: Params
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: Backbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         regions = regions.nudged()
         logits = model.answer(questions, regions)

@@ -1,7 +1,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.bias_product import BiasProduct
 from trainables.methods.shared.losses import answer_loss
@@ -10,14 +10,16 @@ from trainables.methods.shared.losses import answer_loss
 class LearnedMixin(BiasProduct):
     """A bias product in which the model decides how far to trust the prior (Clark et al., 2019)."""
 
-    def setup(self, model: Butd) -> None:
+    needs_backbone = StagedBackbone
+
+    def setup(self, model: StagedBackbone) -> None:
         super().setup(model)
         self.gate = nn.Linear(model.hidden, 1)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         return self.mixed_loss(model, model.join(*model.encode(batch)), batch, batch.targets)
 
-    def mixed_loss(self, model: Butd, joint: Tensor, batch: Batch, targets: Tensor) -> Tensor:
+    def mixed_loss(self, model: StagedBackbone, joint: Tensor, batch: Batch, targets: Tensor) -> Tensor:
         trusted = F.softplus(self.gate(joint)) * self.prior_logits(batch)
         return answer_loss(model.classify(joint) + trusted, targets) + self.penalty(trusted)
 

@@ -1,7 +1,7 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.base import Method
 from trainables.methods.shared.losses import answer_loss, mean_where
@@ -18,7 +18,7 @@ class RandomImage(Method):
 
     params: Params
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: Backbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         logits = model.answer(questions, regions)
         misled = model.answer(questions, regions.of_other_images())

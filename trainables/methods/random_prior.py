@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.base import Method
 
@@ -12,13 +12,13 @@ class RandomPrior(Method):
     trains = False
     uses_question_types = True
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: Backbone) -> None:
         self.odds = nn.Buffer(self.weigh(torch.tensor(self.data.answer_counts)))
 
     def weigh(self, counts: Tensor) -> Tensor:
         return counts
 
-    def predict(self, model: Butd, batch: Batch) -> Tensor:
+    def predict(self, model: Backbone, batch: Batch) -> Tensor:
         odds = self.odds[batch.question_types]
         # In a race of exponential clocks, each answer wins in proportion to its odds.
         return odds / torch.empty_like(odds).exponential_().clamp(min=1e-20)

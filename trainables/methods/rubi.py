@@ -1,7 +1,7 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.branched import Branch, RubiRecipe
 from trainables.methods.shared.losses import softmax_loss
@@ -15,12 +15,12 @@ class Rubi(RubiRecipe):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         super().setup(model)
         self.question = Branch(model.hidden, model)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
-        guess = self.question(questions)
+        guess = self.question(model.summarise(questions))
         masked = softmax_loss(model.answer(questions, regions) * guess.sigmoid(), batch.targets)
         return masked + self.params.question_weight * softmax_loss(self.question.head(guess), batch.targets)

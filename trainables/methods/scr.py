@@ -3,7 +3,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.cued import CuedMethod
 from trainables.methods.shared.losses import answer_loss, mean_where, sensitivity
@@ -34,7 +34,7 @@ class Scr(CuedMethod):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: Backbone) -> None:
         super().setup(model)
         vectors = self.data.dataset.word_vectors
         meanings = torch.tensor(vectors["answers"]) if vectors else torch.zeros(model.answers, 1)
@@ -43,7 +43,7 @@ class Scr(CuedMethod):
     def learning_rate(self) -> float:
         return self.params.second_lr if self.is_past(self.params.first_phase) else self.params.lr
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: Backbone, batch: Batch) -> Tensor:
         criticises = self.is_past(self.params.first_phase)
         questions, regions = model.encode(batch)
         regions = regions.nudged()

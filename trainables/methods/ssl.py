@@ -2,7 +2,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Butd, Regions
+from trainables.backbones.protocol import StagedBackbone
+from trainables.backbones.regions import Regions
 from trainables.data.batch import Batch
 from trainables.methods.random_image import misled_confidence
 from trainables.methods.shared.base import Method
@@ -13,7 +14,9 @@ from trainables.settings import Optimizer, Share
 class Ssl(Method):
     """The random-image loss after a warm-up, with a normalised joint representation (Zhu et al., 2020)."""
 
+    needs_backbone = StagedBackbone
     relies_on_split = True
+    zero_is_plain = False  # The normalisation stays.
 
     class Params(Method.Params):
         strength: NonNegativeFloat = 3.0
@@ -24,7 +27,7 @@ class Ssl(Method):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         self.norm = nn.BatchNorm1d(model.hidden, affine=False)
 
     def learning_rate(self) -> float:
@@ -32,7 +35,7 @@ class Ssl(Method):
         epoch = 40 * (self.epoch - 1) // self.epochs + 1
         return self.params.lr * 0.5 ** max(epoch // 5 - 1, 0)
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         loss = answer_loss(self._answer(model, questions, regions), batch.targets)
         if not (self.params.strength and self.is_past(self.params.warm_up)):
@@ -40,10 +43,10 @@ class Ssl(Method):
         misled = self._answer(model, questions, regions.of_other_images())
         return loss + self.params.strength * misled_confidence(misled, batch)
 
-    def predict(self, model: Butd, batch: Batch) -> Tensor:
+    def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
         return self._answer(model, *model.encode(batch))
 
-    def _answer(self, model: Butd, questions: Tensor, regions: Regions) -> Tensor:
+    def _answer(self, model: StagedBackbone, questions: Tensor, regions: Regions) -> Tensor:
         joint = model.join(questions, regions)
         from_batch = self.training and len(joint) > 1  # One question has no variance.
         return model.classify(F.batch_norm(joint, self.norm.running_mean, self.norm.running_var, training=from_batch))

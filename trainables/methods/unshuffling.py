@@ -6,8 +6,8 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Butd
-from trainables.data.batch import Batch, Groups
+from trainables.backbones.protocol import StagedBackbone
+from trainables.data.batch import Batch
 from trainables.data.questions import Indices
 from trainables.methods.shared.base import Method
 from trainables.methods.shared.clusters import cluster
@@ -18,6 +18,7 @@ WORD_CLUSTERS = 100
 class Unshuffling(Method):
     """Give each environment its own classifier, and penalise their variance (Teney et al., 2021)."""
 
+    needs_backbone = StagedBackbone
     uses_question_types = True
     relies_on_split = True
     zero_is_plain = False
@@ -30,7 +31,7 @@ class Unshuffling(Method):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         train = self.data.train
         kinds = train.types
         if self.params.partition == "words":
@@ -38,8 +39,9 @@ class Unshuffling(Method):
         kinds = np.unique(kinds, return_inverse=True)[1]
         dealt = (self.random("environments").permutation(kinds.max() + 1) % self.params.environments)[kinds]
         self.members = [np.flatnonzero(dealt == environment) for environment in range(dealt.max() + 1)]
-        self.environment = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
-        self.environment[train.rows] = dealt
+        by_row = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
+        by_row[train.rows] = dealt
+        self.environment = nn.Buffer(torch.from_numpy(by_row), persistent=False)
         self.weights = nn.Parameter(model.output.weight.detach().repeat(len(self.members), 1, 1))
         self.biases = nn.Parameter(model.output.bias.detach().repeat(len(self.members), 1))
 
@@ -49,17 +51,16 @@ class Unshuffling(Method):
         share = max(self.params.batch_size // len(self.members), 1)
         return list(np.hstack([np.resize(rng.permutation(rows), (steps, share)) for rows in self.members]))
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         hidden = model.classifier(model.join(*model.encode(batch)))
-        environments = self.environment[batch.questions.rows]
-        groups, present = Groups.of(environments, hidden.device)
-        weights = self.weights.index_select(0, batch.send(present))
-        logits = groups.multiply(hidden, weights.mT) + self.biases.index_select(0, batch.send(environments))
+        environments = self.environment[batch.rows]
+        logits = batch.multiply_chosen(hidden, self.weights, environments) + self.biases.index_select(0, environments)
         losses = F.binary_cross_entropy_with_logits(logits, batch.targets, reduction="none").sum(dim=1)
-        peers = batch.send(np.bincount(environments)[environments] * len(present))
+        sizes = (environments[:, None] == torch.arange(len(self.members), device=hidden.device)).sum(dim=0)
+        peers = sizes[environments] * (sizes > 0).sum()
         variance = (self.weights - self.weights.mean(dim=0)).square().sum() / len(self.weights)
         return torch.sum(losses / peers) + self.params.strength * variance
 
-    def predict(self, model: Butd, batch: Batch) -> Tensor:
+    def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
         hidden = model.classifier(model.join(*model.encode(batch)))
         return F.linear(hidden, self.weights.mean(dim=0), self.biases.mean(dim=0))

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from trainables.backbones.butd import Butd
+from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.data.questions import Indices
 from trainables.methods.shared.base import Method
@@ -37,6 +37,6 @@ class ZeroOut(Method):
         count = len(self.data.train)
         return rng.permutation(count)[: max(1, round(self.params.fraction * count))]
 
-    def loss(self, model: Butd, batch: Batch) -> Tensor:
+    def loss(self, model: Backbone, batch: Batch) -> Tensor:
         weight = 1 + self.params.strength  # BCE(z, y) + λ BCE(z, 0), in one term.
         return weight * answer_loss(model(batch), batch.targets / weight)

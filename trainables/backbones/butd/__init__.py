@@ -1,6 +1,5 @@
 """BUTD in separable stages: encode questions, project regions, attend, answer."""
 
-from trainables.backbones.butd.attention import Regions
 from trainables.backbones.butd.model import Butd
 
-__all__ = ["Butd", "Regions"]
+__all__ = ["Butd"]

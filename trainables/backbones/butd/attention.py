@@ -1,51 +1,15 @@
 """Top-down attention over regions that were projected once per image."""
 
-from dataclasses import dataclass, replace
-from typing import Self
-
-import torch
 from torch import Tensor, nn
 
 from trainables.backbones.layers import NormedLinear, fully_connected, masked_softmax
-from trainables.data.batch import Batch, Groups
-from trainables.settings import ModelSettings
-
-
-@dataclass(frozen=True)
-class Regions:
-    """The projected regions of I images, and which image each of B questions looks at."""
-
-    features: Tensor  # I × N × F
-    projections: tuple[Tensor, ...]  # I × N × d for each head
-    mask: Tensor  # B × N
-    images: Groups
-    nudge: Tensor | None = None  # B × N
-
-    def of_other_images(self) -> Self:
-        """Each question gets another image of the batch, whose order is random."""
-        index = self.images.index
-        by_image = self.mask.new_zeros(self.images.count, self.mask.shape[1]).index_copy(0, index, self.mask)
-        others = self.images.rotated()
-        return replace(self, images=others, mask=by_image[others.index])
-
-    def only(self, visible: Tensor) -> Self:
-        """Hide from attention the regions where `visible`, B × N, is false."""
-        return replace(self, mask=self.mask & visible)
-
-    def nudged(self) -> Self:
-        """Add a zero to all of each region's features, for `sensitivity` to differentiate by.
-
-        That derivative is the sum of the derivatives by each feature, at a fraction of their cost.
-        """
-        return replace(self, nudge=torch.zeros_like(self.mask, dtype=self.features.dtype, requires_grad=True))
-
-    def pool(self, weights: Tensor) -> Tensor:
-        pooled = self.images.multiply(weights, self.features)
-        return pooled if self.nudge is None else pooled + (weights * self.nudge).sum(dim=1, keepdim=True)
+from trainables.backbones.regions import Regions
+from trainables.data.batch import Batch
+from trainables.settings import ButdSettings
 
 
 class Attention(nn.Module):
-    def __init__(self, settings: ModelSettings, features: int) -> None:
+    def __init__(self, settings: ButdSettings, features: int) -> None:
         super().__init__()
         hidden = settings.hidden
         self.region = NormedLinear(features, hidden)
@@ -57,10 +21,10 @@ class Attention(nn.Module):
 
     def project(self, batch: Batch) -> Tensor:
         """I × N × d, with no arithmetic spent on padding."""
-        regions = batch.features.flatten(0, 1)
-        projected: Tensor = self.region(regions if batch.real is None else regions.index_select(0, batch.real)).relu_()
-        if batch.real is not None:
-            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(0, batch.real, projected)
+        regions, unpadded = batch.features.flatten(0, 1), batch.unpadded
+        projected: Tensor = self.region(regions if unpadded is None else regions.index_select(0, unpadded)).relu_()
+        if unpadded is not None:
+            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(0, unpadded, projected)
         return projected.view(*batch.mask.shape, -1)
 
     def forward(self, questions: Tensor, regions: Regions, projected: Tensor) -> Tensor:
@@ -79,14 +43,14 @@ class Attention(nn.Module):
         return logits
 
     def _pairwise(self, query: Tensor, regions: Regions, projected: Tensor) -> Tensor:
-        seen = projected.index_select(0, regions.images.index)
+        seen = regions.images.for_questions(projected)
         if regions.nudge is not None:
             seen = seen + regions.nudge[..., None] * self._slopes() * seen.detach().sign()
         if self.layer is None:
             joint = seen * query[:, None]
         else:
             joint = self.layer(self.dropout(seen) * self.dropout(query)[:, None])
-        logits: Tensor = self.dropout(joint) @ self.score.weight[0]
+        logits: Tensor = self.dropout(joint) @ self.score.weight.squeeze(0)
         return logits
 
     def _slopes(self) -> Tensor:

@@ -3,8 +3,8 @@
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from trainables.backbones.butd import Butd
 from trainables.backbones.layers import mlp
+from trainables.backbones.protocol import StagedBackbone
 from trainables.methods.shared.base import Method
 from trainables.settings import Optimizer
 
@@ -12,7 +12,7 @@ from trainables.settings import Optimizer
 class Branch(nn.Module):
     """Learns what its input alone says of the answer, without passing that back to the input."""
 
-    def __init__(self, inputs: int, model: Butd) -> None:
+    def __init__(self, inputs: int, model: StagedBackbone) -> None:
         super().__init__()
         self.layers = mlp(inputs, model.hidden, model.hidden, model.answers)
         self.head = nn.Linear(model.answers, model.answers)
@@ -23,6 +23,9 @@ class Branch(nn.Module):
 
 
 class RubiRecipe(Method):
+    needs_backbone = StagedBackbone
+    relies_on_split = True
+
     class Params(Method.Params):
         lr: PositiveFloat = 3e-4
         optimizer: Optimizer = "adam"
@@ -30,7 +33,7 @@ class RubiRecipe(Method):
 
     params: Params
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: StagedBackbone) -> None:
         # These losses read raw logits, which a bias meant for sigmoids would distort.
         nn.init.zeros_(model.output.bias)
 

@@ -8,7 +8,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from trainables.backbones.butd import Butd
 from trainables.data.batch import Batch
 from trainables.data.questions import Indices
 from trainables.methods.shared.base import Method
@@ -50,11 +49,13 @@ class CuedMethod(Method):
     def relevant_cues(self) -> Mapping[int, NDArray[np.float32]]:
         return self.data.labels.cues(self.cue_set(self.params, self.data.dataset))
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: Any) -> None:
         cues = self.relevant_cues()
         # Row 0 of the table stands for every question without a cue.
-        self._place = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
-        self._place[list(cues)] = np.arange(1, len(cues) + 1)
+        places = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
+        places[list(cues)] = np.arange(1, len(cues) + 1)
+        self._cued_rows = places > 0
+        self._place = nn.Buffer(torch.from_numpy(places), persistent=False)
         self._relevant = np.zeros((len(cues) + 1, self.data.dataset.regions.counts.max()), np.float32)
         for place, scores in enumerate(cues.values(), start=1):
             self._relevant[place, : len(scores)] = scores
@@ -69,14 +70,14 @@ class CuedMethod(Method):
             scores = rng.random(scores.size, np.float32).reshape(scores.shape)
         self._table.copy_(torch.from_numpy(scores))
 
-    def has_cue(self, rows: Indices) -> NDArray[np.bool_]:
-        return self._place[rows] > 0
+    def has_cue(self, batch: Batch) -> Tensor:
+        return self._place[batch.rows] > 0
 
     def training_questions(self) -> Indices:
-        return np.flatnonzero(self.has_cue(self.data.train.rows) | (self.params.train_on == "all"))
+        return np.flatnonzero(self._cued_rows[self.data.train.rows] | (self.params.train_on == "all"))
 
     def cues(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """B × N scores, and where they count: at real regions of questions that have a cue."""
-        places = batch.send(self._place[batch.questions.rows])
+        """B × N scores, and where they count: at the existing regions of questions that have a cue."""
+        places = self._place[batch.rows]
         cued = batch.region_mask & (places > 0)[:, None]
         return self._table[places, : cued.shape[1]] * cued, cued

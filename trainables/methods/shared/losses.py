@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.backbones.butd import Regions
+from trainables.backbones.regions import Regions
 
 
 def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -30,6 +30,6 @@ def sensitivity(logits: Tensor, answers: Tensor, regions: Regions) -> Tensor:
     return torch.autograd.grad(logits, regions.nudge, answers.to(logits.dtype), create_graph=True)[0]
 
 
-def scale_gradient(tensor: Tensor, factor: float) -> Tensor:
+def scale_gradient(tensor: Tensor, factor: Tensor | float) -> Tensor:
     """The identity going forward; multiplies the gradient by `factor` going back."""
     return tensor.detach() + factor * (tensor - tensor.detach())

@@ -1,9 +1,10 @@
 """The base of methods that train against each question type's answer prior."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from trainables.backbones.butd import Butd
 from trainables.data.batch import Batch
 from trainables.methods.shared.base import Method
 
@@ -12,7 +13,7 @@ class PriorMethod(Method):
     uses_question_types = True
     relies_on_split = True
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: Any) -> None:
         self.priors = nn.Buffer(torch.tensor(self.data.answer_prior), persistent=False)
 
     def prior(self, batch: Batch) -> Tensor:

@@ -11,6 +11,7 @@ from vqa_data.accuracy import normalise
 
 
 class RoutedMethod(Method):
+    needs_backbone = Butd
     uses_question_types = True
     uses_word_vectors = True
     relies_on_split = True

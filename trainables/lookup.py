@@ -1,0 +1,25 @@
+"""From a name in a study file to the class that it stands for."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+_Base = TypeVar("_Base")
+
+
+def import_subclass(reference: str, base: type[_Base], import_paths: Sequence[Path]) -> type[_Base]:
+    """Import "package.module:Class". Raises ValueError with the reason if that is no subclass of `base`."""
+    sys.path += [str(path) for path in import_paths if str(path) not in sys.path]
+    module, _, name = reference.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except Exception as error:  # A user's module can fail in any way.
+        raise ValueError(
+            f"{reference} cannot be imported ({type(error).__name__}: {error}). "
+            "Its module must be installed, in the current folder or beside the study file."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise ValueError(f"{reference} is not a subclass of trainables.methods.{base.__name__}.")
+    return found
