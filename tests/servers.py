@@ -37,6 +37,8 @@ class Cluster:
 
     def __init__(self, home):
         self.home, self.hidden, self.disk = home, home / "hidden", home / "disk"
+        self.programs = home / "programs"  # First on the nodes' PATH.
+        self.programs.mkdir()
         self.hidden.mkdir()
         self.disk.mkdir()
         (home / "ray_bootstrap_config.yaml").write_text("{}")
@@ -45,9 +47,10 @@ class Cluster:
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(16)
         self.environment = os.environ | {
             "HOME": str(home),
-            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "PATH": f"{self.programs}:{BIN}:{os.environ['PATH']}",
             "RAY_health_check_period_ms": "1000",
             "RAY_health_check_initial_delay_ms": "1000",
+            "RAY_worker_niceness": "0",  # Or the trials starve beside other tests.
         }
         self.head = self.worker = None
 

@@ -47,14 +47,18 @@ def run(
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
     settings, origin = load_study(study, overrides, None if data is None else str(data))
-    from study.commands.process import restored_process
-    from study.commands.request import make_request
+    from study.execution.cluster import Cluster
 
-    with restored_process():
-        request = make_request(settings, origin, as_path(out) if out else None)
-        from study.commands.driver import drive
+    console = Console(stderr=True, highlight=False, quiet=quiet)
+    with Cluster(console) as cluster:  # First, so that a local Ray starts during the other imports.
+        from study.commands.process import restored_process
 
-        drive(request, as_path(sealed) if sealed else None, Console(stderr=True, highlight=False, quiet=quiet))
+        with restored_process():
+            from study.commands.driver import drive
+            from study.commands.request import make_request
+
+            request = make_request(settings, origin, as_path(out) if out else None)
+            drive(request, as_path(sealed) if sealed else None, cluster, console)
     folder = request.plan.folder
     retraining = folder.retrained.progress().failures
     if failures := folder.progress().failures | {f"retrained {name}": error for name, error in retraining.items()}:

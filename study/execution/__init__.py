@@ -1,1 +1,1 @@
-"""Ray: the cluster, the Tuner and the progress display."""
+"""Ray: the cluster, the Tuner and the progress display. `cluster.Cluster` is the way in."""

@@ -1,153 +1,128 @@
-"""Starts or joins Ray, and checks that it can run the study before anything trains."""
+"""The Ray that a study runs on: the caller's, the one at RAY_ADDRESS, or else a local one of our own."""
 
-import logging
-import math
-import os
-import secrets
-import site
-import sys
-import tempfile
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from rich.console import Console
+from rich.text import Text
 
 from search_spaces.schema import Resources
-from study.planning.plan import Plan
-from trainables.methods.shared.lookup import load_method
-from vqa_data.dataset import DataSet
+from study.execution.capacity import Capacity
+from study.execution.connection import cluster_address, joined, joined_locally
+from study.execution.local_ray import local_ray
+from study.execution.process import unwinding_on_termination
 from vqa_data.errors import InputError
 
-_MOST_CONCURRENT = 256
-_SILENT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
-_NO_METRICS = {"enable_metrics_collection": False}  # Nothing reads a local Ray's, and they take CPU from the trials.
+if TYPE_CHECKING:  # These are slow to import, and a local Ray starts in the meantime.
+    from study.execution.worker import Needs
+    from study.planning.plan import Plan
+    from study.search.search import Search
 
 
-@contextmanager
-def connected() -> Iterator[None]:
-    """Uses the Ray that this process has, or the one at RAY_ADDRESS, or else a local one of its own."""
-    address = os.environ.get("RAY_ADDRESS") or "local"
-    if not ray.is_initialized() and address != "local":
-        _join(address)
-    if ray.is_initialized():
-        yield  # Not ours to shut down.
-        return
-    with tempfile.TemporaryDirectory(prefix="goodhart-ray-") as home:
-        os.environ.setdefault("REPORTER_UPDATE_INTERVAL_MS", str(3_600_000))  # For the dashboard, which is off.
+class Cluster:
+    """Entering starts a local Ray in the background, if one is needed. Then `check` the plans, and `run` each search.
+
+    Leaving ends only what was started or joined here.
+    """
+
+    def __init__(self, console: Console) -> None:
+        self._console, self._working_folder = console, Path.cwd()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(unwinding_on_termination())
+            needs_one = not ray.is_initialized() and not cluster_address()
+            self._local = stack.enter_context(local_ray()) if needs_one else None
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def connect(self) -> None:
+        if ray.is_initialized():
+            return
+        if self._local:
+            self._stack.enter_context(joined_locally(self._local))
+        elif address := cluster_address():
+            self._stack.enter_context(joined(address))
+
+    def capacity(self, wanted: Resources, timeout: float) -> Capacity:
+        """Returns once some worker has these resources."""
+        self.connect()
+        capacity = Capacity(wanted, timeout, self._local is not None, self._say)
+        capacity.wait_for_a_worker()
+        return capacity
+
+    def check(self, plans: Sequence["Plan"]) -> None:
+        """Waits for a worker, and asks those that there are whether they can run a study and its retraining.
+
+        A worker is checked again before its first trial. This is for refusing while the folder is still untouched.
+        """
+        from study.execution.worker import unmet
+        from trainables.trainable import enter_working_folder
+
+        study, folder = plans[0].study, plans[0].folder.path.resolve()
+        if "working_dir_files" in folder.parts:
+            raise InputError(
+                f"{folder} is in the job's working copy, which Ray deletes. Give --out on a shared volume."
+            )
+        marker = folder / f".visible-{uuid.uuid4().hex}"
+        needs = [self._needs(plan, marker) for plan in plans]
+        self._capacity = self.capacity(study.resources, study.worker_timeout)
+        if not study.resources.gpu and any(node["Resources"].get("GPU") for node in self._capacity.workers):
+            self._warn("There are GPUs, but resources.gpu is 0: the trials run on the CPU.")
+        # Of this node, only the card is in doubt.
+        known = None if study.resources.gpu else ray.get_runtime_context().get_node_id()
+        nodes = [node["NodeID"] for node in self._capacity.workers if node["NodeID"] != known]
+        # A process that has tried the card holds some of its memory until it ends.
+        ask = ray.remote(num_cpus=0, max_calls=1 if study.resources.gpu else 0)(unmet)
+        marker.touch()
         try:
-            with _private_home(Path(home)):
-                ray.init("local", include_dashboard=False, _system_config=_NO_METRICS, **_SILENT)
-            # It would poll the workers' logs ten times a second, for a driver that does not show them.
-            if node := ray._private.worker._global_node:
-                node.kill_log_monitor(check_alive=False)
-            yield
+            places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+            problems = ray.get([ask.options(scheduling_strategy=at).remote(each) for at in places for each in needs])
+        except ray.exceptions.RayError as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            raise OSError(f"A worker cannot run goodhart ({reason}). Give every node the same image") from error
         finally:
-            ray.shutdown()
+            marker.unlink()
+            enter_working_folder(self._working_folder)
+        if any(problems):
+            raise InputError("\n".join(sorted(set(filter(None, problems)))))
 
+    def run(self, search: "Search") -> None:
+        """Trains until the search has no job left."""
+        from study.execution.display import Display
+        from study.execution.searcher import BlindSearcher
+        from study.execution.tuning import run_on_tune
 
-def _join(address: str) -> None:
-    if "://" in address:
-        raise InputError(
-            f"RAY_ADDRESS is {address}, but a study's driver has to run on the cluster. "
-            "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS to run here."
+        needs = self._needs(search.plan, search.plan.folder.manifest_file.resolve())
+        try:
+            with Display(search, self._console, self._warn) as display:
+                run_on_tune(BlindSearcher(search, needs, self._capacity, display), self._capacity.bundle)
+        finally:
+            self._capacity.request(0)
+
+    def _needs(self, plan: "Plan", marker: Path) -> "Needs":
+        from study.execution.worker import Needs
+
+        return Needs(
+            data=plan.data.path.resolve(),
+            fingerprint=plan.data.manifest.fingerprint,
+            marker=marker,
+            methods=[method.reference for method in plan.methods.values()],
+            import_paths=list(plan.import_paths),
+            working_folder=self._working_folder,
+            gpus=plan.study.resources.gpu,
         )
-    try:
-        ray.init(address, **_SILENT)
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(f"Ray at RAY_ADDRESS={address} cannot be joined: {error}") from error
 
+    def _say(self, message: str, style: str = "") -> None:
+        self._console.print(Text(message, style), soft_wrap=True)
 
-@contextmanager
-def _private_home(home: Path) -> Iterator[None]:
-    """Ray asks cloud metadata addresses unless it finds this file in its home. No switch does the same."""
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # Packages installed with --user stay found.
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    before = os.environ.get("HOME", str(Path.home()))
-    os.environ["HOME"] = str(home)
-    try:
-        yield
-    finally:
-        os.environ["HOME"] = before
-
-
-def concurrency(plan: Plan) -> int:
-    """How many trials to run at once. Tune itself would wait for ever on a request that no node can meet."""
-    wanted, shapes = plan.study.resources, _node_shapes()
-    room = sum(count * _trials_that_fit(resources, wanted) for resources, count in shapes)
-    if not room:
-        offered = {f"cpu: {node.get('CPU', 0):g}, gpu: {node.get('GPU', 0):g}" for node, _ in shapes}
-        raise InputError(
-            f"resources: a trial asks for cpu: {wanted.cpu:g}, gpu: {wanted.gpu:g}, and no machine has that "
-            f"(there is {'; '.join(sorted(offered))}). Lower resources.cpu or resources.gpu."
-        )
-    return min(room, plan.study.max_concurrent or _MOST_CONCURRENT)
-
-
-def _node_shapes() -> list[tuple[Mapping[str, float], int]]:
-    """The nodes that there are or, under an autoscaler, that there may be."""
-    autoscaling = ray._private.state.state.get_cluster_config()  # Private, but Ray's version is pinned.
-    if autoscaling and autoscaling.node_group_configs:
-        groups = autoscaling.node_group_configs
-        return [
-            (dict(group.resources), _MOST_CONCURRENT if group.max_count < 0 else group.max_count) for group in groups
-        ]
-    return [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
-
-
-def _trials_that_fit(node: Mapping[str, float], wanted: Resources) -> int:
-    def fitting(units: float, each: float) -> int:
-        return int(units * math.floor(1 / each + 1e-9) if each < 1 else units // each)
-
-    on_cards = fitting(node.get("GPU", 0), wanted.gpu) if wanted.gpu else sys.maxsize
-    return min(int(node.get("CPU", 0) / wanted.cpu + 1e-9), on_cards)
-
-
-def check_workers(plan: Plan) -> None:
-    """Asks every other node that could run a trial whether it sees the data, the folder and the methods."""
-    folder, wanted = plan.folder.path.resolve(), plan.study.resources
-    if "working_dir_files" in folder.parts:
-        raise InputError(f"{folder} is in the job's working copy, which Ray deletes. Give --out on a shared volume.")
-    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and _trials_that_fit(node["Resources"], wanted)]
-    here = ray.get_runtime_context().get_node_id()
-    placements = [
-        {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)}
-        for node in nodes
-        if node != here
-    ]
-    if not nodes:  # Asking for a trial's resources makes the autoscaler bring a worker up.
-        print("Waiting for the cluster to start a worker.", file=sys.stderr)
-        placements = [{"num_cpus": wanted.cpu, "num_gpus": wanted.gpu}]
-    marker = folder / f".visible-{uuid.uuid4().hex}"
-    marker.touch()
-    try:
-        references = [method.reference for method in plan.methods.values()]
-        question = (plan.data.path.resolve(), plan.data.manifest.fingerprint, marker, references, plan.import_paths)
-        problems = ray.get([ray.remote(_look_around).options(**place).remote(*question) for place in placements])
-    finally:
-        marker.unlink()
-    if any(problems):
-        raise InputError("\n".join(sorted(set(filter(None, problems)))))
-
-
-def _look_around(data: Path, fingerprint: str, marker: Path, methods: Sequence[str], paths: Sequence[Path]) -> str:
-    worker = f"The worker at {ray.util.get_node_ip_address()}"
-    remedy = "Put it on a volume that every node mounts at the same path."
-    try:
-        found = DataSet(data)
-        if found.manifest.fingerprint != fingerprint or not len(found.regions.features):
-            return f"{worker} sees another data set at {data}. {remedy}"
-    except InputError:
-        return f"{worker} cannot see the data set {data}. {remedy}"
-    if not os.access(marker, os.R_OK) or not os.access(marker.parent, os.W_OK):
-        return f"{worker} cannot see or write the study folder {marker.parent}. {remedy}"
-    try:
-        for reference in methods:
-            load_method(reference, paths)
-    except ValueError as error:
-        return f"{worker}: {error} `ray job submit --working-dir` brings it along."
-    return ""
+    def _warn(self, message: str) -> None:
+        self._say(message, "yellow")

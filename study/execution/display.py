@@ -1,6 +1,6 @@
 """The one progress display of a run. It shows `val` scores, and is given nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from rich.console import Console, Group
@@ -11,15 +11,17 @@ from rich.text import Text
 
 from study.search.search import Search
 
+_COLUMNS = 80
+
 
 class Display:
     """A live table in a terminal; in a log, a line for each trial that ends."""
 
-    def __init__(self, search: Search, console: Console) -> None:
-        self._search, self._console = search, console
+    def __init__(self, search: Search, console: Console, warn: Callable[[str], None]) -> None:
+        self._search, self._console, self._warn = search, console, warn
         self._score = f"val_{search.plan.study.objective}"
         self._latest: dict[str, Mapping[str, Any]] = {}
-        self._warned = False
+        self._warned: set[str] = set()
         self._bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
         self._task = self._bar.add_task("Trials")
         self._live = Live(console=console, transient=True, refresh_per_second=2)
@@ -36,24 +38,27 @@ class Display:
 
     def epoch_ended(self, name: str, result: Mapping[str, Any]) -> None:
         self._latest[name] = result
-        if result["lacks_gpu"] and not self._warned:
-            self._warned = True
-            self._console.print(
-                Text("The trials were given a GPU, but torch sees none: they run on the CPU.", "yellow")
-            )
         self._redraw()
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._warn(message)
 
     def job_ended(self, name: str, error: str | None) -> None:
         last, progress = self._latest.pop(name, None), self._search.progress()
         if error:
             self._console.print(Text(f"{name} failed: {error}", "red"), soft_wrap=True)
         elif last and not self._console.is_terminal:
-            line = f"[{progress.ended}/{progress.planned}] {name}: {self._standing(last)}"
-            self._console.print(Text(line), soft_wrap=True)
+            self._console.print(self._line(f"[{progress.ended}/{progress.planned}] ", name, last), soft_wrap=True)
         self._redraw()
 
-    def _standing(self, result: Mapping[str, Any]) -> str:
-        return f"{self._score} {result['objective']:.2f} at epoch {result['epoch']}"
+    def _line(self, lead: str, name: str, result: Mapping[str, Any], style: str = "") -> Text:
+        """A long name loses its middle, since its end is what tells trials apart."""
+        standing = f": {self._score} {result['objective']:.2f} at epoch {result['epoch']}"
+        room = max(_COLUMNS - len(lead) - len(standing), 20)
+        shown = name if len(name) <= room else f"{name[: room - 13]}…{name[-12:]}"
+        return Text(f"{lead}{shown}{standing}", style)
 
     def _redraw(self) -> None:
         if not self._console.is_terminal:
@@ -64,5 +69,5 @@ class Display:
         for label in self._search.plan.methods:
             values = [trial.value for trial in progress.trials if trial.method == label and trial.value is not None]
             table.add_row(Text(label), str(len(values)), f"{max(values):.2f}" if values else "")
-        running = [Text(f" {name}: {self._standing(result)}", "dim") for name, result in self._latest.items()]
+        running = [self._line(" ", name, result, "dim") for name, result in self._latest.items()]
         self._live.update(Group(self._bar, table, *running))

@@ -1,72 +1,27 @@
-"""Runs a search's jobs on Ray Tune: one Tuner for every method and seed.
-
-Tune's own OptunaSearch tells Optuna the last value and not the best, cannot resume from a stored study and
-cannot raise a budget, hence this searcher.
-"""
+"""Runs a searcher's jobs on Ray Tune: one Tuner for every method and seed."""
 
 import logging
-import os
 import tempfile
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
+import ray
 from ray import tune
-from ray.tune.search import Searcher
+from ray.util.placement_group import PlacementGroup
 
-from study.search.search import Search
-from trainables.trainable import VqaTrainable
+from study.execution.process import environment, signal_handlers_kept
+from study.execution.searcher import BlindSearcher
+from study.execution.worker import CheckedTrainable
 
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),  # Tune's own state is never restored.
+    "TUNE_MAX_PENDING_TRIALS_PG": str(10**9),  # The searcher decides, and must be asked at every turn.
     "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
-_LOST = "Its worker died, more often than `retries` allows. It may have run out of memory."
-
-
-class Watcher(Protocol):
-    def epoch_ended(self, name: str, result: Mapping[str, Any]) -> None: ...
-
-    def job_ended(self, name: str, error: str | None) -> None: ...
-
-
-class BlindSearcher(Searcher):
-    def __init__(self, search: Search, watcher: Watcher) -> None:
-        super().__init__()
-        self._search, self._watcher = search, watcher
-        self._names: dict[str, str] = {}
-        self.trouble: Exception | None = None
-
-    def suggest(self, trial_id: str) -> Any:
-        if (found := self._search.next_job()) is None:
-            return None if self._search.active else Searcher.FINISHED
-        self._names[trial_id], job = found
-        return {"job": job.model_dump_json()}
-
-    def prunes(self, trial_id: str, result: dict[str, Any]) -> bool:
-        """Takes in an epoch. Tune asks this of every result, while `on_trial_result` would miss the last."""
-        if "failure" in result:
-            return False
-        self._watcher.epoch_ended(self._names[trial_id], result)
-        return self._search.report(self._names[trial_id], result)
-
-    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        if trial_id not in self._names:
-            return
-        failure = _LOST if error or result is None else result.get("failure")
-        name = self._names.pop(trial_id)
-        try:
-            self._search.end(name, failure)
-            self._watcher.job_ended(name, failure)
-        except Exception as trouble:  # Tune would blame the trial for it, and run that again.
-            self.trouble = trouble
-
-    def save(self, checkpoint_path: str) -> None:
-        """The journal has it all."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {}  # Tune pickles its searcher, for a kind of restoring that is not used here.
 
 
 class _Pruner(tune.Stopper):
@@ -82,18 +37,19 @@ class _Pruner(tune.Stopper):
         return self._searcher.trouble is not None
 
 
-def run_search(search: Search, watcher: Watcher, concurrency: int) -> None:
-    os.environ.update(_TUNE_SETTINGS)
-    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    study = search.plan.study
-    with tempfile.TemporaryDirectory(prefix="goodhart-tune-", ignore_cleanup_errors=True) as scratch:
-        searcher = BlindSearcher(search, watcher)
+def run_on_tune(searcher: BlindSearcher, bundle: Mapping[str, float]) -> None:
+    with (
+        environment(_TUNE_SETTINGS),
+        signal_handlers_kept(),
+        _silenced("ray.tune"),
+        _no_actor_left(bundle),
+        tempfile.TemporaryDirectory(prefix="goodhart-tune-", ignore_cleanup_errors=True) as scratch,
+    ):
         tune.Tuner(
-            tune.with_resources(VqaTrainable, {"cpu": study.resources.cpu, "gpu": study.resources.gpu}),
+            tune.with_resources(CheckedTrainable, tune.PlacementGroupFactory([dict(bundle)])),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 num_samples=-1,
-                max_concurrent_trials=concurrency,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
@@ -102,8 +58,32 @@ def run_search(search: Search, watcher: Watcher, concurrency: int) -> None:
                 verbose=0,
                 stop=_Pruner(searcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                failure_config=tune.FailureConfig(max_failures=study.retries),
+                failure_config=tune.FailureConfig(max_failures=0),  # Tune would count a lost node against the trial.
             ),
         ).fit()
     if searcher.trouble:
         raise searcher.trouble
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    before = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
+
+
+@contextmanager
+def _no_actor_left(bundle: Mapping[str, float]) -> Iterator[None]:
+    """Tune does not tidy after Ctrl-C. In a Ray that outlives the study, its actors would hold their slots for good."""
+    before, job = set(ray.util.placement_group_table()), ray.get_runtime_context().get_job_id()
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        for key, group in ray.util.placement_group_table().items():
+            if key not in before and key.endswith(job) and group["bundles"] == {0: bundle}:
+                ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID(bytes.fromhex(key))))
+        raise

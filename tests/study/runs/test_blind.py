@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from study.execution.tuning import BlindSearcher
+from study.execution.searcher import BlindSearcher
 from tests.commands import goodhart
 from tests.studies import assert_mirrored, study_file, trials
 from vqa_data import sealed

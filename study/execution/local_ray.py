@@ -1,0 +1,100 @@
+"""A Ray of our own on this machine, which listens on loopback and contacts nothing.
+
+It is started from a process of its own. So it comes up while the driver imports, its settings do not depend on what
+the caller has imported, and a start that goes wrong can be seen and ended at once, where Ray would wait for minutes.
+"""
+
+import os
+import secrets
+import site
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+_SETTINGS = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps Ray on loopback, on Linux too.
+    # The rest leave the CPU to the trials. Nothing reads these reports, and Tune cannot use a prestarted worker.
+    "REPORTER_UPDATE_INTERVAL_MS": "3600000",
+    "RAY_enable_metrics_collection": "false",
+    "RAY_event_stats": "false",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_raylet_report_resources_period_milliseconds": "500",
+    "RAY_prestart_worker_first_driver": "false",
+    "RAY_enable_worker_prestart": "false",
+}
+_VITAL = ("gcs_server", "raylet")
+_LOG_MONITOR = "log_monitor.py"  # It polls logs that nobody is shown, and `ray.init` has no switch for it.
+_LONGEST_TMPDIR = 38  # A socket's path has at most 107 bytes, and Ray adds up to 69.
+
+
+class LocalRay:
+    def __init__(self, folder: Path) -> None:
+        self.token, self._folder = secrets.token_hex(32), folder
+        # Ray asks cloud metadata addresses unless it finds this file in its home. No switch does the same.
+        (folder / "ray_bootstrap_config.yaml").write_text("{}")
+        private = {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": self.token}
+        with (folder / "log").open("wb") as log:
+            self._host = psutil.Popen(
+                [sys.executable, "-P", str(Path(__file__).with_name("ray_host.py")), str(folder)],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env={**_SETTINGS, **os.environ, **private},
+                start_new_session=True,  # Ctrl-C is for the driver, which then ends Ray.
+            )
+
+    def address(self) -> str:
+        """Waits until Ray is up."""
+        while not (self._folder / "address").exists():
+            if reason := self._why_it_failed():
+                raise OSError(f"A local Ray did not come up: {reason}")
+            time.sleep(0.05)
+        for child in self._host.children():
+            with suppress(psutil.Error):
+                if any(part.endswith(_LOG_MONITOR) for part in child.cmdline()):
+                    child.kill()
+        return (self._folder / "address").read_text()
+
+    def end(self) -> None:
+        """Without ceremony, since Ray holds nothing that the study needs."""
+        with suppress(psutil.Error):
+            for process in [self._host, *self._host.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
+        self._host.communicate()
+
+    def _why_it_failed(self) -> str | None:
+        remedy = (
+            "Ray's logs are in ray/session_latest/logs, in the temporary folder. Check that this has free space, "
+            "that the loopback interface is up, that `ulimit -n` and `ulimit -u` allow some thousands, and that no "
+            "RAY_ variable is left over from other work"
+        )
+        if self._host.poll() is not None:
+            log = (self._folder / "log").read_text(errors="replace").strip()
+            if "AF_UNIX path length" in log:
+                return (
+                    "the temporary folder's path is too long for its sockets. "
+                    f"Set RAY_TMPDIR to a folder of at most {_LONGEST_TMPDIR} characters, such as /tmp"
+                )
+            return f"{log.rpartition(chr(10))[2].rstrip('.') or 'its process was killed'}. {remedy}"
+        with suppress(psutil.Error):
+            for child in self._host.children():
+                if child.name() in _VITAL and child.status() == psutil.STATUS_ZOMBIE:
+                    return f"its {child.name()} ended. {remedy}"
+        return None
+
+
+@contextmanager
+def local_ray() -> Iterator[LocalRay]:
+    with tempfile.TemporaryDirectory(prefix="goodhart-ray-", ignore_cleanup_errors=True) as folder:
+        started = LocalRay(Path(folder))
+        try:
+            yield started
+        finally:
+            started.end()

@@ -1,0 +1,53 @@
+"""Changes to this process that last only as long as a `with` block."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NoReturn
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def signal_handlers_kept() -> Iterator[None]:
+    """Ray and Tune set handlers, and take none back. Ray's for SIGTERM is native, and dumps the stack."""
+    numbers = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+    before = {number: signal.getsignal(number) for number in numbers} if _may_set_handlers() else {}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            if handler is not None:  # None is one that was not set from Python.
+                signal.signal(number, handler)
+
+
+@contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """A signal that would end the process on the spot ends it with the shell's usual code, once all is tidied."""
+
+    def unwind(number: int, _: object) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    with signal_handlers_kept():
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if _may_set_handlers() and signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, unwind)
+        yield
+
+
+def _may_set_handlers() -> bool:
+    return threading.current_thread() is threading.main_thread()

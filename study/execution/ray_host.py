@@ -1,0 +1,19 @@
+"""The script that holds a local Ray for `local_ray`. It writes Ray's address to a file, and ends with its parent."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import ray
+
+
+def main(folder: Path) -> None:
+    context = ray.init("local", include_dashboard=False, log_to_driver=False)
+    (folder / "address.partial").write_text(context.address_info["gcs_address"])
+    (folder / "address.partial").rename(folder / "address")
+    sys.stdin.read()  # Returns only if the parent was killed, and so could not tidy.
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,30 @@
+"""A user's method that logs where each epoch runs, and does in one epoch what a file beside the log tells it to."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import ray
+
+from trainables.methods import Method
+
+if Path(__file__).with_name("uninstalled").exists():
+    raise ImportError("its library is not installed here")
+
+
+class Watched(Method):
+    class Params(Method.Params):
+        strength: float = 1.0
+        signals: str
+
+    def start_epoch(self):
+        with Path(self.params.signals, "started").open("a") as log:
+            print(os.getpid(), ray.get_runtime_context().get_node_id(), self.params.strength, self.epoch, file=log)
+        while self.told("wait"):
+            time.sleep(0.05)
+        if self.told("exit"):
+            sys.exit(Path("reason.txt").read_text())
+
+    def told(self, signal):
+        return (self.params.strength, self.epoch) == (1, 2) and Path(self.params.signals, signal).exists()
