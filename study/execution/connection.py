@@ -18,11 +18,6 @@ _SECONDS_TO_ANSWER = 8
 _REMEDY = "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS to run here."
 
 
-def cluster_address() -> str | None:
-    address = os.environ.get("RAY_ADDRESS")
-    return address if address and address != "local" else None
-
-
 @contextmanager
 def joined_locally(local: LocalRay) -> Iterator[None]:
     # Ray keeps a process's first token for good, which would lock it out of any later Ray. No public call drops it.
