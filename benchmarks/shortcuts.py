@@ -22,7 +22,7 @@ def main() -> None:
             settings = {"name": name, "data": data, "model": model, "seeds": [0, 1, 2], "methods": ["butd"]}
             (path := Path(scratch, "study.yaml")).write_text(json.dumps(settings))
             goodhart("run", path, "--out", Path(scratch, name))
-            scores = Study(Path(scratch, name)).picked("in_domain")["id_test_all"]
+            scores = Study.open(Path(scratch, name)).picked("in_domain")["id_test_all"]
             print(
                 f"{name:8} id_test {scores.mean():.2f} (seeds: {', '.join(f'{score:.2f}' for score in scores)})",
                 flush=True,

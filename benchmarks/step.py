@@ -23,7 +23,7 @@ from search_spaces.catalog import builtin_methods
 from trainables.backbones.products import linear
 from trainables.data.questions import Questions
 from trainables.data.training_data import TrainingData
-from trainables.methods import CuedMethod
+from trainables.methods import Butd, CuedMethod
 from trainables.methods.shared.lookup import load_method
 from trainables.settings import MODELS, ModelSettings
 from trainables.training.trainer import Trainer
@@ -52,6 +52,7 @@ def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Calla
     trainer = Trainer(method, params, settings, data, seed=0, epochs=2)
     trainer.start_epoch(2)  # SCR's second phase.
     questions = _questions(data.train, per_image)
+    assert isinstance(trainer.model, Butd)
     plain = PlainButd(trainer.model).to(data.device)
     optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer](
         plain.parameters(), params.lr

@@ -294,7 +294,7 @@ def actively_seeking(method, model, examples):
     scale, layer = torch.outer(method.answer_scale, method.unit_scale), model.output
 
     def loss(e):
-        rows = method.retriever.nearest(train[np.flatnonzero(train.rows == e.row)])[0]
+        rows = method.retriever.nearest(train[np.flatnonzero(train.rows == e.row)], method.data.dataset.regions)[0]
         support = [Example(trainer, train, row) for row in rows]
         support = [(fc(model.classifier, s.h).detach().half().double(), s.y) for s in support]
         weights = layer.gain * layer.direction / layer.direction.norm()

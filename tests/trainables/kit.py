@@ -12,11 +12,17 @@ from trainables.training.trainer import Trainer
 NO_DROPOUT = dict.fromkeys(["dropout", "attention_dropout", "joint_dropout", "embedding_dropout"], 0.0)
 
 
-def trainer_for(name, data, base="butd", epochs=4, seed=0, model=None, **params):
-    settings = MODELS[base].model_copy(update={"embedding": 6, "hidden": 10, "batch_size": 64} | (model or {}))
-    method = load_method(builtin_methods()[name].method)
-    data = data if isinstance(data, TrainingData) else TrainingData(data, settings.tokeniser)
-    return Trainer(method, method.resolve(params, settings), settings, data, seed, epochs)
+def tiny_model(base="butd", **changes):
+    sizes = {"embedding": 6, "hidden": 8 if base == "transformer" else 10, "batch_size": 64}
+    return MODELS[base].model_copy(update=sizes | changes)
+
+
+def trainer_for(method, data, base="butd", epochs=4, seed=0, model=None, dense=False, pretrained=None, **params):
+    """`method` is a class or a built-in name."""
+    settings = tiny_model(base, **model or {})
+    method = load_method(builtin_methods()[method].method) if isinstance(method, str) else method
+    data = data if isinstance(data, TrainingData) else TrainingData(data, settings.tokeniser, dense=dense)
+    return Trainer(method, method.resolve(params, settings), settings, data, seed, epochs, pretrained)
 
 
 def exact_trainer(name, data, base="butd", epoch=4, **params):

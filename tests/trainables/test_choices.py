@@ -73,7 +73,7 @@ def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data
         words = len((set(train.tokens[row]) & set(train.tokens[other])) - {0})
         return words * looks[0] @ looks[1] / (np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]) or 1)
 
-    found = trainer.method.retriever.nearest(train[np.array([row])])[0]
+    found = trainer.method.retriever.nearest(train[np.array([row])], store)[0]
     best = sorted((likeness(other) for other in range(len(train)) if other != row), reverse=True)[:4]
     assert [likeness(other) for other in found] == pytest.approx(best, rel=1e-4)
 

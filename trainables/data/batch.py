@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from trainables.data.images import Copies, Groups
 from trainables.data.questions import Questions
+from vqa_data.regions import RegionStore
 
 
 def send(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
@@ -25,6 +26,7 @@ class Batch:
     """B questions about I images of up to N regions, with K candidate answers."""
 
     questions: Questions
+    store: RegionStore  # In which the questions' images are numbered.
     features: Tensor  # I × N × F
     mask: Tensor  # I × N: which regions exist.
     images: Groups | Copies

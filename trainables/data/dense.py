@@ -29,7 +29,7 @@ class DenseRegions:
     """Every image's regions, padded to the data set's largest number. `mapped` holds their features."""
 
     def __init__(self, store: RegionStore, mapped: Tensor, device: torch.device, gpu_share: float) -> None:
-        self.device, self._mapped = device, mapped
+        self.store, self.device, self._mapped = store, device, mapped
         self._rows, mask = store.padded_rows(np.arange(len(store.counts)))
         self.rows, self.mask = send(self._rows, device), send(mask, device)
         self.resident = _uploaded(mapped, device) if fits(mapped, device, gpu_share) else None
@@ -111,7 +111,9 @@ class DenseQuestions:
             features = regions.resident.index_select(0, rows.flatten()).unflatten(0, rows.shape)
         questions = cast(Questions, _NotOnHost()) if cut is None else self.questions[cut]
         mask = regions.mask.index_select(0, images)
-        return DenseBatch(questions, features.to(self._dtype), mask, Copies(images), table=self, index=index)
+        return DenseBatch(
+            questions, regions.store, features.to(self._dtype), mask, Copies(images), table=self, index=index
+        )
 
     def batches(self, cuts: Sequence[Indices]) -> Iterator["DenseBatch"]:
         return map(self.batch, self.inputs(cuts), cuts)
@@ -137,7 +139,7 @@ class DenseBatch(Batch):
         return empty.scatter_add_(1, self._column("answers"), scores)
 
     def multiply_chosen(self, vectors: Tensor, matrices: Tensor, chosen: Tensor) -> Tensor:
-        every = (vectors @ matrices.flatten(0, 1).T).unflatten(1, matrices.shape[:2])
+        every: Tensor = (vectors @ matrices.flatten(0, 1).T).unflatten(1, matrices.shape[:2])
         return every.take_along_dim(chosen[:, None, None], dim=1).squeeze(1)
 
     def _column(self, name: str) -> Tensor:

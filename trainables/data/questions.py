@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from vqa_data.dataset import DataSet
+from vqa_data.dataset import DataSet, Vocabulary
 from vqa_data.text import TOKENISERS, opening_length
 
 Indices = NDArray[np.int64]
@@ -29,8 +29,10 @@ class Questions:
     targets: sparse.csr_array  # Empty for held-out questions.
 
     @classmethod
-    def of(cls, data: DataSet, split: str, tokeniser: str) -> Self:
-        table, vocabulary = data.questions(split), data.vocabulary
+    def of(cls, data: DataSet, split: str, tokeniser: str, vocabulary: Vocabulary | None = None) -> Self:
+        """In another data set's `vocabulary`, no split has targets."""
+        has_targets = split == "train" and vocabulary is None
+        table, vocabulary = data.questions(split), vocabulary or data.vocabulary
         words = {word: index for index, word in enumerate(vocabulary.words, start=SPECIAL_TOKENS)}
         types = {name: index for index, name in enumerate(vocabulary.question_types)}
         wording, texts = table["text"].factorize()
@@ -46,7 +48,7 @@ class Questions:
             type_lengths=np.array([opening_length(text) for text in texts])[wording],
             types=np.array([types.get(name, len(types)) for name in table["question_type"]]),
             images=np.array([data.regions.rows[image] for image in table["image"]]),
-            targets=(data.labels(split).credits if split == "train" else no_targets).astype(np.float32),
+            targets=(data.labels(split).credits if has_targets else no_targets).astype(np.float32),
         )
 
     @classmethod

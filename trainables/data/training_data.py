@@ -17,6 +17,7 @@ from trainables.data.dense import DenseQuestions, DenseRegions
 from trainables.data.images import Groups
 from trainables.data.questions import SPECIAL_TOKENS, Indices, Questions
 from vqa_data.dataset import DataSet
+from vqa_data.regions import RegionStore
 
 
 class TrainingData:
@@ -42,14 +43,12 @@ class TrainingData:
         self.answers = dataset.vocabulary.answers
         self.question_types = len(dataset.vocabulary.question_types) + 1
         self.feature_width = dataset.regions.manifest.width
-        with warnings.catch_warnings(action="ignore"):  # The map is read-only, and is only read.
-            self._features = torch.from_numpy(dataset.regions.features)
-        self.dense = dense or self.device.type != "cpu"
-        self._regions = DenseRegions(dataset.regions, self._features, self.device, gpu_share) if self.dense else None
+        self.dense, self._gpu_share = dense or self.device.type != "cpu", gpu_share
+        self._take_regions(dataset.regions)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A trial's own, to alter as it likes. Only what is large and cannot be written is shared."""
-        store = self.dataset.regions
+        store = self._store
         memo |= {id(shared): shared for shared in (self._features, self._regions, store.features, store.boxes)}
         # These hold nothing mutable, and copying them item by item would be slow.
         memo |= {id(flat): copy(flat) for flat in (self.train.texts, store.rows, self.dataset.vocabulary.words)}
@@ -60,14 +59,23 @@ class TrainingData:
     def split(self, name: str) -> Questions:
         return Questions.of(self.dataset, name, self.tokeniser)
 
+    def with_images_of(self, other: DataSet) -> Self:
+        """For batches of another data set's questions."""
+        if (width := other.regions.manifest.width) != self.feature_width:
+            raise ValueError(f"its regions have {width} features each, and the model takes {self.feature_width}.")
+        changed = copy(self)
+        if other.manifest.regions_fingerprint != self.dataset.manifest.regions_fingerprint:
+            changed._take_regions(other.regions)
+        return changed
+
     def batch(self, questions: Questions) -> Batch:
         if self.dense:
             return next(self.batches(questions, [np.arange(len(questions))]))
         groups, images = Groups.of(questions.images)
-        rows, mask = self.dataset.regions.padded_rows(images)
+        rows, mask = self._store.padded_rows(images)
         features = self._features.index_select(0, torch.from_numpy(rows.ravel())).view(*rows.shape, -1)
         unpadded = None if mask.all() else torch.from_numpy(np.flatnonzero(mask))
-        return Batch(questions, features.float(), torch.from_numpy(mask), groups, unpadded)
+        return Batch(questions, self._store, features.float(), torch.from_numpy(mask), groups, unpadded)
 
     def batches(self, questions: Questions, cuts: Sequence[Indices]) -> Iterator[Batch]:
         if self.dense:
@@ -102,6 +110,11 @@ class TrainingData:
         count = len(self.train)
         places = self.train.types, np.arange(count)
         return sparse.csr_array((np.ones(count, np.float32), places), (self.question_types, count))
+
+    def _take_regions(self, store: RegionStore) -> None:
+        with warnings.catch_warnings(action="ignore"):  # The map is read-only, and is only read.
+            self._store, self._features = store, torch.from_numpy(store.features)
+        self._regions = DenseRegions(store, self._features, self.device, self._gpu_share) if self.dense else None
 
 
 def cut(order: Indices, size: int) -> list[Indices]:

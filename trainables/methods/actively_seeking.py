@@ -48,7 +48,7 @@ class ActivelySeeking(Method):
 
         No adapted copy of the weights is ever made.
         """
-        query, rows = _frozen_hidden(model, batch), self.retriever.nearest(batch.questions)
+        query, rows = _frozen_hidden(model, batch), self.retriever.nearest(batch.questions, batch.store)
         support = self._training_hidden(model)[batch.send(rows)].to(query.dtype)
         targets = batch.send(self.data.train.targets[rows.ravel()].toarray()).unflatten(0, rows.shape)
         rate = self.params.step_size / rows.shape[1] * self.answer_scale

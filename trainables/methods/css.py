@@ -58,7 +58,7 @@ class Css(CuedMethod, LearnedMixin):
             for row, image in zip(train.rows.tolist(), train.images, strict=True)
         }
 
-    def setup(self, model: Butd) -> None:
+    def setup(self, model: Any) -> None:
         CuedMethod.setup(self, model)
         LearnedMixin.setup(self, model)
 

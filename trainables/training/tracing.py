@@ -24,7 +24,7 @@ class Trace(TorchDispatchMode):
     """Records the operators that run inside it. `transfers` describes those that involve the host."""
 
     def __init__(self, device: torch.device) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._device = device
         self._made: set[int] = set()
         self.calls: list[Call] = []
@@ -32,7 +32,8 @@ class Trace(TorchDispatchMode):
 
     @classmethod
     def of(cls, work: Callable[[], object], device: torch.device) -> "Trace":
-        with cls(device) as trace:
+        trace = cls(device)
+        with trace:
             work()
         return trace
 

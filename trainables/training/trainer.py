@@ -22,6 +22,7 @@ from trainables.settings import ModelSettings
 from trainables.training.compute import has_bfloat16
 from trainables.training.graphs import CAPTURES
 from trainables.training.runner import Runner
+from vqa_data.dataset import DataSet
 
 _EVALUATION_BATCH = 512
 _WORDINGS_AT_ONCE = 4096
@@ -128,21 +129,15 @@ class Trainer:
         self._set_learning_rate()
         return self._update(batch)
 
-    @_explaining_memory()
-    @torch.no_grad()
     def predict(self, questions: Questions) -> Indices:
         """Answer ids."""
-        self._reseed("predictions")
-        self.modules.eval()
-        if self.data.dense:
-            cuts = cut(np.argsort(questions.images, kind="stable"), _EVALUATION_BATCH)  # Streams each image once.
-            scores = self._evaluating.run(self._scores, self._buffers, questions, cuts)
-        else:
-            cuts = _whole_images(questions.images)
-            scores = map(self._scores, self._with_encoded_wordings(questions, cuts))
-        answers = np.empty(len(questions), np.int64)
-        answers[np.concatenate(cuts)] = torch.cat([part.argmax(dim=1) for part in scores]).cpu().numpy()
-        return answers
+        return self._predict(questions, self.data, self._evaluating)
+
+    def predict_for(self, other: DataSet, split: str) -> Indices:
+        """Ids of this data set's answers for another's questions. Raises ValueError if its regions will not do."""
+        data = self.data.with_images_of(other)
+        questions = Questions.of(other, split, data.tokeniser, data.dataset.vocabulary)
+        return self._predict(questions, data, Runner(data, "it runs only once"))
 
     def weights(self) -> dict[str, Tensor]:
         return {name: _on_host(tensor) for name, tensor in self.modules.state_dict().items()}
@@ -199,6 +194,21 @@ class Trainer:
             self.optimizer.step()
             total += loss.detach()
 
+    @_explaining_memory()
+    @torch.no_grad()
+    def _predict(self, questions: Questions, data: TrainingData, runner: Runner) -> Indices:
+        self._reseed("predictions")
+        self.modules.eval()
+        if data.dense:
+            cuts = cut(np.argsort(questions.images, kind="stable"), _EVALUATION_BATCH)  # Streams each image once.
+            scores = runner.run(self._scores, self._buffers, questions, cuts)
+        else:
+            cuts = _whole_images(questions.images)
+            scores = map(self._scores, self._with_encoded_wordings(data.batches(questions, cuts), questions, cuts))
+        answers = np.empty(len(questions), np.int64)
+        answers[np.concatenate(cuts)] = torch.cat([part.argmax(dim=1) for part in scores]).cpu().numpy()
+        return answers
+
     def _scores(self, batch: Batch) -> Tensor:
         with self._autocast():
             return self.method.predict(self.model, batch)
@@ -213,10 +223,12 @@ class Trainer:
                 state.setdefault(f"the optimiser's {kind}", {})[name] = tensor
         return state | self._buffers()
 
-    def _with_encoded_wordings(self, questions: Questions, cuts: Sequence[Indices]) -> Iterator[Batch]:
+    def _with_encoded_wordings(
+        self, batches: Iterator[Batch], questions: Questions, cuts: Sequence[Indices]
+    ) -> Iterator[Batch]:
         """With each distinct wording encoded once, where the backbone can do that."""
         wordings, wording_of = np.unique(questions.tokens, axis=0, return_inverse=True)
-        batches, encoded = self.data.batches(questions, cuts), None
+        encoded = None
         for rows in cut(np.arange(len(wordings)), _WORDINGS_AT_ONCE):
             if (part := self.model.encode_wordings(torch.from_numpy(wordings[rows]))) is None:
                 return batches
