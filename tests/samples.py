@@ -2,9 +2,11 @@
 
 import base64
 import json
+import warnings
 
 import numpy as np
 
+from vqa_data.errors import InputWarning
 from vqa_data.prepare import scenes
 from vqa_data.prepare.pipeline import prepare
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
@@ -88,4 +90,5 @@ def recipe(inputs, **changes):
 
 def tiny_data(folder, images=60, **changes):
     inputs = write_inputs(folder / "inputs", images)
-    return prepare(folder / "data", recipe(inputs, **{"cues": {"attention": inputs / "cues.json"}} | changes))
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # These cues were made for these objects.
+        return prepare(folder / "data", recipe(inputs, **{"cues": {"attention": inputs / "cues.json"}} | changes))

@@ -4,12 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 USUAL_TYPES = ("all", "yes_no", "number", "other")  # The whole, and VQA's answer types.
+
+# How two or three annotators count. Officially each is left out in turn and three of the rest must match, so that
+# even a unanimous answer falls short. Under "unanimous_full", all of the rest are enough.
+CreditRule = Literal["leave_one_out", "unanimous_full"]
+CREDIT_RULE: CreditRule = "unanimous_full"
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _DIGIT_COMMA_DIGIT = re.compile(r"\d,\d")
@@ -53,11 +59,38 @@ def normalise(answer: str) -> str:
     return " ".join(_RESPELLINGS.get(word, word) for word in words if word not in _ARTICLES)
 
 
+def in_sorted_parts(answer: str, separator: str) -> str:
+    """One spelling for an answer that lists things in any order."""
+    return ", ".join(sorted(filter(None, map(str.strip, answer.split(separator))), key=normalise))
+
+
 def accuracy(prediction: str, humans: Sequence[str]) -> float:
-    """The credit, from 0 to 1, for one prediction. A single human answer is matched after normalisation."""
-    if _compared_verbatim(humans):
-        return _credit(len(humans), len(humans)) if trim(prediction) == trim(humans[0]) else 0.0
-    return _credit([normalise(human) for human in humans].count(normalise(prediction)), len(humans))
+    """The credit, from 0 to 1, for one prediction. A single human answer is matched after normalisation.
+
+    With fewer than four human answers, the credit is the share of them that match.
+
+    Example:
+        accuracy("Two", ["2"] * 2 + ["3"] * 8)  # 0.6
+    """
+    credits = credits_of(humans)
+    return credits.normalised.get(normalise(prediction), 0.0) if credits.verbatim in (None, trim(prediction)) else 0.0
+
+
+class Credits(NamedTuple):
+    """What answers to one question earn."""
+
+    normalised: dict[str, float]
+    verbatim: str | None  # Where several annotators all agree, the only spelling that officially earns anything.
+
+
+def credits_of(humans: Sequence[str], scores: Sequence[float] | None = None, rule: CreditRule = CREDIT_RULE) -> Credits:
+    """Where a file gives `scores` for its answers, they are the credits."""
+    if scores is not None:
+        return Credits({normalise(text): score for score, text in sorted(zip(scores, humans, strict=True))}, None)
+    votes = Counter(map(normalise, humans))
+    unanimous = len(votes) == 1 and len(humans) > 1 and len({trim(human) for human in set(humans)}) == 1
+    credits = {text: _credit(matches, len(humans), rule) for text, matches in votes.items()}
+    return Credits(credits, trim(humans[0]) if unanimous else None)
 
 
 class Candidates:
@@ -67,24 +100,22 @@ class Candidates:
         self._verbatim = {trim(spelling): index for index, spelling in enumerate(spellings)}
         self._normalised = {normalise(spelling): index for index, spelling in enumerate(spellings)}
 
-    def credits(self, humans: Sequence[str]) -> dict[int, float]:
-        """`accuracy` of every candidate that earns any, without trying each."""
-        if _compared_verbatim(humans):
-            index, votes = self._verbatim, {trim(humans[0]): len(humans)}
+    def earning(self, credits: Credits) -> dict[int, float]:
+        """The credit of every candidate that earns any, without trying each."""
+        if credits.verbatim is None:
+            index, earned = self._normalised, credits.normalised
         else:
-            index, votes = self._normalised, Counter(map(normalise, humans))
-        return {index[text]: _credit(count, len(humans)) for text, count in votes.items() if text in index}
+            index, earned = self._verbatim, dict.fromkeys([credits.verbatim], *credits.normalised.values())
+        return {index[text]: credit for text, credit in earned.items() if credit and text in index}
 
 
-def _compared_verbatim(humans: Sequence[str]) -> bool:
-    return len(humans) > 1 and len({trim(human) for human in set(humans)}) == 1
-
-
-def _credit(matches: int, humans: int) -> float:
+@lru_cache(maxsize=1024)
+def _credit(matches: int, humans: int, rule: CreditRule) -> float:
     if humans == 1:
         return float(matches)
-    # Each human is left out in turn, and three matches among the rest earn full credit.
-    return (matches * min(3, max(matches - 1, 0)) + (humans - matches) * min(3, matches)) / (3 * humans)
+    # Each human is left out in turn, and enough matches among the rest earn full credit.
+    enough = min(3, humans - 1) if rule == "unanimous_full" else 3
+    return (matches * min(enough, matches - 1) + (humans - matches) * min(enough, matches)) / (enough * humans)
 
 
 def in_display_order(answer_types: Sequence[str] | set[str]) -> list[str]:

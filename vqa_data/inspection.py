@@ -8,6 +8,7 @@ import pandas as pd
 from vqa_data.dataset import OPEN_SPLITS, DataSet
 from vqa_data.labels import Labels
 from vqa_data.sealed import SealedAnswers
+from vqa_data.split_check import SplitCheck, check_split
 
 FEW_QUESTIONS = 500
 LOW_CEILING = 70
@@ -16,7 +17,9 @@ LOW_CEILING = 70
 @dataclass(frozen=True)
 class Inspection:
     splits: pd.DataFrame
-    shift: pd.DataFrame  # Empty without the sealed answers.
+    shift: pd.DataFrame  # Empty without the sealed answers, as is the next.
+    subsets: pd.DataFrame
+    check: SplitCheck | None  # None without them.
     warnings: list[str]
 
 
@@ -30,7 +33,18 @@ def inspect(data: DataSet, sealed: SealedAnswers | None) -> Inspection:
     )
     answered = {split: questions[split].assign(answer=labels[split].answers) for split in labels}
     shift = _shift(answered["train"], answered["ood_test"], answered["val"]) if sealed else pd.DataFrame()
-    return Inspection(splits, shift, _warnings(data, questions, splits))
+    check = check_split(data, sealed) if sealed else None
+    warnings = _warnings(data, questions, splits) + (check.warnings if check else [])
+    return Inspection(splits, shift, _subsets(data, sealed) if sealed else pd.DataFrame(), check, warnings)
+
+
+def _subsets(data: DataSet, sealed: SealedAnswers) -> pd.DataFrame:
+    kinds = ("slice", data.manifest.slices, sealed.slices), ("pairs", data.manifest.pairs, sealed.pairs)
+    return pd.DataFrame(
+        {"name": name, "kind": kind, "split": split, "size": len(rows[name])}
+        for kind, splits, rows in kinds
+        for name, split in splits.items()
+    )
 
 
 def _coverage(labels: Labels, cue_sets: list[str]) -> dict[str, float]:
@@ -68,18 +82,22 @@ def _warnings(data: DataSet, questions: dict[str, pd.DataFrame], splits: pd.Data
     def identities(asked: pd.DataFrame) -> pd.Series:
         return asked["image"] + "\n" + asked["text"].str.lower().str.strip(" ?")
 
-    warnings, trained = [], set(identities(questions["train"]))
-    for split, asked in questions.items():
-        if split != "train" and len(repeats := asked[identities(asked).isin(trained)]):
-            warnings.append(
-                f"{len(repeats):,} questions of {split} are also in train, with the same wording and image "
-                f"(such as {repeats['id'].iloc[0]})."
-            )
+    warnings = []
+    for source in OPEN_SPLITS:
+        seen = set(identities(questions[source]))
+        for split, asked in questions.items():
+            if split not in ("train", source) and len(repeats := asked[identities(asked).isin(seen)]):
+                warnings.append(
+                    f"{len(repeats):,} questions of {split} are also in {source}, with the same wording and image "
+                    f"(such as {repeats['id'].iloc[0]})."
+                )
+    if len(data.vocabulary.question_types) == 1:
+        warnings.append("Every training question has the same question type, so a prior by type tells methods nothing.")
     if (size := data.manifest.sizes["val"]) < FEW_QUESTIONS:
         warnings.append(f"val has only {size} questions, so the honest pick will be noisy.")
     for row in splits[splits["ceiling"] < LOW_CEILING].itertuples():
         warnings.append(f"No model can score above {row.ceiling:.1f} on {row.split} with train's answers.")
-    if empty := int((data.regions.counts == 0).sum()):
+    if not data.manifest.scoring_only and (empty := int((data.regions.counts == 0).sum())):
         warnings.append(f"{empty:,} images have no region; their questions are answered from the wording alone.")
     if data.manifest.skipped:
         warnings.append(f"{data.manifest.skipped:,} rows were skipped; skipped.txt in the sealed folder lists them.")

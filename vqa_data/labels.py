@@ -1,6 +1,7 @@
 """A split's answers and cues. Open and sealed splits are stored alike, in different folders."""
 
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from vqa_data.storage import read_parquet
+from vqa_data.storage import REMEDY, read_parquet
 
 
 class Labels:
-    def __init__(self, path: Path, candidates: int) -> None:
+    def __init__(self, path: Path, candidates: int, remedy: str = REMEDY) -> None:
         self._path = path
-        self._table = read_parquet(path, ["answer_type", "answer", "candidates", "credits"])
+        self._table = read_parquet(path, ["answer_type", "answer", "candidates", "credits"], remedy)
         ids, credits = (self._table[name].combine_chunks() for name in ("candidates", "credits"))
         # The official accuracy of each candidate answer to each question; also the training target.
         self.credits = sparse.csr_array(
@@ -31,6 +32,17 @@ class Labels:
     def answers(self) -> NDArray[np.object_]:
         """The majority's, normalised."""
         return np.array(self._table["answer"].to_pylist(), object)
+
+    def human_answers(self) -> list[tuple[str, ...]]:
+        column = read_parquet(self._path, ["answers"]).column(0).combine_chunks()
+        coded = column.flatten().dictionary_encode()  # Equal answers then share one string.
+        votes = np.array(coded.dictionary.to_pylist(), object)[coded.indices.to_numpy()].tolist()
+        return [tuple(votes[start:end]) for start, end in pairwise(column.offsets.to_pylist())]
+
+    def given_scores(self) -> list[list[float] | None]:
+        """The score of each of `human_answers`, for questions that came with scores in place of votes."""
+        table = read_parquet(self._path, ["scores"])
+        return table.column(0).to_pylist() if table.num_columns else [None] * len(self._table)
 
     def rows(self, answer_type: str) -> NDArray[np.int64]:
         """The questions of one answer type, or of "all"."""

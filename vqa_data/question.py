@@ -2,9 +2,9 @@
 
 import re
 import sys
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -25,44 +25,70 @@ class Question(msgspec.Struct, gc=False):
     answer_type: str
     answer: str  # The majority's, normalised.
     answers: tuple[str, ...]
+    scores: tuple[float, ...] | None = None  # The credit of each answer, where the file gives it.
+
+    def asked(self, wording: str, image: str) -> "Question":
+        """An annotation, joined with its question."""
+        if self.image and self.image != image:
+            raise ValueError(f"it is about image {image}, its annotation about {self.image}")
+        opening = self.question_type or sys.intern(text.question_type(wording))
+        return msgspec.structs.replace(self, text=wording, image=image, question_type=opening)
 
 
 def make_question(
     question_id: str,
-    image: str | float,
+    image: object,
     wording: str,
     answers: Sequence[str],
     *,
+    scores: Sequence[float] | None = None,
     majority: str | None = None,
     question_type: str | None = None,
     answer_type: str | None = None,
 ) -> Question:
-    """Check a record and derive what it leaves out. Raises ValueError for a damaged one."""
-    if not wording.strip():
+    """Derive what a record leaves out."""
+    if not majority and scores:
+        majority = answers[scores.index(max(scores))]
+    elif not majority:
+        votes = Counter(map(normalise, answers))
+        majority = max(answers, key=lambda answer: votes[normalise(answer)], default="")
+    opening = (question_type or "").strip().lower() or (text.question_type(wording) if wording else "")
+    return Question(
+        id=question_id,
+        image=image_key(image),
+        text=wording,
+        question_type=sys.intern(opening),
+        answer_type=text.answer_type_name(answer_type or text.answer_type(majority)),
+        answer=normalise(majority),
+        answers=tuple(answers),
+        scores=None if scores is None else tuple(scores),
+    )
+
+
+def check_question(question: Question) -> Question:
+    """Raises ValueError for one that cannot be trained on."""
+    answers = question.answers
+    if not question.text:
         raise ValueError("the question is empty")
-    if not any(answer.strip() for answer in answers):
+    if not question.image:
+        raise ValueError("the image is empty")
+    # Files of scores list only the answers in their own vocabulary, which for some questions is none.
+    if question.scores is None and not any(map(str.strip, answers)):
         raise ValueError("the answer is empty")
     if len(answers) > MOST_ANSWERS:
         raise ValueError(f"it has {len(answers):,} answers, and the limit is {MOST_ANSWERS}")
-    if max(len(wording), *map(len, answers)) > MOST_CHARACTERS:
+    if max(map(len, (question.text, *answers))) > MOST_CHARACTERS:
         raise ValueError(f"a question or answer is longer than the limit of {MOST_CHARACTERS:,} characters")
-    if not majority:
-        votes = Counter(map(normalise, answers))
-        majority = max(answers, key=lambda answer: votes[normalise(answer)])
-    # Interning matters: VQA has six million answers and few distinct ones.
-    return Question(
-        id=question_id,
-        image=sys.intern(image_key(image)),
-        text=unicodedata.normalize("NFC", wording.strip()),
-        question_type=sys.intern((question_type or "").strip().lower() or text.question_type(wording)),
-        answer_type=sys.intern(text.answer_type_name(answer_type or text.answer_type(majority))),
-        answer=normalise(majority),
-        answers=tuple(map(sys.intern, answers)),
-    )
+    return question
 
 
 def image_key(name: object) -> str:
     """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    stem = _IMAGE_SUFFIX.sub("", text.cell_text(name).replace("\\", "/").removeprefix("./"))
+    return _image_key(text.cell_text(name))
+
+
+@lru_cache(maxsize=1 << 12)
+def _image_key(name: str) -> str:
+    stem = _IMAGE_SUFFIX.sub("", name.replace("\\", "/").removeprefix("./"))
     numbered = _NUMBERED_IMAGE.fullmatch(stem)
-    return numbered[1] if numbered else stem
+    return sys.intern(numbered[1] if numbered else stem)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from vqa_data.errors import InputError
 
 T = TypeVar("T")
+REMEDY = "Restore it from a copy."
 
 
 class _Versioned(msgspec.Struct):
@@ -43,33 +44,33 @@ def write_parquet(path: Path, table: pa.Table) -> None:
     write_atomically(path, buffer.getvalue().to_pybytes())
 
 
-def damaged(path: Path, error: Exception) -> InputError:
+def damaged(path: Path, error: Exception, remedy: str = REMEDY) -> InputError:
     problem = "missing" if isinstance(error, FileNotFoundError) else f"damaged ({error})"
-    return InputError(f"{path} is {problem}. Restore it from a copy, or make it again.")
+    return InputError(f"{path} is {problem}. {remedy}")
 
 
-def read_json(path: Path, shape: type[T]) -> T:
+def read_json(path: Path, shape: type[T], remedy: str = REMEDY) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
-    except (OSError, msgspec.DecodeError) as error:
-        raise damaged(path, error) from error
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged(path, error, remedy) from error
 
 
-def read_manifest(path: Path, shape: type[T], newest_format: int) -> T:
-    found = read_json(path, _Versioned).format
+def read_manifest(path: Path, shape: type[T], newest_format: int, remedy: str = REMEDY) -> T:
+    found = read_json(path, _Versioned, remedy).format
     if found > newest_format:
         raise InputError(
             f"{path} has format {found}, and this release reads up to {newest_format}. Upgrade goodhart-study."
         )
-    return read_json(path, shape)
+    return read_json(path, shape, remedy)
 
 
-def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
+def read_parquet(path: Path, columns: list[str] | None = None, remedy: str = REMEDY) -> pa.Table:
     try:
         with pq.ParquetFile(path) as file:
             return file.read(columns)
-    except (OSError, pa.ArrowException) as error:
-        raise damaged(path, error) from error
+    except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
+        raise damaged(path, error, remedy) from error
 
 
 def digest(parts: Iterable[bytes]) -> str:
@@ -77,10 +78,6 @@ def digest(parts: Iterable[bytes]) -> str:
     for part in parts:
         hasher.update(part)
     return hasher.hexdigest()[:20]
-
-
-def fingerprint(paths: Iterable[Path]) -> str:
-    return digest(path.read_bytes() for path in sorted(paths))
 
 
 def relative_path(target: Path, start: Path) -> str:

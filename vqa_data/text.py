@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
+from typing import Literal
 
 from vqa_data.accuracy import normalise
 
@@ -25,18 +27,33 @@ _FUNCTION_WORDS = """
     were what where which who why will with would you image photo picture scene
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0+$")
+# Thai, Lao, Tibetan, Burmese, Khmer, the kana and the Chinese characters.
+_UNSPACED_LETTER = re.compile(
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+    "\U00020000-\U0003ffff]"
+)
+_WIDE_PUNCTUATION = re.compile("[\u3001-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65]")
+_RESERVED_TYPES = ("", "all", "balanced", "questions", "unanswered", "lost_to_spelling")
+
+# Whether scripts that are written without spaces are split into characters.
+Tokenising = Literal["spaces", "spaces_and_characters"]
+TOKENISING: Tokenising = "spaces_and_characters"
 
 
 def cell_text(value: object, verbatim: bool = False) -> str:
     """A value as its author would have typed it: a spreadsheet's 2.0 is 2. `verbatim` leaves strings alone."""
-    if isinstance(value, str):  # NFC, since a Mac stores accents apart.
-        return value if verbatim else re.sub(r"^(\d+)\.0+$", r"\1", unicodedata.normalize("NFC", value.strip()))
+    if isinstance(value, str):
+        if verbatim:
+            return value
+        typed = unicodedata.normalize("NFC", value.strip())  # A Mac stores accents apart.
+        return _WHOLE_NUMBER.sub(r"\1", typed) if typed.endswith("0") else typed
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if value is None or value != value:
+        return ""
     if isinstance(value, int | float):
         return str(value).removesuffix(".0")
-    if value is None:
-        return ""
     raise ValueError("a list or object stands where text should")
 
 
@@ -62,10 +79,18 @@ def answer_type(answer: str) -> str:
     return "number" if is_number else "other"
 
 
+@lru_cache(maxsize=1024)
 def answer_type_name(label: str) -> str:
     """An answer type as it appears in score names: "yes/no" gives `val_yes_no`."""
     name = re.sub(r"\W+", "_", label.casefold()).strip("_")
-    return f"{name}_type" if name in ("", "all", "balanced", "questions") else name
+    return f"{name}_type" if name in _RESERVED_TYPES else name
+
+
+def spaced(text: str, tokenising: Tokenising = TOKENISING) -> str:
+    """The text with spaces wherever a tokeniser should split it."""
+    if tokenising == "spaces" or text.isascii():
+        return text
+    return _UNSPACED_LETTER.sub(r" \g<0> ", _WIDE_PUNCTUATION.sub(" ", text))
 
 
 def butd_words(question: str) -> list[str]:

@@ -1,13 +1,12 @@
-"""`prepare` and `inspect`."""
+"""`prepare`, `inspect` and `splits`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from study.cli.common import FORMAT, Sealed, show_table
-from vqa_data.errors import InputError
+from study.cli.common import FORMAT, Sealed
+from study.cli.options import SplitAnswers, columns, grouped, named
 
 
 def _option(metavar: str, text: str, **more: Any) -> Any:
@@ -15,7 +14,7 @@ def _option(metavar: str, text: str, **more: Any) -> Any:
 
 
 Files = list[Path] | None
-Pairs = list[str] | None
+Named = list[str] | None
 
 
 def prepare(
@@ -24,6 +23,10 @@ def prepare(
         Files, _option("FILE", "VQA questions, or a table of question, answer and image. May be repeated.")
     ] = None,
     annotations: Annotated[Files, _option("FILE", "VQA annotations. May be repeated.")] = None,
+    val_questions: Annotated[Files, _option("FILE", "A validation set's questions, in place of a hold-out.")] = None,
+    val_annotations: Annotated[Files, _option("FILE", "The validation set's annotations.")] = None,
+    id_test_questions: Annotated[Files, _option("FILE", "An in-domain test set's questions, likewise.")] = None,
+    id_test_annotations: Annotated[Files, _option("FILE", "The in-domain test set's annotations.")] = None,
     test_questions: Annotated[Files, _option("FILE", "The OOD test set's questions.")] = None,
     test_annotations: Annotated[Files, _option("FILE", "The OOD test set's annotations.")] = None,
     shift: Annotated[
@@ -36,27 +39,35 @@ def prepare(
         Literal["question_type", "keyword", "objects"] | None,
         typer.Option(help="What --shift acts on. [default: question_type]"),
     ] = None,
-    extra_test: Annotated[Pairs, _option("NAME=QUESTIONS[,ANNOTATIONS]", "A further sealed test set.")] = None,
+    extra_test: Annotated[Named, _option("NAME=QUESTIONS[,ANNOTATIONS]", "A further sealed test set.")] = None,
+    slice: Annotated[Named, _option("NAME=FILE", "Question ids of a test set, to score by themselves.")] = None,
+    pairs: Annotated[Named, _option("NAME=FILE", "Pairs of a test set's question ids, as VQA v2 has them.")] = None,
     features: Annotated[
         Files, _option("PATH", "Bottom-up TSV, HDF5, a folder of per-image files, or a data set whose store to share.")
     ] = None,
-    objects: Annotated[Files, _option("FILE", "COCO object instances, in place of features.")] = None,
-    images: Annotated[Path | None, _option("DIR", "Pictures, to encode with --encoder.")] = None,
+    objects: Annotated[
+        Files, _option("PATH", "COCO object instances or a folder of YOLO labels, in place of features.")
+    ] = None,
+    images: Annotated[Files, _option("DIR", "Pictures, to encode with --encoder.")] = None,
     encoder: Annotated[
         str | None, _option("MODEL", "A Hugging Face name or a folder. [default: facebook/dinov2-small]")
     ] = None,
     column: Annotated[
-        Pairs, _option("ROLE=NAME", "A table's column for question, answer, image, id, question_type or answer_type.")
+        Named, _option("ROLE=NAME", "A table's column for question, answer, image, id, question_type or answer_type.")
     ] = None,
-    cues: Annotated[Pairs, _option("NAME=FILE", "A cue set: by question id, a score for each region.")] = None,
-    explanations: Annotated[Path | None, _option("FILE", "Sentences by question id, to derive cues from.")] = None,
+    split_answers: SplitAnswers = None,
+    cues: Annotated[Named, _option("NAME=FILE", "A cue set: by question id, a score for each region.")] = None,
+    explanations: Annotated[Files, _option("FILE", "Sentences by question id, to derive cues from.")] = None,
     class_names: Annotated[
-        Path | None, _option("FILE", "A name for each class id of the features, one a line.")
+        Path | None, _option("FILE", "A name for each class id of the features, one a line, or YOLO's data.yaml.")
     ] = None,
     word_vectors: Annotated[Path | None, _option("FILE", "GloVe vectors as text.")] = None,
     holdout: Annotated[
         int | None, _option("N", "Questions in each of val and id_test. [default: 8000, or a tenth]", min=1)
     ] = None,
+    holdout_by: Annotated[
+        Literal["question", "image"], typer.Option(help="With image, val and id_test share no image with train.")
+    ] = "question",
     min_answer_count: Annotated[
         int | None,
         _option("N", "How often an answer must occur to be a candidate. [default: 9, or 1 in a small set]", min=1),
@@ -67,20 +78,33 @@ def prepare(
         bool, typer.Option("--skip-damaged", help="Leave damaged rows out, and count them.")
     ] = False,
     scenes: Annotated[bool, typer.Option("--scenes", help="Make the built-in generated data set.")] = False,
+    data_format: Annotated[int, _option("N", "1 makes a lost data set of the first release again.")] = 2,
 ) -> None:
-    """Turn questions, answers and image regions into a data set."""
+    """Turn questions, answers and image regions into a data set.
+
+    Without --features, --objects or --images, it is for scoring only.
+    """
     options = dict(locals())  # The parameters, which the Python function shares by name.
     from study.commands.preparing import prepare
     from vqa_data.dataset import DataSet
 
-    options["extra_test"] = {name: paths.split(",") for name, paths in _pairs("--extra-test", extra_test or ()).items()}
-    options["column"] = _pairs("--column", column or ())
-    options["cues"] = _pairs("--cues", cues or ())
+    options |= {
+        "extra_test": {name: paths.split(",") for name, paths in named("--extra-test", extra_test).items()},
+        "column": columns(column),
+        "cues": grouped("--cues", cues),
+        "slice": grouped("--slice", slice),
+        "pairs": grouped("--pairs", pairs),
+    }
     data = DataSet(prepare(**options))
     manifest = data.manifest
     print(f"{out}: {manifest.description}")
     print(", ".join(f"{split} {size:,}" for split, size in manifest.sizes.items()), end="; ")
     print(f"{len(data.vocabulary.answers):,} candidate answers")
+    for kind, subsets in (("Slices", manifest.slices), ("Pairs", manifest.pairs)):
+        if subsets:
+            print(f"{kind}: {', '.join(f'{name} of {split}' for name, split in subsets.items())}")
+    if manifest.scoring_only:
+        print("For scoring only. To train on it, prepare it with --features, --objects or --images.")
     if manifest.skipped:
         print(f"Skipped {manifest.skipped:,} damaged rows; {(sealed or out / 'sealed') / 'skipped.txt'} lists them.")
 
@@ -90,48 +114,36 @@ def inspect(
     sealed: Sealed = None,
     output: Annotated[Literal["text", "json"], FORMAT] = "text",
 ) -> None:
-    """Show a data set's sizes, coverage and measured shift, and what to beware of."""
-    from study.report.formats.data import dumps
+    """Show a data set's sizes, coverage and measured shift, how far shortcuts get, and what to beware of."""
+    from study.cli.inspection import as_json, show_inspection
     from vqa_data.dataset import DataSet
     from vqa_data.inspection import inspect
     from vqa_data.sealed import FOLDER, SealedAnswers
 
     dataset = DataSet(data)
     dataset.verify()
-    answers = SealedAnswers(dataset, sealed) if sealed or (data / FOLDER).exists() else None
-    found = inspect(dataset, answers)
+    found = inspect(dataset, SealedAnswers(dataset, sealed) if sealed or (data / FOLDER).exists() else None)
     if output == "json":
-        tables = {"splits": found.splits.to_dict("records"), "shift": found.shift.to_dict("records")}
-        print(dumps({"data": dataset.manifest.description, **tables, "warnings": found.warnings}), end="")
-        return
-    store = dataset.regions
-    print(f"{data}: {dataset.manifest.description}")
-    print(f"{len(dataset.vocabulary.answers):,} candidate answers; {len(store.counts):,} images of up to ", end="")
-    print(f"{store.counts.max()} regions × {store.manifest.width} features")
-    caption = (
-        "In percent: questions that some candidate answer earns credit for, the best possible accuracy, "
-        "and questions with cues."
-    )
-    show_table("Splits", found.splits, caption, ".1f")
-    if answers:
-        caption = (
-            "distance is the total variation between train's and ood_test's answers, from 0 to 1. "
-            "val_distance is the same for val, and shows how much of it sampling alone gives."
-        )
-        show_table("Shift by question type", found.shift, caption)
+        print(as_json(dataset, found), end="")
     else:
-        print("\nThe sealed answers are not here, so the shift is not measured. --sealed names their folder.")
-    for warning in found.warnings:
-        print(f"Warning: {warning}")
+        show_inspection(dataset, found)
 
 
-def _pairs(option: str, given: Sequence[str]) -> dict[str, str]:
-    pairs = {}
-    for item in given:
-        name, _, value = item.partition("=")
-        if not (name and value):
-            raise InputError(f"{option} {item}: write it as NAME=VALUE.")
-        if name in pairs:
-            raise InputError(f"{option} {name} is given twice.")
-        pairs[name] = value
-    return pairs
+def splits(
+    data: Annotated[Path, typer.Argument(help="A prepared data set.")],
+    out: Annotated[Path, typer.Argument(help="The folder to make.")],
+    test_answers: Annotated[
+        bool, typer.Option("--test-answers", help="Write the sealed splits' annotations too.")
+    ] = False,
+    sealed: Sealed = None,
+) -> None:
+    """Write a data set's splits in VQA's official layout, for other code to train on and answer."""
+    from vqa_data.dataset import OPEN_SPLITS, DataSet
+    from vqa_data.prepare.official import write_official
+    from vqa_data.sealed import SealedAnswers
+
+    dataset = DataSet(data)
+    dataset.verify()
+    labels = {split: dataset.labels(split) for split in OPEN_SPLITS}
+    for path in write_official(dataset, labels | (SealedAnswers(dataset, sealed).labels if test_answers else {}), out):
+        print(path)

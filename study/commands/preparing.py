@@ -8,6 +8,8 @@ from rich import progress
 from rich.console import Console
 
 from study.commands.arguments import PathLike, Paths, as_path, as_paths
+from vqa_data.dataset import FORMAT
+from vqa_data.errors import InputError
 from vqa_data.prepare import pipeline
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
@@ -17,26 +19,35 @@ def prepare(
     *,
     questions: Paths = None,
     annotations: Paths = None,
+    val_questions: Paths = None,
+    val_annotations: Paths = None,
+    id_test_questions: Paths = None,
+    id_test_annotations: Paths = None,
     test_questions: Paths = None,
     test_annotations: Paths = None,
     shift: float | None = None,
     confounder: Literal["question_type", "keyword", "objects"] | None = None,
     extra_test: Mapping[str, Paths] | None = None,
+    slice: Mapping[str, Paths] | None = None,
+    pairs: Mapping[str, Paths] | None = None,
     features: Paths = None,
     objects: Paths = None,
-    images: PathLike | None = None,
+    images: Paths = None,
     encoder: str | None = None,
     column: Mapping[str, str] | None = None,
-    cues: Mapping[str, PathLike] | None = None,
-    explanations: PathLike | None = None,
+    split_answers: str | None = None,
+    cues: Mapping[str, Paths] | None = None,
+    explanations: Paths = None,
     class_names: PathLike | None = None,
     word_vectors: PathLike | None = None,
     holdout: int | None = None,
+    holdout_by: Literal["question", "image"] = "question",
     min_answer_count: int | None = None,
     seed: int = 0,
     sealed: PathLike | None = None,
     skip_damaged: bool = False,
     scenes: bool = False,
+    data_format: int = FORMAT,
 ) -> Path:
     """Turn questions, answers and image regions into a data set in the folder `out`, and return its path.
 
@@ -44,33 +55,41 @@ def prepare(
     one path or a list, and one written as NAME=VALUE takes a mapping. Each value of `extra_test` is a file of
     questions, or a list of that file and its annotations.
 
-    Bad input raises `InputError` and leaves no folder behind.
+    Without `features`, `objects` or `images`, the data set is for scoring only.
+    Bad input raises `InputError` and leaves no folder behind. What may not be as you meant it gives an `InputWarning`.
 
     Example:
         goodhart.prepare("data/mine", questions="q.json", annotations="a.json", objects="instances.json", shift=0.6)
     """
-    tests = {name: as_paths(files) for name, files in (extra_test or {}).items()}
+    tests = _by_name("extra_test", extra_test)
     recipe = Recipe(
         scenes=scenes,
         main=QuestionFiles(as_paths(questions), as_paths(annotations)),
+        val=QuestionFiles(as_paths(val_questions), as_paths(val_annotations)),
+        id_test=QuestionFiles(as_paths(id_test_questions), as_paths(id_test_annotations)),
         test=QuestionFiles(as_paths(test_questions), as_paths(test_annotations)),
         extra_tests={name: QuestionFiles(files[:1], files[1:]) for name, files in tests.items()},
+        slices=_by_name("slice", slice),
+        pairs=_by_name("pairs", pairs),
         columns=column or {},
+        answer_separator=split_answers or None,
         features=as_paths(features),
         objects=as_paths(objects),
-        images=_optional(images),
+        images=as_paths(images),
         encoder=encoder,
         shift=shift,
         confounder=confounder,
         holdout=holdout,
+        holdout_by=holdout_by,
         seed=seed,
         least_answer_count=min_answer_count,
-        cues={name: as_path(file) for name, file in (cues or {}).items()},
-        explanations=_optional(explanations),
+        cues=_by_name("cues", cues),
+        explanations=as_paths(explanations),
         class_names=_optional(class_names),
         word_vectors=_optional(word_vectors),
         sealed=_optional(sealed),
         skip_damaged=skip_damaged,
+        data_format=data_format,
     )
     description = progress.TextColumn("{task.description}", markup=False)
     columns = description, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
@@ -80,3 +99,9 @@ def prepare(
 
 def _optional(path: PathLike | None) -> Path | None:
     return None if path is None else as_path(path)
+
+
+def _by_name(argument: str, given: Mapping[str, Paths] | None) -> dict[str, list[Path]]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{argument} takes a mapping from names to files, such as {{'mine': 'file.json'}}.")
+    return {name: as_paths(files) for name, files in (given or {}).items()}

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from tests.commands import goodhart
 from tests.samples import write_json
 from vqa_data import text
-from vqa_data.accuracy import Candidates, accuracy, normalise
-from vqa_data.readers.official import read_annotations
-from vqa_data.scoring import score_file
+from vqa_data.accuracy import Candidates, accuracy, credits_of, normalise
+from vqa_data.scoring import AnswerKey, score_files
 
 
 @pytest.mark.parametrize(
@@ -44,7 +43,7 @@ def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised(
 @given(st.lists(st.sampled_from(["t-shirt", "t shirt", "2", "Two", "yes", "Yes "]), min_size=1, max_size=10))
 def test_stored_credits_are_the_official_accuracy(humans):
     spellings = ["t-shirt", "2", "yes", "no"]
-    credits = Candidates(spellings).credits(humans)
+    credits = Candidates(spellings).earning(credits_of(humans))
     assert [credits.get(index, 0) for index in range(4)] == [accuracy(each, humans) for each in spellings]
 
 
@@ -78,8 +77,10 @@ def test_tokenisers():
 def test_every_question_scores_as_with_the_official_evaluator(real):
     annotations, predictions = real / "vqa-v2-sample/annotations.zip", real / "scoring/predictions.json"
     expected = json.loads((real / "scoring/expected.json").read_text())
-    scored = score_file(predictions, read_annotations([annotations]))
-    assert (100 * scored["credit"]).round(2).to_dict() == expected["perQuestion"]
+    key = AnswerKey.of_files([annotations], {})
+    scored = score_files([predictions], {"all": key})["all"]
+    percents = {key.ids[row]: round(100 * credit, 2) for row, credit in zip(scored.rows, scored.credits, strict=True)}
+    assert percents == expected["perQuestion"]
     by_type = {text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()}
     printed = goodhart("score", "--annotations", annotations, "--predictions", predictions, "--format", "json")
     assert (
@@ -92,8 +93,9 @@ def test_every_question_scores_as_with_the_official_evaluator(real):
     ("predictions", "message"),
     [
         ([{"question_id": 77, "answer": "x"}], "question 77"),
-        ([{"question_id": 1000, "answer": "x"}] * 2, "appears twice"),
-        ([{"question_id": 1000}], "record 1"),
+        ([{"question_id": 1000, "answer": answer} for answer in "xy"], "appears twice"),
+        ([{"question_id": 1000}], "--column prediction=NAME"),
+        ([{"question_id": 1000}, {"question_id": 1001, "answer": "x"}], "record 1"),
         ([], "holds no predictions"),
     ],
 )

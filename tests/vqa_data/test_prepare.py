@@ -51,10 +51,11 @@ def test_shift_is_graded_and_every_question_lands_once(confounder, inputs, tmp_p
     questions = {q.id: q for q in scenes.generate(0, 60).questions}
     shared = []
     for shift in (0, 0.7, 1):
-        data = prepare(tmp_path / str(shift), recipe(inputs, shift=shift, confounder=confounder))
+        wanted = recipe(inputs, shift=shift, confounder=confounder)
+        data = prepare(tmp_path / str(shift), wanted)
         ids = {split: data.questions(split)["id"].tolist() for split in data.manifest.sizes}
         assert Counter(key for part in ids.values() for key in part) == Counter(list(questions))
-        values = splits.confounder_values(list(questions.values()), confounder, data.regions)
+        values = splits.confounder_values(list(questions.values()), wanted, data.regions, shift)
         group = {key: (value, q.answer) for (key, q), value in zip(questions.items(), values, strict=True)}
         trained = Counter(group[key] for key in ids["train"])
         shared.append((trained & Counter(group[key] for key in ids["ood_test"])).total())

@@ -169,7 +169,7 @@ def test_a_pickle_cannot_run_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    for value, message in ((Payload(), "would run posix.mkdir"), (np.array([{}]), "not of numbers")):
+    for value, message in ((Payload(), "would run posix.mkdir"), (np.array([Payload()]), "would run posix.mkdir")):
         (tmp_path / "c.pkl").write_bytes(pickle.dumps({1: value}))
         with pytest.raises(InputError, match=message):
             read_mapping(tmp_path / "c.pkl", "cues")
@@ -184,10 +184,8 @@ def test_pictures_are_encoded_on_a_grid(tmp_path):
     scan[:, 60:] = 4000
     Image.fromarray(scan).save(tmp_path / "scan.png")
     Image.fromarray((scan > 0).astype(np.uint8) * 255).convert("RGB").save(tmp_path / "Photo.PNG")
-    source = picture_source(tmp_path, ["scan", "Photo"], encoder, DamagedRows())
+    source = picture_source([tmp_path], ["scan", "Photo"], encoder)
     store = store_of(tmp_path / "store", source)
     assert store.features.shape == (72, 384)
     assert contents(store)["scan"] == contents(store)["Photo"]
     assert store.boxes[1].tolist() == [20, 0, 40, 10]
-    with pytest.raises(InputError, match="no picture for image absent"):
-        picture_source(tmp_path, ["absent"], encoder, DamagedRows())

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vqa_data.errors import DamagedRows, InputError
-from vqa_data.readers.tables import read_table
+from vqa_data.readers.questions import QuestionReader
 
 CLEAN = (
     'question,answer,image\nIs it red?,no,a.png\n"Cats, or dogs?",None,b.png\nHow many?,2,c.png\nWhich café?,NA,d.png\n'
@@ -19,7 +19,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace('"Cats; or dogs?"', "Cats, or dogs?
 
 def read(folder, content, name="table.csv", columns=None, damage=None):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(folder / name, columns or {}, damage or DamagedRows(), "row-")
+    return QuestionReader(columns or {}, damage or DamagedRows()).questions([folder / name], [], "row-")
 
 
 def test_answers_stay_as_typed_and_types_are_derived(tmp_path):
@@ -70,11 +70,12 @@ def test_columns_can_be_mapped_and_odd_answer_types_are_kept(tmp_path):
         (CLEAN.replace(",2,", ",,"), "line 4: the answer is empty"),
         (CLEAN.replace('dogs?"', "dogs?"), "line 3.*quotation marks"),
         (CLEAN.replace("image", "photo"), "--column image=NAME"),
-        (CLEAN.replace("image", "image,Answer"), "could each be the answer"),
+        ("question,answer,image,Answer\nIs it?,no,1,yes\n", "could each be the answer"),
+        (CLEAN.replace("image", "image,answer"), "answer appears twice"),
         (CLEAN.encode("cp1252"), "line 5: the text is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("red", "x" * 10_001), "line 2.*limit"),
-        ("", "no column"),
+        ("", "holds no questions"),
     ],
     ids=lambda value: str(value)[-20:],
 )
@@ -97,4 +98,4 @@ def test_any_cell_survives_any_delimiter(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([("question", "answer", "image"), *((*row, 1) for row in rows)])
-    assert [(q.text, *q.answers) for q in read_table(path, {}, DamagedRows(), "")] == rows
+    assert [(q.text, *q.answers) for q in QuestionReader().questions([path], [], "")] == rows

@@ -1,34 +1,69 @@
 """Cue sets from a user's files: for some questions, how much each region of the image matters, from 0 to 1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vqa_data.cues import relevance, words_of
-from vqa_data.errors import DamagedRows, InputError
+from vqa_data.errors import DamagedRows, InputError, some_of, warn
+from vqa_data.prepare.recipe import Recipe, listed
 from vqa_data.question import Question
-from vqa_data.readers.files import read_json, read_text
+from vqa_data.readers.names import EXPLANATIONS
 from vqa_data.readers.pickles import read_mapping
+from vqa_data.readers.records import read_records
 from vqa_data.readers.word_vectors import WordVectors
 from vqa_data.regions import RegionStore
+from vqa_data.text import cell_text, spaced
 
 CueSet = dict[str, NDArray[np.float32]]
 
 
-def read_cues(path: Path, questions: Sequence[Question], store: RegionStore, damage: DamagedRows) -> CueSet:
-    given = {str(key): value for key, value in read_mapping(path, "scores by question id").items()}
-    cues = {}
-    for question in questions:
-        if question.id in given:
+def read_cue_sets(
+    recipe: Recipe, questions: Sequence[Question], store: RegionStore, damage: DamagedRows
+) -> dict[str, CueSet]:
+    cue_sets = {name: _read_cues(listed(paths), questions, store, damage) for name, paths in recipe.cues.items()}
+    reason = ""
+    if recipe.objects or recipe.images:
+        reason = f"These regions were made here, {'largest object first' if recipe.objects else 'as a grid'}"
+    elif store.counts.min() == store.counts.max():
+        reason = f"Every image has {store.counts.max()} regions, so a cue's length proves nothing"
+    if cue_sets and reason:
+        warn(
+            f"Cues go by position, and those of {some_of(cue_sets)} may belong to other features. {reason}. "
+            "Use the very features that the cues were made for, or --explanations."
+        )
+    return cue_sets
+
+
+def _read_cues(paths: Sequence[Path], questions: Sequence[Question], store: RegionStore, damage: DamagedRows) -> CueSet:
+    cues: CueSet = {}
+    for path in paths:
+        given = {str(key).removesuffix(".0"): value for key, value in read_mapping(path, "scores by id").items()}
+        if not (cued := _named_in(given, questions, str(path))):
+            raise InputError(f"{path} has a cue for none of the questions. Its keys should be question ids.")
+        for question in cued:
             try:
-                cues[question.id] = _checked(given[question.id], store.counts[store.rows[question.image]])
+                cue = _checked(given[question.id], store.counts[store.rows[question.image]])
+                if not np.array_equal(cues.setdefault(question.id, cue), cue):
+                    raise ValueError("an earlier file of the same set gives it another cue")
             except (ValueError, TypeError) as error:
                 damage.report(f"{path}, question {question.id}", error)
-    if not cues:
-        raise InputError(f"{path} has a cue for none of the questions. Its keys should be question ids.")
     return cues
+
+
+def _named_in(ids: Container[str], questions: Sequence[Question], source: str) -> list[Question]:
+    found: dict[str, Question] = {}
+    for question in questions:
+        if question.id in ids:
+            other = found.setdefault(question.id, question)
+            if (other.image, other.text) != (question.image, question.text):
+                raise InputError(
+                    f"{source}: id {question.id} is a different question in two splits, so its cue could be for "
+                    "either. Give every question its own id."
+                )
+    return list(found.values())
 
 
 def _checked(value: object, regions: int) -> NDArray[np.float32]:
@@ -42,17 +77,16 @@ def _checked(value: object, regions: int) -> NDArray[np.float32]:
     return scores.clip(0, 1)
 
 
-def read_class_names(path: Path) -> list[str]:
-    """One class a line, in the order of the ids. Commas separate a class's synonyms."""
-    if not (lines := read_text(path).rstrip().splitlines()):
-        raise InputError(f"{path} is empty. It should name one class a line.")
-    return [line.strip() for line in lines]
-
-
-def read_explanations(path: Path) -> dict[str, list[str]]:
-    """The words of each question's explanations."""
-    given = read_json(path, dict[str, str | list[str]], "sentences by question id")
-    return {key: words_of(text if isinstance(text, str) else " ".join(text)) for key, text in given.items()}
+def read_explanations(paths: Sequence[Path]) -> dict[str, list[str]]:
+    """The words of all of each question's explanations."""
+    words: dict[str, list[str]] = {}
+    for records in (read_records(path, EXPLANATIONS) for path in paths):
+        for row, (key, cell) in enumerate(records.rows("id", "explanation")):
+            sentences = cell if isinstance(cell, list) else [cell]
+            if not isinstance(key, str | int | float) or not all(isinstance(each, str | None) for each in sentences):
+                raise InputError(f"{records.place(row)}: expected a question id and its sentences. Mend it there.")
+            words.setdefault(cell_text(key), []).extend(words_of(spaced(" ".join(filter(None, sentences)))))
+    return words
 
 
 def cues_from_explanations(
@@ -72,12 +106,11 @@ def cues_from_explanations(
         raise InputError(
             f"--class-names lists {len(class_names)} classes, and the features use id {store.classes.max()}."
         )
-    cues = {}
-    for question in questions:
-        if question.id in explanations:
-            classes = store.classes[store.span(store.rows[question.image])]
-            if (scores := relevance(explanations[question.id], classes, class_names, vectors)).any():
-                cues[question.id] = scores
+    cues, names = {}, [spaced(name) for name in class_names]
+    for question in _named_in(explanations, questions, "--explanations"):
+        classes = store.classes[store.span(store.rows[question.image])]
+        if (scores := relevance(explanations[question.id], classes, names, vectors)).any():
+            cues[question.id] = scores
     if not cues:
         raise InputError("No explanation mentions a class in its image. Are its keys the question ids?")
     return cues

@@ -1,6 +1,5 @@
 """From a user's files to a data set."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
@@ -11,81 +10,86 @@ from rich.progress import Progress
 from vqa_data import dataset, sealed
 from vqa_data.accuracy import normalise
 from vqa_data.cues import words_of
-from vqa_data.errors import DamagedRows, InputError, some_of
-from vqa_data.prepare import cues, scenes, splits
-from vqa_data.prepare.recipe import QuestionFiles, Recipe
+from vqa_data.errors import DamagedRows, InputError, warn
+from vqa_data.prepare import cues, scenes, splits, subsets
+from vqa_data.prepare.recipe import Recipe, check_split_names, listed
+from vqa_data.prepare.regions import finding
 from vqa_data.prepare.regions.conversion import convert
-from vqa_data.prepare.regions.folders import folder_source
-from vqa_data.prepare.regions.hdf5 import hdf5_source
-from vqa_data.prepare.regions.objects import object_source
-from vqa_data.prepare.regions.pictures import DEFAULT_ENCODER, picture_source
-from vqa_data.prepare.regions.source import Source
-from vqa_data.prepare.regions.tsv import tsv_source
+from vqa_data.prepare.sides import Sides, read_sides
 from vqa_data.prepare.staging import REGIONS, staged
 from vqa_data.prepare.writing import learn_vocabulary, write_splits
-from vqa_data.question import Question
-from vqa_data.readers.official import read_official
-from vqa_data.readers.tables import read_table
-from vqa_data.readers.word_vectors import read_word_vectors
+from vqa_data.readers.word_vectors import WordVectors, read_word_vectors
 from vqa_data.regions import RegionStore
 from vqa_data.storage import relative_path, write_atomically, write_json
 
 SKIPPED = "skipped.txt"
-Sides = dict[str, list[Question]]
 
 
 def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> dataset.DataSet:
     progress = progress or Progress(disable=True)
     damage = DamagedRows(recipe.skip_damaged)
     with staged(out, recipe.sealed) as stage:
+        # Converting regions can take hours, so whatever can be refused without them comes first.
         task = progress.add_task("Reading questions", total=None)
         generated = scenes.generate(recipe.seed) if recipe.scenes else None
-        sides = {"train": generated.questions} if generated else _read_sides(recipe, damage)
+        sides = {"train": generated.questions} if generated else read_sides(recipe, damage)
+        shift = _shift(recipe)
+        if shift and recipe.confounder != "objects":
+            splits.confounder_values(sides["train"], recipe, None, shift)
+        slices, pairs = subsets.read_slices(recipe.slices), subsets.read_pairs(recipe.pairs)
+        check_split_names({name: f"--slice {name}" for name in slices}, recipe.extra_tests)
+        explanations = cues.read_explanations(listed(recipe.explanations))
         progress.remove_task(task)
 
-        sources = [generated.source] if generated else _sources(recipe, sides, damage)
-        class_names = _class_names(recipe, sources)
+        sources = [generated.source] if generated else finding.sources(recipe, sides, damage)
+        class_names = finding.class_names(recipe, sources)
+        store = None
         if sources:
             store = convert(sources, stage / REGIONS, class_names, damage, progress)
-        else:
-            store = dataset.DataSet(recipe.features[0]).regions
-        sides = {name: _with_regions(questions, store, damage) for name, questions in sides.items()}
+        elif recipe.features:
+            store = finding.shared_store(recipe.features[0])
+        if store:
+            sides = finding.with_regions(sides, store.rows, damage)
+            class_names = class_names or store.manifest.class_names
 
         task = progress.add_task("Splitting and scoring", total=None)
-        shift = recipe.shift
-        if shift is None and not recipe.test.questions:
-            shift = scenes.SHIFT if generated else 1.0
         parts = _split(sides, shift, recipe, store)
-        vocabulary = learn_vocabulary(parts["train"], recipe.least_answer_count)
-        class_names = class_names or store.manifest.class_names
-        explanations = cues.read_explanations(recipe.explanations) if recipe.explanations else {}
-        vectors = None
-        if recipe.word_vectors:
-            phrases = [*map(normalise, vocabulary.answers), *vocabulary.words]
-            words = [*map(str.split, phrases), *map(words_of, class_names), *explanations.values()]
-            vectors = read_word_vectors(recipe.word_vectors, set().union(*words))
-        everything = [question for questions in parts.values() for question in questions]
+        vocabulary = learn_vocabulary(parts["train"], recipe)
+        vectors = _word_vectors(recipe, vocabulary, class_names, explanations)
         cue_sets = {"truth": generated.cues} if generated else {}
-        cue_sets |= {name: cues.read_cues(path, everything, store, damage) for name, path in recipe.cues.items()}
-        if recipe.explanations:
-            cue_sets["explanations"] = cues.cues_from_explanations(
-                explanations, everything, store, class_names, vectors
-            )
-
+        if store:
+            everything = [question for questions in parts.values() for question in questions]
+            cue_sets |= cues.read_cue_sets(recipe, everything, store, damage)
+            if recipe.explanations:
+                cue_sets["explanations"] = cues.cues_from_explanations(
+                    explanations, everything, store, class_names, vectors
+                )
+        slice_splits, pair_splits = _write_subsets(stage, slices, pairs, parts)
+        write_splits(stage, parts, vocabulary, cue_sets, vectors, recipe.credit)
         manifest = dataset.Manifest(
-            fingerprint=write_splits(stage, parts, vocabulary, store, cue_sets, vectors),
+            format=recipe.data_format,
+            fingerprint="",
             name="scenes" if generated else out.resolve().name,
             sizes={name: len(questions) for name, questions in parts.items()},
             shift=shift,
             confounder=None if shift is None else recipe.confounder or "question_type",
             seed=recipe.seed,
-            regions=REGIONS if sources else relative_path(store.path, out),
-            regions_fingerprint=store.manifest.fingerprint,
+            regions="" if not store else REGIONS if sources else relative_path(store.path, out),
+            regions_fingerprint=store.manifest.fingerprint if store else "",
             cue_sets=list(cue_sets),
             word_vector_width=vectors.width if vectors else None,
             illustration=recipe.scenes,
             skipped=len(damage.skipped),
+            credit=recipe.credit,
+            tokenising=recipe.tokenising,
+            answer_separator=recipe.answer_separator,
+            given_holdouts=[name for name in splits.HOLDOUTS if name in sides],
+            holdout_by=recipe.holdout_by,
+            slices=slice_splits,
+            pairs=pair_splits,
         )
+        manifest.fingerprint = dataset.open_fingerprint(stage, manifest, store)
+        sealed.seal(stage / sealed.FOLDER, manifest.sealed_splits, manifest.fingerprint, manifest.format)
         if damage.skipped:
             # Sealed, since the reason for skipping a row may quote a test answer or cue.
             lines = "".join(f"{_without_folders(line)}\n" for line in damage.skipped)
@@ -95,85 +99,59 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
     return dataset.DataSet(out)
 
 
-def _read_sides(recipe: Recipe, damage: DamagedRows) -> Sides:
-    given = {"train": recipe.main, "ood_test": recipe.test, **recipe.extra_tests}
-    sides = {name: _read(name, files, recipe.columns, damage) for name, files in given.items() if files.questions}
-    trained = {question.id for question in sides["train"]}
-    for name, questions in sides.items():
-        files = some_of(given[name].questions)
-        if repeated := [key for key, uses in Counter(q.id for q in questions).items() if uses > 1]:
-            raise InputError(f"{files}: question id {some_of(repeated)} appears twice. Give each its own id.")
-        if name != "train" and (shared := [q.id for q in questions if q.id in trained]):
-            raise InputError(
-                f"{files}: question id {some_of(shared)} is also among the training questions. "
-                "Remove it from one side, or give different questions different ids."
-            )
-    return sides
-
-
-def _read(side: str, files: QuestionFiles, columns: Mapping[str, str], damage: DamagedRows) -> list[Question]:
-    if files.annotations:
-        return read_official(files.questions, files.annotations, damage)
-    if repeated := [path for path, uses in Counter(map(Path.resolve, files.questions)).items() if uses > 1]:
-        raise InputError(f"{repeated[0]} is given twice. Give each file once.")
-    return [
-        question
-        for number, path in enumerate(files.questions, start=1)
-        for question in read_table(path, columns, damage, id_prefix=f"{side}-{number}-")
-    ]
-
-
-def _sources(recipe: Recipe, sides: Sides, damage: DamagedRows) -> list[Source]:
-    """None, if the regions are another data set's."""
-    if recipe.images:
-        images = dict.fromkeys(question.image for questions in sides.values() for question in questions)
-        return [picture_source(recipe.images, images, recipe.encoder or DEFAULT_ENCODER, damage)]
-    if any((path / dataset.MANIFEST).is_file() for path in recipe.features):
-        if len(recipe.features) > 1:
-            raise InputError("A data set's store cannot be added to. Give it as the only --features.")
-        return []
-    return [*map(_feature_source, recipe.features), *map(object_source, recipe.objects)]
-
-
-def _feature_source(path: Path) -> Source:
-    if path.is_dir():
-        return folder_source(path)
-    return hdf5_source(path) if path.suffix.lower() in (".h5", ".hdf5") else tsv_source(path)
-
-
-def _class_names(recipe: Recipe, sources: Sequence[Source]) -> list[str]:
-    if len({tuple(source.class_names) for source in sources}) > 1:
-        raise InputError(f"{some_of(recipe.objects)} list different categories, so cannot share a store.")
-    if recipe.class_names:
-        return cues.read_class_names(recipe.class_names)
-    return list(sources[0].class_names) if sources else []
-
-
-def _with_regions(questions: list[Question], store: RegionStore, damage: DamagedRows) -> list[Question]:
-    lacking = [question for question in questions if question.image not in store.rows]
-    if lacking and not damage.skip:
-        raise InputError(
-            f"There are no regions for image {some_of(dict.fromkeys(q.image for q in lacking))}, first asked "
-            f"about in question {lacking[0].id}. Add the file with their features or objects, or pass "
-            "--skip-damaged to leave their questions out."
+def _shift(recipe: Recipe) -> float | None:
+    if recipe.test.questions:
+        return None
+    shift = (scenes.SHIFT if recipe.scenes else 1.0) if recipe.shift is None else float(recipe.shift)
+    if shift and (recipe.val.questions or recipe.id_test.questions):
+        warn(
+            "--shift changes the training questions' priors and not those of --val-questions or --id-test-questions, "
+            "which are then not in-domain. Give --test-questions too, or let both be held out."
         )
-    damage.skipped += [f"question {question.id}: image {question.image} has no regions" for question in lacking]
-    return [question for question in questions if question.image in store.rows]
+    return shift
 
 
-def _split(sides: Sides, shift: float | None, recipe: Recipe, store: RegionStore) -> Sides:
+def _split(sides: Sides, shift: float | None, recipe: Recipe, store: RegionStore | None) -> Sides:
     shifting, holding = np.random.default_rng(recipe.seed).spawn(2)
-    tests = dict(sides)
-    train = tests.pop("train")
+    given = dict(sides)
+    train = given.pop("train")
     if shift is not None and train:
-        confounders = splits.confounder_values(train, recipe.confounder or "question_type", store)
+        confounders = splits.confounder_values(train, recipe, store, shift)
         tested = splits.choose_test(confounders, [question.answer for question in train], shift, shifting)
-        train, tests = list(compress(train, ~tested)), {"ood_test": list(compress(train, tested)), **tests}
-    parts = splits.hold_out(train, recipe.holdout, holding) | tests
+        train, given = list(compress(train, ~tested)), {"ood_test": list(compress(train, tested)), **given}
+    wanted = [name for name in splits.HOLDOUTS if name not in given]
+    parts = splits.hold_out(train, recipe.holdout, holding, wanted, recipe.holdout_by) | given
     for name, questions in parts.items():
         if not questions:
-            raise InputError(f"No question is left for {name}. Bring more questions, or lower --shift.")
-    return parts
+            raise InputError(f"No question is left for {name}. Bring more questions, or lower --shift or --holdout.")
+    return {name: parts[name] for name in (*dataset.USUAL_SPLITS, *recipe.extra_tests)}
+
+
+def _word_vectors(
+    recipe: Recipe, vocabulary: dataset.Vocabulary, class_names: Sequence[str], explanations: Mapping[str, list[str]]
+) -> WordVectors | None:
+    if not recipe.word_vectors:
+        return None
+    phrases = [*map(normalise, vocabulary.answers), *vocabulary.words]
+    words = [*map(str.split, phrases), *map(words_of, class_names), *explanations.values()]
+    return read_word_vectors(recipe.word_vectors, set().union(*words))
+
+
+def _write_subsets(
+    stage: Path, slices: Mapping[str, subsets.Subset], pairs: Mapping[str, subsets.Subset], parts: Sides
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Returns the split of each slice, and of each set of pairs."""
+    tests = {name: questions for name, questions in parts.items() if name not in dataset.OPEN_SPLITS}
+    stored, slice_splits, pair_splits = sealed.Subsets(), {}, {}
+    for name, subset in slices.items():
+        slice_splits[name], rows = subsets.locate(subset, tests)
+        stored.slices[name] = [row for (row,) in rows]
+    for name, subset in pairs.items():
+        pair_splits[name], rows = subsets.locate(subset, tests)
+        stored.pairs[name] = [(first, second) for first, second in rows]
+    if slices or pairs:
+        write_json(stage / sealed.FOLDER / sealed.SUBSETS, stored)
+    return slice_splits, pair_splits
 
 
 def _without_folders(line: str) -> str:

@@ -2,36 +2,44 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Literal
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vqa_data import text
+from vqa_data.confounders import commonest_objects, keywords
+from vqa_data.dataset import HoldoutBy
 from vqa_data.errors import InputError
+from vqa_data.prepare.recipe import Recipe
 from vqa_data.question import Question
 from vqa_data.regions import RegionStore
-from vqa_data.text import content_words
 
-Confounder = Literal["question_type", "keyword", "objects"]
 TEST_SHARE = 1 / 3
 HOLDOUT = 8000
+HOLDOUTS = ("val", "id_test")
 
 
-def confounder_values(questions: Sequence[Question], confounder: Confounder, store: RegionStore) -> list[str]:
+def confounder_values(
+    questions: Sequence[Question], recipe: Recipe, store: RegionStore | None, shift: float
+) -> list[str]:
     """For each question, the thing that should predict its answer in training and mislead in the test."""
-    if confounder == "question_type":
-        return [question.question_type for question in questions]
+    confounder = recipe.confounder or "question_type"
     if confounder == "keyword":
-        words = [content_words(question.text) for question in questions]
-        uses = Counter(word for question in words for word in question)
-        return [max(question, key=uses.__getitem__, default="") for question in words]
-    if store.classes.max() < 0:
-        raise InputError("--confounder objects needs regions with classes: --objects, or LXMERT's TSV files.")
-    commonest = {}
-    for image in {question.image for question in questions}:
-        classes = Counter(store.classes[store.span(store.rows[image])].tolist())
-        commonest[image] = str(max(classes, key=classes.__getitem__, default=""))
-    return [commonest[question.image] for question in questions]
+        values = keywords([question.text for question in questions], recipe.tokenising)
+    elif confounder == "objects":
+        values = commonest_objects([question.image for question in questions], store)
+    else:
+        values = [question.question_type for question in questions]
+    if shift and len(set(values)) == 1:
+        remedies = [f"--confounder {'question_type' if confounder == 'keyword' else 'keyword'}", "--test-questions"]
+        if confounder == "question_type" and (types := len({text.question_type(q.text) for q in questions})) > 1:
+            remedies.insert(1, f"--column question_type= (which derives {types} types from the wording)")
+        raise InputError(
+            f"The confounder {confounder} has 1 value, '{values[0]}', so --shift would change no prior and only keep "
+            f"whole answers out of training. Pass {', '.join(remedies)} or, for a random split, --shift 0."
+        )
+    return values
 
 
 def choose_test(
@@ -68,15 +76,26 @@ def _tested_groups(sizes: Counter[tuple[str, str]], rng: np.random.Generator) ->
     return tested
 
 
-def hold_out(questions: Sequence[Question], size: int | None, rng: np.random.Generator) -> dict[str, list[Question]]:
-    """Split the training side at random into `train`, `val` and `id_test`."""
-    if size is None and len(questions) < 10:
+def hold_out(
+    questions: Sequence[Question],
+    size: int | None,
+    rng: np.random.Generator,
+    names: Sequence[str] = HOLDOUTS,
+    by: HoldoutBy = "question",
+) -> dict[str, list[Question]]:
+    """Takes each of `names` out of the training side at random. By image, each is filled to `size` or just past it."""
+    if names and size is None and len(questions) < 10:
         raise InputError(f"Only {len(questions)} questions are left to train on, and at least 10 are needed.")
     size = size or min(HOLDOUT, len(questions) // 10)
-    if 2 * size >= len(questions):
+    if names and len(names) * size >= len(questions):
         raise InputError(
-            f"--holdout {size:,} is taken twice, which leaves none of the {len(questions):,} training questions."
+            f"--holdout {size:,} for {' and for '.join(names)} leaves none of the {len(questions):,} to train on."
         )
-    val, id_test, train = np.split(rng.permutation(len(questions)), [size, 2 * size])
-    parts = {"train": train, "val": val, "id_test": id_test}
-    return {name: [questions[row] for row in np.sort(rows)] for name, rows in parts.items()}
+    groups = (
+        np.unique([q.image for q in questions], return_inverse=True)[1] if by == "image" else np.arange(len(questions))
+    )
+    sizes = np.bincount(groups)
+    left, parts = rng.permutation(len(sizes)), {}
+    for name in names:
+        parts[name], left = np.split(left, [np.searchsorted(np.cumsum(sizes[left]), size) + 1])
+    return {name: list(compress(questions, np.isin(groups, taken))) for name, taken in {"train": left, **parts}.items()}

@@ -2,9 +2,10 @@
 
 import collections
 import io
+import math
 import pickle
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import numpy as np
 
@@ -13,19 +14,25 @@ from vqa_data.readers.files import content_suffix, read_bytes, read_json
 
 
 def read_mapping(path: Path, expected: str) -> dict[Any, Any]:
-    mapping = read_json(path, dict[str, Any], expected) if content_suffix(path) == ".json" else _unpickle(path)
+    if content_suffix(path) == ".json":
+        mapping = read_json(path, dict[str, Any], expected)
+    else:
+        try:
+            mapping = unpickle(io.BytesIO(read_bytes(path)))
+        except ValueError as error:
+            raise InputError(f"{path}: {error}. Save it as JSON.") from error
     if not isinstance(mapping, dict):
         raise InputError(f"{path} holds a {type(mapping).__name__} and not {expected}.")
     return mapping
 
 
-def _unpickle(path: Path) -> object:
-    content = read_bytes(path)
+def unpickle(file: IO[bytes]) -> object:
+    """Raises ValueError for a pickle that is damaged or would run code."""
     try:
         # Python 2 wrote the bytes of arrays as strings, which Latin-1 carries unchanged.
-        return _PlainUnpickler(io.BytesIO(content), encoding="latin1").load()
+        return _PlainUnpickler(file, encoding="latin1").load()
     except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise InputError(f"{path} was refused as a pickle: {error}. Save it as JSON.") from error
+        raise ValueError(f"it was refused as a pickle: {error}") from error
 
 
 class _Dtype:
@@ -33,7 +40,7 @@ class _Dtype:
 
     def __init__(self, code: str, *_: object) -> None:
         self.dtype = np.dtype(code)
-        if self.dtype.kind not in "biufSU":
+        if self.dtype.kind not in "biufSUO":
             raise pickle.UnpicklingError(f"it holds an array of {self.dtype}, not of numbers")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -43,6 +50,8 @@ class _Dtype:
 class _Array(np.ndarray[Any, Any]):
     def __setstate__(self, state: Any) -> None:
         version, shape, dtype, fortran, content = state
+        if dtype.dtype.hasobject and not (isinstance(content, list) and len(content) == math.prod(shape)):
+            raise pickle.UnpicklingError("its array of objects is not a list of them")
         super().__setstate__((version, shape, dtype.dtype, fortran, content))
 
 

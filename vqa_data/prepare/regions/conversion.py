@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -13,9 +13,9 @@ import pyarrow as pa
 from rich.progress import Progress
 
 from vqa_data import regions as store
-from vqa_data.errors import DamagedRows, InputError
+from vqa_data.errors import DamagedRows, InputError, warn
 from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Source
-from vqa_data.storage import digest, read_json, write_json, write_parquet
+from vqa_data.storage import read_json, write_json, write_parquet
 
 BOOKMARK = "conversion.json"
 SECONDS_BETWEEN_BOOKMARKS = 5.0
@@ -25,7 +25,7 @@ _HALF_MAX = float(np.finfo(np.float16).max)
 class _Image(msgspec.Struct, array_like=True, gc=False):
     regions: int
     size: tuple[int, int]
-    digest: str
+    digests: tuple[str, str]
 
 
 class _Bookmark(msgspec.Struct):
@@ -34,6 +34,7 @@ class _Bookmark(msgspec.Struct):
     width: int = 0
     images: dict[str, _Image] = {}
     skipped: list[str] = []
+    notes: dict[str, int] = {}
 
 
 def convert(
@@ -60,17 +61,19 @@ def convert(
                 progress.advance(task)
             progress.update(task, total=done.rows_done[index])
     damage.skipped += done.skipped
+    for note, images in done.notes.items():
+        warn(f"{images:,} images {note}.")
     _describe(path, done, class_names)
     return store.RegionStore(path)
 
 
 def _usable_bookmark(path: Path, sources: Sequence[Source], damage: DamagedRows) -> _Bookmark:
-    if (path / BOOKMARK).exists():
+    with suppress(InputError):  # Missing or damaged: the conversion starts again.
         done = read_json(path / BOOKMARK, _Bookmark)
         same_start = done.versions == [source.version for source in sources[: len(done.versions)]]
         if same_start and (damage.skip or not done.skipped):
             return done
-        (path / BOOKMARK).unlink()
+    (path / BOOKMARK).unlink(missing_ok=True)
     return _Bookmark()
 
 
@@ -86,13 +89,18 @@ class _Writer:
     def append(self, regions: ImageRegions) -> None:
         self._check(regions)
         count, self._done.width = regions.features.shape
-        boxes = np.full((count, 4), np.nan) if regions.boxes is None else regions.boxes
+        boxes, note = regions.boxes, regions.note
+        if boxes is not None and (boxes[:, 2:] < boxes[:, :2]).any():
+            boxes, note = None, "have no boxes, since theirs end before they begin and so are not x1, y1, x2, y2"
+        if note:
+            self._done.notes[note] = self._done.notes.get(note, 0) + 1
+        boxes = np.full((count, 4), np.nan) if boxes is None else boxes
         classes = np.full(count, -1) if regions.classes is None else regions.classes
         parts = [regions.features.astype("<f2"), boxes.astype("<f4"), classes.astype("<i4")]
         contents = [part.tobytes() for part in parts]
         for file, content in zip(self._files, contents, strict=True):
             file.write(content)
-        self._done.images[regions.image] = _Image(count, regions.size, digest(contents[:1]))
+        self._done.images[regions.image] = _Image(count, regions.size, store.image_digests(contents, regions.size))
 
     def bookmark_if_due(self) -> None:
         if time.monotonic() - self._bookmarked >= SECONDS_BETWEEN_BOOKMARKS:
@@ -133,8 +141,9 @@ def _describe(path: Path, done: _Bookmark, class_names: Sequence[str]) -> None:
         "regions": [image.regions for image in images.values()],
         "width": [image.size[0] for image in images.values()],
         "height": [image.size[1] for image in images.values()],
+        "features_digest": [image.digests[0] for image in images.values()],
+        "details_digest": [image.digests[1] for image in images.values()],
     }
     write_parquet(path / store.INDEX, pa.table(index))
-    # Sorted, so that the same features have the same fingerprint in whatever order and format they came.
-    fingerprint = digest(f"{name}:{images[name].digest};".encode() for name in sorted(images))
-    write_json(path / store.MANIFEST, store.StoreManifest(fingerprint, done.width, list(class_names)))
+    features, details = store.store_digests({name: image.digests for name, image in images.items()})
+    write_json(path / store.MANIFEST, store.StoreManifest(features, done.width, list(class_names), details))

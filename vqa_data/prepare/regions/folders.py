@@ -2,66 +2,115 @@
 
 import zipfile
 import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vqa_data.errors import InputError, some_of
-from vqa_data.prepare.regions.source import ImageRegions, Source, version_of
+from vqa_data.errors import InputError
+from vqa_data.prepare.regions.arrays import KNOWN, regions_of
+from vqa_data.prepare.regions.matching import files_under, match_files, name_in
+from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
-from vqa_data.readers.files import is_litter
+from vqa_data.readers.pickles import unpickle
 from vqa_data.storage import digest
 
 RAW_WIDTH = 2048
 MOST_FILE_BYTES = 256 << 20
-_FEATURE_KEYS = ("features", "feat", "x", "arr_0")
-_BOX_KEYS = ("boxes", "bbox")
+_SUFFIXES = (".npy", ".npz", ".pth", ".pt", ".bin")
+_INFO = "_info.npy"  # MMF keeps an image's boxes, classes and size beside its features.
 
 
-def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes and not is_litter(path.relative_to(folder).as_posix())
-    )
+def folder_source(folder: Path, images: Collection[str] = ()) -> Source:
+    """Files that no question asks about are kept too, for the data sets that will share the store."""
+    everything = files_under(folder, _SUFFIXES)
+    present = set(everything)
+    infos = {path: info for path in everything if (info := path.with_name(path.stem + _INFO)) in present}
+    files = [(name_in(folder, path), path) for path in sorted(present - set(infos.values()))]
+    if not files:
+        raise InputError(f"{folder} holds no {', '.join(_SUFFIXES)} file. For pictures, use --images.")
+    asked = match_files(files, images)
+    matched, uses = set(asked.values()), Counter(image_key(path.stem) for _, path in files)
+    named = list(asked.items()) + [
+        (image_key(path.stem if uses[image_key(path.stem)] == 1 else name), path)
+        for name, path in files
+        if path not in matched
+    ]
+    named.sort(key=lambda pair: pair[1])
+
+    def rows() -> Iterator[Row]:
+        return ((str(path), partial(_load, image, path, infos.get(path))) for image, path in named)
+
+    version = digest(part.encode() for part in (*map(version_of, everything), *(image for image, _ in named)))
+    return Source(folder.name, version, rows, len(named), images={image for image, _ in named})
 
 
-def folder_source(folder: Path) -> Source:
-    paths = files_under(folder, (".npy", ".npz", ".bin"))
-    if not paths:
-        raise InputError(f"{folder} holds no .npy, .npz or .bin file. For pictures, use --images.")
-    version = digest(version_of(path).encode() for path in paths)
-    return Source(folder.name, version, lambda: ((str(p), partial(_load, p)) for p in paths), len(paths))
-
-
-def _load(path: Path) -> ImageRegions:
-    image, size = image_key(path.stem), path.stat().st_size
-    _check_size(size)
+def _load(image: str, path: Path, info: Path | None) -> ImageRegions:
     try:
-        match path.suffix.lower():
-            case ".npz":
-                return _load_archive(path, image)
-            case ".npy":
-                return ImageRegions(image, np.lib.format.open_memmap(path, mode="r"))
-        if not size or size % (4 * RAW_WIDTH):
-            raise ValueError(f"its {size:,} bytes are not whole rows of {RAW_WIDTH} float32 values")
-        return ImageRegions(image, np.fromfile(path, "<f4").reshape(-1, RAW_WIDTH))
-    except (OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        arrays = (_arrays(info) if info else {}) | _arrays(path)
+        known = {name: array for name, array in arrays.items() if name in KNOWN}
+        shapes = {name: getattr(array, "shape", ()) for name, array in arrays.items() if name not in KNOWN}
+        return regions_of(image, known, shapes)
+    except (OSError, EOFError, MemoryError, TypeError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from error
 
 
-def _load_archive(path: Path, image: str) -> ImageRegions:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-        _check_size(sum(info.file_size for info in zipfile.ZipFile(file).infolist()))
-        features = next((arrays[key] for key in _FEATURE_KEYS if key in arrays), None)
-        boxes = next((arrays[key] for key in _BOX_KEYS if key in arrays), None)
-        if features is None:
-            raise ValueError(f"it holds {some_of(arrays.files)}, and none of {some_of(_FEATURE_KEYS)}")
-    # Some extractors save features × regions; the boxes tell.
-    if boxes is not None and features.ndim == 2 and len(features) != len(boxes) == features.shape[1]:
-        features = features.T
-    return ImageRegions(image, features, boxes)
+def _arrays(path: Path) -> dict[str, Any]:
+    size = path.stat().st_size
+    _check_size(size)
+    match path.suffix.lower():
+        case ".npz":
+            content = _archive(path)
+        case ".npy":
+            content = _npy(path)
+        case ".bin":
+            if not size or size % (4 * RAW_WIDTH):
+                raise ValueError(f"its {size:,} bytes are not whole rows of {RAW_WIDTH} float32 values")
+            content = np.fromfile(path, "<f4").reshape(-1, RAW_WIDTH)
+        case _:
+            from vqa_data.prepare.regions.tensors import load_tensors
+
+            if zipfile.is_zipfile(path):
+                _check_archive_size(path)
+            content = load_tensors(path)
+    return dict(content) if isinstance(content, Mapping) else {"features": content}
+
+
+def _npy(path: Path) -> Any:
+    with path.open("rb") as file:
+        if not _holds_objects(file):
+            return np.lib.format.open_memmap(path, mode="r")
+        return np.asarray(unpickle(file)).item()
+
+
+def _archive(path: Path) -> dict[str, Any]:
+    _check_archive_size(path)
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if name.endswith(".npy")):
+            with archive.open(name) as file:
+                if _holds_objects(file):
+                    inner = np.asarray(unpickle(file)).tolist()
+                    arrays = inner | arrays if isinstance(inner, dict) else arrays
+                else:
+                    file.seek(0)
+                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(file, allow_pickle=False)
+    return arrays
+
+
+def _holds_objects(file: Any) -> bool:
+    """Reads an array's header. Objects follow it as a pickle, which NumPy would let run code."""
+    old = np.lib.format.read_magic(file) == (1, 0)
+    _, _, dtype = np.lib.format.read_array_header_1_0(file) if old else np.lib.format.read_array_header_2_0(file)
+    return bool(dtype.hasobject)
+
+
+def _check_archive_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()))
 
 
 def _check_size(size: int) -> None:

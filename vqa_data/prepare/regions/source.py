@@ -1,6 +1,6 @@
 """What a reader of regions hands to the store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ class ImageRegions:
     boxes: NDArray[Any] | None = None
     classes: NDArray[Any] | None = None
     size: tuple[int, int] = (0, 0)  # Width and height.
+    note: str = ""  # What the user should know, to follow the words "12 images".
 
 
 # A row's place in its file, and how to load it. Loading raises ValueError for a damaged row, and is
@@ -32,6 +33,7 @@ class Source:
     rows: Callable[[], Iterator[Row]]
     length: int | None = None
     class_names: Sequence[str] = ()
+    images: Collection[str] | None = None  # Where that is known without reading every row.
 
 
 def version_of(*paths: Path) -> str:
