@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vqa_data.dataset import DataSet, Vocabulary
-from vqa_data.text import TOKENISERS, opening_length
+from vqa_data.text import opening_length
 
 Indices = NDArray[np.int64]
 
@@ -38,7 +38,7 @@ class Questions:
         wording, texts = table["text"].factorize()
         tokens = np.full((len(texts), MOST_TOKENS), PAD)
         for row, text in enumerate(texts):
-            ids = [words.get(word, UNKNOWN) for word in TOKENISERS[tokeniser](text)[:MOST_TOKENS]] or [UNKNOWN]
+            ids = [words.get(word, UNKNOWN) for word in data.words(text, tokeniser)[:MOST_TOKENS]] or [UNKNOWN]
             tokens[row, : len(ids)] = ids
         no_targets = sparse.csr_array((len(table), len(vocabulary.answers)))
         return cls(
