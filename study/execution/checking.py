@@ -26,6 +26,7 @@ def needs_of(plan: Plan, marker: Path, working_folder: Path) -> Needs:
         fingerprint=plan.data.manifest.fingerprint,
         marker=(working_folder / marker).resolve(),
         methods=[method.reference for method in plan.methods.values()],
+        backbone=plan.study.model.backbone,
         import_paths=list(plan.import_paths),
         working_folder=working_folder,
         gpus=plan.study.resources.gpu,

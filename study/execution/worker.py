@@ -20,6 +20,7 @@ class Needs(Settings):
     fingerprint: str
     marker: Path  # A file that the driver has written in the study folder.
     methods: list[str]
+    backbone: str
     import_paths: list[Path]
     working_folder: Path
     gpus: float
@@ -29,6 +30,7 @@ def unmet(needs: Needs) -> str | None:
     """What this worker lacks, and the remedy."""
     gc.set_threshold(100_000)  # Importing torch makes millions of objects, and searching them for garbage takes long.
     from study.execution.cards import card_problem
+    from trainables.backbones.lookup import load_backbone
     from trainables.methods.shared.lookup import load_method
     from vqa_data.dataset import DataSet
 
@@ -43,6 +45,7 @@ def unmet(needs: Needs) -> str | None:
     if not os.access(needs.marker, os.R_OK) or not os.access(folder, os.W_OK):
         return f"{worker} cannot see or write the study folder {folder}. {_MOUNT_IT}"
     try:
+        load_backbone(needs.backbone, needs.import_paths)
         for reference in needs.methods:
             load_method(reference, needs.import_paths)
     except ValueError as error:
