@@ -85,7 +85,7 @@ spec:
                 httpGet: {path: /api/local_raylet_healthz, port: 52365}
                 timeoutSeconds: 5
               livenessProbe: {<<: *worker-ready, initialDelaySeconds: 60, failureThreshold: 30}
-              # A pod has a whole GPU, which Ray shares out in fractions. The memory holds VQA's 18 GB of features.
+              # A pod has one card, which one trial fills. The memory holds VQA's 18 GB of features.
               resources:
                 requests: {cpu: "8", memory: 40Gi, nvidia.com/gpu: "1"}
                 limits: {cpu: "8", memory: 40Gi, nvidia.com/gpu: "1"}
