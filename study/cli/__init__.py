@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from study import __version__
-from study.cli import data, results, scoring, studies
+from study.cli import data, doctor, results, scoring, studies
 from vqa_data.errors import InputError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for _command in (
     studies.run,
     studies.status,
     studies.sync,
+    doctor.doctor,
     results.trials,
     results.report,
     results.dashboard,
