@@ -1,4 +1,4 @@
-"""Time and memory of `goodhart prepare`: questions at VQA's size, and features at two sizes.
+"""Time and memory of `goodhart prepare` and of scoring: questions at VQA's size, and features at two sizes.
 
 python -m benchmarks.preparation
 """
@@ -6,12 +6,16 @@ python -m benchmarks.preparation
 import base64
 import json
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.measuring import goodhart
 from benchmarks.synthetic import ANSWERS, FEATURES, REGIONS, wordings
+from vqa_data.dataset import DataSet
+from vqa_data.scoring import AnswerKey, score_files
+from vqa_data.sealed import SealedAnswers
 
 QUESTIONS, IMAGES, ROWS = 660_000, 120_000, 500
 
@@ -50,11 +54,34 @@ def write_features(path: Path, rows: int, regions: int, width: int) -> str:
     return f"--features={path}"
 
 
+def seconds_to_score(data: DataSet, folder: Path, files: int = 5) -> list[float]:
+    """Processor time for each of several files that answer all of ood_test, as `goodhart import` scores them."""
+    key, rng, seconds = (
+        AnswerKey.of_split(data, "ood_test", SealedAnswers(data).labels["ood_test"]),
+        np.random.default_rng(0),
+        [],
+    )
+    for _ in range(files):
+        answers = rng.zipf(1.2, len(key.ids)) % ANSWERS
+        records = [{"question_id": int(q), "answer": f"answer {a}"} for q, a in zip(key.ids, answers, strict=True)]
+        (folder / "predictions.json").write_text(json.dumps(records))
+        start = time.process_time()
+        score_files([folder / "predictions.json"], {"ood_test": key})
+        seconds.append(time.process_time() - start)
+    return seconds
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         options = (*write_questions(folder, QUESTIONS, IMAGES), write_features(folder / "tiny.tsv", IMAGES, 1, 4))
         print(f"{QUESTIONS:,} questions: {goodhart('prepare', folder / 'all', *options, '--shift=1')}", flush=True)
+        data = DataSet(folder / "all")
+        first, *later = seconds_to_score(data, folder)
+        tested = data.manifest.sizes["ood_test"]
+        print(
+            f"{tested:,} predictions: {first:.1f} s for the first file, then {np.median(later):.2f} s each", flush=True
+        )
         few = write_questions(folder, 200, 50)
         for rows in (ROWS, 10 * ROWS):
             features = write_features(folder / "features.tsv", rows, REGIONS, FEATURES)

@@ -33,6 +33,7 @@ class Origin:
     path: Path
     root: Node | None
     overridden: Sequence[Keys]
+    given: Mapping[str, Any]  # As written and overridden, without the defaults.
 
     @property
     def import_paths(self) -> list[Path]:
@@ -88,7 +89,7 @@ def load_study(
     if data is not None:
         settings["data"] = data
         overridden.append(["data"])
-    origin = Origin(name, path, root, overridden)
+    origin = Origin(name, path, root, overridden, settings)
     try:
         return StudyFile.model_validate(settings), origin
     except ValidationError as error:

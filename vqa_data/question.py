@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Self
 
 import msgspec
 
@@ -27,12 +28,13 @@ class Question(msgspec.Struct, gc=False):
     answers: tuple[str, ...]
     scores: tuple[float, ...] | None = None  # The credit of each answer, where the file gives it.
 
-    def asked(self, wording: str, image: str) -> "Question":
+    def asked(self, wording: str, image: str) -> Self:
         """An annotation, joined with its question."""
         if self.image and self.image != image:
             raise ValueError(f"it is about image {image}, its annotation about {self.image}")
-        opening = self.question_type or sys.intern(text.question_type(wording))
-        return msgspec.structs.replace(self, text=wording, image=image, question_type=opening)
+        self.text, self.image = wording, image
+        self.question_type = self.question_type or sys.intern(text.question_type(wording))
+        return self
 
 
 def make_question(
@@ -52,7 +54,7 @@ def make_question(
     elif not majority:
         votes = Counter(map(normalise, answers))
         majority = max(answers, key=lambda answer: votes[normalise(answer)], default="")
-    opening = (question_type or "").strip().lower() or (text.question_type(wording) if wording else "")
+    opening = question_type.lower() if question_type else text.question_type(wording) if wording else ""
     return Question(
         id=question_id,
         image=image_key(image),
@@ -84,7 +86,7 @@ def check_question(question: Question) -> Question:
 
 def image_key(name: object) -> str:
     """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    return _image_key(text.cell_text(name))
+    return sys.intern(str(name)) if type(name) is int else _image_key(text.cell_text(name))
 
 
 @lru_cache(maxsize=1 << 12)

@@ -4,22 +4,24 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from vqa_data.accuracy import CREDIT_RULE, CreditRule, Credits, credits_of, in_sorted_parts, normalise, summarise, trim
-from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError, some_of
-from vqa_data.labels import Labels
 from vqa_data.question import image_key
 from vqa_data.readers.cells import read_prediction
 from vqa_data.readers.names import PREDICTIONS
 from vqa_data.readers.questions import QuestionReader
 from vqa_data.readers.records import Records, plain, read_records
 from vqa_data.text import cell_text
+
+if TYPE_CHECKING:  # They import SciPy, which `goodhart score` would wait for.
+    from vqa_data.dataset import DataSet
+    from vqa_data.labels import Labels
 
 Normalise = Literal["official", "always"]
 _UNKNOWN, _SEVERAL = -1, -2
@@ -60,7 +62,7 @@ class AnswerKey:
         )
 
     @classmethod
-    def of_split(cls, data: DataSet, split: str, labels: Labels) -> Self:
+    def of_split(cls, data: "DataSet", split: str, labels: "Labels") -> Self:
         asked, manifest = data.questions(split), data.manifest
         ids, images, texts = (asked[name].tolist() for name in ("id", "image", "text"))
         answers, scores = labels.human_answers(), labels.given_scores()
@@ -96,6 +98,10 @@ class AnswerKey:
         if self.images[0] and (named := columns.get("image") or columns.get("id")):
             return _look_up(named, _rows_by(self.images), image_key)
         raise _no_ids(records)
+
+    @cached_property
+    def without_answers(self) -> list[int]:
+        return [row for row, answers in enumerate(self.answers) if not answers and self.scores[row] is None]
 
     @cached_property
     def _by_id(self) -> dict[str, int]:
@@ -204,8 +210,7 @@ def _check_found(records: Records, found: Mapping[str, NDArray[np.int64]], keys:
                 f"{some_of(places)}. Give each split's predictions in a file of their own."
             )
     for name, key in keys.items():
-        unanswerable = [row for row, answers in enumerate(key.answers) if not answers and key.scores[row] is None]
-        for place in np.flatnonzero(np.isin(found[name], unanswerable))[:1].tolist():
+        for place in np.flatnonzero(np.isin(found[name], key.without_answers))[:1].tolist():
             raise InputError(f"{records.place(place)}: the annotation of {_called(records, place)} has no answer.")
 
 

@@ -54,7 +54,7 @@ class SealedAnswers:
             for split in manifest.sealed_splits
         }
         subsets = read_json(path / SUBSETS, Subsets, remedy) if seal.subsets_fingerprint else Subsets()
-        if (subsets.slices.keys(), subsets.pairs.keys()) != (manifest.slices.keys(), manifest.pairs.keys()):
+        if set(subsets.slices) != set(manifest.slices) or set(subsets.pairs) != set(manifest.pairs):
             raise InputError(f"{path} holds other slices or pairs than {data.path} lists. {remedy}")
         self.slices: dict[str, NDArray[np.int64]] = {name: np.array(rows) for name, rows in subsets.slices.items()}
         self.pairs: dict[str, NDArray[np.int64]] = {name: np.array(rows) for name, rows in subsets.pairs.items()}

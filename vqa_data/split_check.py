@@ -87,7 +87,7 @@ def _best_answers(credits: sparse.csr_array, codes: NDArray[np.int64], size: int
     """For each value of the confounder. One that earns nothing gets the answer that is best overall."""
     members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (size, len(codes)))
     totals = members @ credits
-    return np.where(totals.sum(axis=1) > 0, totals.argmax(axis=1), credits.sum(axis=0).argmax())
+    return np.asarray(np.where(totals.sum(axis=1) > 0, totals.argmax(axis=1), credits.sum(axis=0).argmax()))
 
 
 def _earned(credits: sparse.csr_array, answers: NDArray[np.int64]) -> float:

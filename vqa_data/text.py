@@ -47,12 +47,14 @@ def cell_text(value: object, verbatim: bool = False) -> str:
         if verbatim:
             return value
         typed = unicodedata.normalize("NFC", value.strip())  # A Mac stores accents apart.
-        return _WHOLE_NUMBER.sub(r"\1", typed) if typed.endswith("0") else typed
-    if isinstance(value, bool):
-        return "yes" if value else "no"
+        return _WHOLE_NUMBER.sub(r"\1", typed) if ".0" in typed else typed
+    if type(value) is int:
+        return str(value)
     if value is None or value != value:
         return ""
-    if isinstance(value, int | float):
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
         return str(value).removesuffix(".0")
     raise ValueError("a list or object stands where text should")
 

@@ -5,6 +5,7 @@ import re
 import sys
 import unicodedata
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -15,15 +16,16 @@ _MOST_LIST_CHARACTERS = 1 << 17
 _OPENS_A_LIST = re.compile(r"""\s*(?:[\[({]\s*["']|\[\s*\{|\[\s*np\.|\[[\d\s.,-]*\]\s*$|\{\s*\}\s*$)""")
 # NumPy prints a list without commas, and Python would read ['a' 'b'] as ['ab'].
 _ITEM_END = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d}])(\s+(?=['"{\d]))?""")
+_ANSWER = itemgetter("answer")
 
 Votes = tuple[str, ...]
 
 
 def compact_votes(cell: Any) -> Any:
     """The official list of votes as shared strings, since VQA's six million objects would fill the memory."""
-    if type(cell) is list:
+    if type(cell) is list and cell:
         try:
-            return tuple([sys.intern(vote["answer"] if type(vote) is dict else vote) for vote in cell])
+            return tuple(map(sys.intern, map(_ANSWER, cell) if type(cell[0]) is dict else cell))
         except (KeyError, TypeError):
             pass  # `read_answers` deals with any other list, or says what is wrong with it.
     return cell
@@ -36,15 +38,17 @@ def answer_text(value: str | float | None, verbatim: bool) -> str:
 
 def read_answers(cell: Any, verbatim: bool) -> tuple[Votes, tuple[float, ...] | None]:
     """The answers, and their scores if the cell gives any. Raises ValueError for a damaged one."""
-    if isinstance(cell, str) and _OPENS_A_LIST.match(cell):
+    if type(cell) is tuple and verbatim and "".join(cell).isascii():  # The official layout, already compacted.
+        return cell, None
+    if isinstance(cell, str):
+        if not _OPENS_A_LIST.match(cell):
+            return (answer_text(cell, verbatim),), None
         cell = _written_out(cell)
     if isinstance(cell, dict) and not isinstance(cell.get("answer"), str | list):
         # Parquet gives every record the keys of all, with None for those that it lacks.
         scores = {answer: score for answer, score in cell.items() if score is not None}
         return tuple(answer_text(answer, verbatim) for answer in scores), checked_scores(list(scores.values()))
     cell = cell["answer"] if isinstance(cell, dict) else cell
-    if type(cell) is tuple and verbatim and "".join(cell).isascii():
-        return cell, None
     votes = [_vote(vote) for vote in (cell if isinstance(cell, list | tuple) else [cell])]
     return tuple(answer_text(vote, verbatim) for vote in votes if vote is not None), None
 

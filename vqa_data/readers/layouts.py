@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from vqa_data.errors import InputError, some_of
 from vqa_data.readers.files import content_suffix, decoding_json, not_utf8, read_bytes, within_memory
@@ -66,19 +64,21 @@ def _opening(content: bytes | msgspec.Raw) -> bytes:
 
 
 def _json(path: Path, content: bytes, suffix: str, receiver: Receiver) -> None:
-    if not _opening(content):
-        return
-    try:
-        document = msgspec.json.decode(content, type=msgspec.Raw)
-    except msgspec.DecodeError:
-        if suffix not in (".jsonl", ".ndjson") and not _SECOND_OBJECT.match(content):
-            raise
-        _json_lines(path, content, receiver)
-        return
-    if _opening(document) != b"{":
-        _stream(document, receiver)
-        return
-    parts = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
+    opening = _opening(content)
+    if opening == b"[":
+        _stream(content, receiver)
+    elif opening:
+        try:
+            parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        except msgspec.DecodeError:
+            if suffix not in (".jsonl", ".ndjson") and not _SECOND_OBJECT.match(content):
+                raise
+            _json_lines(path, content, receiver)
+        else:
+            _json_object(path, content, parts, receiver)
+
+
+def _json_object(path: Path, document: bytes, parts: dict[str, msgspec.Raw], receiver: Receiver) -> None:
     if (wrapper := receiver.wrapper(list(parts))) and _opening(parts[wrapper]) in (b"[", b"{"):
         _stream(parts[wrapper], receiver)
         return
@@ -91,7 +91,7 @@ def _json(path: Path, content: bytes, suffix: str, receiver: Receiver) -> None:
     elif lists and not any(character.isdigit() for character in "".join(lists)):
         raise InputError(f"{path} holds several lists: {some_of(lists)}. Name the right one with --column records=KEY.")
     else:
-        del parts
+        parts.clear()
         _stream(document, receiver)
 
 
@@ -103,7 +103,7 @@ class _Value:
     pass
 
 
-def _stream(document: msgspec.Raw, receiver: Receiver) -> None:
+def _stream(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
     """A list of records, or an object of them by key.
 
     msgspec calls its hook as it meets each item of a type that it does not know. So each record is handed over and
@@ -212,6 +212,9 @@ def _locate_header(start: str, knows: Callable[[str], bool]) -> tuple[str, int]:
 
 
 def _parquet(path: Path, content: bytes, receiver: Receiver) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq  # Slow to import, and most files are not Parquet.
+
     receiver.unit = "row"
     try:
         file = pq.ParquetFile(pa.BufferReader(content))

@@ -114,18 +114,18 @@ class QuestionReader:
         questions, keys, unanswered = [], [], []
         for records in asked:
             for row, (key, image, wording) in enumerate(records.rows("id", "image", "question")):
-                place = records.place(row)
                 try:
                     if not (key := cell_text(key)):
                         raise ValueError("the id is empty")
                     keys.append(key)
-                    place = f"{place}, question {key}"
                     if key in annotations:
-                        questions.append(check_question(annotations[key].asked(cell_text(wording), image_key(image))))
+                        questions.append(
+                            check_question(annotations.pop(key).asked(cell_text(wording), image_key(image)))
+                        )
                     else:
                         unanswered.append(key)
                 except ValueError as error:
-                    self._report(place, error)
+                    self._report(f"{records.place(row)}, question {str(key)[:40]}", error)
         _check_once(keys, files)
         if unanswered and not (self.damage and self.damage.skip):
             raise InputError(
@@ -134,14 +134,13 @@ class QuestionReader:
             )
         for key in unanswered:
             self._report(f"question {key}", "it has no annotation")
-        if unasked := len(annotations.keys() - set(keys)):
+        if unasked := len(annotations):
             warn(f"{unasked:,} annotations in {some_of(annotation_files)} are of no question in {some_of(files)}.")
         return questions
 
 
 def _majority(cell: Any, verbatim: bool) -> str | None:
-    cell = cell[0] if isinstance(cell, tuple) and cell else cell
-    return answer_text(cell, verbatim) if isinstance(cell, str | int | float) else None
+    return None if cell is None or type(cell) in (tuple, list, dict) else answer_text(cell, verbatim)
 
 
 def _ids_are_not_of_questions(records: Records) -> bool:

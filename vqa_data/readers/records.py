@@ -12,7 +12,7 @@ from vqa_data.errors import DamagedRows, InputError, some_of, suggestion, warn
 from vqa_data.readers import layouts
 
 WRAPPER = "records"  # Not a column: `--column records=KEY` says which list of a JSON object to read.
-_BATCH = 1000
+_BATCH = 64  # Few enough to stay in the processor's cache.
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ def _load(image: str, path: Path, info: Path | None) -> ImageRegions:
 def _arrays(path: Path) -> dict[str, Any]:
     size = path.stat().st_size
     _check_size(size)
+    content: Any
     match path.suffix.lower():
         case ".npz":
             content = _archive(path)
@@ -88,7 +89,7 @@ def _npy(path: Path) -> Any:
 
 def _archive(path: Path) -> dict[str, Any]:
     _check_archive_size(path)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     with zipfile.ZipFile(path) as archive:
         for name in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(name) as file:

@@ -60,7 +60,7 @@ class _Arrays:
     def __init__(self, path: Path, file: h5py.File) -> None:
         arrays = {name: array for name, array in file.items() if isinstance(array, h5py.Dataset) and array.ndim}
         self._spans = arrays.pop(_SPANS, None)
-        shape = next((arrays[name].shape for name in FEATURES if name in arrays), ())
+        shape: tuple[int, ...] = next((arrays[name].shape for name in FEATURES if name in arrays), ())
         if len(shape) == 3:
             self._spans = None
         adaptive = self._spans is not None and len(shape) == 2 and self._spans.shape[1:] == (2,)
