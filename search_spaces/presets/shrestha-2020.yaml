@@ -7,7 +7,7 @@ data: data/vqa-cp
 model: {base: updn, grouped_batches: false, shared_dropout: false}
 seeds: [0, 1, 2, 3, 4]
 resources: {cpu: 4, gpu: 1}
-pretrain: {epochs: 40}
+pretrain: {epochs: 40, epoch: last}
 methods:
   butd: {epochs: 40}
   hint: &hint {method: hint, ladder: [0, 2]}
@@ -15,11 +15,12 @@ methods:
   hint_fixed_random: {<<: *hint, params: {cues: fixed_random}}
   hint_variable_random: {<<: *hint, params: {cues: variable_random}}
   hint_all_questions: {<<: *hint, params: {train_on: all}}
-  scr: &scr {method: scr, ladder: [0, 1]}
-  scr_irrelevant: {<<: *scr, params: {cues: irrelevant}}
-  scr_fixed_random: {<<: *scr, params: {cues: fixed_random}}
-  scr_variable_random: {<<: *scr, params: {cues: variable_random}}
-  scr_all_questions: {<<: *scr, params: {train_on: all}}
+  # rank_as_region repeats an index slip of the paper's code.
+  scr: &scr {method: scr, ladder: [0, 1], params: {rank_as_region: true}}
+  scr_irrelevant: {<<: *scr, params: {rank_as_region: true, cues: irrelevant}}
+  scr_fixed_random: {<<: *scr, params: {rank_as_region: true, cues: fixed_random}}
+  scr_variable_random: {<<: *scr, params: {rank_as_region: true, cues: variable_random}}
+  scr_all_questions: {<<: *scr, params: {rank_as_region: true, train_on: all}}
   zero_out: &zero_out {method: zero_out, ladder: [0, 2]}
   zero_out_variable: {<<: *zero_out, params: {subset: variable}}
   zero_out_10: {<<: *zero_out, params: {fraction: 0.1}}

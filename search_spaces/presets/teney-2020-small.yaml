@@ -3,7 +3,7 @@ name: teney-2020-small
 layout: teney-2020
 data: scenes
 seeds: [0, 1, 2]
-pretrain: {epochs: 10}
+pretrain: {epochs: 10, epoch: last}
 methods:
   random_prior:
   inverted_prior:

@@ -6,7 +6,7 @@ data: data/vqa-cp
 model: {base: butd, grouped_batches: false, shared_dropout: false}
 seeds: [0, 1, 2]
 resources: {cpu: 4, gpu: 1}
-pretrain: {epochs: 25}
+pretrain: {epochs: 25, epoch: last}
 methods:
   random_prior:
   inverted_prior:

@@ -196,7 +196,8 @@ def gradient_supervision(method, model, examples):
 def cf_vqa_parts(method, e):
     u = method.question.layers(e.q.detach())
     from_image = method.image.layers(e.v.detach().sum(dim=0) / max(len(e.v), 1))
-    return ((e.z + u + from_image).sigmoid().log(), (u.detach() + 2 * method.constant).sigmoid().log(), u, from_image)
+    total, direct = (e.z + u + from_image).sigmoid(), (u.detach() + 2 * method.constant).sigmoid()
+    return (total + 1e-12).log(), (direct + 1e-12).log(), u, from_image
 
 
 def cf_vqa(method, model, examples):

@@ -1,11 +1,17 @@
 """What methods decide besides their loss: questions, cues, rates and draws."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
 
+from tests import samples
 from tests.trainables.kit import trainer_for
 from trainables.data.training_data import TrainingData
+from trainables.methods.cf_vqa import CfVqa
+from trainables.methods.css import Css
+from trainables.methods.inverted_prior import InvertedPrior
 
 
 def questions_in(trainer, epoch):
@@ -50,18 +56,71 @@ def test_published_schedules(name, epochs, rates, data):
         assert method.learning_rate() == pytest.approx(rate)
 
 
-@pytest.mark.parametrize(
-    ("name", "threshold"), [("random_prior", None), ("inverted_prior", 0.03), ("inverted_prior", 1)]
-)
-def test_priors_draw_in_proportion(name, threshold, data):
-    trainer = trainer_for(name, data, **({"threshold": threshold} if threshold else {}))
+def test_rubis_rate_peaks_at_twice_the_codes_base(data):
+    method = trainer_for("rubi", data).method
+    for method.progress, rate in {0: 0.5 * 3e-4, 0.5: 2 * 3e-4}.items():
+        assert method.learning_rate() == pytest.approx(rate)
+
+
+def test_random_prior_draws_in_proportion(data):
+    trainer = trainer_for("random_prior", data)
     train = trainer.data.train
     counts = train.targets.toarray()[train.types == train.types[0]].sum(axis=0)
-    odds = counts
-    if threshold and threshold < 1:
-        odds = np.array([1 / count if count >= threshold * counts.sum() else 0 for count in counts])
     drawn = np.bincount(trainer.predict(train[np.zeros(8000, int)]), minlength=len(counts))
-    assert drawn / 8000 == pytest.approx(odds / odds.sum(), abs=0.02)
+    assert drawn / 8000 == pytest.approx(counts / counts.sum(), abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def counted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("counted")
+    given = {
+        "How many?": {"1": 80, "2": 40, "3": 20, "4": 10, "yes": 1},
+        "Is it?": {"yes": 30, "no": 15},
+        "Why?": {"rain": 6, "fun": 3},
+    }
+    rows = [f"{text},{answer},3\n" * count for text, counts in given.items() for answer, count in counts.items()]
+    for name in ("train", "test"):
+        (folder / f"{name}.csv").write_text("question,answer,image\n" + "".join(rows * 10))
+    train, test = (samples.QuestionFiles([folder / f"{name}.csv"]) for name in ("train", "test"))
+    objects = [samples.write_inputs(folder / "inputs", 5) / "instances.json"]
+    return samples.prepare(folder / "data", samples.Recipe(main=train, test=test, objects=objects, holdout=10))
+
+
+@pytest.mark.parametrize(
+    ("params", "text", "odds"),
+    [
+        ({}, "How many?", {"1": 1, "2": 2, "3": 4}),
+        ({}, "Is it?", {"yes": 1, "no": 2}),
+        ({}, "Why?", {"rain": 2, "fun": 1}),  # All are rare, so nothing is inverted.
+        ({"threshold": 0}, "How many?", {"1": 1, "2": 2, "3": 4, "yes": 80}),
+        ({"numerals": None}, "How many?", {"1": 1, "2": 2, "3": 4, "4": 8}),
+    ],
+)
+def test_inverted_prior_drops_rare_answers_and_inverts_the_rest(params, text, odds, counted):
+    trainer = trainer_for("inverted_prior", counted, **params)
+    train = trainer.data.train
+    drawn = Counter(
+        trainer.data.answers[k] for k in trainer.predict(train[np.full(4000, list(train.texts).index(text))])
+    )
+    assert {answer: count / 4000 for answer, count in drawn.items()} == pytest.approx(
+        {answer: odd / sum(odds.values()) for answer, odd in odds.items()}, abs=0.03
+    )
+
+
+def test_a_stored_trial_goes_on_without_the_corrections(data):
+    stored = {"lr": 3e-4, "batch_size": 256, "optimizer": "adam", "dropout": 0.5}
+    assert CfVqa.recorded(stored).floor == 0 and InvertedPrior.recorded(stored).numerals is None
+    for floor, expected in ((1e-12, np.log(1e-12)), (0, -100)):
+        method = trainer_for("cf_vqa", data, floor=floor).method
+        assert method._fused(torch.tensor(-100.0)).item() == pytest.approx(expected)
+
+
+def test_css_derives_its_cues_from_an_object_list(tmp_path):
+    data = samples.tiny_data(tmp_path, cues={})
+    trainer = trainer_for("css", data, visual_share=1)
+    Css.check(trainer.method.params, data)
+    assert Css.cue_set(trainer.method.params, data) is None
+    assert np.isfinite(trainer.train_epoch(1)) and trainer.method.cues(trainer.data.batch(trainer.data.train))[0].any()
 
 
 def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data):

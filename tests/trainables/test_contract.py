@@ -117,7 +117,7 @@ def test_it_trains_on_cuda_without_waiting(name, gpu_share, data):
 def test_it_declares_itself(name):
     kind, space = CLASSES[name], builtin_methods()[name]
     assert space.space.keys() <= kind.Params.model_fields.keys()
-    assert kind.needs_cues == issubclass(kind, CuedMethod)
+    assert kind.needs_cues == (issubclass(kind, CuedMethod) and name != "css")
     if strength := kind.Params.model_fields.get("strength"):
         assert space.ladder[0] == 0 and strength.default in space.ladder[:-1]
     else:

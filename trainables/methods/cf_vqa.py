@@ -12,9 +12,12 @@ from trainables.methods.shared.losses import softmax_loss
 class CfVqa(RubiRecipe):
     """At test time, subtract the effect that the question has by itself (Niu et al., 2021)."""
 
+    before_corrections = {"floor": 0.0}
+
     class Params(RubiRecipe.Params):
         question_weight: NonNegativeFloat = 1.0
         image_weight: NonNegativeFloat = 1.0
+        floor: NonNegativeFloat = 1e-12
 
     params: Params
 
@@ -39,5 +42,10 @@ class CfVqa(RubiRecipe):
     def _effects(self, model: StagedBackbone, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         questions, regions = model.encode(batch)
         from_question, from_image = self.question(model.summarise(questions)), self.image(batch.mean_features)
-        total = F.logsigmoid(model.answer(questions, regions) + from_question + from_image)
-        return total, F.logsigmoid(from_question.detach() + 2 * self.constant), from_question, from_image
+        total = self._fused(model.answer(questions, regions) + from_question + from_image)
+        return total, self._fused(from_question.detach() + 2 * self.constant), from_question, from_image
+
+    def _fused(self, logits: Tensor) -> Tensor:
+        """log(σ(logits) + floor)."""
+        logits = logits.to(self.constant.dtype)
+        return torch.log(logits.sigmoid() + self.params.floor) if self.params.floor else F.logsigmoid(logits)

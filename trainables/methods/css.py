@@ -27,6 +27,7 @@ ANSWERS_REMOVED = 5
 class Css(CuedMethod, LearnedMixin):
     """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""
 
+    needs_cues = False
     needs_backbone = Butd
     capturable = False  # The host draws which counterfactual a step gets.
 
@@ -36,6 +37,10 @@ class Css(CuedMethod, LearnedMixin):
         train_on: Literal["cues", "all"] = "all"
 
     params: Params
+
+    @classmethod
+    def cue_set(cls, params: Any, dataset: DataSet) -> str | None:
+        return super().cue_set(params, dataset) if params.cue_set else None
 
     @classmethod
     def check(cls, params: Any, dataset: DataSet) -> None:

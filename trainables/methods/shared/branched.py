@@ -27,7 +27,7 @@ class RubiRecipe(Method):
     relies_on_split = True
 
     class Params(Method.Params):
-        lr: PositiveFloat = 3e-4
+        lr: PositiveFloat = 6e-4  # The peak, which is twice the base rate in the authors' code.
         optimizer: Optimizer = "adam"
         batch_size: PositiveInt = 256
 

@@ -27,27 +27,18 @@ class CuedMethod(Method):
     params: Params
 
     @classmethod
-    def cue_set(cls, params: Params, dataset: DataSet) -> str:
-        names = dataset.manifest.cue_sets
-        if not names:
-            raise ValueError(
-                "it needs cues, and the data set has none. Prepare it with --cues NAME=FILE or --explanations FILE."
-            )
-        if params.cue_set is None and len(names) > 1 and cls.usual_cue_set not in names:
-            raise ValueError(f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set.")
-        name = params.cue_set or (names[0] if len(names) == 1 else cls.usual_cue_set)
-        if name not in names:
-            raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, names)}")
-        return name
+    def cue_set(cls, params: Any, dataset: DataSet) -> str | None:
+        """The data set's cues that it reads. None for a method that derives its own."""
+        return _chosen_set(params.cue_set, cls.usual_cue_set, dataset)
 
     @classmethod
     def check(cls, params: Any, dataset: DataSet) -> None:
-        name = cls.cue_set(params, dataset)
+        name = _chosen_set(params.cue_set, cls.usual_cue_set, dataset)
         if not dataset.labels("train").cues(name):
             raise ValueError(f"no training question has a cue in '{name}'. Prepare the data with more cues.")
 
     def relevant_cues(self) -> Mapping[int, NDArray[np.float32]]:
-        return self.data.labels.cues(self.cue_set(self.params, self.data.dataset))
+        return self.data.labels.cues(_chosen_set(self.params.cue_set, self.usual_cue_set, self.data.dataset))
 
     def setup(self, model: Any) -> None:
         cues = self.relevant_cues()
@@ -81,3 +72,17 @@ class CuedMethod(Method):
         places = self._place[batch.rows]
         cued = batch.region_mask & (places > 0)[:, None]
         return self._table[places, : cued.shape[1]] * cued, cued
+
+
+def _chosen_set(named: str | None, usual: str, dataset: DataSet) -> str:
+    names = dataset.manifest.cue_sets
+    if not names:
+        raise ValueError(
+            "it needs cues, and the data set has none. Prepare it with --cues NAME=FILE or --explanations FILE."
+        )
+    if named is None and len(names) > 1 and usual not in names:
+        raise ValueError(f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set.")
+    name = named or (names[0] if len(names) == 1 else usual)
+    if name not in names:
+        raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, names)}")
+    return name
