@@ -4,8 +4,7 @@ import streamlit as st
 from dashboard.drawing import IN_URL, has_scores, say, show
 from dashboard.library import Library
 from study.audit.answers import disagreements
-from study.audit.checks import Check, Claim, checked_methods, run_checks
-from study.audit.comparison import cue_variants
+from study.audit.claims import checked_methods, claims_of, verdicts_on
 from study.audit.rules import RULES
 from study.audit.study import Study
 from study.report.charts.basic import box_chart
@@ -26,24 +25,22 @@ def draw(library: Library) -> None:
     left, right = st.columns(2)
     method = left.selectbox("Method", methods, key="method", **IN_URL) or methods[0]
     rule = right.selectbox("Its pick under the rule", list(RULES), list(RULES).index("oracle"), key="rule", **IN_URL)
-    claim, checks = library.computed(_checked, method, rule)
-    show(gains.gain_table(study, [claim]), gains.check_table(rule, checks), strength_figure(study, [method]))
-    if claim.comparison is None:
+    claims = library.computed(claims_of, rule)
+    claim, verdict = claims[methods.index(method)], verdicts_on(claims)[methods.index(method)]
+    show(*gains.verdict_notes(study, [verdict]), gains.gain_table(study, claims, only=method))
+    show(gains.check_table([claim]), strength_figure(study, [method]))
+    if claim.gain is None or not study.split_if_any:
         return
 
     picks = {"reference": claim.reference, f"{rule} pick": claim.picks}
     types = study.split.questions["question_type"].value_counts().index
     question_type = st.selectbox("Question type", types, key="question_type", **IN_URL) or types[0]
     show(gains.histogram_figure(study, question_type, picks))
-    related = [*filter(None, [study.baseline]), *cue_variants(study, method).values()]
-    show(grounding_table(study, rule, related), gains.issue_table(study, [claim], checks))
-    show(retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
+    related = [*filter(None, [study.baseline]), *study.cue_variants(method).values()]
+    if not study.manifest.imported:
+        show(grounding_table(study, rule, related), gains.issue_table(study, [claim]))
+        show(retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
     _disagreements(study, {name: rows.iloc[0] for name, rows in picks.items()})
-
-
-def _checked(study: Study, method: str, rule: str) -> tuple[Claim, list[Check]]:
-    claim = Claim(study, method, rule)
-    return claim, run_checks(claim)
 
 
 def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:

@@ -6,18 +6,28 @@ import numpy as np
 import pandas as pd
 
 from study.audit.scored_split import ScoredSplit
+from study.audit.statistics import Scores
 from vqa_data.accuracy import normalise
 
 _TOP = 5
+_SUBSETS = 200
 
 
-def predicted(split: ScoredSplit, rows: pd.DataFrame) -> pd.Series:
+def tested(split: ScoredSplit, answer_type: str = "all") -> pd.Series:
+    """How often each answer is the majority's, for each question type."""
+    return split.questions[split.of_type(answer_type)].groupby(["question_type", "answer"]).size()
+
+
+def predicted(split: ScoredSplit, rows: pd.DataFrame, answer_type: str = "all") -> pd.Series:
     """How often these checkpoints give each answer to each question type."""
-    answers = [normalise(answer) for answer in split.answers]
+    # Imported answers that differ only in their spelling are one answer here.
+    spelling, answers = pd.Series([normalise(answer) for answer in split.answers]).factorize()
+    counted = split.of_type(answer_type)
     codes, types = split.questions["question_type"].factorize()
     counts = np.zeros(len(types) * len(answers), np.int64)
     for row in rows.itertuples():
-        counts += np.bincount(codes * len(answers) + split.predictions(row.trial, row.epoch), minlength=len(counts))
+        given = codes * len(answers) + spelling[split.predictions(row.trial, row.epoch)]
+        counts += np.bincount(given[counted], minlength=len(counts))
     series = pd.Series(counts, pd.MultiIndex.from_product([types, answers], names=["question_type", "answer"]))
     return series[series > 0]
 
@@ -40,11 +50,30 @@ def prior_agreement(trained: pd.Series, given: pd.Series) -> tuple[float, float]
     return float(np.average(correlations, weights=weights)), 100 * float(negative)
 
 
-def distance_to_test(split: ScoredSplit, trained: pd.Series) -> float:
-    """Total variation distance between the split's answers and those of some training questions."""
-    counts = trained.groupby("answer").sum()
-    tested = split.questions["answer"].value_counts(normalize=True)
-    return float(tested.sub(counts / counts.sum(), fill_value=0).abs().sum() / 2)
+def score_by_frequencies(tested: pd.Series, given: pd.Series) -> float:
+    """The points that these answers would earn if they were dealt out at random within each question type."""
+    shares = given / given.groupby("question_type").transform("sum")
+    return 100 * float((tested * shares).sum() / tested.sum())
+
+
+def distances_to_test(trained: pd.Series, subset: pd.Series, tested: pd.Series) -> tuple[float, Scores]:
+    """Total variation from the test answers: of a subset of `trained`, and of random ones with its question types."""
+    counts = pd.DataFrame({"trained": trained, "subset": subset, "tested": tested}).fillna(0).astype(int)
+    rng, drawn = np.random.default_rng(0), np.zeros((len(counts), _SUBSETS))
+    for rows in counts.groupby("question_type").indices.values():
+        own = counts.iloc[rows]
+        drawn[rows] = rng.multivariate_hypergeometric(own["trained"].to_numpy(), own["subset"].sum(), _SUBSETS).T
+    samples = pd.DataFrame(np.column_stack([counts["tested"], counts["subset"], drawn]), counts.index)
+    by_answer = samples.groupby("answer").sum().to_numpy()
+    shares = by_answer / by_answer.sum(axis=0)
+    distances = np.abs(shares[:, 1:] - shares[:, :1]).sum(axis=0) / 2
+    return float(distances[0]), distances[1:]
+
+
+def constant_score(split: ScoredSplit, answer_type: str) -> float:
+    """What the commonest answer earns by matching the majority's."""
+    given = split.questions.loc[split.of_type(answer_type), "answer"]
+    return 100 * float(given.value_counts(normalize=True).max())
 
 
 def histogram(sources: Mapping[str, pd.Series], question_type: str, answers: int = 8) -> pd.DataFrame:

@@ -1,6 +1,6 @@
-"""Is a gain real? Each check gives figures and one sentence that follows from them, or why it cannot."""
+"""What else could explain a gain? Each check gives figures and one sentence that follows from them."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from study.audit import answers
-from study.audit.comparison import by_seed, compare, cue_variants, paired, probes, reference, rung
 from study.audit.statistics import spearman
-from study.audit.study import Study
+from study.store.sighted import Probe
 
-Verdict = Literal["warning", "passed", "no gain", "not made"]
+Outcome = Literal["warning", "passed", "no gain", "not made"]
 MUCH = 0.5  # A control that reaches this share of the gain explains too much of it.
-TRIVIAL = ("inverted_prior", "top_answer_masked")
 
 
 class CannotCheckError(Exception):
@@ -32,200 +30,144 @@ class Finding:
 class Check:
     method: str
     check: str
-    verdict: Verdict
+    verdict: Outcome
     sentence: str
     figures: dict[str, float]
 
 
-class Claim:
-    """A method's picks under one rule, against its reference, in the seeds that have both."""
-
-    def __init__(self, study: Study, method: str, rule: str) -> None:
-        self.study, self.method, self.rule = study, method, rule
-        self.facts, self.ood = study.manifest.methods[method], study.tested()
-        self.picks, self.reference = paired(by_seed(study, study.picked(rule, method)), reference(study, method))
-        self.comparison = compare(study.split, study.objective, self.picks, self.reference) if len(self.picks) else None
-        self.gain = self.change(self.ood)
-
-    @property
-    def gains(self) -> bool:
-        """Beyond what the sampling of the test set explains."""
-        return bool(self.comparison and self.comparison.images and (self.comparison.images.low or 0) > 0)
-
-    @property
-    def why_not(self) -> str:
-        if not self.study.is_scored:
-            return self.study.why_unscored
-        if self.study.picked(self.rule, self.method).empty:
-            return self.study.why_no_pick(self.method, self.rule)
-        return "there is no finished butd entry or zero rung to measure a gain from"
-
-    def changes(self, score: str, rows: pd.DataFrame | None = None) -> pd.Series:
-        """From the reference to the picks, or to `rows`, seed by seed."""
-        rows = self.picks if rows is None else rows
-        return rows[score] - self.reference[score] if score in rows else pd.Series(dtype=float)
-
-    def change(self, score: str, rows: pd.DataFrame | None = None) -> float:
-        return float(self.changes(score, rows).mean())
+def answer_types(gains: Mapping[str, float], objective: str) -> Finding:
+    """`gains` are by answer type, "all" included."""
+    gains = {kind: gain for kind, gain in gains.items() if not np.isnan(gain)}
+    if "other" not in gains:
+        raise CannotCheckError("it needs scores on other questions")
+    by_type = ", ".join(f"{gain:+z.1f} on {_worded(kind)}" for kind, gain in gains.items() if kind != "all")
+    warns = gains["other"] < MUCH * gains[objective]
+    lead = "Other questions lag behind: the change is" if warns else "The change is"
+    return Finding(warns, f"{lead} {by_type}.", gains)
 
 
-def answer_types(claim: Claim) -> Finding:
-    gains = {name: claim.change(claim.study.tested(name)) for name in claim.study.answer_types}
-    if len(gains) < 3 or np.isnan(gains.get("other", np.nan)):
-        raise CannotCheckError("it needs other questions and at least one more answer type")
-    by_type = ", ".join(f"{gain:+.1f} on {name}" for name, gain in gains.items() if name != "all")
-    return Finding(
-        gains["other"] < MUCH * gains["all"], f"The change of {gains['all']:+.1f} overall is {by_type}.", gains
-    )
-
-
-def trivial_baselines(claim: Claim) -> Finding:
-    study, margins = claim.study, {}
-    for label in study.methods:
-        if (name := study.manifest.methods[label].name) in TRIVIAL:
-            trivial = by_seed(study, study.picked("in_domain", label))
-            for kind in study.answer_types[1:]:
-                column = study.tested(kind)
-                if column in trivial and not np.isnan(margin := (claim.picks[column] - trivial[column]).mean()):
-                    margins[f"{name} on {kind}"] = float(margin)
+def trivial_baselines(
+    scores: Mapping[str, float], gained: Mapping[str, float], trivial: Mapping[str, Mapping[str, float]]
+) -> Finding:
+    """By answer type: the method's scores, the points that the type adds to its gain, and each baseline's scores."""
+    margins = {
+        (name, kind): scores[kind] - own[kind]
+        for name, own in trivial.items()
+        for kind in scores
+        if not np.isnan(scores[kind] - own.get(kind, np.nan))
+    }
     if not margins:
-        raise CannotCheckError("the study has no finished inverted_prior or top_answer_masked")
-    closest = min(margins, key=margins.__getitem__)
-    side = "behind" if margins[closest] < 0 else "ahead of"
-    sentence = f"Against the trivial baselines it fares worst {abs(margins[closest]):.1f} points {side} {closest}."
-    return Finding(margins[closest] <= 0, sentence, margins)
-
-
-def shuffled_images(claim: Claim) -> Finding:
-    ours, theirs, kind = probes(claim.study, claim.picks), probes(claim.study, claim.reference), claim.study.objective
-    seeds = [seed for seed in ours if seed in theirs and kind in ours[seed].own_images]
-    if not seeds:
-        raise CannotCheckError("these checkpoints have not been probed; `goodhart run` does that as it ends")
-    own = float(np.mean([ours[seed].own_images[kind] - theirs[seed].own_images[kind] for seed in seeds]))
-    wrong = float(np.mean([ours[seed].shuffled_images[kind] - theirs[seed].shuffled_images[kind] for seed in seeds]))
-    moved = any(claim.study.kept_epoch(row.trial, row.epoch) != row.epoch for row in claim.picks.itertuples())
-    sentence = f"On a sample it changes by {own:+.1f} with the right images and {wrong:+.1f} with shuffled ones"
-    sentence += ", at the nearest epoch whose weights were kept." if moved else "."
-    return Finding(wrong >= MUCH * own > 0, sentence, {"own_images": own, "shuffled_images": wrong})
-
-
-def inverted_priors(claim: Claim) -> Finding:
-    trained, split = claim.study.records.priors["train"], claim.study.split
-    given = (answers.predicted(split, rows) for rows in (claim.picks, claim.reference))
-    ours, theirs = (answers.prior_agreement(trained, counts) for counts in given)
-    if ours is None or theirs is None:
-        raise CannotCheckError("no question type has varied answers in both training and predictions")
+        raise CannotCheckError("it needs predictions, or a finished inverted_prior or top_answer_masked")
+    matched = {kind for (_, kind), margin in margins.items() if margin <= 0}
+    rises = {kind: points for kind, points in gained.items() if points > 0}
+    share = sum(rises.get(kind, 0) for kind in matched) / (sum(rises.values()) or 1)
+    figures = {f"{name} on {kind}": margin for (name, kind), margin in margins.items()} | {"matched": 100 * share}
+    if not share:
+        return Finding(False, "It is ahead of every trivial baseline on the answer types where it gains.", figures)
+    kind = max(matched & rises.keys(), key=rises.__getitem__)
+    name = min((name for name in trivial if (name, kind) in margins), key=lambda name: margins[name, kind])
     sentence = (
-        f"Its answers correlate {ours[0]:+.2f} with the training frequencies, and negatively for {ours[1]:.0f}% "
-        f"of the questions; the reference has {theirs[0]:+.2f} and {theirs[1]:.0f}%."
+        f"{share:.0%} of its gain lies in answer types where a trivial baseline does as well: on {_worded(kind)} it "
+        f"scores {scores[kind]:.1f}, and {name} {trivial[name][kind]:.1f}."
     )
-    figures = dict(
-        zip(("correlation", "negative", "reference_correlation", "reference_negative"), ours + theirs, strict=True)
+    return Finding(share >= MUCH, sentence, figures)
+
+
+def shuffled_images(pairs: list[tuple[Probe | None, Probe | None]], objective: str) -> Finding:
+    """For each seed, the probes of the pick and of its reference, each at its own epoch."""
+    probed = [(ours, theirs) for ours, theirs in pairs if ours and theirs and objective in ours.own_images]
+    if len(probed) < len(pairs):
+        raise CannotCheckError(
+            f"in {len(pairs) - len(probed)} of {len(pairs)} seeds a pick was not probed, "
+            "and only each trial's best and last epochs keep their weights"
+        )
+    own = float(np.mean([ours.own_images[objective] - theirs.own_images[objective] for ours, theirs in probed]))
+    wrong = float(np.mean([one.shuffled_images[objective] - other.shuffled_images[objective] for one, other in probed]))
+    sentence = f"On a sample it changes by {own:+z.1f} with the right images and {wrong:+z.1f} with shuffled ones."
+    if own <= 0:
+        raise CannotCheckError(f"it changes by {own:+z.1f} on the probed sample, so there is no gain to take away")
+    return Finding(wrong >= MUCH * own, sentence, {"own_images": own, "shuffled_images": wrong})
+
+
+def inverted_priors(trained: pd.Series, tested: pd.Series, ours: pd.Series, theirs: pd.Series, gain: float) -> Finding:
+    """Each counts answers by question type: of `train`, of the test set, of the picks and of their reference.
+
+    On a shifted test set a model that is right more often also moves away from the training frequencies. So the
+    move must be worth much of the gain by itself.
+    """
+    own, reference = (answers.prior_agreement(trained, given) for given in (ours, theirs))
+    if own is None or reference is None:
+        raise CannotCheckError("no question type has varied answers in both training and predictions")
+    worth = answers.score_by_frequencies(tested, ours) - answers.score_by_frequencies(tested, theirs)
+    sentence = (
+        f"Its answers correlate {own[0]:+z.2f} with the training frequencies, and negatively for {own[1]:.0f}% of the "
+        f"questions; the reference has {reference[0]:+z.2f} and {reference[1]:.0f}%. The change of frequencies alone "
+        f"is worth {worth:+z.1f}."
     )
-    return Finding(ours[0] < 0 or ours[1] > theirs[1] + 25, sentence, figures)
+    keys = "correlation", "negative", "reference_correlation", "reference_negative", "worth"
+    turned = own[0] < 0 or own[1] > reference[1] + 25
+    return Finding(turned and worth >= MUCH * gain, sentence, dict(zip(keys, (*own, *reference, worth), strict=True)))
 
 
-def zero_rung(claim: Claim) -> Finding:
-    study = claim.study
-    if not (claim.facts.has_strength and claim.facts.zero_is_plain):
-        raise CannotCheckError("the method has no strength that switches it off, so butd is its control")
-    if not study.baseline:
-        raise CannotCheckError("without a butd entry, the zero rung is itself the reference")
-    control = rung(study, claim.method, 0)
-    if claim.rule == "oracle":  # The control gets to choose its epoch on the test set too.
-        epochs = study.table[study.table["trial"].isin(control["trial"])].dropna(subset=claim.ood)
-        control = by_seed(study, epochs.loc[epochs.groupby("seed")[claim.ood].idxmax()])
-    if np.isnan(gain := claim.change(claim.ood, control)):
-        raise CannotCheckError("the zero rung has not finished")
-    sentence = f"With the regularizer off, the same schedule changes by {gain:+.1f}, against {claim.gain:+.1f}."
-    return Finding(gain >= MUCH * claim.gain, sentence, {"zero_rung": gain, "gain": claim.gain})
+def zero_rung(control: float, gain: float) -> Finding:
+    if np.isnan(control):
+        raise CannotCheckError("it has no finished rung at strength 0")
+    sentence = f"With the regularizer off, the same schedule changes by {control:+z.1f}, against {gain:+z.1f}."
+    return Finding(control >= MUCH * gain, sentence, {"zero_rung": control, "gain": gain})
 
 
-def dose_response(claim: Claim) -> Finding:
-    rungs = rung(claim.study, claim.method, None).dropna(subset=claim.ood)
-    if rungs["strength"].nunique() < 3:
+def dose_response(rungs: pd.DataFrame, picked: float) -> Finding:
+    """From each rung's `seed`, `strength` and `score`. Overdoses past the `picked` strength are no evidence."""
+    rungs = rungs.dropna(subset=["strength", "score"])
+    if len(strengths := np.unique(rungs["strength"])) < 3:
         raise CannotCheckError("it needs a ladder of at least three finished rungs")
-    within_seed = rungs[claim.ood] - rungs.groupby("seed")[claim.ood].transform("mean")
-    correlation = spearman(rungs["strength"], within_seed) or 0.0
-    sentence = f"Over {len(rungs)} rungs, the rank correlation of strength with the OOD score is {correlation:+.2f}."
+    last = strengths[max(np.abs(strengths - picked).argmin(), 2)]
+    rungs = rungs[rungs["strength"] <= last]
+    correlation = spearman(rungs["strength"], rungs["score"] - rungs.groupby("seed")["score"].transform("mean")) or 0.0
+    sentence = f"Up to strength {last:g}, the rank correlation of strength with the OOD score is {correlation:+z.2f}."
     return Finding(correlation < 0.5, sentence, {"spearman": correlation})
 
 
-def training_accuracy(claim: Claim) -> Finding:
-    change = claim.change(f"train_{claim.study.objective}")
-    sentence = f"Training accuracy changes by {change:+.1f} as the OOD score changes by {claim.gain:+.1f}."
-    return Finding(change < -1, sentence, {"train": change, "gain": claim.gain})
+def training_accuracy(change: float, gain: float) -> Finding:
+    if np.isnan(change):
+        raise CannotCheckError("it needs scores on train")
+    sentence = f"Training accuracy changes by {change:+z.1f} as the OOD score changes by {gain:+z.1f}."
+    return Finding(change < -1, sentence, {"train": change, "gain": gain})
 
 
-def cue_controls(claim: Claim) -> Finding:
-    if claim.facts.settings.get("cues") != "relevant":
-        raise CannotCheckError("this entry does not train on relevant cues")
-    gains = {
-        kind: claim.change(claim.ood, by_seed(claim.study, claim.study.picked(claim.rule, label)))
-        for kind, label in cue_variants(claim.study, claim.method).items()
-    }
-    controls = {kind: gain for kind, gain in gains.items() if kind != "relevant" and not np.isnan(gain)}
-    if not controls:
+def cue_controls(controls: Mapping[str, float], gain: float) -> Finding:
+    """`controls` are the gains with other kinds of cues than the relevant ones."""
+    if not (controls := {kind: own for kind, own in controls.items() if not np.isnan(own)}):
         raise CannotCheckError("no finished entry repeats this one with irrelevant or random cues")
-    listed = ", ".join(f"{gain:+.1f} with {kind.replace('_', ' ')}" for kind, gain in controls.items())
-    sentence = f"The change is {claim.gain:+.1f} with relevant cues, {listed} ones."
-    return Finding(max(controls.values()) >= MUCH * claim.gain, sentence, {"relevant": claim.gain, **controls})
+    listed = ", ".join(f"{own:+z.1f} with {kind.replace('_', ' ')}" for kind, own in controls.items())
+    sentence = f"The change is {gain:+z.1f} with relevant cues, {listed} ones."
+    return Finding(max(controls.values()) >= MUCH * gain, sentence, {"relevant": gain, **controls})
 
 
-def cued_answers(claim: Claim) -> Finding:
-    if not claim.facts.cue_set:
-        raise CannotCheckError("the method uses none of the data set's cues")
-    priors, split = claim.study.records.priors, claim.study.split
-    cued, train = (answers.distance_to_test(split, priors[name]) for name in (f"cues/{claim.facts.cue_set}", "train"))
+def cued_answers(trained: pd.Series, cued: pd.Series, tested: pd.Series) -> Finding:
+    """Each counts answers by question type. A small sample is far from anything, so it is set against its like."""
+    if not cued.sum():
+        raise CannotCheckError("no training question has a cue")
+    distance, by_chance = answers.distances_to_test(trained, cued, tested)
+    usual, rare = float(by_chance.mean()), float(np.quantile(by_chance, 0.025))
     sentence = (
-        f"The test answers are at a distance of {cued:.2f} from those of the questions with cues, "
-        f"and {train:.2f} from train's."
+        f"The test answers are at a distance of {distance:.2f} from those of the questions with cues, and {usual:.2f} "
+        "from random subsets of train with the same size and question types."
     )
-    return Finding(cued < train - 0.01, sentence, {"cued": cued, "train": train})
+    return Finding(distance < min(rare, usual - 0.01), sentence, {"cued": distance, "train": usual})
 
 
-def retraining(claim: Claim) -> Finding:
-    study, method, linked = claim.study, claim.method, claim.study.retrained
-    if linked is None or method not in linked.methods:
-        raise CannotCheckError("the study file sets no retrain_on")
-    ladder = linked.settings.methods[method].ladder
-    strength = min(ladder, key=lambda other: abs(other - claim.picks["strength"].median())) if ladder else None
-    here = -claim.change(f"id_test_{study.objective}", rung(study, method, strength))
-    there = float((reference(linked, method)[linked.tested()] - rung(linked, method, strength)[linked.tested()]).mean())
-    if np.isnan(here + there):
+def retraining(price: float, retrained_price: float, strength: float | None) -> Finding:
+    if np.isnan(price + retrained_price):
         raise CannotCheckError("the rung has not finished in both studies")
     which = "Its rung" if strength is None else f"The rung at {strength:g}"
-    sentence = f"{which} costs {here:.1f} points in-domain here, and {there:.1f} when retrained on the unshifted split."
-    return Finding(here > 1 and there < MUCH * here, sentence, {"price": here, "retrained_price": there})
+    sentence = (
+        f"{which} costs {price:z.1f} points in-domain here, and {retrained_price:z.1f} when retrained on the "
+        "unshifted split."
+    )
+    hidden = price > 1 and retrained_price < MUCH * price
+    return Finding(hidden, sentence, {"price": price, "retrained_price": retrained_price})
 
 
-CHECKS: dict[str, Callable[[Claim], Finding]] = {
-    "answer_types": answer_types,
-    "trivial_baselines": trivial_baselines,
-    "shuffled_images": shuffled_images,
-    "inverted_priors": inverted_priors,
-    "zero_rung": zero_rung,
-    "dose_response": dose_response,
-    "training_accuracy": training_accuracy,
-    "cue_controls": cue_controls,
-    "cued_answers": cued_answers,
-    "retraining": retraining,
-}
-
-
-def checked_methods(study: Study) -> list[str]:
-    return [label for label in study.methods if label != study.baseline and study.manifest.methods[label].trains]
-
-
-def run_checks(claim: Claim) -> list[Check]:
-    checks = []
-    for name, check in CHECKS.items():
-        try:
-            if claim.comparison is None:
-                raise CannotCheckError(claim.why_not)
-            finding = check(claim)
-            verdict: Verdict = "no gain" if not claim.gains else "warning" if finding.warns else "passed"
-            checks.append(Check(claim.method, name, verdict, finding.sentence, finding.figures))
-        except CannotCheckError as reason:
-            checks.append(Check(claim.method, name, "not made", f"Not made: {reason}.", {}))
-    return checks
+def _worded(answer_type: str) -> str:
+    return answer_type.replace("yes_no", "yes/no")

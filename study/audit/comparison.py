@@ -1,78 +1,91 @@
-"""Paired comparisons of two sets of picks, seed with seed."""
+"""Like with like: two sets of candidates, each put to the same rule, and compared seed with seed."""
 
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from study.audit.gain import Gain, from_credits, from_scores
+from study.audit.rules import NoPickError, Rule, Terms
 from study.audit.scored_split import ScoredSplit
-from study.audit.statistics import Estimate, over_seeds, overlap, welch
-from study.audit.study import Study
-from study.store.sighted import Probe
+from study.audit.statistics import Estimate, Scores, overlap, welch
+
+
+@dataclass(frozen=True)
+class Picked:
+    """What a rule makes of some candidates."""
+
+    # The picks, by seed, with the number of `candidates` and `trials` that each was chosen among.
+    # Where the test set chose and `credits` exist, their test scores are the cross-fitted ones.
+    rows: pd.DataFrame
+    credits: Scores | None  # Seeds × questions. None with scores alone.
+    chosen_on_test: bool
+
+    def of_seeds(self, seeds: pd.Index) -> Self:
+        credits = None if self.credits is None else self.credits[self.rows.index.get_indexer(seeds)]
+        return type(self)(self.rows.loc[seeds], credits, self.chosen_on_test)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of the test split, on the study's objective: the first less the second."""
+    """On the test split and the study's objective: the first less the second."""
 
-    seeds: Estimate | None
-    images: Estimate | None
-    welch_p: float | None
-    overlap: float
-
-
-def by_seed(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
-    """The scored ones among at most one row a seed."""
-    return rows.dropna(subset=study.tested("all")).set_index("seed")
+    gain: Gain
+    images: Estimate | None = None  # By the bootstrap, unless the test set chose.
+    welch_p: float | None = None
+    overlap: float | None = None
 
 
-def paired(first: pd.DataFrame, second: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    seeds = first.index.intersection(second.index)
-    return first.loc[seeds], second.loc[seeds]
+def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit | None) -> Picked:
+    """Seeds without a scored pick are left out."""
+    tested, pools = f"{terms.test}_{terms.objective}", {}
+    for _, own in candidates.groupby("seed"):
+        try:
+            row = rule.choose(own, terms)
+        except NoPickError:
+            continue
+        if pd.notna(own.at[row, tested]):
+            pools[row] = rule.among(own, terms).dropna(subset=tested)
+    rows = candidates.loc[list(pools)].assign(
+        candidates=[len(pool) for pool in pools.values()], trials=[pool["trial"].nunique() for pool in pools.values()]
+    )
+    rows, chosen_on_test = rows.set_index("seed"), rule.reads_test and any(len(pool) > 1 for pool in pools.values())
+    if split is None or not pools:
+        return Picked(rows, None, chosen_on_test)
+    if not chosen_on_test:
+        return Picked(rows, split.credits_of(rows), False)
+    credits = np.array([split.cross_fitted(pool, terms.objective) for pool in pools.values()])
+    for kind in ("all", *split.questions["answer_type"].unique()):
+        rows[f"{terms.test}_{kind}"] = credits[:, split.of_type(kind)].mean(axis=1, dtype=float)
+    return Picked(rows, credits, True)
 
 
-def compare(split: ScoredSplit, objective: str, first: pd.DataFrame, second: pd.DataFrame) -> Comparison | None:
-    """Takes rows `by_seed`. None if they share no seed."""
+def paired(first: Picked, second: Picked) -> tuple[Picked, Picked]:
+    seeds = first.rows.index.intersection(second.rows.index)
+    return first.of_seeds(seeds), second.of_seeds(seeds)
+
+
+def gain_of(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None) -> Gain | None:
+    """None if they share no seed."""
     first, second = paired(first, second)
-    counted = split.of_type(objective)
-    if first.empty or not counted.any():
-        return None
-    ones, others = split.credits_of(first), split.credits_of(second)
+    if split is None or first.credits is None or second.credits is None or first.rows.empty:
+        tested = f"{terms.test}_{terms.objective}"
+        return from_scores(first.rows[tested] - second.rows[tested])
+    counted, cross_fitted = split.of_type(terms.objective), first.chosen_on_test or second.chosen_on_test
+    return from_credits((first.credits - second.credits)[:, counted], split.images[counted], cross_fitted)
+
+
+def compare(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None) -> Comparison | None:
+    """The gain, and beside it Shrestha et al.'s measures, which take the picks as they are."""
+    gain, (first, second) = gain_of(first, second, terms, split), paired(first, second)
+    if gain is None or split is None:
+        return gain and Comparison(gain)
+    counted, ones, others = split.of_type(terms.objective), split.credits_of(first.rows), split.credits_of(second.rows)
+    one, other, fixed = ones.mean(axis=0), others.mean(axis=0), not (first.chosen_on_test or second.chosen_on_test)
     return Comparison(
-        seeds=over_seeds((ones - others)[:, counted].mean(axis=1, dtype=float)),
-        images=split.bootstrap.mean(ones.mean(axis=0) - others.mean(axis=0), counted),
-        welch_p=welch(ones.mean(axis=0)[counted], others.mean(axis=0)[counted]),
+        gain,
+        images=split.bootstrap.mean(one - other, counted) if fixed else gain.images,
+        welch_p=welch(one[counted], other[counted]),
         overlap=overlap(ones[:, counted], others[:, counted]),
     )
-
-
-def reference(study: Study, method: str) -> pd.DataFrame:
-    """What a method's gain is measured from: the baseline's honest pick or, failing that, its own zero rung."""
-    if study.baseline:
-        return by_seed(study, study.picked("in_domain", study.baseline))
-    return by_seed(study, study.controls[study.controls["method"] == method])
-
-
-def probes(study: Study, rows: pd.DataFrame) -> dict[int, Probe]:
-    """By seed, for the rows' trials at the nearest epoch whose weights were kept."""
-    found = {
-        seed: study.records.sighted.probe(row.trial, study.kept_epoch(row.trial, row.epoch))
-        for seed, row in rows.iterrows()
-    }
-    return {seed: probe for seed, probe in found.items() if probe}
-
-
-def rung(study: Study, method: str, strength: float | None) -> pd.DataFrame:
-    """Its final epochs, `by_seed`."""
-    rungs = study.final_rungs[study.final_rungs["method"] == method]
-    return by_seed(study, rungs if strength is None else rungs[rungs["strength"] == strength])
-
-
-def cue_variants(study: Study, method: str) -> dict[str, str]:
-    """The entries that differ from this one in nothing but their kind of cues, by that kind."""
-
-    def identity(label: str) -> object:
-        facts = study.manifest.methods[label]
-        return facts.name, facts.settings | {"cues": None}, study.settings.methods[label].epochs
-
-    siblings = [label for label in study.methods if identity(label) == identity(method)]
-    return {study.manifest.methods[label].settings.get("cues", ""): label for label in siblings}

@@ -23,7 +23,7 @@ def with_fronts(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def attainment(points: pd.DataFrame) -> pd.DataFrame:
-    """At each in-domain score: the OOD score that `every` seed, the `median` one and the `best` one reach."""
+    """At each in-domain score: the OOD score that `every` seed and the `best` one reach, and their `median`."""
     parts = [pd.DataFrame(columns=["method", "in_domain", "every", "median", "best"])]
     for method, front in points[points["on_front"]].groupby("method", sort=False):
         levels = np.unique(front["in_domain"])
@@ -32,7 +32,7 @@ def attainment(points: pd.DataFrame) -> pd.DataFrame:
             for _, own in front.groupby("seed")
         ]
         ranked = np.sort(reached, axis=0)
-        bands = {"every": ranked[0], "median": ranked[len(ranked) // 2], "best": ranked[-1]}
+        bands = {"every": ranked[0], "median": np.median(ranked, axis=0), "best": ranked[-1]}
         parts.append(pd.DataFrame({"method": method, "in_domain": levels, **bands}).replace(-np.inf, np.nan))
     return pd.concat(parts[1:] or parts, ignore_index=True)
 

@@ -34,12 +34,12 @@ def replay(
 
 def _late_changes(history: Sequence[Revision], method: str, seed: int) -> list[tuple[int, str]]:
     """The revision and key of each change to this method and seed that was made once sealed scores existed."""
-    own = [f"methods.{method}{key}" for key in ("", ".ladder", ".refine", ".trials")]
+    shared = "search_seeds", "sampler", "shared_draws", "prune", "tolerance"
 
     def concerns(change: Change) -> bool:
         if change.key == "seeds":
             return seed not in change.before
-        return change.key in (*own, "search_seeds", "prune", "tolerance")
+        return change.key in shared or f"{change.key}.".startswith(f"methods.{method}.")
 
     return [
         (number, change.key)

@@ -19,6 +19,7 @@ class Terms:
     published_strength: float | None
     test: str
     zero_is_plain: bool = True
+    imported: bool = False
 
 
 class Candidates:
@@ -39,35 +40,53 @@ def in_domain(candidates: BlindCandidates, terms: Terms) -> int:
     return _best(candidates.table[f"val_{terms.objective}"], "no epoch has finished")
 
 
-def last_epoch(candidates: BlindCandidates, terms: Terms) -> int:
-    finals = candidates.table[candidates.table["final"]]
-    return _best(finals[f"val_{terms.objective}"], "no trial has finished")
-
-
 def tolerance(candidates: BlindCandidates, terms: Terms) -> int:
-    rungs = _finished_rungs(candidates)
-    scores = rungs[f"val_{terms.objective}"]
-    return _best(rungs["strength"].fillna(0)[scores >= scores.max() - terms.tolerance], "no rung has finished")
+    scores = candidates.table[f"val_{terms.objective}"]
+    strengths = candidates.table["strength"].fillna(0)
+    return _best(strengths[scores >= scores.max() - terms.tolerance], "no rung has finished")
 
 
 def balanced(candidates: BlindCandidates, terms: Terms) -> int:
-    return _best(candidates.table["val_balanced"], "no epoch has finished")
+    return _best(candidates.table["val_balanced"], "there is no val_balanced score")
 
 
-def published(candidates: BlindCandidates, terms: Terms) -> int:
-    rungs = _finished_rungs(candidates)
-    if terms.published_strength is None:
-        return _best(rungs["epoch"], "its rung has not finished")
-    wanted = rungs[rungs["strength"] == terms.published_strength]
-    return _best(wanted["epoch"], f"no finished rung has the published strength {terms.published_strength:g}")
+def latest(candidates: BlindCandidates, terms: Terms) -> int:
+    return _best(candidates.table["epoch"], "no epoch has finished")
 
 
 def oracle(candidates: Candidates, terms: Terms) -> int:
     return _best(candidates.table[f"{terms.test}_{terms.objective}"], "nothing has been scored")
 
 
-def _finished_rungs(candidates: BlindCandidates) -> pd.DataFrame:
-    return candidates.table[candidates.table["rung"] & candidates.table["final"]]
+def _every_epoch(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    return _some(table, "no epoch has finished")
+
+
+def _final_epochs(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    return _some(table[table["final"]], "no trial has finished")
+
+
+def _final_rungs(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    return _some(table[table["rung"] & table["final"]], "it has no finished rung")
+
+
+def _published_rung(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    if terms.imported:
+        raise NoPickError("the published settings of imported runs are not known")
+    rungs, strength = _final_rungs(table, terms), terms.published_strength
+    if strength is not None:
+        return _some(rungs[rungs["strength"] == strength], f"no finished rung has the published strength {strength:g}")
+    return rungs
+
+
+def _published_epochs(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    return table[table["trial"].isin(_published_rung(table, terms)["trial"])]
+
+
+def _some(rows: pd.DataFrame, otherwise: str) -> pd.DataFrame:
+    if rows.empty:
+        raise NoPickError(otherwise)
+    return rows
 
 
 def _best(scores: pd.Series, otherwise: str) -> int:
@@ -78,40 +97,58 @@ def _best(scores: pd.Series, otherwise: str) -> int:
 
 @dataclass(frozen=True)
 class Rule:
+    among: Callable[[pd.DataFrame, Terms], pd.DataFrame]  # The candidates that it considers.
+    blindly: Callable[[BlindCandidates, Terms], int] | None  # How it picks one; None for the best test score.
     picks: str
     standing: str
-    assumes: str
-    reads_test: bool
-    choose: Callable[[pd.DataFrame, Terms], int]
+    assumes: str = "nothing"
 
+    @property
+    def reads_test(self) -> bool:
+        return self.blindly is None
 
-def _blind(rule: Callable[[BlindCandidates, Terms], int], picks: str, standing: str, assumes: str = "nothing") -> Rule:
-    return Rule(picks, standing, assumes, False, lambda table, terms: rule(BlindCandidates(table), terms))
+    def choose(self, table: pd.DataFrame, terms: Terms) -> int:
+        if self.blindly is None:
+            return oracle(Candidates(self.among(table, terms)), terms)
+        return self.blindly(BlindCandidates(self.among(BlindCandidates(table).table, terms)), terms)
 
 
 RULES = {
-    "in_domain": _blind(in_domain, "the best val score", "the honest pick, and the study's result"),
-    "last_epoch": _blind(last_epoch, "the best val score among final epochs", "blind"),
-    "tolerance": _blind(
+    "in_domain": Rule(_every_epoch, in_domain, "the best val score", "the honest pick, and the study's result"),
+    "last_epoch": Rule(_final_epochs, in_domain, "the best val score among final epochs", "blind"),
+    "tolerance": Rule(
+        _final_rungs,
         tolerance,
         "the strongest rung whose final val score is within the tolerance of the best rung's",
         "blind, if the tolerance was set before any sealed score existed",
         "that a stronger regularizer helps under the shift",
     ),
-    "balanced": _blind(
-        balanced, "the best val score averaged over answers", "blind", "that only the answers' frequencies shift"
+    "balanced": Rule(
+        _every_epoch,
+        balanced,
+        "the best val score averaged over answers",
+        "blind",
+        "that only the answers' frequencies shift",
     ),
-    "published": _blind(
-        published,
+    "published": Rule(
+        _published_rung,
+        latest,
         "the rung at the published strength, at its final epoch",
         "blind here, but most papers chose their settings on the test set",
         "a shift like VQA-CP's",
     ),
+    "published_oracle": Rule(
+        _published_epochs,
+        None,
+        "the rung at the published strength, at the epoch with the best test score",
+        "what Teney et al. and Shrestha et al. report, and not blind",
+        "the very shift that it is tested on",
+    ),
     "oracle": Rule(
+        _every_epoch,
+        None,
         "the best test score",
         "the test-set pick: the flawed practice, shown for comparison only",
         "the very shift that it is tested on",
-        True,
-        lambda table, terms: oracle(Candidates(table), terms),
     ),
 }

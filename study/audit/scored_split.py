@@ -1,7 +1,7 @@
 """A test split, question by question."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from study.audit.statistics import ImageBootstrap, Scores
+from study.audit.statistics import CrossFit, ImageBootstrap, Scores
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,11 @@ class ScoredSplit:
     credits: Callable[[str, int], Scores]  # The points that a trial's epoch earns on each question.
     predictions: Callable[[str, int], NDArray[Any]]  # What it answers to each, as places in `answers`.
     answers: NDArray[np.object_]
+    _fitted: dict[object, Scores] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def images(self) -> NDArray[np.intp]:
+        return np.asarray(self.questions["image"].factorize()[0])
 
     @cached_property
     def bootstrap(self) -> ImageBootstrap:
@@ -30,3 +35,12 @@ class ScoredSplit:
     def credits_of(self, rows: pd.DataFrame) -> Scores:
         """Candidates × questions."""
         return np.array([self.credits(row.trial, row.epoch) for row in rows.itertuples()])
+
+    def cross_fitted(self, rows: pd.DataFrame, objective: str) -> Scores:
+        """Each question's credit if the test set chooses among these candidates, but without that question's image."""
+        keys = tuple(zip(rows["trial"], rows["epoch"], strict=True))
+        if (keys, objective) not in self._fitted:
+            cross_fit = CrossFit(self.images, self.of_type(objective))
+            fitted = cross_fit.scores(len(keys), lambda index: self.credits(*keys[index]))
+            self._fitted[keys, objective] = fitted.astype(np.float32)
+        return self._fitted[keys, objective]

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from study.audit.gain import Gain, from_credits
 from study.audit.rules import RULES, Terms
 from study.audit.scored_split import ScoredSplit
-from study.audit.statistics import CrossFit, Estimate, best_so_far, expected_by_budget
+from study.audit.statistics import Estimate, best_so_far, expected_by_budget
 
 TOLERANCES = 0, 0.5, 1, 2, 5, 10, 20, 50
 
@@ -18,9 +19,9 @@ class GapParts:
     method: str
     # A row per seed: gap, luck, tuning, cross_fitted, price, epoch_alone, configuration_alone.
     seeds: pd.DataFrame
-    # With the picks held fixed and averaged over seeds.
+    # Averaged over seeds. None with scores alone.
     cross_fitted: Estimate | None
-    tuning: Estimate | None
+    tuning: Gain | None
 
 
 def gaps(picks: pd.DataFrame, test: str, objective: str, answer_types: Sequence[str]) -> pd.DataFrame:
@@ -36,40 +37,49 @@ def gaps(picks: pd.DataFrame, test: str, objective: str, answer_types: Sequence[
 
 
 def gap_parts(
-    table: pd.DataFrame, picks: pd.DataFrame, gaps: pd.DataFrame, split: ScoredSplit, test: str, objective: str
+    table: pd.DataFrame, picks: pd.DataFrame, gaps: pd.DataFrame, split: ScoredSplit | None, test: str, objective: str
 ) -> list[GapParts]:
-    """For each method that had more than one candidate to choose from."""
-    tested, counted = f"{test}_{objective}", split.of_type(objective)
-    cross_fit = CrossFit(split.questions["image"], counted)
-    found = []
+    """For each method that had more than one candidate to choose from. Luck and tuning need the `split`."""
+    tested, found = f"{test}_{objective}", []
     for method, own in gaps.groupby("method", sort=False):
         scored = table[(table["method"] == method) & table[tested].notna()]
         if len(scored) == len(own):
             continue
-        honest = picks[(picks["rule"] == "in_domain") & (picks["method"] == method)].set_index("seed").loc[own["seed"]]
-        rows, fitted = [], []
-        for gap in own.itertuples():
-            candidates, pick = scored[scored["seed"] == gap.seed], honest.loc[gap.seed]
-            keys = list(zip(candidates["trial"], candidates["epoch"], strict=True))
-            fitted.append(cross_fit.scores(len(keys), lambda index: split.credits(*keys[index])))  # noqa: B023
-            tuning = (fitted[-1] - split.credits(pick["trial"], pick["epoch"]))[counted].mean()
-            at_best_val = candidates.loc[candidates.groupby("trial")[f"val_{objective}"].idxmax()]
-            rows.append(
-                {
-                    "seed": gap.seed,
-                    "gap": gap.gap,
-                    "luck": gap.gap - tuning,
-                    "tuning": tuning,
-                    "cross_fitted": pick[tested] + tuning,
-                    "price": gap.price,
-                    "epoch_alone": candidates.loc[candidates["trial"] == pick["trial"], tested].max() - pick[tested],
-                    "configuration_alone": at_best_val[tested].max() - pick[tested],
-                }
-            )
-        mean = np.mean(fitted, axis=0)
-        gained = mean - split.credits_of(honest).mean(axis=0)
-        found.append(GapParts(method, pd.DataFrame(rows), *(split.bootstrap.mean(x, counted) for x in (mean, gained))))
+        seeds = own.set_index("seed")[["gap", "price"]]
+        honest = picks[(picks["rule"] == "in_domain") & (picks["method"] == method)].set_index("seed").loc[seeds.index]
+        same_trial = scored[scored["trial"].isin(honest["trial"])]
+        at_best_val = scored.loc[scored.groupby("trial")[f"val_{objective}"].idxmax()]
+        for name, rows in (("epoch_alone", same_trial), ("configuration_alone", at_best_val)):
+            seeds[name] = rows.groupby("seed")[tested].max() - honest[tested]
+        cross_fitted, tuning = None, None
+        if split:
+            counted, fitted = split.of_type(objective), (honest_credits := split.credits_of(honest))
+            # Where the test set agrees with val in every seed there is no gap, and so nothing to take apart.
+            if chose := bool(seeds["gap"].any()):
+                fitted = np.array([split.cross_fitted(scored[scored["seed"] == s], objective) for s in seeds.index])
+            cross_fitted = from_credits(fitted[:, counted], split.images[counted], chose).images
+            tuning = from_credits((fitted - honest_credits)[:, counted], split.images[counted], chose)
+        seeds["tuning"] = tuning.seeds.points if tuning else np.nan
+        seeds = seeds.assign(luck=seeds["gap"] - seeds["tuning"], cross_fitted=honest[tested] + seeds["tuning"])
+        found.append(GapParts(method, seeds.reset_index(), cross_fitted, tuning))
     return found
+
+
+def transfer(table: pd.DataFrame, honest: pd.DataFrame, tests: Sequence[str], objective: str) -> pd.DataFrame:
+    """For each method, seed and test set that a pick is `chosen_on`: its scores on all, less the honest pick's."""
+    keys, scores, parts = ["method", "seed"], [f"{test}_{objective}" for test in tests], []
+    table, honest = (rows.reindex(columns=keys + scores) for rows in (table, honest))
+    for test, score in zip(tests, scores, strict=True):
+        picks = table.loc[table.dropna(subset=score).groupby(keys)[score].idxmax()].set_index(keys)
+        parts.append((picks - honest.set_index(keys).reindex(picks.index)).assign(chosen_on=test).reset_index())
+    return pd.concat(parts, ignore_index=True)
+
+
+def given(table: pd.DataFrame) -> pd.DataFrame:
+    """For each method and seed: its `trials`, the most `epochs` of any, its `candidates` and its `seconds`."""
+    seeds = table.groupby(["method", "seed"], sort=False)
+    counts = seeds.agg(trials=("trial", "nunique"), epochs=("epoch", "max"), candidates=("epoch", "size"))
+    return counts.assign(seconds=seeds["seconds"].sum(min_count=1)).reset_index()
 
 
 def budget_curves(searched: pd.DataFrame, test: str, objective: str, in_order: bool) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Intervals and tests. Two kinds of uncertainty are kept apart: training (seeds) and test sampling (images)."""
+"""Intervals and tests. Two kinds of uncertainty are named apart: training (seeds) and test sampling (images)."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -21,11 +21,21 @@ class Estimate:
     """A mean with its 95% interval and two-sided p-value against zero, where those exist."""
 
     value: float
-    interval: Literal["seeds", "images"] | None = None
+    interval: Literal["seeds", "images", "seeds and images"] | None = None
     low: float | None = None
     high: float | None = None
     p: float | None = None
     points: tuple[float, ...] = ()  # The seeds' own values.
+
+    @property
+    def is_positive(self) -> bool:
+        """Whether its whole interval is."""
+        return self.low is not None and self.low > 0
+
+    @property
+    def deviation(self) -> float | None:
+        """The seeds' standard deviation."""
+        return float(np.std(self.points, ddof=1)) if len(self.points) > 1 else None
 
 
 def over_seeds(values: Iterable[float]) -> Estimate | None:

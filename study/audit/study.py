@@ -1,24 +1,30 @@
 """A study's records as seen from one test split: it hands them to the audit's functions, and keeps the results."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
-from study.audit import selection
+from study.audit import answers, selection
+from study.audit.comparison import Picked, pick
 from study.audit.picks import replay
 from study.audit.rules import RULES, Terms
 from study.audit.scored_split import ScoredSplit
 from study.store.records import Records
-from study.store.sighted import score_columns
+from study.store.sighted import Probe, score_columns
 from vqa_data.accuracy import in_display_order
 from vqa_data.errors import InputError, suggestion
 
 OOD_TEST = "ood_test"
+NEEDS_PREDICTIONS = "it needs each checkpoint's answers question by question, and this study has scores alone"
 
 
 class Study:
+    probed_test = OOD_TEST
+
     def __init__(self, records: Records, test: str = OOD_TEST) -> None:
         self.records, self.test = records, test
         self.manifest, self.progress, self.table = records.manifest, records.progress, records.table
@@ -26,7 +32,10 @@ class Study:
         self.name, self.objective = self.settings.name, self.settings.objective
         self.methods = list(self.settings.methods)
         self.trials = {trial.trial: trial for trial in self.progress.trials}
-        if test not in (sealed := self.manifest.data.sealed_splits):
+        self._chosen: dict[object, Picked] = {}
+        sealed = self.manifest.data.sealed_splits
+        self.tests = [name for name in sealed if name != "id_test"]
+        if test not in sealed:
             raise InputError(f"{self.name} has no test set '{test}'. {suggestion(test, sealed)}")
 
     @classmethod
@@ -68,6 +77,8 @@ class Study:
 
     @cached_property
     def baseline(self) -> str | None:
+        if self.manifest.imported:
+            return self.manifest.imported.baseline
         plain = [label for label, facts in self.manifest.methods.items() if facts.name == "butd"]
         return "butd" if "butd" in plain else next(iter(plain), None)
 
@@ -78,7 +89,9 @@ class Study:
     @cached_property
     def split(self) -> ScoredSplit:
         records, questions = self.records, self.records.questions(self.test)
-        rows = slice(None) if self.settings.questions == "all" else questions.index.to_numpy()
+        rows = questions.index.to_numpy()
+        if np.array_equal(rows, np.arange(len(rows))):  # A slice copies nothing.
+            rows = slice(len(rows))
         return ScoredSplit(
             questions,
             lambda trial, epoch: records.sighted.credits(trial, epoch, self.test)[rows],
@@ -87,12 +100,41 @@ class Study:
         )
 
     @property
+    def split_if_any(self) -> ScoredSplit | None:
+        """None where nothing is known question by question."""
+        imported = self.manifest.imported
+        return self.split if self.is_scored and (not imported or imported.has_predictions) else None
+
+    def constant_score(self, answer_type: str) -> float:
+        return answers.constant_score(self.split, answer_type)
+
+    @property
     def picks(self) -> pd.DataFrame:
         return self._replayed[0]
 
     def picked(self, rule: str, method: str | None = None) -> pd.DataFrame:
         picks = self.picks[self.picks["rule"] == rule]
         return picks if method is None else picks[picks["method"] == method]
+
+    def picks_at(self, method: str, rule: str, strength: float | None) -> pd.DataFrame:
+        """`picked`, as if the method had only its rung at this `strength`, and that were the published one."""
+        candidates, terms = self._candidates(method, strength)
+        picks = replay(candidates, {method: terms})[0]
+        return picks[picks["rule"] == rule]
+
+    def chosen(self, method: str, rule: str, strength: float | None = None) -> Picked:
+        """The same picks, ready to be compared."""
+        if (key := (method, rule, strength)) not in self._chosen:
+            candidates, terms = self._candidates(method, strength)
+            self._chosen[key] = pick(candidates, RULES[rule], terms, self.split_if_any)
+        return self._chosen[key]
+
+    def reference(self, method: str, rule: str) -> Picked:
+        """What a method's gain is measured from: the baseline or, failing that, its own zero rung."""
+        if self.baseline:
+            return self.chosen(self.baseline, rule)
+        zero = self.chosen(method, rule, 0)
+        return zero if self.manifest.methods[method].zero_is_plain else zero.of_seeds(pd.Index([]))
 
     def why_no_pick(self, method: str, rule: str) -> str:
         if RULES[rule].reads_test and not self.is_scored:
@@ -105,11 +147,35 @@ class Study:
 
     @cached_property
     def gap_parts(self) -> list[selection.GapParts]:
-        return selection.gap_parts(self.table, self.picks, self.gaps, self.split, self.test, self.objective)
+        return selection.gap_parts(self.table, self.picks, self.gaps, self.split_if_any, self.test, self.objective)
+
+    @cached_property
+    def transfer(self) -> pd.DataFrame:
+        return selection.transfer(self.table, self.picked("in_domain"), self.tests, self.objective)
 
     @cached_property
     def final_rungs(self) -> pd.DataFrame:
         return self.table[self.table["rung"] & self.table["final"]].sort_values("strength", kind="stable")
+
+    def rungs(self, method: str, strength: float | None = None) -> pd.DataFrame:
+        """Their scored final epochs, by seed."""
+        rungs = self.final_rungs[self.final_rungs["method"] == method].dropna(subset=self.tested("all"))
+        return (rungs if strength is None else rungs[rungs["strength"] == strength]).set_index("seed")
+
+    def probes(self, rows: pd.DataFrame) -> dict[int, Probe]:
+        """Of those rows, by seed, whose own epoch was probed."""
+        found = {row.Index: self.records.sighted.probe(row.trial, row.epoch) for row in rows.itertuples()}
+        return {seed: probe for seed, probe in found.items() if probe}
+
+    def cue_variants(self, method: str) -> dict[str, str]:
+        """The entries that differ from this one in nothing but their kind of cues, by that kind."""
+
+        def identity(label: str) -> object:
+            facts = self.manifest.methods[label]
+            return facts.name, facts.settings | {"cues": None}, self.settings.methods[label].epochs
+
+        siblings = [label for label in self.methods if identity(label) == identity(method)]
+        return {self.manifest.methods[label].settings.get("cues", ""): label for label in siblings}
 
     @cached_property
     def controls(self) -> pd.DataFrame:
@@ -124,12 +190,17 @@ class Study:
         kept = rows["epoch"].max(), rows.loc[rows[f"val_{self.objective}"].idxmax(), "epoch"]
         return int(min(kept, key=lambda other: abs(other - epoch)))
 
+    def terms(self, method: str) -> Terms:
+        facts = self.manifest.methods[method]
+        strength, imported = facts.published.get("strength"), bool(self.manifest.imported)
+        return Terms(self.objective, self.settings.tolerance, strength, self.test, facts.zero_is_plain, imported)
+
+    def _candidates(self, method: str, strength: float | None) -> tuple[pd.DataFrame, Terms]:
+        rows, terms = self.table[self.table["method"] == method], self.terms(method)
+        if strength is None:
+            return rows, terms
+        return rows[rows["rung"] & (rows["strength"] == strength)], replace(terms, published_strength=strength)
+
     @cached_property
     def _replayed(self) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:
-        terms = {
-            label: Terms(
-                self.objective, self.settings.tolerance, facts.published.get("strength"), self.test, facts.zero_is_plain
-            )
-            for label, facts in self.manifest.methods.items()
-        }
-        return replay(self.table, terms, self.manifest.history)
+        return replay(self.table, {label: self.terms(label) for label in self.methods}, self.manifest.history)

@@ -5,28 +5,47 @@ import shutil
 import sys
 from pathlib import Path
 
+from study.audit.claims import claims_of, verdicts_on
 from study.audit.study import Study
-from study.report.formats.text import print_block, stdout_console
+from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
+from study.report.sections.gains import verdict_notes
 from study.report.sections.picks import headline
 from study.tracking.mirror import tracking_uri, without_secrets
 
+_INDENT = 12
 
-def show_outcome(path: Path) -> None:
-    study, console = Study.open(path), stdout_console()
-    for note in notes(study):
-        print_block(note, console)
-    print_block(headline(study), console)
-    uri = tracking_uri(study.records.folder)
+
+def show_outcome(path: Path, blind: bool = False) -> None:
+    """With `blind`, nothing that follows from sealed answers."""
+    study, console = Study.open(path, blind=blind), stdout_console()
+    verdicts = verdict_notes(study, verdicts_on(claims_of(study, "oracle"))) if study.is_scored else []
+    for block in [*verdicts, headline(study), *notes(study)]:
+        print_block(block, console)
     folder = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
-    goodhart, mlflow = _program("goodhart"), _program("mlflow")
-    print(f"\nReport:     {goodhart} report {folder}\nDashboard:  {goodhart} dashboard {folder}")
+    print()
+    for command in ("report", "dashboard"):
+        _print_command(command.title(), _program("goodhart"), command, folder)
+    if study.manifest.imported and not study.records.sighted.mlflow():
+        return
+    uri = tracking_uri(study.records.folder)
     if uri.startswith("http"):
-        print(f"MLflow:     {without_secrets(uri, uri)}")
+        _print_command("MLflow", without_secrets(uri, uri))
     else:
         store = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
-        quiet = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI="
-        print(f"MLflow:     {quiet} {mlflow} ui --backend-store-uri {store}")
+        quiet = "MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI="
+        _print_command("MLflow", *quiet, _program("mlflow"), "ui", "--backend-store-uri", store)
+
+
+def _print_command(title: str, first: str, *words: str) -> None:
+    """Continued as a shell would read it. A word that is longer than a line stays whole."""
+    lines = [f"{title + ':':<{_INDENT}}{first}"]
+    for word in words:
+        if len(f"{lines[-1]} {word} \\") <= WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word.rjust(min(len(word) + _INDENT, WIDTH - 2)))
+    print(" \\\n".join(lines))
 
 
 def _program(name: str) -> str:

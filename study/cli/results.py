@@ -36,17 +36,23 @@ def report(
     figures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save each figure here, as SVG, PNG and PDF.")
     ] = None,
-    check: Annotated[
-        Rule, typer.Option(help="The rule whose picks are put to the checks on whether a gain is real.")
-    ] = "oracle",
+    check: Annotated[Rule, typer.Option(help="The rule whose picks get the verdicts and the checks.")] = "oracle",
+    test: Annotated[str, typer.Option(metavar="NAME", help="The test set or slice to audit.")] = "ood_test",
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this table, by its key in the JSON, such as headline.")
+    ] = None,
+    spread: Annotated[
+        Literal["interval", "sd"], typer.Option(help="What follows ±: a 95% interval, or the standard deviation.")
+    ] = "interval",
 ) -> None:
-    """Show each rule's picks, what test-set selection buys, and whether the gains are real."""
+    """Show whether the gains are real, each rule's picks, and what test-set selection buys."""
     from study.audit.study import Study
     from study.report.building import build_report
     from study.report.formats.figures import save_figures
 
-    document = build_report(Study.open(folder), check)
-    show_document(document, output)
+    document = build_report(Study.open(folder, test), check)
+    shown = document if table is None else document.only(table)
+    show_document(shown.with_deviations() if spread == "sd" else shown, output)
     if figures:
         print(f"Saved {save_figures(document, figures)} figures in {figures}.", file=sys.stderr)
 

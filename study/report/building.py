@@ -1,39 +1,46 @@
 """Puts the sections together."""
 
-from study.audit.checks import Claim, checked_methods, run_checks
+from dataclasses import asdict
+
+from study.audit.claims import claims_of, verdicts_on
 from study.audit.study import Study
 from study.report.document import Document, Note, Section
-from study.report.sections import fronts, gains, leaderboard, picks, selection, shrestha, teney
-from study.report.sections.conditions import notes
+from study.report.sections import conditions, fronts, gains, leaderboard, picks, selection, shrestha, teney, test_sets
 
 
 def build_report(study: Study, checked_rule: str = "oracle") -> Document:
-    conditions, takeaway = notes(study), [Note(picks.takeaway(study))] if study.is_scored else []
-    sections = [Section("Result", [*conditions, picks.headline(study), *takeaway])]
+    notes, claims = conditions.notes(study), claims_of(study, checked_rule)
+    verdicts, takeaway = verdicts_on(claims), [Note(picks.takeaway(study))] if study.is_scored else []
     data = {
         "study": study.name,
         "data": study.manifest.data.description,
+        "test": study.test,
         "finished": study.progress.finished,
         "scored": study.is_scored,
-        "notes": [note.text for note in conditions],
+        "notes": [note.text for note in notes],
+        "verdicts": [asdict(verdict) for verdict in verdicts],
         "picks": picks.as_records(study.picks, study).to_dict("records"),
         "gaps": study.gaps.to_dict("records"),
     }
-    rules = [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study), *picks.further_tests(study)]
-    sections.append(Section("Selection rules", rules))
+    result = [picks.headline(study), *takeaway, *notes, conditions.given_table(study), *test_sets.split_check(study)]
+    sections = [Section("Result", result)]
+    if study.is_scored and study.settings.layout == "leaderboard":
+        sections.append(Section("Leaderboard", leaderboard.blocks(study, claims)))
+    sections.append(
+        Section("Selection rules", [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study)])
+    )
+    if further := test_sets.blocks(study):
+        sections.append(Section("Other test sets", further))
     if study.is_scored:
-        claimed = [Claim(study, method, checked_rule) for method in checked_methods(study)]
-        checks = [check for claim in claimed for check in run_checks(claim)]
-        data["checks"] = gains.check_records(checks)
+        data["checks"] = [asdict(check) for claim in claims for check in claim.checks]
         figures = [fronts.front_figure(study, kind) for kind in study.headline_types]
-        sections += [
+        sections = [
+            Section("Verdicts", gains.verdict_notes(study, verdicts)),
+            *sections,
             Section("Fronts", [*figures, fronts.front_table(study)]),
             Section("The selection gap", selection.blocks(study)),
-            Section("Is a gain real?", gains.blocks(study, claimed, checks)),
+            *([Section("Is a gain real?", gains.blocks(study, claims))] if claims else []),
         ]
-        if study.settings.layout == "leaderboard":
-            sections.insert(1, Section("Leaderboard", leaderboard.blocks(study, claimed, checks)))
-        elif study.settings.layout:
-            paper = {"teney-2020": teney, "shrestha-2020": shrestha}[study.settings.layout]
+        if paper := {"teney-2020": teney, "shrestha-2020": shrestha}.get(study.settings.layout or ""):
             sections.append(Section(f"In the layout of {paper.PAPER}", paper.blocks(study)))
     return Document(f"Study {study.name}", sections, data)

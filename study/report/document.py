@@ -1,32 +1,43 @@
 """A report's content, apart from any format. The dashboard draws the same tables and figures."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
 from typing import Any
 
 from study.audit.statistics import Estimate, over_seeds
+from vqa_data.errors import one_of
 
-SEEDS = "± is a 95% t-interval over the n seeds."
+SEEDS = "± is a 95% t-interval over the n seeds; two seeds are shown as their two values."
+DEVIATIONS = "± is the standard deviation over the n seeds."
 IMAGES = "[ ] is a 95% paired bootstrap interval over test images, with the picks held fixed."
+_P = "p"
 _DRAWING = Lock()
 
 
 @dataclass(frozen=True)
 class Number:
     estimate: Estimate
-    style: str = ".2f"
+    style: str = ".1f"
+    with_deviation: bool = False  # In place of an interval over seeds.
 
     def __str__(self) -> str:
         found = self.estimate
-        text = f"{found.value:z{self.style}}" if self.style[0] != "+" else f"{found.value:+z{self.style[1:]}}"
+        if self.style == _P:
+            return "<0.001" if found.value < 0.001 else f"{found.value:.3f}"
+        plain = self.style.lstrip("+")
+        signed = self.style.removesuffix(plain) + f"z{plain}"
+        text = f"{found.value:{signed}}"
         if found.low is None or found.high is None:
             return text
-        plain = self.style.lstrip("+")
-        if found.interval == "seeds":
-            return f"{text} ± {found.high - found.value:{plain}}"
-        return f"{text} [{found.low:z{plain}}, {found.high:z{plain}}]"
+        if found.interval != "seeds":
+            return f"{text} [{found.low:z{plain}}, {found.high:z{plain}}]"
+        if self.with_deviation:
+            return f"{text} ± {found.deviation:{plain}}"
+        if len(found.points) == 2:  # Their interval would be over six times their distance to each side.
+            return ", ".join(f"{point:{signed}}" for point in found.points)
+        return f"{text} ± {found.high - found.value:{plain}}"
 
 
 @dataclass(frozen=True)
@@ -37,18 +48,18 @@ class Missing:
 Cell = str | Number | Missing
 
 
-def number(value: Estimate | float | None, why_not: str, style: str = ".2f") -> Cell:
+def number(value: Estimate | float | None, why_not: str, style: str = ".1f") -> Cell:
     if value is None or value != value:
         return Missing(why_not)
     return Number(value if isinstance(value, Estimate) else Estimate(float(value)), style)
 
 
-def mean(values: Iterable[float], why_not: str, style: str = ".2f") -> Cell:
+def mean(values: Iterable[float], why_not: str, style: str = ".1f") -> Cell:
     return number(over_seeds(values), why_not, style)
 
 
 def p_value(p: float | None, why_not: str) -> Cell:
-    return number(p, why_not, ".1e" if p and p < 0.001 else ".3f")
+    return number(p, why_not, _P)
 
 
 def seeds(count: int) -> str:
@@ -82,6 +93,10 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [any(not isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))]
+
+    def with_deviations(self) -> "Table":
+        rows = [[replace(c, with_deviation=True) if isinstance(c, Number) else c for c in row] for row in self.rows]
+        return replace(self, rows=rows, caption=self.caption.replace(SEEDS, DEVIATIONS))
 
     @property
     def _reasons(self) -> list[str]:
@@ -132,6 +147,18 @@ class Document:
     @property
     def figures(self) -> list[Figure]:
         return [block for section in self.sections for block in section.blocks if isinstance(block, Figure)]
+
+    def only(self, key: str) -> "Document":
+        """One of its tables, with no title above it."""
+        tables = {table.key: table for table in self.tables}
+        return Document("", [Section("", [tables[one_of("table", key, tables)]])])
+
+    def with_deviations(self) -> "Document":
+        sections = [
+            Section(section.title, [own.with_deviations() if isinstance(own, Table) else own for own in section.blocks])
+            for section in self.sections
+        ]
+        return replace(self, sections=sections)
 
 
 def figure_of(rows: Sized, why_empty: str, figure: Figure) -> Figure | Note:

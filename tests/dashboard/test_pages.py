@@ -127,7 +127,7 @@ def test_the_other_pages_show_the_reports_figures(page, report):
     expect(visit(page, "compare?published=true")).to_contain_text("Across degrees of shift")
     assert ["butd", "published, VQA-CP v2"] in [row[:2] for row in shown(page, "comparison")]
     main = visit(page, "search?searched=%3Cscript%3Ealert(1)%3C%2Fscript%3E")
-    expect(main).to_contain_text("PED-ANOVA")
+    expect(main).to_contain_text("Parameter importance needs")
     expect(visit(page, "studies")).to_contain_text("damaged cannot be shown")
     assert [row[0] for row in shown(page, "studies")] == ["a-finished", "a-finished/retrained", "unscored", "unstarted"]
 

@@ -14,7 +14,12 @@ from tests.commands import goodhart
 
 ARCHIVE = zipfile.ZipFile(Path(__file__).with_name("format-1.zip"))
 STUDY = "studies/frozen"
-CORRECTED = {}  # Tables whose released figures were wrong, and why. Their keys still stand.
+CORRECTED = {  # Tables whose released figures were wrong, and why. Their keys still stand.
+    "gains": "a test-set pick was held fixed, and compared with the baseline's honest pick",
+    "gap_parts": "intervals and p held the cross-fitted picks fixed and ignored seeds, and a gap of 0 had parts",
+    "three_issues": "the price compared a rung's final epoch with the baseline's best",
+    "grounding": "another epoch's weights stood in for a pick's own",
+}
 
 
 def printed(name):

@@ -61,7 +61,9 @@ def method_bars(table: pd.DataFrame, methods: Sequence[str], value: str, title: 
     )
     colour = by_method(methods, table["method"])["color"].legend(None)
     bars = base.mark_bar(opacity=0.8).encode(
-        alt.X(f"mean({value}):Q", title=title), colour, tooltip=_tooltip("method", f"mean({value}):Q")
+        alt.X(f"mean({value}):Q", title=f"{title}; bar: mean, ticks: seeds"),
+        colour,
+        tooltip=_tooltip("method", f"mean({value}):Q"),
     )
     return (bars + base.mark_tick(color=INK, thickness=2).encode(alt.X(f"{value}:Q"))).properties(
         width=WIDTH, height=alt.Step(26)

@@ -17,6 +17,10 @@ _MOST_FAINT = 1500
 _MOST_LABELLED_LADDERS = 6
 _FIELDS = ["method", "seed", "trial", "epoch", "strength", *AXES]
 _SIDES = {"above": (0, 1), "below": (0, -1), "right": (1, 0.4), "left": (-1.6, 0)}
+_KEY = (
+    "Ring: honest pick.   Arrowhead: test-set pick.   Points: checkpoints, faint where dominated.",
+    "Dotted path: the ladder, by strength.   Band and thin line: the seeds' fronts and their median.",
+)
 _LETTER = np.array([7, 13])  # Its rough size, in pixels.
 
 
@@ -58,10 +62,17 @@ def front_chart(study: Study, points: pd.DataFrame, answer_type: str, size: tupl
         .encode(angle=alt.Angle("angle:Q", scale=None)),
         plane.layer(honest.reset_index()).mark_point(size=260, strokeWidth=2.5, opacity=1),
         *_labels(plane, arrows, landmarks, ladders),
+        _key(size),
         _checkpoints(plane, points, clickable),
         width=size[0],
         height=size[1],
     )
+
+
+def _key(size: tuple[int, int]) -> Any:
+    """Under the axis, so that the figure can be read without its caption."""
+    text = alt.Chart(pd.DataFrame({"key": ["\n".join(_KEY)]})).mark_text(align="left", color=INK, lineBreak="\n")
+    return text.encode(alt.XValue(0), alt.YValue(size[1] + 52), alt.Text("key:N"))
 
 
 def _checkpoints(plane: _Plane, points: pd.DataFrame, clickable: bool) -> Any:
@@ -107,7 +118,7 @@ def _labels(plane: _Plane, arrows: pd.DataFrame, landmarks: pd.DataFrame, ladder
         gap = arrow.ood - arrow.from_ood
         ahead, behind = ("above", "below") if gap >= 0 else ("below", "above")
         whose = f"{arrow.method}, " if len(arrows) > len(COLOURS) else ""  # Colours repeat by then.
-        wanted.append((arrow.method, f"{whose}test-set pick: {gap:+.1f}", arrow.in_domain, arrow.ood, [ahead], True))
+        wanted.append((arrow.method, f"{whose}test-set pick: {gap:+z.1f}", arrow.in_domain, arrow.ood, [ahead], True))
         wanted.append((arrow.method, "honest pick", arrow.from_in_domain, arrow.from_ood, [behind], True))
     wanted += [(method, method, x, y, ["below", "above"], True) for method, x, y in landmarks.itertuples()]
     if ladders["method"].nunique() <= _MOST_LABELLED_LADDERS:

@@ -36,7 +36,8 @@ def _plain(cell: Cell) -> Any:
     if isinstance(cell, Number):
         found = cell.estimate
         interval = {"interval": found.interval, "low": found.low, "high": found.high}
-        return {"value": found.value, **interval, "p": found.p, "points": found.points, "text": str(cell)}
+        spread = {"p": found.p, "points": found.points, "sd": found.deviation}
+        return {"value": found.value, **interval, **spread, "text": str(cell)}
     return {"value": None, "reason": cell.reason} if isinstance(cell, Missing) else cell
 
 
@@ -62,6 +63,8 @@ def table_frame(table: Table) -> pd.DataFrame:
         columns[key] = [each.value for each in found] if numeric else cells
         if any(each.interval for each in found):
             columns |= {f"{key} low": [each.low for each in found], f"{key} high": [each.high for each in found]}
+        if any(isinstance(cell, Number) and cell.with_deviation and cell.estimate.points for cell in cells):
+            columns[f"{key} sd"] = [each.deviation for each in found]
     return pd.DataFrame(columns)
 
 
@@ -71,7 +74,12 @@ def table_csv(table: Table) -> str:
 
 
 def to_csv(document: Document) -> str:
-    """One long table: a line for each number, with the text cells of its row in `method` and `row`."""
+    """One long table: a line for each number, with the text cells of its row in `method` and `row`.
+
+    A table on its own keeps its columns.
+    """
+    if not document.title:
+        return "".join(map(table_csv, document.tables))
     lines: list[list[object]] = [["table", "method", "row", "column", "value", "low", "high", "interval", "note"]]
     for section in document.sections:
         lines += [["notes", *[None] * 7, block.text] for block in section.blocks if isinstance(block, Note)]

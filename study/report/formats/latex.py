@@ -12,6 +12,7 @@ _PREAMBLE = r"""\documentclass{article}
 \setlength{\parskip}{6pt}
 \setlength{\tabcolsep}{4pt}
 \begin{document}"""
+_PACKAGES = "fontenc (T1), amssymb, textcomp, array, booktabs, graphicx, longtable and rotating"
 # In characters.
 _PAGE_WIDTH, _WIDEST_UPRIGHT, _WIDEST_CELL = 112, 140, 26
 _ROWS_PER_FLOAT = 24
@@ -29,6 +30,9 @@ def escape(text: str) -> str:
 
 
 def to_latex(document: Document) -> str:
+    """Without a title, it is the tables alone, for a paper's `\\input`."""
+    if not document.title:
+        return "\n\n".join([f"% Needs the packages {_PACKAGES}.", *map(_table, document.tables)]) + "\n"
     parts = [_PREAMBLE, rf"\section*{{{escape(document.title)}}}"]
     for section in document.sections:
         parts.append(rf"\subsection*{{{escape(section.title)}}}")
@@ -36,9 +40,13 @@ def to_latex(document: Document) -> str:
             if isinstance(block, Note):
                 parts.append(escape(block.text))
             elif isinstance(block, Table):
-                parts += [_long_table(block)] if block.prose else _floats(block)
+                parts.append(_table(block))
         parts.append(r"\clearpage")
     return "\n\n".join([*parts, r"\end{document}"]) + "\n"
+
+
+def _table(table: Table) -> str:
+    return _long_table(table) if table.prose else "\n\n".join(_floats(table))
 
 
 def _row(cells: list[str]) -> str:

@@ -13,9 +13,9 @@ def escape(text: str) -> str:
 
 
 def to_markdown(document: Document) -> str:
-    parts = [f"# {escape(document.title)}"]
+    parts = [f"# {escape(document.title)}"] if document.title else []
     for section in document.sections:
-        parts.append(f"## {escape(section.title)}")
+        parts += [f"## {escape(section.title)}"] if section.title else []
         for block in section.blocks:
             if isinstance(block, Note):
                 parts.append(escape(block.text))

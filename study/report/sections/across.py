@@ -8,6 +8,7 @@ from study.audit.study import OOD_TEST, Study
 from study.report.charts.basic import lines, radar
 from study.report.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, number, seeds
 from study.report.published import published
+from study.report.sections.papers import published_name
 from study.report.sections.picks import marks, score, widest_gap
 from vqa_data.accuracy import USUAL_TYPES
 
@@ -22,7 +23,7 @@ def study_table(studies: Studies) -> Table:
         gaps, progress = widest_gap(study), study.progress
         lead = [name, study.manifest.data.description, study.records.state, f"{progress.ended} of {progress.planned}"]
         rows.append(
-            [*lead, "".join(gaps["method"][:1]), seeds(len(gaps)), mean(gaps["gap"], study.why_unscored, "+.2f")]
+            [*lead, "".join(gaps["method"][:1]), seeds(len(gaps)), mean(gaps["gap"], study.why_unscored, "+.1f")]
         )
     caption = (
         "The gap is the largest among the study's methods: "
@@ -116,5 +117,5 @@ def radar_figure(
 
 
 def _published(studies: Studies, method: str) -> list[float]:
-    names = [study.manifest.methods[method].name for study in studies.values() if method in study.methods]
-    return published()["test"].get(names[0], []) if names else []
+    entries = [published_name(study, method) for study in studies.values() if method in study.methods]
+    return published()["test"].get(entries[0], []) if len(set(entries)) == 1 else []

@@ -1,13 +1,20 @@
 """Under which conditions a study's results hold."""
 
+from collections import Counter
+
+from study.audit.selection import given
 from study.audit.study import Study
-from study.report.document import Note
+from study.report.document import Cell, Missing, Note, Table, number, seeds
+from study.store.manifest import Imported
 
 
 def notes(study: Study) -> list[Note]:
     settings, progress, data = study.settings, study.progress, study.manifest.data
-    sizes = ", ".join(f"{split} {size:,}" for split, size in data.sizes.items())
-    found = [f"Data: {data.description}. Questions: {sizes}. Model: {settings.model.hidden} units."]
+    sizes = ", ".join(f"{split} {size:,}" for split, size in data.sizes.items() if size)
+    described = f"Data: {data.description}." + f" Questions: {sizes}." * bool(sizes)
+    if imported := study.manifest.imported:
+        return [Note(text) for text in [described, *_import_notes(imported)]]
+    found = [f"{described} Model: {settings.model.description}."]
     if settings.questions != "all":
         found.append(f"Trained and scored on {settings.questions} questions alone.")
     if not progress.finished:
@@ -24,9 +31,52 @@ def notes(study: Study) -> list[Note]:
     return [Note(text) for text in [*found, *_search_notes(study), *_history_notes(study)]]
 
 
+def given_table(study: Study) -> Table:
+    counts, rows = given(study.table), list[list[Cell]]()
+    for method in study.methods:
+        own, why_not = counts[counts["method"] == method], "no epoch has finished"
+        pretrained = study.settings.pretrain.epochs if study.manifest.methods[method].fine_tunes else 0
+        before = Missing("not imported") if study.manifest.imported else number(pretrained, "not recorded", ".0f")
+        counted = [number(own[name].mean(), why_not, ".4g") for name in ("trials", "epochs", "candidates")]
+        minutes = number(own["seconds"].mean() / 60, "not imported" if study.manifest.imported else why_not)
+        rows.append([method, seeds(len(own)), *counted, before, minutes])
+    return Table(
+        "given",
+        "What each method was given",
+        "Means for one seed. Epochs are those of its longest trial, and a candidate is one epoch of one trial. More "
+        "candidates flatter a method. Minutes are those of training and evaluation, without the shared pretraining.",
+        ["Method", "Seeds", "Trials", "Epochs", "Candidates", "Pretrained epochs", "Minutes"],
+        rows,
+    )
+
+
+def _import_notes(imported: Imported) -> list[str]:
+    found = [
+        "These runs were imported. We did not see them trained, so we cannot vouch that they were blind: if test "
+        "scores steered training, stopping or which runs were kept, the honest pick is not honest and the gap is "
+        "too small."
+    ]
+    if imported.val_as_id_test:
+        found.append(
+            "No id_test was given, so val stands in for it. That flatters the winner, which was chosen on val, and "
+            "overstates the in-domain price of every other pick."
+        )
+    if not imported.has_predictions:
+        found.append(
+            "Only scores were imported. Intervals for test sampling, the gap's luck, a verdict of gain and most "
+            "checks would need each checkpoint's predictions and a data set."
+        )
+    return found
+
+
 def _search_notes(study: Study) -> list[str]:
     settings, facts = study.settings, study.manifest.methods
-    budgets = {label: entry.trials for label, entry in settings.methods.items() if facts[label].trains}
+    # From the trials that ran, which a later change to the study file cannot take back.
+    searched = Counter(trial.method for trial in study.trials.values() if trial.origin == "search")
+    budgets = {
+        label: max(searched[label], (entry.trials or 0) * len(settings.searching_seeds))
+        for label, entry in settings.methods.items()
+    }
     if set(settings.searching_seeds) == set(settings.seeds):
         found = [
             f"Every seed ran its own {'search' if any(budgets.values()) else 'rungs'}, scored on val_{study.objective}."
@@ -36,7 +86,9 @@ def _search_notes(study: Study) -> list[str]:
             f"Only seeds {settings.searching_seeds} searched, scored on val_{study.objective}. "
             "The others reran the rungs and that winner."
         ]
-    if study.baseline and budgets[study.baseline] != max(budgets.values(), key=lambda trials: trials or 0):
+    if settings.shared_draws and any(budgets.values()):
+        found.append("All methods got the same draws of the parameters that they share.")
+    if study.baseline and budgets[study.baseline] < max(budgets.values()):
         found.append("The baseline had fewer search trials than another method, which flatters that method.")
     lacking = sorted({own.name for own in facts.values() if own.uses_word_vectors})
     if lacking and not study.manifest.data.word_vector_width:

@@ -1,74 +1,88 @@
-"""Whether the gains are real: the checks, and Teney et al.'s three issues."""
+"""Whether the gains are real: the verdicts, the checks, and Teney et al.'s three issues."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
-from typing import Any
 
 import pandas as pd
 
-from study.audit.answers import histogram, predicted
-from study.audit.checks import Check, Claim
+from study.audit.answers import histogram, predicted, tested
+from study.audit.claims import Claim
+from study.audit.rules import RULES
 from study.audit.study import Study
+from study.audit.verdicts import Verdict
 from study.report.charts.basic import grouped_bars
 from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, mean, number, seeds
-from study.report.sections.differences import COMPARISON_COLUMNS, COMPARISON_METHOD, comparison_cells
+from study.report.sections.differences import COMPARISON_COLUMNS, COMPARISON_METHOD, against_both, comparison_cells
 from study.report.sections.grounding import grounding_table
 from study.report.sections.ladders import strength_figure
 
 
-def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> list[Block]:
-    if not claims:
-        return [Note("The study has no trained method besides the baseline.")]
-    return [
-        gain_table(study, claims),
-        check_table(claims[0].rule, checks),
-        strength_figure(study, study.methods),
-        issue_table(study, claims, checks),
-        grounding_table(study, claims[0].rule, study.methods),
-    ]
+def verdict_notes(study: Study, verdicts: Sequence[Verdict]) -> list[Note]:
+    if not verdicts:
+        return [Note("The study has no trained method besides the baseline, so there is no gain to judge.")]
+    rule = verdicts[0].rule
+    how = f"Both sides are picked by the rule {rule} and scored on {study.tested()}."
+    if RULES[rule].reads_test:
+        how += f" That rule reads the test set, so {_selection(study)}. `--check in_domain` judges the honest picks."
+    return [*(Note(f"{own.verdict.capitalize()}: {own.sentence}") for own in verdicts), Note(how)]
 
 
-def gain_table(study: Study, claims: Sequence[Claim]) -> Table:
+def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
+    found = [gain_table(study, claims), check_table(claims), strength_figure(study, study.methods)]
+    if study.manifest.imported:  # They declare nothing, and have no weights.
+        return found
+    return [*found, issue_table(study, claims), grounding_table(study, claims[0].rule, study.methods)]
+
+
+def _selection(study: Study) -> str:
+    if study.split_if_any:
+        return "each image is scored by the pick that was made without it"
+    return "its scores include luck, which only predictions would let us take out"
+
+
+def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -> Table:
+    """The corrections count all `claims`, also when `only` one method is shown."""
     cells = comparison_cells([claim.comparison or Missing(claim.why_not) for claim in claims])
+    together = against_both([claim.gain or Missing(claim.why_not) for claim in claims])
     others = [kind for kind in study.headline_types if kind != study.objective]
     rows = [
         [
             claim.method,
             *own[:2],
-            *(mean(claim.changes(study.tested(kind)), claim.why_not, "+.2f") for kind in others),
+            *both,
+            *(mean(claim.changes(study.tested(kind)), claim.why_not, "+.1f") for kind in others),
             *own[2:],
         ]
-        for claim, own in zip(claims, cells, strict=True)
+        for claim, own, both in zip(claims, cells, together, strict=True)
+        if only in (None, claim.method)
     ]
-    against = f"{study.baseline}'s honest pick" if study.baseline else "its own zero rung"
+    rule, against = claims[0].rule, f"{study.baseline}'s" if study.baseline else "that of its own zero rung"
+    selection = f"; {_selection(study)}" if RULES[rule].reads_test else ""
+    heads = ["Method", *COMPARISON_COLUMNS[:2], "Difference, by both", "p, by both"]
     return Table(
         "gains",
         "The gains that are checked",
-        f"Each method's {claims[0].rule} pick less {against}, on {study.tested()}. {COMPARISON_METHOD}",
-        ["Method", *COMPARISON_COLUMNS[:2], *(f"Difference on {kind}" for kind in others), *COMPARISON_COLUMNS[2:]],
+        f"Each method's {rule} pick less {against}, on {study.tested()}{selection}. By both, [ ] is the verdict's 95% "
+        f"interval, for seeds and test sampling together, and p has Holm's correction. {COMPARISON_METHOD}",
+        [*heads, *(f"Difference on {kind}" for kind in others), *COMPARISON_COLUMNS[2:]],
         rows,
     )
 
 
-def check_records(checks: Sequence[Check]) -> list[dict[str, Any]]:
-    keys = "method", "check", "verdict", "sentence", "figures"
-    return [dict(zip(keys, astuple(check), strict=True)) for check in checks]
-
-
-def check_table(rule: str, checks: Sequence[Check]) -> Table:
+def check_table(claims: Sequence[Claim]) -> Table:
+    checks = [check for claim in claims for check in claim.checks]
     return Table(
         "checks",
         "Checks",
-        f"On the {rule} picks, as means over the seeds of the table of gains, without intervals. "
-        "The verdict is 'no gain' where the interval over images does not lie above zero.",
+        f"On the {claims[0].rule} picks, as means over the seeds of the table of gains, without intervals. "
+        "A check says 'no gain' where test sampling alone can explain the difference.",
         ["Method", "Check", "Verdict", "Finding"],
         [[check.method, check.check.replace("_", " "), check.verdict, check.sentence] for check in checks],
         prose=True,
     )
 
 
-def issue_table(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> Table:
-    found = {(check.method, check.check): check for check in checks}
+def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
+    found = {(check.method, check.check): check for claim in claims for check in claim.checks}
 
     def figure(method: str, name: str, key: str, style: str) -> Cell:
         check = found[method, name]
@@ -80,9 +94,9 @@ def issue_table(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) 
             seeds(len(claim.picks)),
             "yes" if claim.facts.relies_on_split else "no",
             figure(claim.method, "inverted_priors", "negative", ".0f"),
-            mean(study.gaps.loc[study.gaps["method"] == claim.method, "gap"], claim.why_not, "+.2f"),
-            figure(claim.method, "retraining", "price", "+.2f"),
-            figure(claim.method, "retraining", "retrained_price", "+.2f"),
+            mean(study.gaps.loc[study.gaps["method"] == claim.method, "gap"], claim.why_not, "+.1f"),
+            figure(claim.method, "retraining", "price", "+.1f"),
+            figure(claim.method, "retraining", "retrained_price", "+.1f"),
         ]
         for claim in claims
     ]
@@ -98,8 +112,7 @@ def issue_table(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) 
 
 
 def histogram_figure(study: Study, question_type: str, picks: dict[str, pd.DataFrame]) -> Figure:
-    tested = study.split.questions.groupby(["question_type", "answer"]).size()
-    sources = {"train": study.records.priors["train"], study.test: tested}
+    sources = {"train": study.records.priors["train"], study.test: tested(study.split)}
     sources |= {name: predicted(study.split, rows) for name, rows in picks.items()}
     return Figure(
         "answers",

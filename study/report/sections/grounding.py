@@ -4,22 +4,23 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from study.audit.comparison import by_seed, probes
 from study.audit.study import Study
 from study.report.document import SEEDS, Cell, Table, mean, seeds
 from study.report.sections.picks import score
 
-NOT_PROBED = "not probed, or no test question has a cue"
+NOT_PROBED = "not probed at its own epoch, or no test question has a cue"
 
 
 def grounding(study: Study, method: str, rule: str) -> pd.DataFrame:
     """`cpig` and `spearman` by seed and cue set: the method's own or, if it uses none, each."""
     own = study.manifest.methods[method].cue_set
+    picks = study.picked(rule, method).set_index("seed")
+    probes = study.probes(picks)
     rows = [
         (method, seed, name, found.cpig, found.spearman)
-        for seed, probe in probes(study, by_seed(study, study.picked(rule, method))).items()
+        for seed, probe in probes.items()
         for name, found in probe.grounding.items()
-        if own in (None, name)
+        if own in (None, name) and len(probes) == len(picks)
     ]
     return pd.DataFrame(rows, columns=["method", "seed", "cue_set", "cpig", "spearman"]).astype(
         {"cpig": float, "spearman": float}
@@ -44,7 +45,7 @@ def grounding_table(study: Study, rule: str, methods: Sequence[str]) -> Table:
         "Training accuracy and grounding",
         "CPIG is the percentage of correct test answers whose most sensitive region is not among the three that "
         "the cues rank highest; lower is better. Spearman is the rank correlation of sensitivity with the cues. Both "
-        f"are taken at the nearest epoch whose weights were kept. {SEEDS}",
+        f"need the pick's own weights, and are missing unless every seed's were kept. {SEEDS}",
         [
             "Method",
             "Rule",

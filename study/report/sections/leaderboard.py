@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from study.audit.checks import Check, Claim, Verdict
+from study.audit.checks import Outcome
+from study.audit.claims import Claim
 from study.audit.study import Study
 from study.report.document import SEEDS, Block, Cell, Table, mean, seeds
 from study.report.sections.picks import marks, score
@@ -10,11 +11,11 @@ from study.report.sections.picks import marks, score
 _PICKS = {"in_domain": "Honest", "published": "Published", "oracle": "Test-set"}
 
 
-def blocks(study: Study, claims: Sequence[Claim], checks: Sequence[Check]) -> list[Block]:
+def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
     honest = study.picked("in_domain").groupby("method")[study.tested()].mean()
     ranked = list(honest.reindex(study.methods).sort_values(ascending=False, kind="stable").index)
     in_rank = sorted(claims, key=lambda claim: ranked.index(claim.method))
-    return [_ranking(study, ranked), *([_verdicts(in_rank, checks)] if claims else [])]
+    return [_ranking(study, ranked), *([_verdicts(in_rank)] if claims else [])]
 
 
 def _ranking(study: Study, methods: Sequence[str]) -> Table:
@@ -39,20 +40,19 @@ def _ranking(study: Study, methods: Sequence[str]) -> Table:
     )
 
 
-def _verdicts(claims: Sequence[Claim], checks: Sequence[Check]) -> Table:
-    def named(method: str, verdict: Verdict) -> str:
-        return ", ".join(
-            check.check.replace("_", " ") for check in checks if (check.method, check.verdict) == (method, verdict)
-        )
+def _verdicts(claims: Sequence[Claim]) -> Table:
+    def named(claim: Claim, outcome: Outcome) -> str:
+        return ", ".join(check.check.replace("_", " ") for check in claim.checks if check.verdict == outcome)
 
     kinds = claims[0].study.headline_types
     rows: list[list[Cell]] = [
         [
             claim.method,
             seeds(len(claim.picks)),
-            *(mean(claim.changes(claim.study.tested(kind)), claim.why_not, "+.2f") for kind in kinds),
-            "no gain" if claim.comparison and not claim.gains else named(claim.method, "warning"),
-            named(claim.method, "passed"),
+            *(mean(claim.changes(claim.study.tested(kind)), claim.why_not, "+.1f") for kind in kinds),
+            claim.verdict.verdict,
+            "no gain" if claim.verdict.verdict == "no gain" else named(claim, "warning"),
+            named(claim, "passed"),
         ]
         for claim in claims
     ]
@@ -61,6 +61,6 @@ def _verdicts(claims: Sequence[Claim], checks: Sequence[Check]) -> Table:
         "The checks at a glance",
         f"On the {claims[0].rule} picks. The section on gains gives each check's figures, and why any was not made. "
         f"{SEEDS}",
-        ["Method", "Seeds", *(f"Gain on {kind}" for kind in kinds), "Warnings", "Passed"],
+        ["Method", "Seeds", *(f"Gain on {kind}" for kind in kinds), "Verdict", "Warnings", "Passed"],
         rows,
     )

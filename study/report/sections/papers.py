@@ -8,14 +8,24 @@ from study.audit.study import Study
 from study.report.document import Cell, Missing, number
 from study.report.published import published
 from study.report.sections.picks import score
+from trainables.settings import ModelSettings
 
 NO_RETRAINING = "the study file sets no retrain_on"
+AS_PUBLISHED = "published_oracle"
+READS_TEST = f"The rule {AS_PUBLISHED} takes the epoch with the best test score, as the paper does, and is not blind."
 
 
 def comparability(study: Study) -> str:
     if study.manifest.data.is_vqa_cp:
         return "Rows marked published are the paper's, which chose its epochs on the test set."
     return "The data is not VQA-CP, so the published figures are not comparable and are left out."
+
+
+def published_name(study: Study, method: str) -> str:
+    """The method whose published scores belong beside this entry. A variant of it, such as a control, has none."""
+    facts = study.manifest.methods[method]
+    changed = {name for name, value in facts.settings.items() if facts.published.get(name, value) != value}
+    return "" if study.manifest.imported or changed - {"strength", *ModelSettings.model_fields} else facts.name
 
 
 def published_row(study: Study, table: str, key: str, lead: Sequence[Cell], style: str = ".2f") -> list[list[Cell]]:

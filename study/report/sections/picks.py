@@ -30,6 +30,8 @@ def score(
         return Missing(why_no_rows)
     examined = rows[f"{split}_all"].notna().any()
     why_not = f"{split} has no {answer_type} questions" if examined else study.why_unscored
+    if study.is_scored and not study.split_if_any:
+        why_not = f"the study has no {split}_{answer_type} score"
     return mean(rows.get(f"{split}_{answer_type}", []), why_not)
 
 
@@ -51,10 +53,10 @@ def takeaway(study: Study) -> str:
     if not gaps["gap"].mean() > 0:
         return "So far, choosing on the test set would have bought nothing."
     beside = "other" in study.answer_types and "all" == study.objective == study.settings.questions
-    other = f" ({gaps['gap_other'].mean():+.1f} on other questions)" if beside else ""
+    other = f" ({gaps['gap_other'].mean():+z.1f} on other questions)" if beside else ""
     return (
         f"Choosing on the test set would have added {gaps['gap'].mean():.1f} points to the OOD score of "
-        f"{gaps['method'].iloc[0]}{other}, at a price of {gaps['price'].mean():.1f} in-domain ({seeds(len(gaps))})."
+        f"{gaps['method'].iloc[0]}{other}, at a price of {gaps['price'].mean():z.1f} in-domain ({seeds(len(gaps))})."
     )
 
 
@@ -68,7 +70,7 @@ def headline(study: Study) -> Table:
             first = [score(study, honest, "id_test", kind), score(study, honest, study.test, kind)]
             if not study.is_scored:
                 first.insert(0, score(study, honest, "val", kind))
-            gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.2f")
+            gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.1f")
             rows.append([method, kind, seeds(len(honest)), *first, tested, gap, marks(honest)])
     honest_columns = [f"Honest {split}" for split in ("val", "id_test", study.test)[study.is_scored :]]
     return Table(
@@ -99,7 +101,7 @@ def rule_table(study: Study) -> Table:
     return Table(
         "rules",
         "Every selection rule",
-        f"Rules that pick the same checkpoints share a row. All but oracle are blind. {SEEDS}",
+        f"Rules that pick the same checkpoints share a row. All but published_oracle and oracle are blind. {SEEDS}",
         ["Method", "Rule", "Seeds", *(f"{split} {kind}" for split, kind in columns), "Notes"],
         rows,
     )
@@ -107,9 +109,11 @@ def rule_table(study: Study) -> Table:
 
 def _remarks(study: Study, method: str, rule: str) -> str:
     facts, remarks = study.manifest.methods[method], [marks(study.picked(rule, method))]
-    if rule == "published" and facts.trains:
+    if rule.startswith("published") and facts.trains and not study.manifest.imported:
         changed = [
-            name for name, value in facts.settings.items() if name != "strength" and facts.published[name] != value
+            name
+            for name, value in facts.settings.items()
+            if name != "strength" and facts.published.get(name, value) != value
         ]
         changed += ["epochs"] * (study.settings.methods[method].epochs != facts.published_epochs)
         remarks.append(f"with this study's {', '.join(changed)}" if changed else "")
@@ -151,26 +155,4 @@ def seed_table(study: Study) -> Table:
     ]
     return Table(
         "seeds", "The picks, seed by seed", "The raw points behind the intervals: one seed a row.", heads, rows
-    )
-
-
-def further_tests(study: Study) -> list[Table]:
-    splits = [split for split in study.manifest.data.sealed_splits if split not in ("id_test", study.test)]
-    columns = [(split, kind) for split in splits for kind in study.headline_types]
-    rows = [
-        [
-            method,
-            rule,
-            seeds(len(picks)),
-            *(score(study, picks, *column, study.why_no_pick(method, rule)) for column in columns),
-        ]
-        for method in study.methods
-        for rule in ("in_domain", "oracle")
-        for picks in [study.picked(rule, method)]
-    ]
-    heads = ["Method", "Rule", "Seeds", *(" ".join(column) for column in columns)]
-    return (
-        [Table("further_tests", "Further test sets", f"No rule selects on these. {SEEDS}", heads, rows)]
-        if splits
-        else []
     )

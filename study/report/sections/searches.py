@@ -1,15 +1,12 @@
 """Optuna's side of a study: all on val, so it can be looked at while staying blind."""
 
-import warnings
-
 import pandas as pd
 
+from study.audit.importance import importance, trials_needed
 from study.audit.study import Study
 from study.report.charts.basic import grouped_bars, lines
 from study.report.charts.style import palette
 from study.report.document import Block, Figure, Note, Table, figure_of
-
-_LEAST_TRIALS = 4
 
 
 def history_figure(study: Study, method: str) -> Block:
@@ -18,11 +15,11 @@ def history_figure(study: Study, method: str) -> Block:
     table["best so far"] = table.groupby("seed")["each trial"].cummax()
     table = table.melt(["seed", "trial"], ["best so far", "each trial"], "series", "score").assign(method=method)
     table["panel"] = [f"seed {seed:.0f}" for seed in table["seed"]]
+    seen = "" if study.manifest.imported else ", rungs first, which is all that the search ever sees"
     figure = Figure(
         "history",
-        "Optuna's history",
-        "Each trial's best val score, rungs first, which is all that the search ever sees. "
-        "If the best so far still climbs at the right, a larger budget may help.",
+        "The trials in order" if study.manifest.imported else "Optuna's history",
+        f"Each trial's best val score{seen}. If the best so far still climbs at the right, a larger budget may help.",
         lambda: lines(
             table, palette(study), ("trial", "Trial"), ("score", f"val_{study.objective}"), "series", "panel"
         ),
@@ -31,37 +28,29 @@ def history_figure(study: Study, method: str) -> Block:
 
 
 def importance_figure(study: Study, method: str) -> Block:
-    import optuna  # Slow to import, and only this figure needs it.
-
-    from study.search.distributions import distributions
-
     searched = [
         trial
         for trial in study.trials.values()
-        if trial.method == method and trial.origin == "search" and trial.state == "complete"
+        if trial.method == method and trial.origin in ("search", "import") and trial.state == "complete"
     ]
-    if len(searched) < _LEAST_TRIALS or len({trial.value for trial in searched}) < 2:
+    params = pd.DataFrame([trial.params for trial in searched], [trial.trial for trial in searched])
+    params = params.dropna(axis=1).loc[:, lambda own: own.astype("str").nunique() > 1]
+    if len(params) < (needed := trials_needed(params.shape[1])) or params.empty:
         return Note(
-            f"Parameter importance needs {_LEAST_TRIALS} complete search trials with differing scores; "
+            f"Parameter importance needs {needed} complete search trials whose parameters differ; "
             f"there are {len(searched)}."
         )
-    space = distributions(study.settings.methods[method].space, study.manifest.methods[method].settings)
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    pooled = optuna.create_study(direction="maximize")
-    for trial in searched:
-        params = {name: trial.params[name] for name in space}
-        pooled.add_trial(optuna.trial.create_trial(params=params, distributions=space, value=trial.value))
-    with warnings.catch_warnings(action="ignore"):
-        shares = optuna.importance.get_param_importances(
-            pooled, evaluator=optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
-        )
-    table = pd.DataFrame({"parameter": list(shares), "importance": list(shares.values()), "method": method})
+    best = study.table.groupby("trial").agg(score=(f"val_{study.objective}", "max"), seed=("seed", "first"))
+    table = importance(params, *(best.loc[params.index, name] for name in ("score", "seed")))
+    clear = table.loc[table["p"] < 0.05, "parameter"]
+    if clear.empty:
+        return Note(f"Parameter importance: in {len(params)} search trials, no parameter's effect is beyond chance.")
     return Figure(
         "importance",
         "Parameter importance",
-        f"Optuna's PED-ANOVA on val, over the {len(searched)} search trials of all seeds: a taller bar means that the "
-        "best trials crowd into a narrower part of that parameter's range. With few trials it is rough.",
-        lambda: grouped_bars(table, "parameter", None, "importance", "Share of importance"),
+        f"The share of the variance of val, over {len(params)} search trials and within seeds, that only this "
+        f"parameter explains. Beyond chance, by F-tests with Holm's correction: {', '.join(clear)}.",
+        lambda: grouped_bars(table, "parameter", None, "share", "Share of the variance of val"),
     )
 
 

@@ -5,24 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from study.audit.selection import GapParts, budget_curves, tolerance_curves
-from study.audit.statistics import holm
-from study.audit.study import Study
+from study.audit.study import NEEDS_PREDICTIONS, Study
 from study.report.charts.basic import lines, stacked_bars
 from study.report.charts.style import palette
-from study.report.document import (
-    IMAGES,
-    SEEDS,
-    Block,
-    Cell,
-    Figure,
-    Note,
-    Table,
-    figure_of,
-    mean,
-    number,
-    p_value,
-    seeds,
-)
+from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, figure_of, mean, number, seeds
+from study.report.sections.differences import against_both
 
 _CAVEAT = (
     "The gap is the score of the test-set pick (oracle) less that of the honest pick (in_domain). It is never "
@@ -46,40 +33,42 @@ def blocks(study: Study) -> list[Block]:
     ]
 
 
-def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Figure:
+def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Block:
     names = {"tuning": "tuning to the shift", "luck": "luck"}
     table = pd.DataFrame([{"method": own.method, **own.seeds[list(names)].mean()} for own in parts]).rename(
         columns=names
     )
-    return Figure(
+    figure = Figure(
         "gap_parts",
         "The gap's two parts",
         "Each bar is a method's gap, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
         "tuning to the shift would survive there, but not under another shift.",
         lambda: stacked_bars(table, study.methods, list(names.values()), f"Points of {study.tested()}"),
     )
+    return figure_of(table.dropna(), NEEDS_PREDICTIONS, figure)
 
 
 def _parts_table(study: Study, parts: Sequence[GapParts]) -> Table:
-    adjusted = holm([own.tuning.p if own.tuning else None for own in parts])
+    together = against_both([own.tuning or Missing(NEEDS_PREDICTIONS) for own in parts])
     rows: list[list[Cell]] = [
         [
             own.method,
             seeds(len(own.seeds)),
-            *(mean(own.seeds[name], _UNSCORED, "+.2f") for name in ("gap", "luck", "tuning")),
-            number(own.tuning, _UNSCORED, "+.2f"),
-            p_value(p, _UNSCORED),
-            number(own.cross_fitted, _UNSCORED),
-            mean(own.seeds["price"], _UNSCORED, "+.2f"),
+            *(mean(own.seeds[name], NEEDS_PREDICTIONS, "+.1f") for name in ("gap", "luck", "tuning")),
+            number(own.tuning and own.tuning.images, NEEDS_PREDICTIONS, "+.1f"),
+            p if own.seeds["gap"].any() else Missing("the test set picks what val picks, so there is no gap to test"),
+            number(own.cross_fitted, NEEDS_PREDICTIONS),
+            mean(own.seeds["price"], _UNSCORED, "+.1f"),
         ]
-        for own, p in zip(parts, adjusted, strict=True)
+        for own, (_, p) in zip(parts, together, strict=True)
     ]
     return Table(
         "gap_parts",
         "Luck, tuning to the shift, and the price",
         f"On {study.tested()}. X is the oracle's score when it selects on half of the test images and is "
         "scored on the other half. Luck is the oracle's score less X, and tuning is X less the honest pick's; p tests "
-        f"tuning by the bootstrap, with Holm's correction. The price is the id_test score given up. {SEEDS} {IMAGES}",
+        "tuning against seeds and test sampling together, with Holm's correction. The price is the id_test score "
+        f"given up. [ ] is a 95% interval for test sampling, selection included. {SEEDS}",
         ["Method", "Seeds", "Gap", "Luck", "Tuning", "Tuning, by images", "p", "Cross-fitted X", "Price"],
         rows,
     )
@@ -89,8 +78,8 @@ def _sources_table(study: Study, parts: Sequence[GapParts]) -> Table:
     rows: list[list[Cell]] = []
     for own in parts:
         gaps = study.gaps[study.gaps["method"] == own.method]
-        chosen = [mean(own.seeds[name], _UNSCORED, "+.2f") for name in ("epoch_alone", "configuration_alone", "gap")]
-        by_type = [mean(gaps.get(f"gap_{kind}", []), _UNSCORED, "+.2f") for kind in study.answer_types[1:]]
+        chosen = [mean(own.seeds[name], _UNSCORED, "+.1f") for name in ("epoch_alone", "configuration_alone", "gap")]
+        by_type = [mean(gaps.get(f"gap_{kind}", []), _UNSCORED, "+.1f") for kind in study.answer_types[1:]]
         rows.append([own.method, seeds(len(gaps)), *chosen, *by_type])
     return Table(
         "gap_sources",
@@ -111,11 +100,13 @@ def _sources_table(study: Study, parts: Sequence[GapParts]) -> Table:
 
 def _budget(study: Study) -> list[Block]:
     # Rungs are not independent draws, and stay out.
-    ended = [name for name, trial in study.trials.items() if trial.origin == "search" and trial.state != "running"]
-    in_order = study.settings.sampler == "tpe"
+    drawn = [trial for trial in study.trials.values() if trial.origin in ("search", "import")]
+    ended = [trial.trial for trial in drawn if trial.state != "running"]
+    in_order = study.settings.sampler == "tpe" and not study.manifest.imported
     curves = budget_curves(study.table[study.table["trial"].isin(ended)], study.test, study.objective, in_order)
     how = "the best so far, in TPE's order" if in_order else "the mean over all subsets of that size"
-    caption = f"The gap on {study.tested()} among the first search trials: {how}. Rungs are left out."
+    caption = f"The gap on {study.tested()} among the first search trials: {how}. "
+    caption += "Imported trials count as independent draws." if study.manifest.imported else "Rungs are left out."
     figure = Figure(
         "budget",
         "The gap against the search budget",

@@ -5,11 +5,17 @@ from functools import partial
 
 import pandas as pd
 
-from study.audit.comparison import by_seed, reference, rung
 from study.audit.study import OOD_TEST, Study
 from study.report.document import SEEDS, Block, Cell, Note, Table, mean, seeds
 from study.report.sections.ladders import retraining_figure
-from study.report.sections.papers import comparability, published_row, retrained_score
+from study.report.sections.papers import (
+    AS_PUBLISHED,
+    READS_TEST,
+    comparability,
+    published_name,
+    published_row,
+    retrained_score,
+)
 from study.report.sections.picks import score
 from vqa_data.accuracy import USUAL_TYPES
 
@@ -27,22 +33,25 @@ def blocks(study: Study) -> list[Block]:
     ]
 
 
-def _entries(study: Study) -> Iterator[tuple[str, float | None, str, str]]:
-    """Each row's method, strength, name, and key among the published rows."""
+def _entries(study: Study) -> Iterator[tuple[str, float | None, str, str, str]]:
+    """Each row's method, strength, rule, name, and key among the published rows, which follow the paper's rule."""
     for method in study.methods:
-        name = study.manifest.methods[method].name
-        for strength in study.settings.methods[method].ladder or ():
-            yield method, strength, f"{method}, λ={strength:g}", f"{name} {strength:g}"
-        if not study.settings.methods[method].ladder:
-            yield method, None, method, name
+        name = published_name(study, method)
+        for strength in study.settings.methods[method].ladder or [None]:
+            blind, label, key = "in_domain", method, name
+            if strength is not None:
+                blind, label, key = "published", f"{method}, λ={strength:g}", f"{name} {strength:g}"
+            yield method, strength, blind, label, ""
+            yield method, strength, AS_PUBLISHED, label, key
 
 
-def _rows(study: Study, method: str, strength: float | None) -> pd.DataFrame:
-    return by_seed(study, study.picked("in_domain", method)) if strength is None else rung(study, method, strength)
+def _rows(study: Study, method: str, strength: float | None, rule: str) -> pd.DataFrame:
+    picks = study.picks_at(method, rule, strength) if method in study.methods else study.picks.iloc[:0]
+    return picks.dropna(subset=study.tested("all")).set_index("seed")
 
 
-def _rule(strength: float | None) -> str:
-    return "in_domain" if strength is None else "final epoch"
+def _rule(rule: str) -> str:
+    return "final epoch" if rule == "published" else rule
 
 
 def _table_2(study: Study) -> Table:
@@ -50,17 +59,17 @@ def _table_2(study: Study) -> Table:
         return [score(study, own, split, kind) for split in ("id_test", study.test) for kind in USUAL_TYPES]
 
     rows: list[list[Cell]] = []
-    for method, strength, name, key in _entries(study):
-        own, there = _rows(study, method, strength), partial(_rows, method=method, strength=strength)
+    for method, strength, rule, name, key in _entries(study):
+        own, there = _rows(study, method, strength, rule), partial(_rows, method=method, strength=strength, rule=rule)
         retrained = [retrained_score(study, there, OOD_TEST, kind) for kind in USUAL_TYPES]
-        rows += [[name, _rule(strength), seeds(len(own)), *scores(own), *retrained]]
+        rows += [[name, _rule(rule), seeds(len(own)), *scores(own), *retrained]]
         rows += published_row(study, "teney_2", key, [name, "published", ""])
     groups = "In-domain", "OOD", "Retrained"
     return Table(
         "teney_table_2",
         "Their Table 2: accuracy in-domain, out of distribution, and retrained",
         f"In-domain is id_test and OOD is {study.test}. Retrained is the linked study's test split, which is in-domain "
-        f"there. {comparability(study)} {SEEDS}",
+        f"there. {READS_TEST} {comparability(study)} {SEEDS}",
         ["Method", "Rule", "Seeds", *(f"{group} {kind}" for group in groups for kind in USUAL_TYPES)],
         rows,
     )
@@ -68,17 +77,18 @@ def _table_2(study: Study) -> Table:
 
 def _table_3(study: Study) -> Table:
     rows: list[list[Cell]] = []
-    for method, strength, name, key in _entries(study):
-        own, base = _rows(study, method, strength), reference(study, method)
+    for method, strength, rule, name, key in _entries(study):
+        against = (study.baseline, None) if study.baseline else (method, 0)
+        own, base = _rows(study, method, strength, rule), _rows(study, *against, rule)
         columns = [f"{split}_other" for split in ("id_test", study.test)]
         scores = [mean(own[column], "no finished trial") for column in columns]
-        changes = [mean(own[column] - base[column], "no finished trial", "+.2f") for column in columns]
-        rows += [[name, _rule(strength), seeds(len(own)), *scores, *changes]]
+        changes = [mean(own[column] - base[column], "no finished trial", "+.1f") for column in columns]
+        rows += [[name, _rule(rule), seeds(len(own)), *scores, *changes]]
         rows += [[*row, "", ""] for row in published_row(study, "teney_3", key, [name, "published", ""])]
     return Table(
         "teney_table_3",
         "Their Table 3: trained and scored on other questions alone",
-        f"Changes are from the baseline's honest pick. {comparability(study)} {SEEDS}",
+        f"Changes are from the baseline under the same rule. {READS_TEST} {comparability(study)} {SEEDS}",
         ["Method", "Rule", "Seeds", "id_test other", f"{study.test} other", "id_test change", f"{study.test} change"],
         rows,
     )

@@ -6,21 +6,25 @@ import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from study.audit.checks import CHECKS
-from study.audit.comparison import probes
+from study.audit.claims import CHECKS, Claim, claims_of
 from study.audit.picks import OFF
 from study.audit.study import Study
+from study.cli.outcome import show_outcome
 from study.report.building import build_report
 from study.report.document import Document, Section, Table
 from study.report.formats.data import to_json
-from study.report.formats.latex import to_latex
+from study.report.formats.latex import escape, to_latex
 from study.report.formats.markdown import to_markdown
+from study.report.sections.across import comparison_table
+from study.report.sections.gains import gain_table
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials
+from vqa_data.errors import InputError
 
 
 class Page(HTMLParser):
@@ -58,18 +62,77 @@ def test_picks_are_rows_of_trials(finished, report):
         assert (OFF in pick["marks"]) == (pick["strength"] == 0)
         if score := {"in_domain": "val_all", "oracle": "ood_test_all"}.get(pick["rule"]):
             assert pick[score] == max(row[score] for row in own)
-    assert len(report["picks"]) == 6 * 2 * 6
+    assert len(report["picks"]) == 6 * 2 * 7
 
 
-def test_every_check_is_made_where_it_applies_and_else_says_why(report):
-    assert {check["check"] for check in report["checks"] if check["figures"]} == CHECKS.keys()
+def test_every_check_is_made_where_it_applies_and_else_says_why(finished, report):
+    final = goodhart("report", finished, "--check", "published", "--format", "json").json["checks"]
+    assert {check["check"] for check in final + report["checks"] if check["figures"]} == CHECKS.keys()
     assert all(check["sentence"].startswith("Not made: ") != bool(check["figures"]) for check in report["checks"])
     found = {check["check"]: check for check in report["checks"] if check["method"] == HOSTILE[0]}
     gains = [row["Difference"]["value"] for row in report["tables"]["gains"]["rows"] if row["Method"] == HOSTILE[0]]
     assert [found["answer_types"]["figures"]["all"]] == pytest.approx(gains)
-    assert [
-        found[name]["verdict"] for name in ("answer_types", "shuffled_images", "training_accuracy", "zero_rung")
-    ] == [*["warning"] * 3, "passed"]
+    assert found["zero_rung"]["verdict"] == "passed"
+    found = {check["check"]: check["verdict"] for check in final if check["method"] == HOSTILE[0]}
+    assert {found[name] for name in ("answer_types", "shuffled_images", "training_accuracy")} == {"warning"}
+
+
+def test_a_pick_is_compared_with_the_baselines_under_the_same_rule(finished):
+    report = goodhart("report", finished, "--check", "last_epoch", "--format", "json").json
+    scores = pd.DataFrame(report["picks"]).query("rule == 'last_epoch'").groupby("method")["ood_test_all"].mean()
+    assert {own["method"]: own["gain"] for own in report["verdicts"]} == pytest.approx(
+        {method: scores[method] - scores["butd"] for method in (*HOSTILE, "zero_out")}, abs=1e-4
+    )
+
+
+def test_a_pick_whose_own_epoch_was_not_probed_does_not_pass(finished, tmp_path):
+    copy = altered(finished, tmp_path, lambda manifest: None)
+    pick = Study.open(copy).picked("published", HOSTILE[0]).iloc[0]
+    (probe,) = copy.glob(f"sighted/probes/{pick['trial']}-epoch-{pick['epoch']:03d}.json")
+    probe.rename(probe.with_name(f"{pick['trial']}-epoch-001.json"))
+    checks = {check.check: check.verdict for check in Claim(Study.open(copy), HOSTILE[0], "published").checks}
+    assert checks["shuffled_images"] == "not made"
+
+
+def test_the_terminal_opens_with_the_verdicts_and_fits_80_columns(finished, report, capsys):
+    show_outcome(finished)
+    for text in (capsys.readouterr().out, goodhart("report", finished).out):
+        assert max(len(line) for line in text.splitlines() if str(finished.parents[2].parent) not in line) <= 80
+        opening = " ".join(text.partition("Honest pick, test-set pick")[0].split())
+        assert all(own["sentence"] in opening for own in report["verdicts"]) and len(report["verdicts"]) == 4
+        assert not re.search(r"-0\.0\b|\b0\.000\b", text)
+        assert all(row["Gap"]["text"] in text for row in report["tables"]["headline"]["rows"])
+
+
+def test_a_blind_outcome_has_no_sealed_score(finished, report, capsys):
+    show_outcome(finished, blind=True)
+    text, rows = capsys.readouterr().out, report["tables"]["headline"]["rows"]
+    assert "hidden" in text and "against butd" not in text
+    assert not [row for row in rows for name in row if "_test" in name and row[name]["text"] in text]
+
+
+def test_one_table_for_a_paper(finished, report):
+    latex = goodhart("report", finished, "--table", "headline", "--spread", "sd", "--format", "latex").out
+    first, second = report["tables"]["headline"]["rows"][0]["Gap"]["points"]
+    assert latex.count("begin{tabular}") == 1 and "documentclass" not in latex and "standard deviation" in latex
+    assert escape(f"{(first + second) / 2:+.1f} ± {abs(first - second) / 2**0.5:.1f}") in latex
+    assert list(goodhart("report", finished, "--table", "given", "--format", "json").json["tables"]) == ["given"]
+    assert goodhart("report", finished, "--table", "given", "--format", "csv").out.startswith("Method,Seeds,Trials")
+    with pytest.raises(InputError, match="headline"):
+        build_report(Study.open(finished)).only("headlin")
+
+
+def test_a_control_is_not_shown_beside_the_methods_published_scores(finished):
+    table = comparison_table({"study": Study.open(finished)}, ["butd", *HOSTILE[1:]], "in_domain", True)
+    assert [row[0] for row in table.rows if row[1] != "study"] == ["butd", HOSTILE[1]]
+
+
+def test_one_methods_row_keeps_the_correction_for_all(finished, report):
+    study = Study.open(finished)
+    (row,) = gain_table(study, claims_of(study, "oracle"), only="zero_out").text_rows
+    reported = report["tables"]["gains"]["rows"][-1]
+    assert row[3:5] == [reported[name]["text"] for name in ("Difference, by both", "p, by both")]
+    assert reported["p, by both"]["value"] > reported["Difference, by both"]["p"]
 
 
 def test_another_test_set_is_audited_alike(finished):
@@ -79,7 +142,10 @@ def test_another_test_set_is_audited_alike(finished):
         honest = max(own, key=lambda row: row["val_all"])
         assert gap.gap == pytest.approx(max(row["further_all"] for row in own) - honest["further_all"])
     assert study.gaps["gap"].max() > 0
-    assert "Test-set further" in build_report(study).tables[0].columns
+    tables = goodhart("report", finished, "--test", "further", "--format", "json").json["tables"]
+    own = {row["Method"]: row["On further"]["value"] for row in tables["transfer"]["rows"][1::2]}
+    assert own == pytest.approx(study.gaps.groupby("method")["gap"].mean().to_dict())
+    assert "Test-set further" in tables["headline"]["rows"][0]
 
 
 def test_rewording_a_heading_leaves_the_keys_alone():
@@ -91,7 +157,7 @@ def test_rewording_a_heading_leaves_the_keys_alone():
 def test_a_probe_sees_the_checkpoint_that_was_scored(finished):
     study = Study.open(finished)
     picks = study.picked("in_domain", "butd").set_index("seed")
-    found = probes(study, picks)
+    found = study.probes(picks)
     assert [probe.own_images["all"] for probe in found.values()] == pytest.approx(picks["ood_test_all"].tolist())
     assert all(0 < probe.grounding["attention"].cpig < 100 and probe.most_sensitive for probe in found.values())
 
@@ -160,8 +226,9 @@ def test_published_figures_stand_beside_ours_only_on_vqa_cp(layout, questions, k
         manifest["data"]["sizes"] |= {"train": 422_183, "val": 8000, "id_test": 8000, "ood_test": 219_928}
 
     rows = goodhart("report", altered(finished, tmp_path, as_vqa_cp), "--format", "json").json["tables"][key]["rows"]
-    assert "butd" in [row["Method"] for row in rows if "published" in row.values()]
-    assert not [row for row in report["tables"]["shrestha_table_1"]["rows"] if "published" in row.values()]
+    assert "butd" in [row["Method"] for row in rows if not row["Seeds"].startswith("n=")]
+    assert not [row for row in report["tables"]["shrestha_table_1"]["rows"] if row["Seeds"] == "published"]
+    assert "published_oracle" in [row["Rule"] for row in rows]
 
 
 def test_the_leaderboard_ranks_the_honest_picks_and_sums_up_the_checks(finished, report, tmp_path):
@@ -174,7 +241,7 @@ def test_the_leaderboard_ranks_the_honest_picks_and_sums_up_the_checks(finished,
             picks = [pick for pick in report["picks"] if (pick["method"], pick["rule"]) == (row["Method"], rule)]
             assert row[f"{name} ood_test other"]["points"] == [pick["ood_test_other"] for pick in picks]
     summed = next(row for row in tables["verdicts"]["rows"] if row["Method"] == HOSTILE[0])
-    assert "shuffled images" in summed["Warnings"] and "zero rung" in summed["Passed"]
+    assert summed["Verdict"] == report["verdicts"][0]["verdict"] and "zero rung" in summed["Passed"]
 
 
 def test_reading_a_study_imports_no_code_that_it_names(finished, tmp_path, monkeypatch):

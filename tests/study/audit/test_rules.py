@@ -24,7 +24,9 @@ CANDIDATES = pd.DataFrame(
 
 def test_each_rule_and_its_ties():
     picks = {name: rule.choose(CANDIDATES, TERMS) for name, rule in RULES.items()}
-    assert picks == {"in_domain": 0, "last_epoch": 6, "tolerance": 3, "balanced": 2, "published": 5, "oracle": 4}
+    blind = {"in_domain": 0, "last_epoch": 6, "tolerance": 3, "balanced": 2, "published": 5}
+    assert picks == blind | {"published_oracle": 4, "oracle": 4}
+    assert RULES["published_oracle"].choose(CANDIDATES, Terms("all", 2, 2, "ood_test")) == 3
     with pytest.raises(NoPickError, match="published strength 7"):
         RULES["published"].choose(CANDIDATES, Terms("all", 2, 7, "ood_test"))
 
@@ -49,3 +51,8 @@ def test_attainment_bands():
         [30, -1, 20, 30],
         [40, -1, -1, 20],
     ]
+
+
+def test_the_median_of_two_fronts_lies_between_them():
+    points = pd.DataFrame([(0, 10, 50), (1, 30, 30)], columns=["seed", "in_domain", "ood"])
+    assert fronts.attainment(points.assign(method="m", on_front=True))["median"].fillna(-1).tolist() == [40, -1]

@@ -50,6 +50,24 @@ def test_a_candidate_that_wins_on_one_image_alone_is_luck():
     assert [parts[name] for name in ("gap", "cross_fitted", "tuning", "luck")] == pytest.approx([20, 10, -20, 40])
 
 
+def test_a_gap_of_nothing_has_no_parts():
+    """Either image alone would choose another candidate, which the other image then punishes."""
+    parts = parts_of(*audited([[50, 50], [90, 0], [0, 90], [0, 0]], val=[9, 8, 7, 6]))
+    assert [parts[name] for name in ("gap", "cross_fitted", "tuning", "luck")] == [0, 50, 0, 0]
+
+
+def test_each_test_sets_pick_is_scored_on_the_others():
+    table = pd.DataFrame({"method": "m", "seed": 0, "one_all": [10, 40, 20], "two_all": [30, 25, 37]})
+    found = selection.transfer(table, table[:1], ["one", "two"], "all").set_index("chosen_on")
+    assert found[["one_all", "two_all"]].to_numpy().tolist() == [[30, -5], [10, 7]]
+
+
+def test_what_a_method_was_given():
+    table, _ = audited([[0], [1], [2], [3]], val=[6, 9, 10, 7])
+    assert selection.given(table[:3].assign(seconds=20.0)).iloc[0].tolist() == ["m", 0, 2, 2, 3, 60]
+    assert selection.given(table.assign(seconds=np.nan))["seconds"].isna().all()
+
+
 @pytest.mark.parametrize(("had_seen_scores", "marks"), [(True, [LATE]), (False, [])])
 def test_a_pick_that_a_late_rung_changed_is_marked(had_seen_scores, marks):
     table, _ = audited([[0], [1], [2], [3]], val=[6, 9, 10, 7])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from study.audit import statistics
-from study.report.document import Number
+from study.report.document import Number, p_value
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 100)), min_size=1, max_size=7))
@@ -34,8 +34,14 @@ def test_welch_and_the_t_interval_match_scipy():
     assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
 
-def test_one_seed_has_no_interval():
-    assert str(Number(statistics.over_seeds([5.0, np.nan]))) == "5.00"
+def test_numbers_can_be_read():
+    def text(*points, **how):
+        return str(Number(statistics.over_seeds(points), **how))
+
+    assert text(5.0, np.nan) == "5.0" and text(-0.04) == "0.0"
+    assert text(12.69, 33.83, style="+.1f") == "+12.7, +33.8"
+    assert (text(1, 2, 3), text(1, 2, 3, with_deviation=True)) == ("2.0 ± 2.5", "2.0 ± 1.0")
+    assert [str(p_value(p, "")) for p in (0, 0.0004, 0.0312)] == ["<0.001", "<0.001", "0.031"]
 
 
 def test_holm_and_overlap():
