@@ -9,6 +9,7 @@ from trainables.methods.shared.lookup import load_method
 from trainables.settings import MODELS
 from trainables.training.trainer import Trainer
 
+CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
 NO_DROPOUT = dict.fromkeys(["dropout", "attention_dropout", "joint_dropout", "embedding_dropout"], 0.0)
 
 
@@ -20,7 +21,7 @@ def tiny_model(base="butd", **changes):
 def trainer_for(method, data, base="butd", epochs=4, seed=0, model=None, dense=False, pretrained=None, **params):
     """`method` is a class or a built-in name."""
     settings = tiny_model(base, **model or {})
-    method = load_method(builtin_methods()[method].method) if isinstance(method, str) else method
+    method = CLASSES.get(method, method)
     data = data if isinstance(data, TrainingData) else TrainingData(data, settings.tokeniser, dense=dense)
     return Trainer(method, method.resolve(params, settings), settings, data, seed, epochs, pretrained)
 
@@ -37,15 +38,15 @@ def exact_trainer(name, data, base="butd", epoch=4, **params):
         for parameter in trainer.modules.parameters():
             parameter.add_(0.3 * torch.randn_like(parameter))
         trainer.model.encoder.embedding.weight[0] = 0
-    cut = trainer.data.batch
+    batch, batches = trainer.data.batch, trainer.data.batches
 
-    def in_double(questions):
-        batch = cut(questions)
+    def in_double(batch):
         object.__setattr__(batch, "features", batch.features.double())
         batch.__dict__["targets"] = batch.targets.double()
         return batch
 
-    trainer.data.batch = in_double
+    trainer.data.batch = lambda questions: in_double(batch(questions))
+    trainer.data.batches = lambda questions, cuts: map(in_double, batches(questions, cuts))
     return trainer
 
 

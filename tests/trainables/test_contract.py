@@ -1,124 +1,179 @@
-"""What every method must do."""
-
-from dataclasses import replace
+"""The contract suite passes what is right, on every backbone, and says what is wrong with the rest."""
 
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
-from search_spaces.catalog import builtin_methods
-from tests.trainables import formulas
-from tests.trainables.kit import Example, exact_trainer, gradients, mixed_questions, trainer_for
+from study.commands.checking import check_method
+from tests.trainables.kit import CLASSES, tiny_model
+from trainables.contract import Contract, ContractError
 from trainables.data.training_data import TrainingData
-from trainables.methods import CuedMethod
-from trainables.methods.shared.lookup import load_method
-
-CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
-TRAINED = [name for name, kind in CLASSES.items() if kind.trains]
-VARIANTS = [(name, {}) for name in CLASSES] + [
-    ("hint", {"cues": "variable_random"}),
-    ("scr", {"cues": "fixed_random", "train_on": "all"}),
-    ("zero_out", {"subset": "variable", "fraction": 0.5}),
-    ("unshuffling", {"partition": "words"}),
-]
+from trainables.methods import Backbone, Method, answer_loss
+from trainables.settings import ModelSettings
+from trainables.training.fit import check_fit, complete_model
+from trainables.training.trainer import Trainer
+from vqa_data.errors import InputError
 
 
-def awkward_batches(trainer):
-    train = trainer.data.train
-    counts = trainer.data.dataset.regions.counts[train.images]
-    cued = np.isin(train.rows, list(trainer.data.labels.cues("attention")))
-    some = train[np.flatnonzero(cued)[:8]]
-    yield from (train[np.flatnonzero(chosen)[:8]] for chosen in (counts == 1, counts == 0, ~cued))
-    yield replace(some, targets=some.targets * 0)
-    yield some[np.array([0])]
-    yield mixed_questions(trainer.data)
+class Plainest(Backbone):
+    """Nothing but logits from a batch."""
+
+    capturable = True
+
+    class Settings(Backbone.Settings):
+        width: int = 4
+        dropout: float = 0.25
+
+    def __init__(self, settings, data):
+        super().__init__(settings, data)
+        self.words, self.image = nn.Embedding(data.words, settings.width), nn.Linear(self.features, settings.width)
+        self.last = nn.Linear(settings.width, self.answers)
+
+    def forward(self, batch):
+        seen = (self.image(batch.region_features).tanh() * self.visible(batch)[..., None]).sum(dim=1)
+        return self.last(self.words(batch.tokens).mean(dim=1) * seen)
+
+    def visible(self, batch):
+        return batch.region_mask
 
 
-@pytest.mark.parametrize("base", ["butd", "updn"])
-@pytest.mark.parametrize("name", TRAINED)
-def test_awkward_batches_keep_everything_finite(name, base, data):
-    trainer = trainer_for(name, data, base)
-    trainer.start_epoch(4)
-    before = trainer.weights()
-    for questions in awkward_batches(trainer):
-        assert trainer.step(trainer.data.batch(questions)).isfinite()
-    after = trainer.weights()
-    assert all(tensor.isfinite().all() for tensor in after.values())
-    assert any(not torch.equal(after[key], before[key]) for key in after)
+class Peeking(Plainest):
+    def visible(self, batch):
+        return torch.ones_like(batch.region_mask)
+
+
+BACKBONES = {
+    "butd": tiny_model(),
+    "transformer": tiny_model("transformer"),
+    "plainest": complete_model(ModelSettings(backbone=f"{__name__}:Plainest")),
+}
+ONLY_ON_BUTD = {"css", "gvqa", "decomposed"}
+STAGED = {"actively_seeking", "adversarial", "cf_vqa", "gge", "gradient_reversal", "learned_mixin", "learned_mixin_h"}
+REFUSED = {
+    "butd": set(),
+    "transformer": ONLY_ON_BUTD,
+    "plainest": ONLY_ON_BUTD | STAGED | {"rubi", "ssl", "unshuffling"},
+}
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_built_in_method_keeps_the_contract_or_is_refused_by_name(name, backbone, data):
+    kind, model = CLASSES[name], BACKBONES[backbone]
+    if name in REFUSED[backbone]:
+        with pytest.raises(ValueError, match=f"{kind.__name__} needs a .* the backbone {model.backbone} offers only"):
+            check_fit(kind, kind.resolve({}, model), model, data)
+    else:
+        check_fit(kind, kind.resolve({}, model), model, data)
+        outcomes = Contract(kind, {}, model, data).check()
+        assert (outcomes["it is safe to capture"] == "passed") == (name not in ("css", "actively_seeking"))
+
+
+class WithStrength(Method):
+    class Params(Method.Params):
+        strength: float = 1.0
+
+
+class PenaltyAtZero(WithStrength):
+    def loss(self, model, batch):
+        return super().loss(model, batch) + (self.epoch > 2) * model(batch).square().mean()
+
+
+class OtherAnswersAtZero(WithStrength):
+    def predict(self, model, batch):
+        return -model(batch)
+
+
+class CountsInPython(Method):
+    steps = 0
+
+    def loss(self, model, batch):
+        self.steps += 1
+        return answer_loss(model(batch) / self.steps, batch.targets)
+
+
+class Unseeded(Method):
+    def training_questions(self):
+        return np.random.default_rng().permutation(len(self.data.train))[:100]
+
+
+class LateLayer(Method):
+    def start_epoch(self):
+        self.head = nn.Linear(1, 1)
+
+
+class DividesByAnswered(Method):
+    def loss(self, model, batch):
+        return super().loss(model, batch) * len(batch) / batch.answered.sum()
+
+
+class RootOfZero(Method):
+    def loss(self, model, batch):
+        return super().loss(model, batch) + (model(batch) * batch.targets).square().sum().sqrt()
+
+
+class Waits(Method):
+    capturable = True
+
+    def loss(self, model, batch):
+        return answer_loss(model(batch), batch.targets / max(batch.targets.max().item(), 1))
 
 
 @pytest.mark.parametrize(
-    ("name", "params"), VARIANTS, ids=lambda value: value if isinstance(value, str) else ",".join(value)
+    ("kind", "message"),
+    [
+        (PenaltyAtZero, "strength 0 is plain.*in epoch 4 of 4.*other gradients.*zero_is_plain"),
+        (OtherAnswersAtZero, "strength 0 is plain.*`predict` gives other answers"),
+        (CountsInPython, "a checkpoint restores it.*nn.Buffer"),
+        (Unseeded, "a checkpoint restores it.*self.random"),
+        (LateLayer, "a checkpoint restores it.*in `setup`"),
+        (DividesByAnswered, "awkward batches.*loss is not finite for questions with no known answer"),
+        (RootOfZero, "awkward batches.*not finite after a step on questions with no known answer"),
+        (Waits, r"safe to capture.*\.item\(\)"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_a_checkpoint_restores_it_exactly(name, params, data):
-    unbroken = trainer_for(name, data, epochs=2, **params)
-    unbroken.train_epoch(1)
-    restored = trainer_for(name, data, epochs=2, **params)
-    restored.restore(unbroken.weights(), unbroken.optimizer_state())
-    assert restored.train_epoch(2) == unbroken.train_epoch(2)
-    torch.testing.assert_close(restored.weights(), unbroken.weights(), rtol=0, atol=0)
-    val = unbroken.data.split("val")
-    assert (restored.predict(val) == unbroken.predict(val)).all()
+def test_a_wrong_method_is_told_what_is_wrong(kind, message, data):
+    with pytest.raises(ContractError, match=message) as raised:
+        check_method(kind, model={"hidden": 8}, data=data.path)
+    assert str(raised.value).count("Not true that") == 1
 
 
-WITHOUT_PENALTY = {"learned_mixin_h": formulas.learned_mixin, "unshuffling": formulas.unshuffling, "ssl": formulas.ssl}
+def test_a_wrong_backbone_is_told_what_is_wrong(data):
+    with pytest.raises(ContractError, match=r"hidden regions.*region_mask"):
+        check_method("butd", model=Peeking, data=data.path)
 
 
-@pytest.mark.parametrize("name", [name for name in TRAINED if builtin_methods()[name].ladder])
-def test_strength_zero(name, data):
-    """Plain BUTD's loss, or else the method without its penalty, on the same questions at the same rate."""
-    off, on = exact_trainer(name, data, strength=0), exact_trainer(name, data)
-    questions = mixed_questions(off.data)
-    examples = [Example(off, questions, index) for index in range(len(questions))]
-    loss, plain = off.method.loss(off.model, off.data.batch(questions)), formulas.butd(None, None, examples)
-    assert CLASSES[name].zero_is_plain == torch.isclose(loss, plain)
-    expected = WITHOUT_PENALTY[name](off.method, off.model, examples) if name in WITHOUT_PENALTY else plain
-    torch.testing.assert_close(loss, expected)
-    torch.testing.assert_close(gradients(loss, off.model.parameters()), gradients(expected, off.model.parameters()))
-    assert np.array_equal(*(np.concatenate(trainer.start_epoch(4)) for trainer in (off, on)))
-    assert off.method.learning_rate() == on.method.learning_rate()
+class Joining(Method):
+    def loss(self, model, batch):
+        return answer_loss(model.classify(model.join(*model.encode(batch))), batch.targets)
 
 
-@pytest.mark.parametrize("name", TRAINED)
-def test_a_step_never_reads_from_the_device(name, data):
-    """The meta device holds no values, so whatever would make the host wait for a GPU raises there."""
-    trainer = trainer_for(name, TrainingData(data, device=torch.device("meta")))
-    batches = trainer.data.batches(trainer.data.train, trainer.start_epoch(4)[:2])
-    assert {trainer.step(batch).device.type for batch in batches} == {"meta"}
+@pytest.mark.parametrize(
+    ("method", "params", "model", "message"),
+    [
+        (Joining, {}, Plainest, "Joining uses model.classify, and the backbone .*Plainest offers only logits"),
+        ("random_image", {"width": 8}, Plainest, "pretrained backbone, so it cannot change width"),
+        ("butd", {"width": "wide"}, Plainest, "width\n.*valid integer"),
+        ("butd", {}, {"backbone": f"{__name__}:Plainest", "widht": 8}, "unknown key.*width"),
+        ("butd", {}, {"base": "transformer", "attention_layer": True}, "attention_layer\n.*unknown key"),
+        ("butd", {}, {"backbone": "transformer", "heads": 5}, "multiple of heads"),
+        ("butd", {}, {"backbone": "transfromer"}, "no backbone 'transfromer'.*transformer"),
+        ("butd", {}, Joining, "not a subclass of trainables.methods.Backbone"),
+        ("rubby", {}, "small", "unknown method 'rubby'.*rubi"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_work_is_refused_before_training(method, params, model, message, data):
+    with pytest.raises(InputError, match=message):
+        check_method(method, params, model=model, data=data.path)
 
 
-@pytest.mark.parametrize("name", TRAINED)
-def test_it_trains_under_bfloat16_autocast(name, data):
-    trainer = trainer_for(name, data)
-    trainer._autocast = lambda: torch.autocast("cpu", torch.bfloat16)
-    trainer.start_epoch(4)
-    questions = mixed_questions(trainer.data)
-    assert all(trainer.step(trainer.data.batch(questions)).isfinite() for _ in range(4))
-    assert len(trainer.predict(questions)) == len(questions)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-@pytest.mark.parametrize("gpu_share", [1, 1e-12], ids=["resident", "prefetched"])
-@pytest.mark.parametrize("name", TRAINED)
-def test_it_trains_on_cuda_without_waiting(name, gpu_share, data):
-    trainer = trainer_for(name, TrainingData(data, device=torch.device("cuda"), gpu_share=gpu_share))
-    assert np.isfinite(trainer.train_epoch(1))
-    cuts = trainer.start_epoch(4)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        losses = [trainer.step(batch) for batch in trainer.data.batches(trainer.data.train, cuts)]
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert torch.stack(losses).isfinite().all()
-    assert len(trainer.predict(trainer.data.split("val"))) == data.manifest.sizes["val"]
-
-
-@pytest.mark.parametrize("name", CLASSES)
-def test_it_declares_itself(name):
-    kind, space = CLASSES[name], builtin_methods()[name]
-    assert space.space.keys() <= kind.Params.model_fields.keys()
-    assert kind.needs_cues == (issubclass(kind, CuedMethod) and name != "css")
-    if strength := kind.Params.model_fields.get("strength"):
-        assert space.ladder[0] == 0 and strength.default in space.ladder[:-1]
-    else:
-        assert not space.ladder
+def test_a_backbones_setting_can_be_a_parameter_of_a_trial(data):
+    model = BACKBONES["plainest"]
+    assert (model.own, model.dropout) == ({"width": 4}, 0.25)
+    stored = Method.resolve({"width": 6.0}, model).model_dump(mode="json")
+    assert repr(stored["width"]) == "6"
+    trainer = Trainer(Method, Method.recorded(stored), model, TrainingData(data), seed=0, epochs=1)
+    assert trainer.model.last.in_features == 6

@@ -95,6 +95,12 @@ class Trainer:
             f"{name}_reason": runner.reason for name, runner in runners.items()
         }
 
+    @property
+    def undeclared(self) -> str | None:
+        """Says so if the method or the backbone has not promised that it can be captured."""
+        silent = [type(part).__name__ for part in (self.method, self.model) if not part.capturable]
+        return f"{silent[0]} does not declare capturable = True" if silent else None
+
     def start_epoch(self, epoch: int) -> list[Indices]:
         """Returns the epoch's batches, as positions in `data.train`."""
         self.method.epoch = epoch
@@ -162,8 +168,7 @@ class Trainer:
             return "there is no GPU"
         if not wanted:
             return "cuda_graphs is false"
-        silent = [type(part).__name__ for part in (self.method, self.model) if not part.capturable]
-        return f"{silent[0]} does not declare capturable = True" if silent else None
+        return self.undeclared
 
     def _mean_loss(self, cuts: Sequence[Indices]) -> float:
         total = torch.zeros((), device=self.data.device)
