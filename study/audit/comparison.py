@@ -80,7 +80,7 @@ def compare(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | No
     """The gain, and beside it Shrestha et al.'s measures, which take the picks as they are."""
     gain, (first, second) = gain_of(first, second, terms, split), paired(first, second)
     if gain is None or split is None:
-        return gain and Comparison(gain)
+        return Comparison(gain) if gain else None
     counted, ones, others = split.of_type(terms.objective), split.credits_of(first.rows), split.credits_of(second.rows)
     one, other, fixed = ones.mean(axis=0), others.mean(axis=0), not (first.chosen_on_test or second.chosen_on_test)
     return Comparison(

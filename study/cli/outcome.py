@@ -7,6 +7,7 @@ from pathlib import Path
 
 from study.audit.claims import claims_of, verdicts_on
 from study.audit.study import Study
+from study.report.document import Block
 from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
 from study.report.sections.gains import verdict_notes
@@ -20,7 +21,8 @@ def show_outcome(path: Path, blind: bool = False) -> None:
     """With `blind`, nothing that follows from sealed answers."""
     study, console = Study.open(path, blind=blind), stdout_console()
     verdicts = verdict_notes(study, verdicts_on(claims_of(study, "oracle"))) if study.is_scored else []
-    for block in [*verdicts, headline(study), *notes(study)]:
+    blocks: list[Block] = [*verdicts, headline(study), *notes(study)]
+    for block in blocks:
         print_block(block, console)
     folder = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
     print()

@@ -55,7 +55,7 @@ def _parts_table(study: Study, parts: Sequence[GapParts]) -> Table:
             own.method,
             seeds(len(own.seeds)),
             *(mean(own.seeds[name], NEEDS_PREDICTIONS, "+.1f") for name in ("gap", "luck", "tuning")),
-            number(own.tuning and own.tuning.images, NEEDS_PREDICTIONS, "+.1f"),
+            number(own.tuning.images if own.tuning else None, NEEDS_PREDICTIONS, "+.1f"),
             p if own.seeds["gap"].any() else Missing("the test set picks what val picks, so there is no gap to test"),
             number(own.cross_fitted, NEEDS_PREDICTIONS),
             mean(own.seeds["price"], _UNSCORED, "+.1f"),

@@ -1,6 +1,6 @@
 """Tables 2 and 3 and Figures 4 and 5 of Teney et al. (2020)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pandas as pd
@@ -37,7 +37,8 @@ def _entries(study: Study) -> Iterator[tuple[str, float | None, str, str, str]]:
     """Each row's method, strength, rule, name, and key among the published rows, which follow the paper's rule."""
     for method in study.methods:
         name = published_name(study, method)
-        for strength in study.settings.methods[method].ladder or [None]:
+        strengths: Sequence[float | None] = study.settings.methods[method].ladder or ()
+        for strength in strengths or [None]:
             blind, label, key = "in_domain", method, name
             if strength is not None:
                 blind, label, key = "published", f"{method}, λ={strength:g}", f"{name} {strength:g}"
@@ -78,8 +79,8 @@ def _table_2(study: Study) -> Table:
 def _table_3(study: Study) -> Table:
     rows: list[list[Cell]] = []
     for method, strength, rule, name, key in _entries(study):
-        against = (study.baseline, None) if study.baseline else (method, 0)
-        own, base = _rows(study, method, strength, rule), _rows(study, *against, rule)
+        own = _rows(study, method, strength, rule)
+        base = _rows(study, study.baseline or method, None if study.baseline else 0, rule)
         columns = [f"{split}_other" for split in ("id_test", study.test)]
         scores = [mean(own[column], "no finished trial") for column in columns]
         changes = [mean(own[column] - base[column], "no finished trial", "+.1f") for column in columns]
