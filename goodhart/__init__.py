@@ -9,26 +9,43 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from study import __version__
+from study.commands.checking import check_method
 from study.commands.preparing import prepare
 from study.commands.results import Results, load
 from study.commands.running import IncompleteError, run
 from study.commands.scoring import score
-from vqa_data.errors import InputError
+from vqa_data.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from trainables.methods import Batch, Butd, CuedMethod, Method, TrainingData, answer_loss, sensitivity
+    from trainables.methods import (
+        Backbone,
+        Batch,
+        Butd,
+        CuedMethod,
+        Method,
+        Regions,
+        StagedBackbone,
+        TrainingData,
+        answer_loss,
+        sensitivity,
+    )
 
 __all__ = [
+    "Backbone",
     "Batch",
     "Butd",
     "CuedMethod",
     "IncompleteError",
     "InputError",
+    "InputWarning",
     "Method",
+    "Regions",
     "Results",
+    "StagedBackbone",
     "TrainingData",
     "__version__",
     "answer_loss",
+    "check_method",
     "load",
     "prepare",
     "run",

@@ -59,6 +59,11 @@ class Results:
         """For each method: what each check says of its gain."""
         return pd.DataFrame(self._report.data.get("checks", []))
 
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """For each method: its gain over the baseline, that gain's interval, and whether it is real."""
+        return pd.DataFrame(self._report.data["verdicts"])
+
     def table(self, name: str) -> pd.DataFrame:
         """A table of the report, by its key in the JSON. A column with intervals has `low` and `high` beside it.
 

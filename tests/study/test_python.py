@@ -61,7 +61,7 @@ def test_it_runs_twice_in_the_callers_ray_and_leaves_the_process_as_it_was(page)
 def test_the_frames_are_the_json(finished):
     study, report = goodhart.load(finished), commands.goodhart("report", finished, "--format", "json").json
     report["trials"] = commands.goodhart("trials", finished, "--format", "json").json
-    for name in ("trials", "picks", "gaps", "checks"):
+    for name in ("trials", "picks", "gaps", "verdicts", "checks"):
         frame = getattr(study, name)
         assert (list(frame.columns), len(frame)) == (list(report[name][0]), len(report[name]))
     assert study.table("headline")["Gap"].tolist() == [
