@@ -1,4 +1,4 @@
-"""What Ray, Optuna, the examiner and MLflow add to the training itself.
+"""What Ray, Optuna, scoring and MLflow add to the training itself.
 
 python -m benchmarks.overhead share   20 trials of about 30 s
 python -m benchmarks.overhead scale   500 trials that train nothing
@@ -29,7 +29,7 @@ _SECONDS_PER_TRIAL = 30
 def run(folder: Path, name: str, methods: dict[str, object]) -> tuple[float, Study]:
     settings = {"name": name, "data": "scenes", "max_concurrent": _AT_ONCE, "methods": methods}
     (folder / "study.yaml").write_text(json.dumps(settings))
-    return goodhart("run", folder / "study.yaml", "--out", folder / name).seconds, Study(folder / name)
+    return goodhart("run", folder / "study.yaml", "--out", folder / name).seconds, Study.open(folder / name)
 
 
 def share(folder: Path) -> None:
@@ -74,7 +74,8 @@ def _helpers_cpu() -> Iterator[list[tuple[float, float]]]:
 
 def _bare_start() -> float:
     """Importing torch and the model, and making an optimiser."""
-    started, script = time.perf_counter(), "import torch, trainables.trial; torch.optim.Adamax([torch.zeros(1)])"
+    script = "import torch, trainables.training.trial; torch.optim.Adamax([torch.zeros(1)])"
+    started = time.perf_counter()
     subprocess.run([sys.executable, "-c", script], check=True)
     return time.perf_counter() - started
 

@@ -28,6 +28,7 @@ _SETTINGS = {
     "RAY_prestart_worker_first_driver": "false",
     "RAY_enable_worker_prestart": "false",
 }
+_POLL_SECONDS, _MOST_IDLE_SECONDS = 0.1, 15
 _VITAL = ("gcs_server", "raylet")
 _LOG_MONITOR = "log_monitor.py"  # It polls logs that nobody is shown, and `ray.init` has no switch for it.
 _LONGEST_TMPDIR = 38  # A socket's path has at most 107 bytes, and Ray adds up to 69.
@@ -50,11 +51,13 @@ class LocalRay:
             )
 
     def address(self) -> str:
-        """Waits until Ray is up."""
+        """Waits until Ray is up. That can take long on a busy machine or a slow disk, so only idle time counts."""
+        idle = 0.0
         while not (self._folder / "address").exists():
-            if reason := self._why_it_failed():
+            idle += _POLL_SECONDS if self._is_idle() else 0
+            if reason := self._why_it_failed(stalled=idle > _MOST_IDLE_SECONDS):
                 raise OSError(f"A local Ray did not come up: {reason}")
-            time.sleep(0.05)
+            time.sleep(_POLL_SECONDS)
         for child in self._host.children():
             with suppress(psutil.Error):
                 if any(part.endswith(_LOG_MONITOR) for part in child.cmdline()):
@@ -69,7 +72,13 @@ class LocalRay:
                     process.kill()
         self._host.communicate()
 
-    def _why_it_failed(self) -> str | None:
+    def _is_idle(self) -> bool:
+        with suppress(psutil.Error):
+            states = {process.status() for process in [self._host, *self._host.children()]}
+            return not states & {psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP}
+        return False
+
+    def _why_it_failed(self, stalled: bool) -> str | None:
         remedy = (
             "Ray's logs are in ray/session_latest/logs, in the temporary folder. Check that this has free space, "
             "that the loopback interface is up, that `ulimit -n` and `ulimit -u` allow some thousands, and that no "
@@ -87,7 +96,7 @@ class LocalRay:
             for child in self._host.children():
                 if child.name() in _VITAL and child.status() == psutil.STATUS_ZOMBIE:
                     return f"its {child.name()} ended. {remedy}"
-        return None
+        return f"its processes have stood still for {_MOST_IDLE_SECONDS} s. {remedy}" if stalled else None
 
 
 @contextmanager

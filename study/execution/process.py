@@ -38,15 +38,21 @@ def signal_handlers_kept() -> Iterator[None]:
 @contextmanager
 def unwinding_on_termination() -> Iterator[None]:
     """A signal that would end the process on the spot ends it with the shell's usual code, once all is tidied."""
+    received: list[int] = []
 
     def unwind(number: int, _: object) -> NoReturn:
+        received.append(number)
         raise SystemExit(128 + number)
 
     with signal_handlers_kept():
         for number in (signal.SIGTERM, signal.SIGHUP):
             if _may_set_handlers() and signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, unwind)
-        yield
+        try:
+            yield
+        finally:
+            if received:  # While it waits, Ray replaces the exit with one of its own.
+                raise SystemExit(128 + received[0])
 
 
 def _may_set_handlers() -> bool:

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from ruamel.yaml import YAML
 
 from search_spaces.loading import load_study
+from study import __version__
 from study.cli import app
 from tests import needs
 from tests.commands import ROOT, free_port, started
@@ -163,6 +164,29 @@ def test_the_commands_are_ones_that_goodhart_takes(overlay):
         parameters = commands[name].make_context(name, arguments).params
         if name == "run":
             assert bool(load_study(parameters["study"])[0].resources.gpu) == overlay.endswith("gpu")
+
+
+def test_the_volumes_are_given_to_the_user_that_the_pods_run_as(apply):
+    job = YAML(typ="safe").load(ROOT / "k8s/own-volumes.yaml")
+    assert re.fullmatch(r'Warning: would violate PodSecurity "restricted[^\n]*\n[^\n]*\n', apply([job]))
+    pod, head = job["spec"]["template"]["spec"], next(found(build("gpu"), "headGroupSpec"))["headGroupSpec"]
+    (container,), user = pod["containers"], head["template"]["spec"]["securityContext"]
+    mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
+    assert container["command"] == ["chown", f"{user['runAsUser']}:{user['runAsGroup']}", *mounts]
+    assert [claim["claimName"] for claim in found(pod, "claimName")] == [
+        claim["claimName"] for claim in found(head, "claimName")
+    ]
+
+
+def test_the_image_holds_every_package_and_what_a_gpu_node_expects():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = {pattern.rstrip("*") for pattern in project["tool"]["setuptools"]["packages"]["find"]["include"]}
+    assert {f"!{name}" for name in packages} <= set((ROOT / ".dockerignore").read_text().split())
+    dockerfile = (ROOT / "k8s/Dockerfile").read_text()
+    assert {"TORCH_DISABLE_NATIVE_JIT=1", "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"} <= set(dockerfile.split())
+    assert {each["image"] for each in found(build("job-gpu"), "image") if "goodhart" in each["image"]} == {
+        f"goodhart-study:{__version__}"
+    }
 
 
 def test_the_images_ray_is_the_projects():

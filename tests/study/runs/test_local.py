@@ -63,8 +63,10 @@ def test_a_local_run_and_the_dashboard_stay_on_loopback(data, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["image", "git"])
 def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
+    """From a wheel of the files that `docker build` is given, and from git. No compiler is on the PATH."""
+
     def run(*command, **options):
         return subprocess.run(
             command, check=True, stdout=subprocess.PIPE, text=True, **{"cwd": tmp_path} | options
@@ -72,7 +74,10 @@ def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
 
     checkout, venv = tmp_path / "checkout", tmp_path / "venv"
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "data", "studies", "build", "*.egg-info"))
-    if source == "wheel":
+    if source == "image":
+        for path in checkout.iterdir():
+            if f"!{path.name}" not in (ROOT / ".dockerignore").read_text().split():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
         run(sys.executable, "-m", "build", "--outdir", "dist", checkout)
         package = next(tmp_path.glob("dist/*.whl"))
     else:
@@ -89,9 +94,11 @@ def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
     installed = next(venv.glob("lib/*/site-packages"))
     (installed / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(checkout)
-    assert run(venv / "bin/python", "-c", "import study; print(study.__file__)").startswith(str(installed))
+    for name in ("goodhart", "study"):
+        assert run(venv / "bin/python", "-c", f"import {name}; print({name}.__file__)").startswith(str(installed))
 
-    run(venv / "bin/goodhart", "run", "demo", "--set", "seeds=[0]")
+    (venv / "bin/bash").symlink_to(shutil.which("bash"))  # Ray starts its workers through it.
+    run(venv / "bin/goodhart", "run", "demo", "--set", "seeds=[0]", env=os.environ | {"PATH": str(venv / "bin")})
     assert "<svg" in run(venv / "bin/goodhart", "report", "studies/demo", "--format", "html")
     gap = next(
         gap
