@@ -94,8 +94,8 @@ class Capacity:
             return True
         if not any(node["Resources"].get("CPU") for node in nodes):
             return False  # However its workers are started, they have yet to come.
-        on_the_head = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})(os.getenv)
-        return not ray.get(on_the_head.remote("RAY_CLOUD_INSTANCE_ID"))
+        on_the_head = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})
+        return not ray.get(on_the_head(lambda: os.environ.get("RAY_CLOUD_INSTANCE_ID")).remote())
 
     def _refusal(self, nodes: list[dict[str, Any]], remedy: str = "") -> InputError:
         offered = "; ".join(sorted({describe(node["Resources"]) for node in nodes}))

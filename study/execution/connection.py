@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from study.execution.local_ray import LocalRay
 from study.execution.process import environment, signal_handlers_kept
@@ -56,7 +56,7 @@ def joined(address: str) -> Iterator[None]:
 
 def _answers(address: str) -> bool:
     """Asked first, since Ray's own attempt takes long and fills the terminal with native warnings."""
-    import grpc
+    import grpc  # type: ignore[import-untyped]
 
     if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
         return True  # Only Ray can ask.

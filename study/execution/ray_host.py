@@ -8,8 +8,8 @@ import ray
 
 
 def main(folder: Path) -> None:
-    context = ray.init("local", include_dashboard=False, log_to_driver=False)
-    (folder / "address.partial").write_text(context.address_info["gcs_address"])
+    ray.init("local", include_dashboard=False, log_to_driver=False)
+    (folder / "address.partial").write_text(ray.get_runtime_context().gcs_address)
     (folder / "address.partial").rename(folder / "address")
     sys.stdin.read()  # Returns only if the parent was killed, and so could not tidy.
     shutil.rmtree(folder, ignore_errors=True)

@@ -14,6 +14,9 @@ _LOST = (
 )
 
 
+_ping: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
+
+
 class Retries:
     """A process that dies on a healthy node counts against `retries`. A node that is lost or taken away does not,
     unless the trial gets nowhere between losses: running out of memory can take a whole pod down."""
@@ -34,7 +37,7 @@ class Retries:
         self._pings[name] = None
         if node:
             there = NodeAffinitySchedulingStrategy(node, soft=False)
-            self._pings[name] = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=there)(lambda: None).remote()
+            self._pings[name] = _ping.options(scheduling_strategy=there).remote()
 
     def decided(self) -> dict[str, str | None]:
         """For each job whose case has become clear: why it fails, or None if it is to go on."""

@@ -43,7 +43,7 @@ def visit_workers(trial: Plan, others: Sequence[Plan], sealed: Path | None) -> I
             needs = [needs_of(plan, folder / "lock", Path.cwd()) for plan in (trial, *others)]
             job = trial.job(method, method.rungs[0], 0, folder / node["NodeID"]).model_copy(update={"gpus": gpus})
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy=there)(_visit)
+            visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_visit).options(scheduling_strategy=there)
             is_here = node["NodeID"] == ray.get_runtime_context().get_node_id()
             try:
                 yield from ray.get(visit.remote(kind, needs, job, None if is_here else sealed), timeout=_SECONDS)
