@@ -13,6 +13,22 @@ from study.store.sighted import Probe
 
 Outcome = Literal["warning", "passed", "no gain", "not made"]
 MUCH = 0.5  # A control that reaches this share of the gain explains too much of it.
+WARNS_WHEN = {
+    "answer_types": "The gain on other questions is under half of the gain.",
+    "trivial_baselines": "Half of the gain lies in answer types where inverted_prior, top_answer_masked or the best "
+    "constant answer scores as much.",
+    "shuffled_images": "Half of the gain survives the wrong images.",
+    "inverted_priors": "The change of its answers' frequencies alone is worth 90% of the gain; or half, if they "
+    "correlate negatively with training's on average, or for 25 points more of the questions than the reference's.",
+    "zero_rung": "Strength 0, under the same rule, gains half as much.",
+    "dose_response": "Over the rungs up to the picked strength, and at least three, the rank correlation of strength "
+    "with the test score is under 0.5.",
+    "training_accuracy": "It falls by more than a point.",
+    "cue_controls": "An entry with irrelevant or random cues gains half as much.",
+    "cued_answers": "The questions with cues have answers closer to the test set's than 97.5% of like subsets of train "
+    "have, and by 0.01.",
+    "retraining": "The rung nearest the pick costs over a point in-domain, and under half of that when retrained.",
+}
 
 
 class CannotCheckError(Exception):
@@ -106,7 +122,9 @@ def inverted_priors(trained: pd.Series, tested: pd.Series, ours: pd.Series, thei
     )
     keys = "correlation", "negative", "reference_correlation", "reference_negative", "worth"
     turned = own[0] < 0 or own[1] > reference[1] + 25
-    return Finding(turned and worth >= MUCH * gain, sentence, dict(zip(keys, (*own, *reference, worth), strict=True)))
+    return Finding(
+        worth >= (MUCH if turned else 0.9) * gain, sentence, dict(zip(keys, (*own, *reference, worth), strict=True))
+    )
 
 
 def zero_rung(control: float, gain: float) -> Finding:

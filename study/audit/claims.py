@@ -8,6 +8,7 @@ import pandas as pd
 from study.audit import answers, checks, verdicts
 from study.audit.checks import CannotCheckError, Check, Finding, Outcome
 from study.audit.comparison import Comparison, compare, gain_of, paired
+from study.audit.picks import LATE
 from study.audit.study import NEEDS_PREDICTIONS, Study
 from study.audit.verdicts import Verdict
 
@@ -16,7 +17,7 @@ CONSTANT = "the best constant answer"
 
 
 class Claim:
-    """A method's picks against its reference's under the same rule, in the seeds that have both."""
+    """A method's picks against its reference's under the same rule, seed with seed."""
 
     def __init__(self, study: Study, method: str, rule: str) -> None:
         self.study, self.method, self.rule = study, method, rule
@@ -52,7 +53,7 @@ class Claim:
             return f"there is no {wanted} or finished zero rung to measure a gain from"
         if study.picked(self.rule, study.baseline).empty:
             return f"{study.baseline} has no {self.rule} pick, since {study.why_no_pick(study.baseline, self.rule)}"
-        return f"it has no scored seed in common with {study.baseline}"
+        return f"its pick or {study.baseline}'s has no {study.tested()} score"
 
     def changes(self, score: str, rows: pd.DataFrame | None = None) -> pd.Series:
         """From the reference to the picks, or to `rows`, seed by seed."""
@@ -74,6 +75,8 @@ class Claim:
                 break
         if self.facts.zero_is_plain and (off := int((self.picks["strength"] == 0).sum())):
             remarks.append(f"Its pick has the regularizer off in {off} of {len(self.picks)} seeds.")
+        if any(LATE in marks for marks in self.study.picked(self.rule, self.method)["marks"]):
+            remarks.append(f"Its pick {LATE}.")
         return " ".join(remarks)
 
     def _check(self, name: str) -> Check:

@@ -1,13 +1,13 @@
 """Like with like: two sets of candidates, each put to the same rule, and compared seed with seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from study.audit.gain import Gain, from_credits, from_scores
-from study.audit.rules import NoPickError, Rule, Terms
+from study.audit.rules import Rule, Terms
 from study.audit.scored_split import ScoredSplit
 from study.audit.statistics import Estimate, Scores, overlap, welch
 
@@ -39,14 +39,12 @@ class Comparison:
 
 def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit | None) -> Picked:
     """Seeds without a scored pick are left out."""
-    tested, pools = f"{terms.test}_{terms.objective}", {}
-    for _, own in candidates.groupby("seed"):
-        try:
-            row = rule.choose(own, terms)
-        except NoPickError:
-            continue
-        if pd.notna(own.at[row, tested]):
-            pools[row] = rule.among(own, terms).dropna(subset=tested)
+    tested = f"{terms.test}_{terms.objective}"
+    pools = {
+        row: rule.among(own, terms).dropna(subset=tested)
+        for row, own in rule.each_seed(candidates, terms).items()
+        if pd.notna(own.at[row, tested])
+    }
     rows = candidates.loc[list(pools)].assign(
         candidates=[len(pool) for pool in pools.values()], trials=[pool["trial"].nunique() for pool in pools.values()]
     )
@@ -62,12 +60,17 @@ def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit 
 
 
 def paired(first: Picked, second: Picked) -> tuple[Picked, Picked]:
+    """In the seeds that both have. Runs with no seed in common are independent, so any pairing of them is fair."""
     seeds = first.rows.index.intersection(second.rows.index)
+    if seeds.empty:
+        seeds = first.rows.index[: len(second.rows)]
+        second = second.of_seeds(second.rows.index[: len(seeds)])
+        second = replace(second, rows=second.rows.set_axis(seeds))
     return first.of_seeds(seeds), second.of_seeds(seeds)
 
 
 def gain_of(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None) -> Gain | None:
-    """None if they share no seed."""
+    """None if either has no pick."""
     first, second = paired(first, second)
     if split is None or first.credits is None or second.credits is None or first.rows.empty:
         tested = f"{terms.test}_{terms.objective}"

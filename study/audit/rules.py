@@ -1,6 +1,7 @@
 """Selection rules: pure functions from one method and seed's candidates to the row that they pick."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -110,7 +111,17 @@ class Rule:
     def choose(self, table: pd.DataFrame, terms: Terms) -> int:
         if self.blindly is None:
             return oracle(Candidates(self.among(table, terms)), terms)
-        return self.blindly(BlindCandidates(self.among(BlindCandidates(table).table, terms)), terms)
+        candidates = BlindCandidates(table)
+        candidates.table = self.among(candidates.table, terms)
+        return self.blindly(candidates, terms)
+
+    def each_seed(self, table: pd.DataFrame, terms: Terms) -> dict[int, pd.DataFrame]:
+        """For each seed that has a pick: its row, and the seed's candidates."""
+        found = {}
+        for _, own in table.groupby("seed"):
+            with suppress(NoPickError):
+                found[self.choose(own, terms)] = own
+        return found
 
 
 RULES = {

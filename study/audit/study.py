@@ -32,6 +32,7 @@ class Study:
         self.name, self.objective = self.settings.name, self.settings.objective
         self.methods = list(self.settings.methods)
         self.trials = {trial.trial: trial for trial in self.progress.trials}
+        self._picked: dict[object, pd.DataFrame] = {}
         self._chosen: dict[object, Picked] = {}
         sealed = self.manifest.data.sealed_splits
         self.tests = [name for name in sealed if name != "id_test"]
@@ -113,17 +114,18 @@ class Study:
         return self._replayed[0]
 
     def picked(self, rule: str, method: str | None = None) -> pd.DataFrame:
-        picks = self.picks[self.picks["rule"] == rule]
-        return picks if method is None else picks[picks["method"] == method]
+        if (rule, method) not in self._picked:
+            picks = self.picks[self.picks["rule"] == rule]
+            self._picked[rule, method] = picks if method is None else picks[picks["method"] == method]
+        return self._picked[rule, method].copy(deep=False)
 
     def picks_at(self, method: str, rule: str, strength: float | None) -> pd.DataFrame:
-        """`picked`, as if the method had only its rung at this `strength`, and that were the published one."""
+        """The picks if the method had only its rung at this `strength`, and that were the published one."""
         candidates, terms = self._candidates(method, strength)
-        picks = replay(candidates, {method: terms})[0]
-        return picks[picks["rule"] == rule]
+        return candidates.loc[list(RULES[rule].each_seed(candidates, terms))]
 
     def chosen(self, method: str, rule: str, strength: float | None = None) -> Picked:
-        """The same picks, ready to be compared."""
+        """`picks_at`, ready to be compared."""
         if (key := (method, rule, strength)) not in self._chosen:
             candidates, terms = self._candidates(method, strength)
             self._chosen[key] = pick(candidates, RULES[rule], terms, self.split_if_any)

@@ -81,9 +81,13 @@ def dashboard(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A study, or a folder of studies.")] = Path("studies"),
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
     host: Annotated[str, typer.Option(help="The address to listen on. The dashboard has no log-in.")] = "127.0.0.1",
+    blind: Annotated[
+        bool, typer.Option("--blind", help="Never show a sealed score, whatever a visitor asks for.")
+    ] = False,
 ) -> None:
     """Open the dashboard, which only reads."""
     if folder != Path("studies") and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name a study, or the folder that holds your studies.")
+    arguments = [str(folder.resolve()), host, str(port), *["blind"] * blind]
     # -P: a study.py in the user's folder must not stand in for ours.
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "dashboard", str(folder.resolve()), host, str(port)])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "dashboard", *arguments])

@@ -1,8 +1,9 @@
 """Puts the sections together."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
-from study.audit.claims import claims_of, verdicts_on
+from study.audit.claims import Claim, claims_of, verdicts_on
 from study.audit.study import Study
 from study.report.document import Document, Note, Section
 from study.report.sections import conditions, fronts, gains, leaderboard, picks, selection, shrestha, teney, test_sets
@@ -24,8 +25,6 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
     }
     result = [picks.headline(study), *takeaway, *notes, conditions.given_table(study), *test_sets.split_check(study)]
     sections = [Section("Result", result)]
-    if study.is_scored and study.settings.layout == "leaderboard":
-        sections.append(Section("Leaderboard", leaderboard.blocks(study, claims)))
     sections.append(
         Section("Selection rules", [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study)])
     )
@@ -41,6 +40,13 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
             Section("The selection gap", selection.blocks(study)),
             *([Section("Is a gain real?", gains.blocks(study, claims))] if claims else []),
         ]
-        if paper := {"teney-2020": teney, "shrestha-2020": shrestha}.get(study.settings.layout or ""):
-            sections.append(Section(f"In the layout of {paper.PAPER}", paper.blocks(study)))
+        place = 2 if study.settings.layout == "leaderboard" else len(sections)
+        sections[place:place] = layout_sections(study, claims)
     return Document(f"Study {study.name}", sections, data)
+
+
+def layout_sections(study: Study, claims: Sequence[Claim]) -> list[Section]:
+    if study.settings.layout == "leaderboard":
+        return [Section("Leaderboard", leaderboard.blocks(study, claims))]
+    paper = {"teney-2020": teney, "shrestha-2020": shrestha}.get(study.settings.layout or "")
+    return [Section(f"In the layout of {paper.PAPER}", paper.blocks(study))] if paper else []

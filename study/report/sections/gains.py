@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from study.audit.answers import histogram, predicted, tested
+from study.audit.checks import WARNS_WHEN
 from study.audit.claims import Claim
 from study.audit.rules import RULES
 from study.audit.study import Study
@@ -27,7 +28,7 @@ def verdict_notes(study: Study, verdicts: Sequence[Verdict]) -> list[Note]:
 
 
 def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
-    found = [gain_table(study, claims), check_table(claims), strength_figure(study, study.methods)]
+    found = [gain_table(study, claims), check_table(claims), check_guide(), strength_figure(study, study.methods)]
     if study.manifest.imported:  # They declare nothing, and have no weights.
         return found
     return [*found, issue_table(study, claims), grounding_table(study, claims[0].rule, study.methods)]
@@ -79,6 +80,12 @@ def check_table(claims: Sequence[Claim]) -> Table:
         [[check.method, check.check.replace("_", " "), check.verdict, check.sentence] for check in checks],
         prose=True,
     )
+
+
+def check_guide() -> Table:
+    rows = [[name.replace("_", " "), when] for name, when in WARNS_WHEN.items()]
+    caption = "The thresholds are conventions of this tool, so read each check's figures."
+    return Table("check_guide", "When each check warns", caption, ["Check", "Warns when"], rows, prose=True)
 
 
 def issue_table(study: Study, claims: Sequence[Claim]) -> Table:

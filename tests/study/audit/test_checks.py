@@ -38,7 +38,7 @@ CASES = {
     "trivial_baselines": ([SCORES, {"yes_no": 9, "other": 1}, TRIVIAL], [SCORES, {"yes_no": 1, "other": 9}, TRIVIAL]),
     "shuffled_images": ([probes(40, 29), "all"], [probes(40, 21), "all"]),
     # From 80% yes to 20% on a test set with 30% is worth 24 points.
-    "inverted_priors": ([yes(0.8), yes(0.3), yes(0.2), yes(0.8), 25], [yes(0.8), yes(0.3), yes(0.7), yes(0.8), 5]),
+    "inverted_priors": ([yes(0.8), yes(0.3), yes(0.2), yes(0.8), 25], [yes(0.8), yes(0.3), yes(0.7), yes(0.8), 10]),
     "zero_rung": ([9, 10], [1, 10]),
     "dose_response": ([ladder(34, 31, 35, 30, 33), 2], [ladder(30, 33, 36, 20, 10), 2]),
     "training_accuracy": ([-8, 10], [3, 10]),
@@ -78,6 +78,11 @@ def test_a_model_that_is_simply_right_has_not_inverted_the_prior():
     trained = counts(colour={"red": 700, "blue": 100, "green": 100, "white": 100})
     found = checks.inverted_priors(trained, tested, tested, trained, gain=60)
     assert found.figures["correlation"] < 0 and found.figures["worth"] == pytest.approx(28 - 16) and not found.warns
+
+
+def test_a_gain_that_is_all_frequencies_warns_before_the_correlation_turns():
+    found = checks.inverted_priors(yes(0.8), yes(0.3), yes(0.55), yes(0.8), gain=10)
+    assert found.figures["correlation"] > 0 and found.figures["worth"] == pytest.approx(10) and found.warns
 
 
 @pytest.mark.parametrize(("leak", "warnings"), [(False, range(4)), (True, range(36, 41))])

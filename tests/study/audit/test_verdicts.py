@@ -8,7 +8,7 @@ from scipy import stats
 from benchmarks.verdicts import World, rates
 from study.audit import verdicts
 from study.audit.checks import Check
-from study.audit.comparison import gain_of, pick
+from study.audit.comparison import Picked, gain_of, pick
 from study.audit.gain import from_credits, from_scores
 from study.audit.importance import importance
 from study.audit.rules import RULES, Terms
@@ -64,6 +64,14 @@ def test_the_best_of_many_equal_candidates_is_no_gain(rule):
     many, one = (rng.random((5, epochs, QUESTIONS)) < 0.5 for epochs in (200, 1))
     held_fixed = many[range(5), many.mean(axis=2).argmax(axis=1)][:, None]
     assert judged(held_fixed, one, rule).stands and not judged(many, one, rule).stands
+
+
+def test_runs_with_no_seed_in_common_are_paired_in_order():
+    ours, theirs = (
+        Picked(pd.DataFrame({"ood_test_all": scores}, seeds), None, False)
+        for seeds, scores in (([7, 8, 9], [50, 60, 70]), ([1, 2], [45, 52]))
+    )
+    assert gain_of(ours, theirs, TERMS, None).seeds.points == (5, 8)
 
 
 def gain(*means, noise=10):
