@@ -35,7 +35,7 @@ class _OneCall(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
         context.inputs = inputs, *weights
-        return inputs.new_zeros(*inputs.shape[:2], weights[1].shape[1])
+        return inputs.new_zeros(len(inputs) + 1, inputs.shape[1], weights[1].shape[1])
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:

@@ -1,6 +1,7 @@
 """Building blocks of the backbone and of the methods' own heads."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +25,8 @@ class NormedLinear(nn.Module):
 
     @property
     def scale(self) -> Tensor:
-        return self.gain * self.direction.flatten().dot(self.direction.flatten()).rsqrt()
+        scale: Tensor = self.gain * _InverseNorm.apply(self.direction)
+        return scale
 
     @property
     def weight(self) -> Tensor:
@@ -35,6 +37,21 @@ class NormedLinear(nn.Module):
             return linear(inputs, self.weight, self.bias)
         # With few rows, the output is the smaller thing to scale.
         return torch.addcmul(self.bias, linear(inputs, self.direction), self.scale)
+
+
+class _InverseNorm(torch.autograd.Function):
+    """Its gradient takes one pass over the matrix, where autograd's would take three."""
+
+    @staticmethod
+    def forward(context: Any, matrix: Tensor) -> Tensor:
+        inverse = matrix.flatten().dot(matrix.flatten()).rsqrt()
+        context.save_for_backward(matrix, inverse)
+        return inverse
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> Any:
+        matrix, inverse = context.saved_tensors
+        return matrix * (-slope * inverse**3)
 
 
 def fully_connected(inputs: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:

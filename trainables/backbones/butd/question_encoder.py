@@ -26,8 +26,8 @@ class QuestionEncoder(nn.Module):
     def _every_position(self, tokens: Tensor, embedded: Tensor | None) -> Tensor:
         inputs = self.dropout(self.embedding(tokens.T) if embedded is None else embedded.transpose(0, 1))
         states = recurrence(inputs, *self.gru.parameters())
-        last = (tokens != PAD).sum(dim=1) - 1
-        return states.gather(0, last[None, :, None].expand(1, *states.shape[1:])).squeeze(0)
+        lengths = (tokens != PAD).sum(dim=1)
+        return states.gather(0, lengths[None, :, None].expand(1, *states.shape[1:])).squeeze(0)
 
     def _by_prefix(self, tokens: Tensor, embedded: Tensor | None) -> Tensor:
         # Questions that begin alike have the same states there, unless their inputs differ after all.
@@ -48,7 +48,7 @@ class QuestionEncoder(nn.Module):
 
 
 def recurrence(inputs: Tensor, *weights: Tensor) -> Tensor:
-    """T × B × d states for T × B × E inputs, by `nn.GRUCell`'s kernel, which is fused on CUDA.
+    """The states after 0 to T of the T × B × E inputs, by `nn.GRUCell`'s kernel, which is fused on CUDA.
 
     cuDNN's GRU has no second derivative, which a method that differentiates by the words may need.
     """
@@ -60,7 +60,7 @@ def recurrence(inputs: Tensor, *weights: Tensor) -> Tensor:
     states = [inputs.new_zeros(inputs.shape[1], weights[1].shape[1])]
     for words in inputs:
         states.append(torch.gru_cell(words, states[-1], *weights))
-    return torch.stack(states[1:])
+    return torch.stack(states)
 
 
 def _gru_step(from_word: Tensor, from_state: Tensor, state: Tensor) -> Tensor:
