@@ -5,7 +5,6 @@ The benchmark times this, and the tests hold the product to its results.
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -15,6 +14,8 @@ from trainables.backbones.butd import Butd
 from trainables.backbones.layers import NormedLinear
 from trainables.data.batch import Batch
 from trainables.data.questions import PAD
+from trainables.methods import CuedMethod
+from trainables.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ class PlainBatch:
 
     @classmethod
     def of(cls, batch: Batch) -> "PlainBatch":
-        tokens = np.stack([np.roll(row, (row == PAD).sum()) for row in batch.questions.tokens])
-        return cls(batch.send(tokens), batch.region_features, batch.region_mask, batch.targets)
+        width = batch.tokens.shape[1]
+        places = torch.arange(width, device=batch.tokens.device) + (batch.tokens != PAD).sum(dim=1, keepdim=True)
+        return cls(batch.tokens.gather(1, places % width), batch.region_features, batch.region_mask, batch.targets)
 
 
 def _copy(layer: nn.Module) -> nn.Module:
@@ -139,3 +141,24 @@ def scr_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
 
 
 LOSSES = {"butd": butd_loss, "random_image": random_image_loss, "hint": hint_loss, "scr": scr_loss}
+
+
+class PlainTrainer:
+    """The plain step for the method `name`, from the weights and with the settings of `trainer`."""
+
+    def __init__(self, name: str, trainer: Trainer, bfloat16: bool = False) -> None:
+        assert isinstance(trainer.model, Butd)
+        self._loss, self._trainer, self._bfloat16, params = LOSSES[name], trainer, bfloat16, trainer.method.params
+        self._model = PlainButd(trainer.model).to(trainer.data.device)
+        optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer]
+        self._optimizer = optimizer(self._model.parameters(), params.lr)
+
+    def step(self, batch: Batch) -> None:
+        method = self._trainer.method
+        cues = method.cues(batch)[0] if isinstance(method, CuedMethod) else torch.zeros(0)
+        self._optimizer.zero_grad()
+        with torch.autocast(batch.features.device.type, torch.bfloat16, enabled=self._bfloat16):
+            loss = self._loss(self._model, PlainBatch.of(batch), cues)
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._model.parameters(), self._trainer.settings.clip)
+        self._optimizer.step()

@@ -1,6 +1,8 @@
 """Times the product's optimiser step against the plain formulation's, alternating the two.
 
 python -m benchmarks.step [--json] [--device cuda] [--model updn] [--case hint] [--repeats 3] [--same-kernel]
+
+A CPU is timed step by step, and a GPU as benchmarks/gpu.py describes.
 """
 
 import argparse
@@ -17,13 +19,13 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.plain import LOSSES, PlainBatch, PlainButd
+from benchmarks import gpu
+from benchmarks.plain import PlainTrainer
 from benchmarks.synthetic import paper_sized
 from search_spaces.catalog import builtin_methods
 from trainables.backbones.products import linear
 from trainables.data.questions import Questions
 from trainables.data.training_data import TrainingData
-from trainables.methods import Butd, CuedMethod
 from trainables.methods.shared.lookup import load_method
 from trainables.settings import MODELS, ModelSettings
 from trainables.training.trainer import Trainer
@@ -52,20 +54,8 @@ def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Calla
     trainer = Trainer(method, params, settings, data, seed=0, epochs=2)
     trainer.start_epoch(2)  # SCR's second phase.
     questions = _questions(data.train, per_image)
-    assert isinstance(trainer.model, Butd)
-    plain = PlainButd(trainer.model).to(data.device)
-    optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer](
-        plain.parameters(), params.lr
-    )
-    cues = trainer.method.cues(data.batch(questions))[0] if isinstance(trainer.method, CuedMethod) else torch.zeros(0)
-
-    def plain_step() -> None:
-        optimizer.zero_grad()
-        LOSSES[name](plain, PlainBatch.of(data.batch(questions)), cues).backward()
-        torch.nn.utils.clip_grad_norm_(plain.parameters(), settings.clip)
-        optimizer.step()
-
-    return plain_step, lambda: trainer.step(data.batch(questions))
+    plain = PlainTrainer(name, trainer)
+    return lambda: plain.step(data.batch(questions)), lambda: trainer.step(data.batch(questions))
 
 
 def _questions(train: Questions, per_image: int) -> Questions:
@@ -73,20 +63,16 @@ def _questions(train: Questions, per_image: int) -> Questions:
     return train[np.concatenate([np.flatnonzero(train.images == image)[:per_image] for image in images])]
 
 
-def seconds(work: Callable[[], object], device: torch.device) -> float:
-    wait: Callable[[], None] = torch.cuda.synchronize if device.type == "cuda" else lambda: None
-    wait()
+def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
-    wait()
     return time.perf_counter() - started
 
 
-def matmul_rate(device: torch.device) -> float:
+def matmul_rate() -> float:
     """Operations a second in one product as large as the region projection, with the kernel that ours uses."""
-    dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
-    left, right = (torch.randn(rows, 2048, device=device, dtype=dtype) for rows in (BATCH * 36, 1024))
-    return 2 * left.numel() * len(right) / min(seconds(partial(linear, left, right), device) for _ in range(2))
+    left, right = (torch.randn(rows, 2048) for rows in (BATCH * 36, 1024))
+    return 2 * left.numel() * len(right) / min(seconds(partial(linear, left, right)) for _ in range(2))
 
 
 def main() -> None:
@@ -101,19 +87,21 @@ def main() -> None:
     options = parser.parse_args()
     if options.device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device")
+    settings, speed_ups = MODELS[options.model], {}
+    if options.device.type == "cuda":
+        methods = dict.fromkeys(CASES[case][0] for case in options.case or CASES)
+        print(json.dumps(gpu.measure(list(methods), settings, options.repeats), indent=None if options.json else 2))
+        return
     torch.backends.mkldnn.set_flags(not options.same_kernel)
     torch.set_num_threads(options.threads)
-    settings, device, speed_ups = MODELS[options.model], options.device, {}
     with tempfile.TemporaryDirectory() as scratch:
-        data = TrainingData(paper_sized(Path(scratch), BATCH, 40_000), settings.tokeniser, device=device)
+        data = TrainingData(paper_sized(Path(scratch), BATCH, 40_000), settings.tokeniser)
         for case in options.case or CASES:
             plain, ours = steps(case, settings, data)
             plain()
             with FlopCounterMode(display=False, custom_mapping=_ONEDNN_FLOPS) as counter:
                 ours()
-            rounds = [
-                (seconds(plain, device), seconds(ours, device), matmul_rate(device)) for _ in range(options.repeats)
-            ]
+            rounds = [(seconds(plain), seconds(ours), matmul_rate()) for _ in range(options.repeats)]
             slow, fast, rate = map(statistics.median, zip(*rounds, strict=True))
             speed_ups[case] = round(slow / fast, 2)
             print(

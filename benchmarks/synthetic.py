@@ -1,6 +1,7 @@
 """Made-up data of the papers' shape, for timing. Nothing can be learned from it."""
 
 import json
+import warnings
 from pathlib import Path
 
 import h5py
@@ -37,8 +38,8 @@ def wordings(count: int, rng: np.random.Generator) -> list[str]:
     ]
 
 
-def paper_sized(folder: Path, images: int, questions: int) -> DataSet:
-    """36 × 2048 features, 3,129 answers, and a cue for every question."""
+def paper_sized(folder: Path, images: int, questions: int, tested: int = 100, cued: bool = True) -> DataSet:
+    """36 × 2048 features, 3,129 answers, and if `cued` a cue for every question. `tested` are held out."""
     rng = np.random.default_rng(0)
     with h5py.File(folder / "features.hdf5", "w") as file:
         features = file.create_dataset("image_features", (images, REGIONS, FEATURES), np.float16)
@@ -50,15 +51,17 @@ def paper_sized(folder: Path, images: int, questions: int) -> DataSet:
         {"qid": number, "question": text, "image": number % images, "answer": f"answer{number % ANSWERS}"}
         for number, text in enumerate(wordings(questions, rng))
     ]
-    for name, part in (("train", rows[:-100]), ("test", rows[-100:])):
+    for name, part in (("train", rows[:-tested]), ("test", rows[-tested:])):
         (folder / f"{name}.json").write_text(json.dumps(part))
-    (folder / "cues.json").write_text(json.dumps(dict(enumerate(rng.random((questions, REGIONS)).round(3).tolist()))))
+    cues = rng.random((questions * cued, REGIONS)).round(3)
+    (folder / "cues.json").write_text(json.dumps(dict(enumerate(cues.tolist()))))
     recipe = Recipe(
         main=QuestionFiles([folder / "train.json"]),
         test=QuestionFiles([folder / "test.json"]),
         features=[folder / "features.hdf5"],
-        cues={"attention": folder / "cues.json"},
+        cues={"attention": folder / "cues.json"} if cued else {},
         holdout=100,
         least_answer_count=1,
     )
-    return prepare(folder / "data", recipe)
+    with warnings.catch_warnings(action="ignore"):  # That cues by position may not fit the features.
+        return prepare(folder / "data", recipe)

@@ -12,6 +12,7 @@ from trainables.training.trial import build
 
 _TIMED_STEPS = 3
 _TIMED_QUESTIONS = 1024
+_MORE_ON_A_GPU = 16
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,17 @@ def estimate(plan: Plan) -> Estimate:
 def _measure(plan: Plan, method: MethodPlan) -> tuple[float, int, str]:
     """Seconds an epoch and bytes of weights, at the strongest rung and in the last epoch."""
     trainer, evaluation = build(plan.job(method, method.rungs[-1], plan.study.seeds[0], plan.folder.path))
-    cuts, times = trainer.start_epoch(method.epochs), []
-    for cut in cuts[: 1 + _TIMED_STEPS]:
-        started = time.perf_counter()
-        trainer.step(trainer.data.batch(trainer.data.train[cut])).item()
-        times.append(time.perf_counter() - started)
-    training = len(cuts) * float(np.mean(times[1:] or times or [0]))  # The first step warms up.
-    sample = evaluation.questions[np.argsort(evaluation.questions.images, kind="stable")[:_TIMED_QUESTIONS]]
+    scale = _MORE_ON_A_GPU if trainer.data.dense else 1
+    cuts = trainer.start_epoch(method.epochs)
+    ends = [time.perf_counter()]
+    for loss in trainer.steps(cuts[: 1 + scale * _TIMED_STEPS]):
+        loss.item()
+        ends.append(time.perf_counter())
+    times = np.diff(ends).tolist()
+    training = len(cuts) * float(np.mean(times[1:] or times or [0]))  # The first step warms up, or is captured.
+    sample = evaluation.questions[np.argsort(evaluation.questions.images, kind="stable")[: scale * _TIMED_QUESTIONS]]
+    if trainer.data.dense:
+        trainer.predict(sample)  # Likewise.
     started = time.perf_counter()
     trainer.predict(sample)
     predicting = (time.perf_counter() - started) * len(evaluation.questions) / len(sample)

@@ -90,7 +90,8 @@ def test_it_trains_under_bfloat16_autocast(name, data):
     trainer._autocast = lambda: torch.autocast("cpu", torch.bfloat16)
     trainer.start_epoch(4)
     questions = mixed_questions(trainer.data)
-    assert all(trainer.step(trainer.data.batch(questions)).isfinite() for _ in range(4))
+    batches = trainer.data.on_device(questions, torch.bfloat16).batches([np.arange(len(questions))] * 4)
+    assert all(trainer.step(batch).isfinite() for batch in batches)
     assert len(trainer.predict(questions)) == len(questions)
 
 

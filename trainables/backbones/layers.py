@@ -1,5 +1,6 @@
 """Building blocks of the backbone and of the methods' own heads."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -25,8 +26,7 @@ class NormedLinear(nn.Module):
 
     @property
     def scale(self) -> Tensor:
-        scale: Tensor = self.gain * _InverseNorm.apply(self.direction)
-        return scale
+        return self.gain * _inverse_norm(self.direction)
 
     @property
     def weight(self) -> Tensor:
@@ -52,6 +52,9 @@ class _InverseNorm(torch.autograd.Function):
     def backward(context: Any, slope: Tensor) -> Any:
         matrix, inverse = context.saved_tensors
         return matrix * (-slope * inverse**3)
+
+
+_inverse_norm: Callable[[Tensor], Tensor] = _InverseNorm.apply
 
 
 def fully_connected(inputs: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:

@@ -19,8 +19,8 @@ State = Callable[[], dict[str, dict[str, Tensor]]]  # Every tensor that the work
 Replay = Callable[[], Tensor]
 
 PROOF_BATCHES = 3
-# Both ways run the same kernels, but a GPU's sums come in no fixed order.
-_RESULT_TOLERANCE, _CHANGE_TOLERANCE = 1e-3, 0.05
+# Both ways run the same kernels, but a GPU sums gradients in no fixed order, and Adam's first step is their sign.
+_RESULT_TOLERANCE, _CHANGE_TOLERANCE = 1e-3, 0.2
 
 
 def _capture_on_cuda(work: Callable[[], Tensor], device: torch.device) -> Replay:
