@@ -83,7 +83,7 @@ class Results:
         if not figures:
             raise InputError(f"{self.name} has no figures: {self._study.why_unscored}.")
         name = f"front_{self._study.objective}" if name == "fronts" else one_of("figure", name, ["fronts", *figures])
-        chart: alt.TopLevelMixin = figures[name].draw().properties(title=figures[name].title)
+        chart: alt.TopLevelMixin = figures[name].draw()
         return chart
 
     def pick(self, method: str | None = None, *, rule: str = "in_domain", seed: int | None = None) -> pd.Series:
