@@ -30,7 +30,8 @@ _SETTINGS = {
 }
 _POLL_SECONDS, _MOST_IDLE_SECONDS = 0.1, 15
 _VITAL = ("gcs_server", "raylet")
-_LOG_MONITOR = "log_monitor.py"  # It polls logs that nobody is shown, and `ray.init` has no switch for it.
+# They poll for logs, usage and demand that nobody is shown, and `ray.init` has no switch for them.
+_NEEDLESS = ("log_monitor.py", "dashboard.py", "monitor.py")
 _LONGEST_TMPDIR = 38  # A socket's path has at most 107 bytes, and Ray adds up to 69.
 
 
@@ -60,7 +61,7 @@ class LocalRay:
             time.sleep(_POLL_SECONDS)
         for child in self._host.children():
             with suppress(psutil.Error):
-                if any(part.endswith(_LOG_MONITOR) for part in child.cmdline()):
+                if any(Path(part).name in _NEEDLESS for part in child.cmdline()):
                     child.kill()
         return (self._folder / "address").read_text()
 

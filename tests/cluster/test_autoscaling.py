@@ -41,6 +41,7 @@ def test_a_study_starts_grows_shrinks_and_outlives_a_worker(autoscaling, mlflow,
     settings = {"resources": {"cpu": 1, "gpu": shipped.gpu}, "retries": 0, "model": TINY | {"batch_size": 512}}
     study = WatchedStudy(tmp_path, "given-by-the-command", ladder=[1, 2, 3], questions="other", **settings)
     study.tell("wait")
+    (study.code / "reason.txt").write_text("came with the job")
     assert not autoscaling.workers()
     with submitted(autoscaling, study, real_sample) as job:
         # One trial is held, so the others need a second worker, which is let go once they have ended.
@@ -49,9 +50,11 @@ def test_a_study_starts_grows_shrinks_and_outlives_a_worker(autoscaling, mlflow,
         job.until(lambda: len(autoscaling.workers()) == 1)
 
         autoscaling.take_away_the_worker_of(study.held()[0].pid)
+        study.tell("copy")
         study.relent()
         assert job.wait() == 0, job.log.read_text()
     assert len({start.node for start in study.starts()}) == 3 and len(study.starts()) == 9
+    assert (tmp_path / "copied").read_text() == "came with the job"
     assert "Waiting up to 900 s for a worker with cpu: 1" in job.log.read_text()
     assert "they run on the CPU" in job.log.read_text()
     assert goodhart("status", study.out, "--format", "json").json["state"] == "finished"

@@ -23,6 +23,8 @@ class Watched(Method):
             print(os.getpid(), ray.get_runtime_context().get_node_id(), self.params.strength, self.epoch, file=log)
         while self.told("wait"):
             time.sleep(0.05)
+        if self.told("copy"):
+            Path(self.params.signals, "copied").write_text(Path("reason.txt").read_text())
         if self.told("exit"):
             sys.exit(Path("reason.txt").read_text())
 
