@@ -1,4 +1,4 @@
-"""Serves the dashboard without any look-up of outside addresses: python -m dashboard DIR HOST PORT"""
+"""Serves the dashboard without any look-up of outside addresses: python -m dashboard DIR HOST PORT [blind]"""
 
 import sys
 from pathlib import Path
@@ -10,7 +10,7 @@ from dashboard.library import Library
 from dashboard.views.fronts import warm_up
 
 
-def serve(folder: str, host: str, port: str) -> None:
+def serve(folder: str, host: str, port: str, *modes: str) -> None:
     options = {
         "server.address": host,
         "server.port": port,
@@ -24,8 +24,8 @@ def serve(folder: str, host: str, port: str) -> None:
         "theme.dark.primaryColor": "#2B8CC4",
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
-    Thread(target=warm_up, args=[Library(Path(folder))], daemon=True).start()
-    cli.main(["run", str(Path(__file__).with_name("app.py")), *flags, "--", folder], prog_name="streamlit")
+    Thread(target=warm_up, args=[Library(Path(folder), "blind" in modes)], daemon=True).start()
+    cli.main(["run", str(Path(__file__).with_name("app.py")), *flags, "--", folder, *modes], prog_name="streamlit")
 
 
 if __name__ == "__main__":

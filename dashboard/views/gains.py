@@ -1,18 +1,24 @@
+"""Every method's verdict, then the evidence on one of them."""
+
 import pandas as pd
 import streamlit as st
 
-from dashboard.drawing import IN_URL, has_scores, say, show
+from dashboard import address
+from dashboard.drawing import Sheet, badge, has_scores, heading, plain, say
 from dashboard.library import Library
-from study.audit.answers import disagreements
-from study.audit.claims import checked_methods, claims_of, verdicts_on
+from study.audit.claims import Claim, checked_methods, claims_of, verdicts_on
 from study.audit.rules import RULES
-from study.audit.study import Study
-from study.report.charts.basic import box_chart
-from study.report.sections import gains
+from study.audit.study import NEEDS_PREDICTIONS, Study
+from study.audit.verdicts import Verdict
+from study.report.downloads import source_of
+from study.report.sections import answer, examples, gains
 from study.report.sections.grounding import grounding_table
 from study.report.sections.ladders import retraining_figure, strength_figure
 
-_EXAMPLES = 3
+
+def judged(study: Study, rule: str) -> dict[str, tuple[Claim, Verdict]]:
+    claims = claims_of(study, rule)
+    return {claim.method: (claim, verdict) for claim, verdict in zip(claims, verdicts_on(claims), strict=True)}
 
 
 def draw(library: Library) -> None:
@@ -22,47 +28,54 @@ def draw(library: Library) -> None:
     if not (methods := checked_methods(study)):
         st.info("The study has no trained method besides the baseline, so there is no gain to check.")
         return
-    left, right = st.columns(2)
-    method = left.selectbox("Method", methods, key="method", **IN_URL) or methods[0]
-    rule = right.selectbox("Its pick under the rule", list(RULES), list(RULES).index("oracle"), key="rule", **IN_URL)
-    claims = library.computed(claims_of, rule)
-    claim, verdict = claims[methods.index(method)], verdicts_on(claims)[methods.index(method)]
-    show(*gains.verdict_notes(study, [verdict]), gains.gain_table(study, claims, only=method))
-    show(gains.check_table([claim]), strength_figure(study, [method]))
-    if claim.gain is None or not study.split_if_any:
+    top, (left, right) = st.container(), st.columns(2)
+    with left:
+        rule = address.one_of("Picks under the rule", "rule", list(RULES), "oracle", ["examples"])
+    with right:
+        method = address.one_of("Evidence on", "method", methods, resets=["examples"])
+    found, sheet = library.computed(judged, rule), Sheet(source_of(library.chosen, study, rule=rule))
+    claims, verdicts = zip(*found.values(), strict=True)
+    claim, verdict = found[method]
+    with top:
+        heading(answer.overall(verdicts))
+    with st.container(border=True):
+        st.markdown(f"{badge(verdict)} {plain(verdict.sentence)}")
+        say(st.caption, gains.verdict_notes(study, [verdict])[-1].text)
+    sheet.show(answer.verdict_figure(study, verdicts))
+
+    heading(f"The evidence on {method}")
+    sheet.show(gains.gain_table(study, claims, only=method), gains.check_table([claim]), gains.check_guide())
+    sheet.show(strength_figure(study, [method]))
+    if claim.gain is None:
         return
-
-    picks = {"reference": claim.reference, f"{rule} pick": claim.picks}
-    types = study.split.questions["question_type"].value_counts().index
-    question_type = st.selectbox("Question type", types, key="question_type", **IN_URL) or types[0]
-    show(gains.histogram_figure(study, question_type, picks))
-    related = [*filter(None, [study.baseline]), *study.cue_variants(method).values()]
     if not study.manifest.imported:
-        show(grounding_table(study, rule, related), gains.issue_table(study, [claim]))
-        show(retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
-    _disagreements(study, {name: rows.iloc[0] for name, rows in picks.items()})
+        related = [*filter(None, [study.baseline]), *study.cue_variants(method).values()]
+        sheet.show(grounding_table(study, rule, related), gains.issue_table(study, [claim]))
+    if study.retrained and method in study.retrained.methods:
+        sheet.show(retraining_figure(study, "retraining", "The retraining comparison", [method], ["all"]))
+    if study.split_if_any:
+        _answers(library, claim)
+    else:
+        say(st.info, f"The answers themselves are not shown: {NEEDS_PREDICTIONS}.")
 
 
-def _disagreements(study: Study, picks: dict[str, pd.Series]) -> None:
-    def probed(pick: pd.Series) -> tuple[str, int, dict[str, int]]:
-        probe = study.records.sighted.probe(pick["trial"], pick["epoch"])
-        return pick["trial"], pick["epoch"], probe.most_sensitive if probe else {}
+def _answers(library: Library, claim: Claim) -> None:
+    study, picks = library.study, {"reference": claim.reference, f"{claim.rule} pick": claim.picks}
+    heading("The answers themselves")
+    types = list(study.split.questions["question_type"].value_counts().index)
+    question_type = address.one_of("Question type", "question_type", types, resets=["examples"], width=350)
+    chosen = {"rule": claim.rule, "method": claim.method, "question_type": question_type}
+    sheet = Sheet(source_of(library.chosen, study, **chosen))
+    sheet.show(gains.histogram_figure(study, question_type, picks))
 
-    found = disagreements(study.split, {name: probed(pick) for name, pick in picks.items()})
-    boxes = study.records.sighted.boxes()
-    st.markdown("**Where the two picks disagree**")
-    sides = " and ".join(f"the {name} ({pick['trial']}, epoch {pick['epoch']})" for name, pick in picks.items())
-    say(
-        st.caption,
-        f"{len(found):,} test questions get different answers from {sides}. Grey boxes are the image's regions. "
-        "Where a pick was probed, a bold one is the region that its answer was most sensitive to.",
-    )
-    pages = max(-(-len(found) // _EXAMPLES), 1)
-    page = st.number_input("Examples, page", 1, pages, key="examples", width=200, **IN_URL)
-    shown = found.iloc[(page - 1) * _EXAMPLES : page * _EXAMPLES].to_dict("records")
-    for column, row in zip(st.columns(_EXAMPLES, border=True), shown, strict=False):
-        given = [f"{name}: {row[f'{name}_answer']} ({row[f'{name}_credit']:.0f} points)" for name in picks]
-        column.text("\n".join([row["text"], f"image {row['image']}; humans: {row['answer']}", *given]))
-        marked = {name: int(row[f"{name}_region"]) for name in picks if pd.notna(row[f"{name}_region"])}
-        if marked and row["id"] in boxes:
-            column.altair_chart(box_chart(boxes[row["id"]], marked), height=260)
+    firsts: dict[str, pd.Series] = {name: rows.iloc[0] for name, rows in picks.items()}
+    found = examples.Disagreements(study, firsts, question_type)
+    page = address.page_of(f"Examples, page of {found.pages:,}", "examples", found.pages) if found.pages > 1 else 1
+    sheet.show(found.table(page))
+    if pictured := found.regions(page):
+        st.caption(examples.REGIONS)
+        with st.container(horizontal=True):
+            for text, chart in pictured:
+                with st.container(width=250):
+                    st.text(text)
+                    st.altair_chart(chart, height=260)

@@ -1,7 +1,4 @@
-"""The plain kinds of chart, each from a long table.
-
-Channels are objects throughout: Altair hashes its whole schema for each one that is given as a string.
-"""
+"""The plain kinds of chart, each from a long table."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +7,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from study.report.charts.style import HEIGHT, INK, PANEL, WIDTH, by_category, by_dashes, by_method, chart, limits
+from study.report.charts import style
+from study.report.charts.style import HEIGHT, INK, WIDTH, by_category, by_method, chart, limits, panels_of, tooltip
 from study.store.sighted import Box
 
-
-def _tooltip(*fields: str) -> list[alt.Tooltip]:
-    return [alt.Tooltip(field) for field in fields]
+_ROW = alt.Step(22)
 
 
 def lines(
@@ -27,107 +23,97 @@ def lines(
     panels: str | None = None,
     x_scale: str = "linear",
 ) -> Any:
-    """Means over seeds. `x` and `y` are each a column and its title."""
-    keys = ["method", x[0], *filter(None, (dashes, panels))]
-    means = table.groupby(keys, sort=False)[y[0]].mean().dropna().reset_index()
-    values = sorted(means[x[0]].unique().tolist())
-    axis = (
-        alt.Axis(values=values, format=".4~g", labelOverlap="greedy") if len(values) <= 12 else alt.Axis(tickMinStep=1)
-    )
+    """Means over seeds. `x` and `y` are each a column and its title.
+
+    Where there are more methods than colours, each gets a panel. A method on its own leaves the colours to `dashes`.
+    """
+    keys = ["method", *filter(None, (dashes, panels))]
+    means = table.groupby([*keys, x[0]], sort=False)[y[0]].mean().dropna().reset_index()
+    shown, values = means["method"].unique(), sorted(means[x[0]].unique().tolist())
+    crowded, columns = len(shown) > len(style.COLOURS), 2
+    if crowded:
+        columns = means[panels].nunique() if panels else 4
+        means = means.sort_values("method", key=lambda own: own.map(list(methods).index), kind="stable")
+        means, panels = means.assign(panel=means["method"] + (": " + means[panels] if panels else "")), "panel"
+    ticks: dict[str, Any] = {"values": values} if len(values) <= 12 else {"tickMinStep": 1, "tickCount": 8}
+    axis = alt.Axis(format=".4~g", labelOverlap="greedy", labelSeparation=6, **ticks)
     scale = alt.Scale(type=x_scale, zero=False, nice=False, padding=10)  # type: ignore[arg-type]
+    heights = alt.Scale(domain=limits(means[y[0]]), nice=False)
     base = chart(means).encode(
         alt.X(f"{x[0]}:Q", title=x[1], scale=scale, axis=axis),
-        alt.Y(
-            f"{y[0]}:Q", title=y[1], scale=alt.Scale(domain=limits(means[y[0]]), nice=False), axis=alt.Axis(tickCount=5)
-        ),
-        tooltip=_tooltip(*keys, y[0]),
+        alt.Y(f"{y[0]}:Q", title=y[1], scale=heights, axis=alt.Axis(tickCount=3 if crowded else 5)),
+        tooltip=tooltip(*keys, **dict([x, y])),
     )
-    line = base.mark_line().encode(**by_method(methods, means["method"]))
-    if dashes:
-        line = line.encode(by_dashes(dashes, table))
-    drawn = line + base.mark_point(filled=True, size=30, opacity=1).encode(
-        **by_method(methods, means["method"], shapes=True)
-    )
+    series = list(means[dashes].unique()) if dashes else []
+    if dashes and (crowded or len(shown) == 1):
+        line, point = style.by_series(dashes, series), {"color": by_category(dashes, series).legend(None)}
+    elif crowded:
+        line = point = {"color": alt.ColorValue(style.COLOURS[0])}
+    else:
+        line = {"color": by_method(methods, shown)["color"].legend(None)}
+        line |= {"strokeDash": style.by_dashes(dashes, series)} if dashes else {}
+        point = by_method(methods, shown, shapes=True)
+    drawn = alt.layer(
+        base.mark_line().encode(**line), base.mark_point(filled=True, size=30, opacity=1).encode(**point)
+    ).resolve_scale(color="independent", shape="independent", strokeDash="independent")
     if not panels:
         return drawn.properties(width=WIDTH, height=HEIGHT)
-    facet = alt.Facet(f"{panels}:N", sort=list(table[panels].unique()), title=None, header=alt.Header(labelFontSize=12))
-    return drawn.properties(**PANEL).facet(facet, columns=2)
+    size = style.SMALL_PANEL if crowded else style.PANEL
+    drawn = drawn.properties(**size).facet(panels_of(panels, means[panels].unique(), size["width"]), columns=columns)
+    return drawn.resolve_scale(x="independent") if crowded else drawn
+
+
+def method_rows(methods: Sequence[str]) -> alt.Y:
+    axis = alt.Axis(labelLimit=220, labelOverlap=False, labelFlush=False)
+    return alt.Y("method:N", sort=list(methods), title=None, axis=axis)
 
 
 def method_bars(table: pd.DataFrame, methods: Sequence[str], value: str, title: str) -> Any:
     """A bar for the mean, and a tick for each seed."""
-    base = chart(table[["method", value]].dropna()).encode(
-        alt.Y("method:N", sort=list(methods), title=None, axis=alt.Axis(labelLimit=220))
-    )
-    colour = by_method(methods, table["method"])["color"].legend(None)
+    base = chart(table[["method", value]].dropna()).encode(method_rows(methods))
     bars = base.mark_bar(opacity=0.8).encode(
         alt.X(f"mean({value}):Q", title=f"{title}; bar: mean, ticks: seeds"),
-        colour,
-        tooltip=_tooltip("method", f"mean({value}):Q"),
+        by_method(methods, table["method"])["color"].legend(None),
+        tooltip=[*tooltip("method"), alt.Tooltip(f"mean({value}):Q", title=title, format=".1f")],
     )
     return (bars + base.mark_tick(color=INK, thickness=2).encode(alt.X(f"{value}:Q"))).properties(
-        width=WIDTH, height=alt.Step(26)
+        width=WIDTH, height=_ROW
     )
 
 
-def stacked_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str) -> Any:
-    long = table.melt("method", list(parts), var_name="part", value_name="points")
-    return (
-        chart(long)
-        .mark_bar()
-        .encode(
-            alt.X("points:Q", title=title),
-            alt.Y("method:N", sort=list(methods), title=None, axis=alt.Axis(labelLimit=220)),
-            by_category("part", parts),
-            tooltip=_tooltip("method", "part", "points"),
-        )
-        .properties(width=WIDTH, height=alt.Step(26))
+def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str) -> Any:
+    """The sum of `parts`, then each of them, side by side. Stacked, two that cancel would look like a large sum."""
+    names = ["in all", *parts]
+    long = table.assign(**{names[0]: table[list(parts)].sum(axis=1)}).melt("method", names, "part", "points")
+    low, high = min(long["points"].min(), 0), max(long["points"].max(), 1)
+    scale = alt.Scale(domain=[low - 0.02 * (high - low), high + 0.22 * (high - low)], nice=False)
+    base = chart(long.assign(points=long["points"].round(4) + 0.0)).encode(method_rows(methods))
+    bars = base.mark_bar().encode(
+        alt.X("points:Q", title=title, scale=scale, axis=alt.Axis(tickCount=4)),
+        by_category("part", names).legend(None),
+        tooltip=tooltip("method", "part", points=title),
     )
+    values = base.transform_calculate(end="max(datum.points, 0)").mark_text(align="left", dx=4, color=INK)
+    drawn = bars + values.encode(alt.X("end:Q"), alt.Text("points:Q", format="+.1f"))
+    return drawn.properties(width=230, height=_ROW).facet(panels_of("part", names, 230), columns=len(names))
+
+
+stacked_bars = part_bars
 
 
 def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, title: str) -> Any:
     axis = alt.Axis(labelAngle=0, labelLimit=110)
-    bars = chart(table).mark_bar(color=INK).properties(width=WIDTH, height=HEIGHT - 60)
+    width = min(WIDTH, 120 * table[x].nunique() + 120)
+    bars = chart(table).mark_bar(color=style.CATEGORIES[0]).properties(width=width, height=HEIGHT - 60)
     bars = bars.encode(
         alt.X(f"{x}:N", sort=list(table[x].unique()), title=None, axis=axis),
-        alt.Y(f"{value}:Q", title=title),
-        tooltip=_tooltip(*table.columns),
+        alt.Y(f"{value}:Q", title=title, axis=alt.Axis(tickCount=5)),
+        tooltip=tooltip(*filter(None, (x, group)), **{value: title}),
     )
     if group is None:
         return bars
     groups = list(table[group].unique())
     return bars.encode(alt.XOffset(f"{group}:N", sort=groups), by_category(group, groups))
-
-
-def radar(table: pd.DataFrame, methods: Sequence[str], series: str) -> Any:
-    """From the columns `method`, `axis`, `score` and `series`. The rings are at 25, 50, 75 and 100."""
-    axes = list(table["axis"].unique())
-
-    def placed(rows: pd.DataFrame) -> pd.DataFrame:
-        turn = rows["axis"].map(axes.index).astype(float)
-        angle = 2 * np.pi * turn / len(axes)
-        return rows.assign(turn=turn, x=rows["score"] * np.sin(angle), y=rows["score"] * np.cos(angle))
-
-    def drawn(rows: pd.DataFrame) -> alt.Chart:
-        x, y = alt.Scale(domain=[-175, 175], nice=False), alt.Scale(domain=[-125, 125], nice=False)
-        return chart(placed(rows)).encode(alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y))
-
-    rings = pd.DataFrame([(axis, score) for axis in axes for score in (25, 50, 75, 100)], columns=["axis", "score"])
-    # Names at the sides are wide, and so stand further out.
-    names = pd.DataFrame({"axis": axes, "score": [132 if 2 * turn % len(axes) else 112 for turn in range(len(axes))]})
-    shapes = drawn(table).mark_line(interpolate="linear-closed", strokeWidth=2)
-    return alt.layer(
-        drawn(rings)
-        .mark_line(interpolate="linear-closed", color=INK, opacity=0.3, strokeWidth=1)
-        .encode(alt.Detail("score:N"), alt.Order("turn:Q")),
-        drawn(names).mark_text(color=INK, fontSize=12).encode(alt.Text("axis:N")),
-        shapes.encode(
-            by_dashes(series, table),
-            alt.Order("turn:Q"),
-            tooltip=_tooltip("method", series, "axis", "score"),
-            **by_method(methods, table["method"]),
-        ),
-    ).properties(width=560, height=400)
 
 
 def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
@@ -144,7 +130,7 @@ def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
     return alt.layer(
         chart(table)
         .mark_rect(filled=False, stroke=INK, opacity=0.45, strokeWidth=1, clip=True)
-        .encode(*corners, tooltip=_tooltip("name")),
+        .encode(*corners, tooltip=tooltip("name")),
         chart(chosen).mark_rect(filled=False, strokeWidth=3, clip=True).encode(*corners, colour),
         chart(chosen)
         .mark_text(align="left", dx=5, fontWeight="bold")

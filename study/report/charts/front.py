@@ -10,60 +10,92 @@ import pandas as pd
 from study.audit import fronts
 from study.audit.fronts import AXES
 from study.audit.study import Study
-from study.report.charts.style import COLOURS, INK, by_method, chart, limits, palette
+from study.report.charts.labels import NEAR, Label, Points, place
+from study.report.charts.style import INK, by_method, chart, limits, palette, tooltip
 
 CLICKED = "clicked"
-_MOST_FAINT = 1500
-_MOST_LABELLED_LADDERS = 6
-_FIELDS = ["method", "seed", "trial", "epoch", "strength", *AXES]
-_SIDES = {"above": (0, 1), "below": (0, -1), "right": (1, 0.4), "left": (-1.6, 0)}
+PICKS = {"in_domain": "honest pick", "oracle": "test-set pick"}
+MOST_FAINT = 1000
+MOST_IN_FULL = 5  # Beyond that, fronts are a tangle.
+_FIELDS = ["mark", "method", "seed", "trial", "epoch", "strength", *AXES]
 _KEY = (
-    "Ring: honest pick.   Arrowhead: test-set pick.   Points: checkpoints, faint where dominated.",
-    "Dotted path: the ladder, by strength.   Band and thin line: the seeds' fronts and their median.",
+    "Ring: honest pick.  Arrowhead: test-set pick.  Points: checkpoints, faint where dominated.",
+    "Dotted path: the ladder, by strength.  Band and thin line: the seeds' fronts and their median.",
 )
-_LETTER = np.array([7, 13])  # Its rough size, in pixels.
 
 
 class _Plane:
     """The axes and colours that all layers share."""
 
-    def __init__(self, study: Study, points: pd.DataFrame, answer_type: str, size: tuple[int, int]) -> None:
-        spans = np.array([limits(points[axis]) for axis in AXES])
-        self.size, self.origin = np.array(size), spans[:, 0]
+    def __init__(self, study: Study, drawn: pd.DataFrame, full: list[str], kind: str, size: tuple[int, int]) -> None:
+        spans = np.array([limits(drawn[axis]) for axis in AXES])
+        self.full, self.size, self.origin = full, np.array(size, float), spans[:, 0]
         self.pixels_per_point = self.size / np.ptp(spans, axis=1)
-        self.marker = by_method(palette(study), points["method"], shapes=True)
-        titles = f"In-domain accuracy (id_test, {answer_type})", f"OOD accuracy ({study.test}, {answer_type})"
+        self.marker = by_method(palette(study), full, shapes=True, orient="top", columns=4, offset=6)
+        self.scores = {"in_domain": f"id_test {kind}", "ood": f"{study.test} {kind}"}
+        titles = f"In-domain accuracy (id_test, {kind})", f"OOD accuracy ({study.test}, {kind})"
+        ticks = alt.Axis(tickCount=8, labelPadding=5, titlePadding=8)  # Whatever the theme, the key goes below.
         self._axes = [
-            channel(
-                f"{axis}:Q", title=title, scale=alt.Scale(domain=span.tolist(), nice=False), axis=alt.Axis(tickCount=8)
-            )
+            channel(f"{axis}:Q", title=title, scale=alt.Scale(domain=span.tolist(), nice=False), axis=ticks)
             for channel, axis, title, span in zip((alt.X, alt.Y), AXES, titles, spans, strict=True)
         ]
 
-    def layer(self, rows: pd.DataFrame) -> alt.Chart:
-        return chart(rows).encode(*self._axes, self.marker["color"])
+    def layer(self, rows: pd.DataFrame | None, grey: bool = False) -> alt.Chart:
+        """Without `rows`, of the whole chart's."""
+        base = alt.Chart() if rows is None else chart(rows)
+        return base.encode(*self._axes, alt.ColorValue(INK) if grey else self.marker["color"])
+
+    def pixels(self, rows: pd.DataFrame, columns: Sequence[str] = AXES) -> Points:
+        return np.asarray((rows[list(columns)].to_numpy(float) - self.origin) * self.pixels_per_point)
+
+    def holds(self, rows: pd.DataFrame) -> Any:
+        pixels = self.pixels(rows)
+        return ((pixels >= 0) & (pixels <= self.size)).all(axis=1)
+
+    def scores_at(self, pixels: Points) -> Points:
+        return np.asarray(self.origin + pixels / self.pixels_per_point)
 
 
-def front_chart(study: Study, points: pd.DataFrame, answer_type: str, size: tuple[int, int], clickable: bool) -> Any:
-    """Of `fronts.with_fronts`. Methods that do not train are landmarks, with a name and no front."""
-    plane = _Plane(study, points, answer_type, size)
-    trained = [label for label in points["method"].unique() if study.manifest.methods[label].trains]
-    rungs = points[points["rung"] & points["final"] & points["method"].isin(trained)]
-    ladders = fronts.ladders(rungs.sort_values("strength", kind="stable"))
-    honest, oracle = (_mean_picks(study, rule, answer_type, points) for rule in ("in_domain", "oracle"))
-    landmarks, honest = honest[~honest.index.isin(trained)], honest[honest.index.isin(trained)]
-    arrows = _arrows(plane, honest, oracle)
+def front_chart(
+    study: Study,
+    points: pd.DataFrame,
+    answer_type: str,
+    size: tuple[int, int],
+    focus: str,
+    opened: tuple[str, int] | None = None,
+    clickable: bool = False,
+) -> Any:
+    """Of `fronts.with_fronts`. Methods that do not train are landmarks, with a name and no front.
+
+    Among many methods only the one in `focus` and the baseline are drawn in full, and the rest as grey arrows. The
+    axes then span the fronts and picks alone.
+    """
+    methods = list(points["method"].unique())
+    trained = [label for label in methods if study.manifest.methods[label].trains]
+    crowd = [label for label in trained if label not in (focus, study.baseline)] * (len(trained) > MOST_IN_FULL)
+    honest, oracle = (_mean_picks(study, rule, answer_type, points) for rule in PICKS)
+    marked = points[(points["trial"] == opened[0]) & (points["epoch"] == opened[1])] if opened else points[:0]
+    points = points[~points["method"].isin(crowd)]
+    framed = pd.concat([points[points["on_front"]] if crowd else points, honest, oracle, marked])
+    plane = _Plane(study, framed, [label for label in methods if label not in crowd], answer_type, size)
+    shown = _thinned(points[plane.holds(points)])
+    searched = points[points["method"].isin(trained)]
+    ladders = fronts.ladders(searched[searched["rung"] & searched["final"]].sort_values("strength", kind="stable"))
+    ladders = ladders[plane.holds(ladders)]
+    arrows = _arrows(plane, honest, oracle, focus)
+    rings = _last(honest[honest["method"].isin(trained)], focus)
+    means = pd.concat([honest, oracle]).assign(trial=None, epoch=None, strength=np.nan)
+    table = pd.concat([shown.astype({"seed": "str", "epoch": object}), means])[[*_FIELDS, "on_front"]]
     return alt.layer(
-        *_bands(plane, fronts.attainment(points[points["method"].isin(trained)])),
+        *_bands(plane, fronts.attainment(searched)),
         plane.layer(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5).encode(alt.Order("strength:Q")),
-        plane.layer(arrows).mark_rule(strokeWidth=2.5).encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),
-        plane.layer(arrows)
-        .mark_point(shape="triangle-up", filled=True, size=230, opacity=1)
-        .encode(angle=alt.Angle("angle:Q", scale=None)),
-        plane.layer(honest.reset_index()).mark_point(size=260, strokeWidth=2.5, opacity=1),
-        *_labels(plane, arrows, landmarks, ladders),
+        *(_picks(plane, rings, arrows, crowd, grey=True) if crowd else []),
+        _checkpoints(plane, len(shown), clickable),
+        *_labels(plane, shown, honest, arrows, ladders, trained, focus),
+        *_picks(plane, rings, arrows, plane.full, grey=False),
+        plane.layer(marked[AXES], grey=True).mark_point(shape="square", size=620, strokeWidth=2, opacity=1),
         _key(size),
-        _checkpoints(plane, points, clickable),
+        data=table.round(4),
         width=size[0],
         height=size[1],
     )
@@ -72,18 +104,24 @@ def front_chart(study: Study, points: pd.DataFrame, answer_type: str, size: tupl
 def _key(size: tuple[int, int]) -> Any:
     """Under the axis, so that the figure can be read without its caption."""
     text = alt.Chart(pd.DataFrame({"key": ["\n".join(_KEY)]})).mark_text(align="left", color=INK, lineBreak="\n")
-    return text.encode(alt.XValue(0), alt.YValue(size[1] + 52), alt.Text("key:N"))
+    return text.encode(alt.XValue(0), alt.YValue(size[1] + 58), alt.Text("key:N"))
 
 
-def _checkpoints(plane: _Plane, points: pd.DataFrame, clickable: bool) -> Any:
+def _thinned(points: pd.DataFrame) -> pd.DataFrame:
     dominated = points[~points["on_front"]]
-    shown = pd.concat([dominated.sample(min(len(dominated), _MOST_FAINT), random_state=0), points[points["on_front"]]])
-    # Vega would format a list of tooltips, and a description made of them, for every point before it draws one.
-    marks = plane.layer(shown[[*_FIELDS, "on_front"]].round(2)).mark_point(
-        filled=True, size=55, cursor="pointer", tooltip={"content": "data"}
+    kept = dominated.sample(min(len(dominated), MOST_FAINT), random_state=0).sort_index()
+    return pd.concat([kept, points[points["on_front"]]]).assign(mark="checkpoint")
+
+
+def _checkpoints(plane: _Plane, count: int, clickable: bool) -> Any:
+    marks = plane.layer(None).transform_filter("datum.mark == 'checkpoint'")
+    marks = marks.mark_point(filled=True, size=55 if count < 300 else 28, cursor="pointer").encode(
+        plane.marker["shape"],
+        alt.Opacity("on_front:N", scale=alt.Scale(domain=[False, True], range=[0.2, 0.9]), legend=None),
+        alt.Description("trial:N"),  # Or Vega makes one of the tooltip, for every point.
+        tooltip=tooltip("method", "trial", "epoch", **plane.scores),
     )
-    opacity = alt.Opacity("on_front:N", scale=alt.Scale(domain=[False, True], range=[0.18, 0.9]), legend=None)
-    marks = marks.encode(plane.marker["shape"], opacity, alt.Description("trial:N"))
+    # It hears clicks on every layer that has a tooltip.
     click = alt.selection_point(name=CLICKED, fields=["trial", "epoch"], toggle=False)
     return marks.add_params(click) if clickable else marks
 
@@ -99,48 +137,83 @@ def _bands(plane: _Plane, attained: pd.DataFrame) -> list[Any]:
 
 
 def _mean_picks(study: Study, rule: str, answer_type: str, points: pd.DataFrame) -> pd.DataFrame:
+    """With the `trial` and `epoch` of the first seed's, which a click opens."""
     picks = fronts.with_axes(study.picked(rule), study.test, answer_type)
-    return picks[picks["trial"].isin(points["trial"].unique())].groupby("method", sort=False)[AXES].mean()
+    grouped = picks[picks["trial"].isin(points["trial"].unique())].groupby("method", sort=False)
+    means = grouped[AXES].mean().join(grouped[["trial", "epoch"]].first())
+    seeds = grouped["seed"].agg(lambda own: "mean of " * (len(own) > 1) + ", ".join(map(str, own)))
+    return means.assign(seed=seeds, mark=PICKS[rule]).reset_index()
 
 
-def _arrows(plane: _Plane, honest: pd.DataFrame, oracle: pd.DataFrame) -> pd.DataFrame:
-    """Each at its head, the test-set pick, and turned as it will be on the screen. The longest is first."""
-    moves = (oracle - honest).dropna()
-    across, up = (moves * plane.pixels_per_point).to_numpy(float).T
-    arrows = oracle.loc[moves.index].join(honest.add_prefix("from_"))
-    arrows = arrows.assign(angle=np.degrees(np.arctan2(across, up)) % 360, length=np.hypot(across, up))
-    return arrows[arrows["length"] > 0].sort_values("length", ascending=False).reset_index()
+def _last(rows: pd.DataFrame, method: str) -> pd.DataFrame:
+    """What is drawn last lies on top, and gets the click."""
+    return rows.sort_values("method", key=lambda own: own == method, kind="stable")
 
 
-def _labels(plane: _Plane, arrows: pd.DataFrame, landmarks: pd.DataFrame, ladders: pd.DataFrame) -> list[Any]:
-    wanted = []
-    for arrow in arrows[:1].itertuples():
-        gap = arrow.ood - arrow.from_ood
-        ahead, behind = ("above", "below") if gap >= 0 else ("below", "above")
-        whose = f"{arrow.method}, " if len(arrows) > len(COLOURS) else ""  # Colours repeat by then.
-        wanted.append((arrow.method, f"{whose}test-set pick: {gap:+z.1f}", arrow.in_domain, arrow.ood, [ahead], True))
-        wanted.append((arrow.method, "honest pick", arrow.from_in_domain, arrow.from_ood, [behind], True))
-    wanted += [(method, method, x, y, ["below", "above"], True) for method, x, y in landmarks.itertuples()]
-    if ladders["method"].nunique() <= _MOST_LABELLED_LADDERS:
-        wanted += [
-            (rung.method, f"{rung.strength:g}", rung.in_domain, rung.ood, ["right", "left", "above"], False)
-            for rung in ladders.itertuples()
-        ]
-    labels = pd.DataFrame(_placed(plane, wanted), columns=["method", "text", *AXES, "bold"])
-    bold, faint = (plane.layer(labels[labels["bold"] == wish]).encode(alt.Text("text:N")) for wish in (True, False))
-    return [faint.mark_text(fontSize=11).encode(alt.ColorValue(INK)), bold.mark_text(fontSize=12, fontWeight="bold")]
+def _arrows(plane: _Plane, honest: pd.DataFrame, oracle: pd.DataFrame, focus: str) -> pd.DataFrame:
+    """Each at its head, the test-set pick, and turned as it will be on the screen."""
+    arrows = oracle.join(honest.set_index("method")[AXES].add_prefix("from_"), on="method", how="inner")
+    across, up = (plane.pixels(arrows) - plane.pixels(arrows, ["from_in_domain", "from_ood"])).T
+    return _last(arrows.assign(angle=np.degrees(np.arctan2(across, up)) % 360)[np.hypot(across, up) > 0], focus)
 
 
-def _placed(plane: _Plane, wanted: Sequence[tuple[str, str, float, float, list[str], bool]]) -> list[tuple[Any, ...]]:
-    """Each label on the first of its sides where it clears the earlier ones, or nowhere."""
-    boxes: list[tuple[Any, Any]] = []
-    placed = []
-    for method, text, x, y, sides, bold in wanted:
-        half, anchor = _LETTER * [len(text), 1] / 2, ([x, y] - plane.origin) * plane.pixels_per_point
-        for side in sides:
-            centre = np.clip(anchor + (half + 12) * _SIDES[side], half, plane.size - half)
-            if all((abs(centre - other) > half + its_half).any() for other, its_half in boxes):
-                boxes.append((centre, half))
-                placed.append((method, text, *(plane.origin + centre / plane.pixels_per_point), bold))
-                break
-    return placed
+def _picks(plane: _Plane, rings: pd.DataFrame, arrows: pd.DataFrame, methods: list[str], grey: bool) -> list[Any]:
+    def layer(rows: pd.DataFrame) -> alt.Chart:
+        rows = rows[rows["method"].isin(methods)]
+        return plane.layer(rows.assign(name=[f"{row.mark} of {row.method}" for row in rows.itertuples()]), grey)
+
+    scale, opacity = (0.4, 0.6) if grey else (1, 1)
+    told = {"tooltip": tooltip("mark", "method", "seed", **plane.scores), "description": alt.Description("name:N")}
+    shafts = layer(arrows).mark_rule(strokeWidth=2.5 * scale, opacity=opacity**2, aria=False)
+    heads = layer(arrows).mark_point(
+        shape="triangle-up", filled=True, size=230 * scale, opacity=opacity, cursor="pointer"
+    )
+    circles = layer(rings).mark_point(size=260 * scale, strokeWidth=2.5 * scale, opacity=opacity, cursor="pointer")
+    return [
+        shafts.encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),
+        circles.encode(**told),
+        heads.encode(angle=alt.Angle("angle:Q", scale=None), **told),
+    ]
+
+
+def _labels(
+    plane: _Plane,
+    shown: pd.DataFrame,
+    honest: pd.DataFrame,
+    arrows: pd.DataFrame,
+    ladders: pd.DataFrame,
+    trained: list[str],
+    focus: str,
+) -> list[Any]:
+    named = [
+        arrows[arrows["method"] == focus].assign(
+            text=lambda own: [f"test-set pick: {gap:+z.1f}" for gap in own["ood"] - own["from_ood"]]
+        ),
+        honest[(honest["method"] == focus) & (focus in trained)].assign(text="honest pick"),
+        honest[~honest["method"].isin(trained)].assign(text=lambda own: own["method"]),
+    ]
+    crowd, rungs = arrows[~arrows["method"].isin(plane.full)], ladders[ladders["method"] == focus]
+    optional = [
+        rungs.assign(text=[f"{strength:g}" for strength in rungs["strength"]]),
+        crowd.sort_values("ood", ascending=False).assign(text=lambda own: own["method"]),
+    ]
+    wanted = pd.concat([pd.concat(named).assign(needed=True), pd.concat(optional).assign(needed=False)])
+    labels = list(map(Label, wanted["text"], plane.pixels(wanted), wanted["needed"]))
+    heads, tails = plane.pixels(arrows), plane.pixels(arrows, ["from_in_domain", "from_ood"])
+    markers = np.vstack([plane.pixels(shown[shown["on_front"]]), plane.pixels(honest), heads])
+    lesser = np.vstack([plane.pixels(shown), *np.linspace(tails, heads, 80)])
+    rows = []
+    for method, label, centre in zip(wanted["method"], labels, place(labels, markers, lesser, plane.size), strict=True):
+        if centre is not None:
+            edge = np.clip(label.anchor, centre - label.half, centre + label.half)
+            is_far = np.hypot(*(edge - label.anchor)) > NEAR + 1
+            ends = (plane.scores_at(pixels) for pixels in (centre, edge, label.anchor))
+            rows.append((method, label.text, label.is_needed, is_far, *np.concatenate(list(ends))))
+    table = pd.DataFrame(rows, columns=["method", "text", "needed", "far", *AXES, "x", "y", "x2", "y2"])
+    leaders = table[table["far"].astype(bool)].assign(in_domain=table["x"], ood=table["y"]).dropna()
+    bold, faint = (table[table["needed"] == needed] for needed in (True, False))
+    return [
+        plane.layer(leaders).mark_rule(strokeWidth=0.7).encode(alt.X2("x2:Q"), alt.Y2("y2:Q")),
+        plane.layer(faint, grey=True).mark_text(fontSize=11).encode(alt.Text("text:N")),
+        plane.layer(bold).mark_text(fontSize=12, fontWeight="bold").encode(alt.Text("text:N")),
+    ]

@@ -1,6 +1,10 @@
-"""Colours and shapes that tell methods apart for colour-blind readers, on light and dark backgrounds."""
+"""Colours and shapes that tell methods apart for colour-blind readers, on light and dark backgrounds.
 
-from collections.abc import Sequence
+Every chart's own `data` is the table that it plots, which is what a reader downloads. Channels are objects throughout:
+Altair hashes its whole schema for each one that is given as a string.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -9,45 +13,68 @@ import pandas as pd
 
 from study.audit.study import Study
 
-# Okabe and Ito's palette without its black and yellow. With five shapes, 35 methods stay distinct.
+# Okabe and Ito's palette without its black and yellow.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#8C8C8C"]
+CATEGORIES = ["#8E5BD0", "#B8924A", "#1FA3A3", "#E0607E", "#6B7B8C", "#7FA83A"]  # For things that are not methods.
 SHAPES = ["circle", "square", "diamond", "triangle-down", "cross"]
-INK = "#808080"
+DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 6]]
+INK, ALARM = "#808080", "#D55E00"
 WIDTH, HEIGHT = 620, 320
 PANEL = {"width": 300, "height": 180}
-_MOST_BESIDE = 10  # A longer legend would be taller than its chart.
+SMALL_PANEL = {"width": 170, "height": 100}
 
 
 def palette(study: Study) -> list[str]:
     """The order in which methods get their looks: trained ones get the strongest colours."""
-    return sorted(study.methods, key=lambda label: not study.manifest.methods[label].trains)
+    return sorted(study.settings.methods, key=lambda label: not study.manifest.methods[label].trains)
 
 
-def by_method(methods: Sequence[str], shown: pd.Series, shapes: bool = False) -> dict[str, Any]:
-    """A method's look follows from its place among all `methods`, whichever are shown."""
-    present = set(shown.unique())
-
-    def scale(looks: list[str]) -> alt.Scale:
-        pairs = [pair for pair in zip(methods, cycle(looks)) if pair[0] in present]
-        return alt.Scale(domain=[method for method, _ in pairs], range=[look for _, look in pairs])
-
-    below: dict[str, Any] = {"orient": "bottom", "columns": 4} if len(present) > _MOST_BESIDE else {}
-    legend = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolLimit=60, **below)
-    encoding: dict[str, Any] = {"color": alt.Color("method:N", scale=scale(COLOURS), legend=legend)}
-    return encoding | ({"shape": alt.Shape("method:N", scale=scale(SHAPES), legend=legend)} if shapes else {})
+def colours(methods: Sequence[str], shown: Collection[str]) -> dict[str, str]:
+    """A method's colour follows from its place among all `methods`, unless another that is shown has taken it."""
+    found: dict[str, str] = {}
+    for method, own in zip(methods, cycle(COLOURS)):
+        if method in shown:
+            found[method] = next((colour for colour in (own, *COLOURS) if colour not in found.values()), own)
+    return found
 
 
-def by_category(field: str, order: Sequence[str]) -> alt.Color:
-    """For things that are not methods: a purple-to-tan range that no method's colour is taken from."""
-    looks = list(islice(cycle(["#7B52AE", "#B8A27A", "#C2A5E8", "#6B7B8C"]), len(order)))
-    return alt.Color(
-        f"{field}:N", scale=alt.Scale(domain=list(order), range=looks), legend=alt.Legend(title=None, orient="top")
-    )
+def by_method(methods: Sequence[str], shown: Iterable[str], shapes: bool = False, **legend: Any) -> dict[str, Any]:
+    coloured = colours(methods, set(shown))
+    shaped = [shape for method, shape in zip(methods, cycle(SHAPES)) if method in coloured]
+    key = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolSize=90, **legend)
+    encoding: dict[str, Any] = {"color": alt.Color("method:N", scale=_scale(coloured, coloured.values()), legend=key)}
+    return encoding | ({"shape": alt.Shape("method:N", scale=_scale(coloured, shaped), legend=key)} if shapes else {})
 
 
-def by_dashes(field: str, table: pd.DataFrame) -> alt.StrokeDash:
+def by_category(field: str, order: Sequence[str], **legend: Any) -> alt.Color:
+    key = alt.Legend(**{"title": None, "orient": "top", "labelLimit": 420} | legend)
+    return alt.Color(f"{field}:N", scale=_scale(order, CATEGORIES), legend=key)
+
+
+def by_dashes(field: str, order: Sequence[str]) -> alt.StrokeDash:
     legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
-    return alt.StrokeDash(f"{field}:N", sort=list(table[field].unique()), legend=legend)
+    return alt.StrokeDash(f"{field}:N", scale=_scale(order, DASHES), legend=legend)
+
+
+def by_series(field: str, order: Sequence[str], **legend: Any) -> dict[str, Any]:
+    """Lines that differ in both colour and dashes, with one key."""
+    colour = by_category(field, order, symbolType="stroke", symbolSize=400, symbolStrokeWidth=2.5, **legend)
+    return {"color": colour, "strokeDash": alt.StrokeDash(f"{field}:N", scale=_scale(order, DASHES))}
+
+
+def tooltip(*fields: str, **numbers: str) -> list[alt.Tooltip]:
+    """`fields` as they are, then each of `numbers`, rounded, under its title."""
+    rounded = [alt.Tooltip(f"{field}:Q", title=title, format=".4~r") for field, title in numbers.items()]
+    return [*(alt.Tooltip(f"{field}:N") for field in fields), *rounded]
+
+
+def panels_of(field: str, order: Sequence[str], width: int) -> alt.Facet:
+    header = alt.Header(labelFontSize=12, labelFontWeight="bold", labelColor=INK, labelLimit=width, labelPadding=4)
+    return alt.Facet(f"{field}:N", sort=list(order), title=None, header=header)
+
+
+def _scale(domain: Collection[str], looks: Iterable[Any]) -> alt.Scale:
+    return alt.Scale(domain=list(domain), range=list(islice(cycle(looks), len(domain))))
 
 
 def chart(table: pd.DataFrame) -> alt.Chart:

@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from study.audit.study import OOD_TEST, Study
-from study.report.charts.basic import lines, radar
-from study.report.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, number, seeds
+from study.report.charts.basic import lines
+from study.report.charts.front import PICKS
+from study.report.charts.radar import RING, radar
+from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, figure_of, mean, number, seeds
 from study.report.published import published
+from study.report.qualifiers import qualifiers
 from study.report.sections.papers import published_name
 from study.report.sections.picks import marks, score, widest_gap
 from vqa_data.accuracy import USUAL_TYPES
 
 Studies = Mapping[str, Study]
-_MOST_PROFILES = 6
+_SHIFT = "Across degrees of shift"
 _PUBLISHED = "published, VQA-CP v2"
 
 
@@ -22,16 +25,14 @@ def study_table(studies: Studies) -> Table:
     for name, study in studies.items():
         gaps, progress = widest_gap(study), study.progress
         lead = [name, study.manifest.data.description, study.records.state, f"{progress.ended} of {progress.planned}"]
-        rows.append(
-            [*lead, "".join(gaps["method"][:1]), seeds(len(gaps)), mean(gaps["gap"], study.why_unscored, "+.1f")]
-        )
+        gap = ["".join(gaps["method"][:1]), seeds(len(gaps)), mean(gaps["gap"], study.why_unscored, "+.1f")]
+        rows.append([*lead, *gap, "; ".join(qualifiers(study))])
     caption = (
         "The gap is the largest among the study's methods: "
         f"the oracle pick's test score less the in_domain pick's. {SEEDS}"
     )
-    return Table(
-        "studies", "Every study", caption, ["Study", "Data", "State", "Trials ended", "Method", "Seeds", "Gap"], rows
-    )
+    heads = ["Study", "Data", "State", "Trials ended", "Method", "Seeds", "Gap", "Notes"]
+    return Table("studies", "Every study", caption, heads, rows)
 
 
 def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_published: bool) -> Table:
@@ -47,7 +48,7 @@ def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_p
                         name,
                         seeds(len(picks)),
                         *(score(study, picks, *column, why_not) for column in columns),
-                        marks(picks),
+                        "; ".join(dict.fromkeys(filter(None, [*marks(picks).split("; "), *qualifiers(study)]))),
                     ]
                 )
         if with_published and (figures := _published(studies, method)):
@@ -64,58 +65,74 @@ def comparison_table(studies: Studies, methods: Sequence[str], rule: str, with_p
     return Table("comparison", "Methods and studies", caption, heads, rows)
 
 
-def shift_figure(studies: Studies, methods: Sequence[str], palette: Sequence[str]) -> Block:
-    shifted = [study for study in studies.values() if study.manifest.data.shift is not None]
-    picks = [
+def shift_figures(studies: Studies, methods: Sequence[str], palette: Sequence[str]) -> list[tuple[Block, str]]:
+    """One for each set of images that finished studies split with different shifts, and those studies' names."""
+    by_images: dict[str, dict[str, Study]] = {}
+    shifted = {name: own for name, own in studies.items() if own.manifest.data.shift is not None and own.is_scored}
+    for name, study in shifted.items():
+        if study.progress.finished and set(methods) & set(study.methods):
+            data = study.manifest.data
+            by_images.setdefault(data.regions_fingerprint or data.name, {})[name] = study
+    groups = [own for own in by_images.values() if len({study.manifest.data.shift for study in own.values()}) > 1]
+    found = [_shift_figure(place, own, methods, palette) for place, own in enumerate(groups)]
+    if not found:
+        why = "it needs finished, scored studies of these methods on the same images, prepared with different --shift"
+        found.append((Note(f"{_SHIFT}: not drawn, since {why}."), ""))
+    if unfinished := [name for name, study in shifted.items() if not study.progress.finished]:
+        found.append((Note(f"Unfinished, and so left out of the chart of shifts: {', '.join(unfinished)}."), ""))
+    return found
+
+
+def _shift_figure(place: int, studies: Studies, methods: Sequence[str], palette: Sequence[str]) -> tuple[Block, str]:
+    table = pd.concat(
         study.picks.assign(shift=study.manifest.data.shift, score=study.picks[study.tested("all")])
-        for study in shifted
-        if study.manifest.data.regions_fingerprint == shifted[0].manifest.data.regions_fingerprint
-    ]
-    table = pd.concat(picks) if picks else pd.DataFrame(columns=["method", "rule", "shift", "score"])
-    table = table[table["method"].isin(methods) & table["rule"].isin(["in_domain", "oracle"])].dropna(subset="score")
+        for study in studies.values()
+    )
+    table = table[table["method"].isin(methods)].assign(pick=lambda own: own["rule"].map(PICKS)).dropna(subset="pick")
+    names = ", ".join(_labelled(*pair) for pair in studies.items())
     figure = Figure(
-        "shift",
-        "Across degrees of shift",
+        f"shift_{place + 1}" if place else "shift",
+        _SHIFT,
         "The honest (in_domain) and test-set (oracle) picks, averaged over seeds and over studies with the same shift. "
-        "The space between a method's two lines is its gap. Studies on other images than the first's are left out.",
-        lambda: lines(table, palette, ("shift", "Shift"), ("score", "OOD accuracy"), "rule"),
+        f"The space between a method's two lines is its gap. From {names}.",
+        lambda: lines(table, palette, ("shift", "Shift"), ("score", "OOD accuracy"), "pick"),
     )
-    return figure_of(
-        table["shift"].unique()[1:],
-        "it needs scored studies on the same images, prepared with different --shift",
-        figure,
-    )
+    return figure, names
 
 
-def radar_figure(
-    studies: Studies, methods: Sequence[str], palette: Sequence[str], rule: str, with_published: bool
-) -> Block:
-    # The published figures have no in-domain scores.
-    axes = [f"{OOD_TEST}_{kind}" for kind in USUAL_TYPES] + ["id_test_other", "id_test_all"] * (not with_published)
-    rows = [
-        (method, name, axis, value)
+def radar_figure(studies: Studies, methods: Sequence[str], rule: str, with_published: bool) -> Block:
+    axes = {f"{OOD_TEST}_{kind}": f"OOD {kind.replace('_', '/')}" for kind in USUAL_TYPES}
+    if not with_published:  # They have no in-domain scores.
+        axes |= {"id_test_other": "in-domain other", "id_test_all": "in-domain all"}
+    means = {
+        _labelled(name, study): study.picked(rule).groupby("method")[list(axes)].mean().rename(columns=axes)
         for name, study in studies.items()
-        for method in methods
-        for axis, value in study.picked(rule, method)[axes].mean().dropna().items()
-    ]
-    for method in methods if with_published else ():
-        rows += [(method, _PUBLISHED, *pair) for pair in zip(axes, _published(studies, method), strict=False)]
+    }
+    rows = []
+    for method in methods:
+        profiles = {name: own.loc[method].dropna().items() for name, own in means.items() if method in own.index}
+        if with_published:
+            profiles[_PUBLISHED] = zip(axes.values(), _published(studies, method), strict=False)
+        rows += [(method, name, *corner) for name, corners in profiles.items() for corner in corners]
     table = pd.DataFrame(rows, columns=["method", "study", "axis", "score"])
-    # By method, so that its published profile is not what gets cut.
-    table = table.sort_values("method", key=lambda column: column.map(list(methods).index), kind="stable")
-    profile = table.groupby(["method", "study"], sort=False).ngroup()
-    table = table[profile < _MOST_PROFILES]
-    cut = f" Only the first {_MOST_PROFILES} are drawn: choose studies and methods." * (len(table) < len(profile))
+    flat = table.groupby(["method", "study"])["axis"].transform("size") < 3
+    left_out = f" Too few answer types for a profile: {', '.join(table['study'][flat].unique())}." * bool(flat.any())
+    table = table[~flat]
     figure = Figure(
         "radar",
         "Profiles",
-        f"The {rule} picks, averaged over seeds; the rings are at 25, 50, 75 and 100. A real gain grows the whole "
-        f"shape. One that only leans towards OOD yes/no has traded one prior for another.{cut}",
-        lambda: radar(table, palette, "study"),
+        f"The {rule} picks, averaged over seeds; there is a ring every {RING} points. A real gain grows the whole "
+        f"shape. One that only leans towards OOD yes/no has traded one prior for another.{left_out}",
+        lambda: radar(table, [axis for axis in axes.values() if axis in set(table["axis"])]),
     )
-    return figure_of(table, "none of these methods has a scored pick", figure)
+    return figure_of(table, "none of these methods has a pick that is scored by answer type", figure)
+
+
+def _labelled(name: str, study: Study) -> str:
+    phrases = qualifiers(study)
+    return f"{name} ({'; '.join(phrases)})" if phrases else name
 
 
 def _published(studies: Studies, method: str) -> list[float]:
-    entries = [published_name(study, method) for study in studies.values() if method in study.methods]
-    return published()["test"].get(entries[0], []) if len(set(entries)) == 1 else []
+    names = {published_name(study, method) for study in studies.values() if method in study.methods} - {""}
+    return published()["test"].get(names.pop(), []) if len(names) == 1 else []

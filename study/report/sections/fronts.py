@@ -1,11 +1,10 @@
 """The fronts, drawn and measured."""
 
-from collections.abc import Sequence
-
 from study.audit.fronts import COSTS, front_measures, with_axes, with_fronts
 from study.audit.study import Study
-from study.report.charts.front import front_chart
+from study.report.charts.front import MOST_FAINT, MOST_IN_FULL, front_chart
 from study.report.document import SEEDS, Block, Cell, Figure, Note, Table, mean, seeds
+from study.report.sections.answer import by_interest
 
 NOT_FOR_CHOOSING = "A front is drawn with test scores, so choosing a point on it is test-set selection."
 
@@ -13,24 +12,32 @@ NOT_FOR_CHOOSING = "A front is drawn with test scores, so choosing a point on it
 def front_figure(
     study: Study,
     answer_type: str,
-    methods: Sequence[str] = (),
-    seeds: Sequence[int] = (),
+    focus: str | None = None,
     size: tuple[int, int] = (620, 430),
+    opened: tuple[str, int] | None = None,
     clickable: bool = False,
 ) -> Block:
-    points = with_axes(study.table, study.test, answer_type)
-    chosen = points["method"].isin(methods or study.methods) & points["seed"].isin(seeds or study.settings.seeds)
-    shown = with_fronts(points[chosen])
+    """The method in `focus` has its picks and rungs named. By default it is the one with the widest gap."""
+    shown = with_fronts(with_axes(study.table[study.table["method"].isin(study.methods)], study.test, answer_type))
     if shown.empty:
         return Note(f"There is no front here: none of these checkpoints is scored on {answer_type} questions.")
-    return Figure(
-        f"front_{answer_type}",
-        f"In-domain against OOD accuracy, {answer_type} questions",
+    named = focus or next(iter(by_interest(study, answer_type)), shown["method"].iloc[0])
+    caption = (
         "Up and to the right is better. Each arrow runs from a method's honest pick (the ring) to the pick that the "
         "test set would have made, averaged over seeds: its rise is the selection gap, its leftward run the price. "
         "Points are checkpoints, faint where another of the same method and seed beats them on both axes. The dotted "
-        f"path is the ladder, numbered by strength; the band spans the seeds' fronts. {NOT_FOR_CHOOSING}",
-        lambda: front_chart(study, shown, answer_type, size, clickable),
+        f"path is the ladder, numbered by strength for {named}; the band spans the seeds' fronts."
+    )
+    if sum(study.manifest.methods[label].trains for label in shown["method"].unique()) > MOST_IN_FULL:
+        caption += f" With more than {MOST_IN_FULL} trained methods, the others are grey arrows."
+        caption += " The axes span the fronts and picks alone."
+    if (~shown["on_front"]).sum() > MOST_FAINT:
+        caption += f" At most {MOST_FAINT:,} faint points are drawn, chosen at random."
+    return Figure(
+        f"front_{answer_type}",
+        f"In-domain against OOD accuracy, {answer_type} questions",
+        f"{caption} {NOT_FOR_CHOOSING}",
+        lambda: front_chart(study, shown, answer_type, size, named, opened, clickable),
     )
 
 

@@ -4,27 +4,50 @@ import pandas as pd
 
 from study.audit.importance import importance, trials_needed
 from study.audit.study import Study
-from study.report.charts.basic import grouped_bars, lines
-from study.report.charts.style import palette
-from study.report.document import Block, Figure, Note, Table, figure_of
+from study.report.charts.basic import grouped_bars
+from study.report.charts.trials import history
+from study.report.document import Block, Cell, Figure, Note, Table, figure_of, number
+from study.report.sections.checkpoints import settings
+
+
+def _trials(study: Study, method: str) -> pd.DataFrame:
+    """In order of seed and number, with the best val `score` of the epochs that each has finished."""
+    rows = [
+        (own.trial, own.seed, own.number, own.origin, own.state, settings(own.params))
+        for own in study.trials.values()
+        if own.method == method
+    ]
+    table = pd.DataFrame(rows, columns=["trial", "seed", "number", "origin", "state", "params"])
+    scores = study.table.groupby("trial")[f"val_{study.objective}"].max()
+    return table.assign(score=table["trial"].map(scores).astype(float)).sort_values(["seed", "number"])
+
+
+def best_first(study: Study, method: str) -> list[str]:
+    """The method's trials that have finished an epoch."""
+    return list(_trials(study, method).dropna(subset="score").sort_values("score", ascending=False)["trial"])
 
 
 def history_figure(study: Study, method: str) -> Block:
-    rows = [(trial.seed, trial.number + 1, trial.value) for trial in study.trials.values() if trial.method == method]
-    table = pd.DataFrame(rows, columns=["seed", "trial", "each trial"]).dropna().astype(float).sort_values("trial")
-    table["best so far"] = table.groupby("seed")["each trial"].cummax()
-    table = table.melt(["seed", "trial"], ["best so far", "each trial"], "series", "score").assign(method=method)
-    table["panel"] = [f"seed {seed:.0f}" for seed in table["seed"]]
+    table = _trials(study, method)
+    table["best"] = table.groupby("seed")["score"].cummax().groupby(table["seed"]).ffill()
     seen = "" if study.manifest.imported else ", rungs first, which is all that the search ever sees"
     figure = Figure(
         "history",
         "The trials in order" if study.manifest.imported else "Optuna's history",
-        f"Each trial's best val score{seen}. If the best so far still climbs at the right, a larger budget may help.",
-        lambda: lines(
-            table, palette(study), ("trial", "Trial"), ("score", f"val_{study.objective}"), "series", "panel"
-        ),
+        f"Each trial's best val score{seen}; one without a finished epoch stands on the axis. The line is the best so "
+        "far: if it still climbs at the right, a larger budget may help.",
+        lambda: history(table, f"val_{study.objective}"),
     )
-    return figure_of(table, "no trial of this method has ended", figure)
+    return figure_of(table, "no trial of this method has started", figure)
+
+
+def trial_table(study: Study, method: str) -> Table:
+    rows: list[list[Cell]] = [
+        [row.trial, str(row.seed), str(row.number), row.origin, row.state, number(row.score, "no epoch"), row.params]
+        for row in _trials(study, method).itertuples()
+    ]
+    heads = ["Trial", "Seed", "Number", "Origin", "State", f"Best val {study.objective}", "Parameters"]
+    return Table("trials", "Every trial", "A trial's number is its place in the chart.", heads, rows, prose=True)
 
 
 def importance_figure(study: Study, method: str) -> Block:
@@ -61,16 +84,4 @@ def failure_table(study: Study) -> Block:
         Table("failures", "Failed trials", caption, ["Trial", "Reason"], rows, prose=True)
         if rows
         else Note("No trial has failed.")
-    )
-
-
-def curve_figure(study: Study, trial: str, answer_type: str) -> Figure:
-    names = {f"{split}_{answer_type}": split for split in (study.test, "id_test", "val", "train")}
-    rows = study.table[study.table["trial"] == trial].reindex(columns=["method", "epoch", *names]).rename(columns=names)
-    table = rows.melt(["method", "epoch"], var_name="split", value_name="score").dropna()
-    return Figure(
-        "curves",
-        "Learning curves",
-        f"This trial's accuracy on {answer_type} questions after each epoch. The honest pick follows val alone.",
-        lambda: lines(table, palette(study), ("epoch", "Epoch"), ("score", "Accuracy"), "split"),
     )
