@@ -39,10 +39,12 @@ def share(folder: Path) -> None:
     table = study.table
     first, last = (table["finished_at"] - table["seconds"]).min(), table["finished_at"].max()
     in_epochs, unavoidable = table["seconds"].sum() / _AT_ONCE, _bare_start()
+    # A worker's first epoch holds some of torch's imports, which `_bare_start` has too.
+    late_imports = table.nsmallest(_AT_ONCE, "finished_at")["seconds"].mean() - table["seconds"].median()
     times, used = np.array(samples).T
     taken = np.ptp(np.interp([first, last], times, used)) / _AT_ONCE
     costs = {
-        "before the first epoch and after the last": wall - (last - first),
+        "before the first epoch and after the last": wall - (last - first) + late_imports,
         "between epochs": last - first - in_epochs,
         "CPU that the driver and Ray's services took from epochs": taken,
         "less the start of any training script": -unavoidable,
