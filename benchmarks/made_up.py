@@ -1,6 +1,7 @@
 """A large study whose trials are made up. The scorer that scores it, and its folder, are real."""
 
 import json
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +43,14 @@ def _data(folder: Path, questions: int) -> DataSet:
     )
 
 
-def made_up_study(folder: Path, trials: int, questions: int) -> Path:
+def made_up_study(folder: Path, trials: int, questions: int, methods: int = 5) -> Path:
     data, rng = _data(folder, questions), np.random.default_rng(0)
-    sealed, each = SealedAnswers(data), trials // (2 * len(_METHODS))
-    methods = {name: {"epochs": EPOCHS, "trials": each - (1 if name == "butd" else 4)} for name in _METHODS}
-    settings = {"name": "made-up", "data": str(data.path), "seeds": [0, 1], "sampler": "random", "methods": methods}
+    sealed, each = SealedAnswers(data), trials // (2 * methods)
+    entries = {}
+    for place, name in enumerate(["butd", *islice(cycle(_METHODS[1:]), methods - 1)]):
+        entry = {"method": name, "epochs": EPOCHS, "trials": each - (1 if name == "butd" else 4)}
+        entries[f"{name}_{place}" if name in entries else name] = entry
+    settings = {"name": "made-up", "data": str(data.path), "seeds": [0, 1], "sampler": "random", "methods": entries}
     (folder / "study.yaml").write_text(json.dumps(settings))
     request = make_request(*load_study(str(folder / "study.yaml")), folder / "study")
     request.lay_out()
@@ -65,5 +69,5 @@ def made_up_study(folder: Path, trials: int, questions: int) -> Path:
             TrialFiles(job.folder).write_epoch(Epoch(number, scores | {"val_balanced": val}, val, 1, 1, 0), predictions)
             search.report(name, {"epoch": number, "objective": val})
         search.end(name, None)
-    Scorer(request.plan.folder, sealed).update()
+    Scorer(request.plan.folder, data, sealed).update()
     return request.plan.folder.path

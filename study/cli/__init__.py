@@ -3,14 +3,20 @@
 import atexit
 import errno
 import gc
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 from study import __version__
-from study.cli import data, doctor, results, scoring, studies
+from study.cli import data, doctor, record, results, scoring, studies
+from study.cli.options import Command
 from vqa_data.errors import InputError
+
+# With these, the user named a path that will not do. Any other error of the system's is the machine's fault.
+_BAD_PATHS = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EACCES, errno.EPERM, errno.ENAMETOOLONG}
+_FAULTS = {errno.EIO, errno.ESTALE, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT}
 
 app = typer.Typer(
     help="Tune VQA debiasing methods blind to the OOD test set, and see what test-set selection would have bought.",
@@ -22,10 +28,13 @@ app = typer.Typer(
 for _command in (
     data.prepare,
     data.inspect,
+    data.splits,
     studies.methods,
     studies.run,
     studies.status,
     studies.sync,
+    record.verify,
+    record.export,
     doctor.doctor,
     results.trials,
     results.report,
@@ -34,7 +43,7 @@ for _command in (
     scoring.score,
     scoring.compare,
 ):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -54,13 +63,18 @@ def main() -> None:
     # Importing torch, Ray and MLflow makes millions of objects, and searching them for garbage takes seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal's encoding may lack a sign, or a letter of a label.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="goodhart")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(1 if getattr(error.__cause__, "errno", None) in _FAULTS else 2)
+    except MemoryError as error:
+        print(f"Error: this machine ran out of memory. {error}".strip(), file=sys.stderr)
+        sys.exit(1)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         remedy = " Free some space and run the same command: finished work is kept." if full else ""
         print(f"Error: {error}.{remedy}", file=sys.stderr)
-        sys.exit(1 if full else 2)
+        sys.exit(2 if error.errno in _BAD_PATHS else 1)

@@ -7,10 +7,18 @@ import pandas as pd
 from study.cli.common import show_table
 from study.planning.estimate import estimate
 from study.planning.plan import Plan
+from vqa_data.errors import InputError
 
 
 def show_estimate(plan: Plan) -> None:
-    found, study = estimate(plan), plan.study
+    try:
+        found, study = estimate(plan), plan.study
+    except RuntimeError as error:
+        if "allocate memory" not in str(error):  # torch has no class for this on a CPU.
+            raise
+        raise InputError(
+            "The model does not fit this machine's memory. Lower its size (such as model.hidden) or batch_size."
+        ) from error
     total = found.table.sum(numeric_only=True)
     table = pd.concat([found.table, pd.DataFrame([{"method": "total", **total}])])
     on_cores = max(int((os.cpu_count() or 1) / study.resources.cpu), 1)

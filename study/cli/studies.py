@@ -1,5 +1,6 @@
 """`methods`, `run`, `status` and `sync`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -32,12 +33,28 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the study and estimate its cost, without running it.")
     ] = False,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Delete an entry's trials, or one trial, and train again. May be repeated."),
+    ] = None,
+    debug: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Run a short trial of one entry here, without Ray or a record.")
+    ] = None,
+    blind: Annotated[bool, typer.Option("--blind", help="Show no sealed score at the end.")] = False,
 ) -> None:
     """Run a study. The same command resumes it, and a larger budget extends it."""
+    if debug is not None:
+        from search_spaces.loading import load_study
+
+        loaded = load_study(study, overrides or (), data)
+        from study.commands import debugging
+
+        debugging.debug(*loaded, out, debug, print)
+        return
     if dry_run:
         from study.commands.running import plans
 
-        for plan in plans(study, data, out, overrides or ()):
+        for plan in plans(study, data, out, overrides or (), redo or ()):
             from study.cli.estimate import show_estimate
 
             show_estimate(plan)
@@ -46,12 +63,15 @@ def run(
     from study.commands.running import IncompleteError, run
 
     try:
-        show_outcome(run(study, data=data, out=out, overrides=overrides or (), sealed=sealed).path)
+        results = run(study, data=data, out=out, overrides=overrides or (), sealed=sealed, redo=redo or ())
+        show_outcome(results.path, blind)
     except IncompleteError as error:
-        show_outcome(error.results.path)
+        show_outcome(error.results.path, blind)
+        for name, log in error.logs.items():
+            print(f"The output and traceback of {name} are in {log}", file=sys.stderr)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        stderr_console().print("Stopped. Every finished epoch is kept, and the same command goes on from there.")
+        stderr_console().print("Stopped. Every epoch on record is kept, and the same command goes on from there.")
         raise typer.Exit(130) from None
 
 
@@ -60,7 +80,7 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
     import pandas as pd
 
     from study.audit.study import Study
-    from study.commands.status import status
+    from study.commands.status import describe_compute, status
     from study.report.formats.data import dumps
 
     study = Study.open(folder)
@@ -72,15 +92,23 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
     print(f"Data: {study.manifest.data.description}")
     if unscored := study.unscored_epochs:
         print(f"{unscored:,} epochs are not scored against the sealed answers yet; `goodhart sync` does that.")
+    if unrecorded := study.records.unrecorded_epochs:
+        print(f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them.")
+    for compute in found["compute"]:
+        print(describe_compute(compute))
     if retrained := study.records.retrained:
         print(f"Its retraining is {retrained.state}: see {retrained.folder.path}")
     show_table("Trials", pd.DataFrame(found["methods"]))
     for name, error in found["failures"].items():
         print(f"{name} failed: {error}")
+        if name in found["logs"]:
+            print(f"  Its output and traceback are in {found['logs'][name]}")
+    if others := [log for name, log in found["logs"].items() if name not in found["failures"]]:
+        print(f"What trials printed is beside their records, as in {others[0]}")
 
 
 def sync(folder: StudyPath, data: Data = None, sealed: Sealed = None) -> None:
-    """Score what is unscored, and bring MLflow up to date."""
+    """Score what is unscored, mend what can be derived, and bring MLflow up to date."""
     from study.audit.study import Study
     from study.commands import syncing
 

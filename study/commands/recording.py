@@ -8,15 +8,15 @@ from typing import Self
 from study.audit.study import Study
 from study.scoring.scorer import Scorer
 from study.store.folder import StudyFolder
-from study.tracking.mirror import Mirror, without_secrets
+from study.tracking.mirror import Mirror, remedy_for, without_secrets
 from vqa_data.errors import InputError
 
 _LEAST_PAUSE = 2.0
-_WORKING_SHARE = 0.02  # Pauses grow with the study, so that its cost per trial does not.
+_WORKING_SHARE = 0.01  # Pauses grow with the study, so that its cost per trial does not.
 
 
 class Recorder:
-    def __init__(self, folder: StudyFolder, scorer: Scorer, uri: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, folder: StudyFolder, scorer: Scorer | None, uri: str, warn: Callable[[str], None]) -> None:
         self._folder, self._scorer, self._uri, self._warn = folder, scorer, uri, warn
         self._mirror: Mirror | None = None
         self._closing = threading.Event()
@@ -38,10 +38,13 @@ class Recorder:
         self._score()
         self.finish_mirror()
 
-    def finish_mirror(self) -> bool:
+    def finish_mirror(self, with_artifacts: bool = False) -> bool:
         """Returns whether MLflow now shows all that the folder holds."""
-        self._troubled.discard("mlflow")
-        return self._track(running=False)
+        if not with_artifacts:
+            self._troubled.discard("mlflow")
+        elif "mlflow" in self._troubled:
+            return False  # It was behind a moment ago.
+        return self._track(running=False, with_artifacts=with_artifacts)
 
     def _repeat(self, chore: Callable[[], object]) -> None:
         pause = 0.0
@@ -53,20 +56,25 @@ class Recorder:
 
     def _score(self) -> None:
         try:
-            self._scorer.update()
+            if self._scorer:
+                self._scorer.update()
         except (OSError, InputError) as error:
             self._warn_once("records", f"The records are behind: {error} `goodhart sync` brings them up to date.")
 
-    def _track(self, running: bool = True) -> bool:
+    def _track(self, running: bool = True, with_artifacts: bool = False) -> bool:
         try:
             study = Study.open(self._folder.path)
             self._mirror = self._mirror or Mirror(study, self._uri)
             self._mirror.update(study, running)
+            if with_artifacts and study.progress.finished:
+                self._mirror.publish(study)
         except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
             self._mirror = None  # A request may have arrived though its reply did not, so look again.
             reason = without_secrets(f"{type(error).__name__}: {error}", self._uri).splitlines()[0][:200]
             message = f"MLflow at {without_secrets(self._uri, self._uri)} is behind ({reason})."
-            self._warn_once("mlflow", f"{message} Nothing is lost: `goodhart sync` brings it up to date.")
+            self._warn_once(
+                "mlflow", f"{message} Nothing is lost: {remedy_for(error, self._uri)} brings it up to date."
+            )
             return False
         return True
 

@@ -1,40 +1,65 @@
 """`sync`: the sighted side by itself, on a study whose search ran earlier or elsewhere."""
 
+import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
 from study.audit.study import Study
 from study.commands.finding import data_of
 from study.commands.recording import Recorder
-from study.probes.measuring import run_probes
+from study.commands.verifying import Verification, refuse
+from study.planning.revisions import Standing, revise
+from study.probes.wanted import unprobed
 from study.scoring.scorer import Scorer
+from study.search.history import mended_history
 from study.store.folder import StudyFolder
+from study.store.sighted import SightedFiles
 from study.tracking.mirror import tracking_uri
+from vqa_data.checksums import DamagedError
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 
 
 def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Console) -> bool:
-    """Returns whether MLflow is up to date."""
+    """Makes again whatever can be derived, and raises InputError for the rest. Returns whether MLflow is up to date."""
     folder = StudyFolder(path)
-    folder.manifest()
+    if not folder.exists:
+        folder.manifest()
     uri, mirrored = tracking_uri(folder), []
     with folder.locked():
         mirrored.append(_sync_one(folder, data_in, sealed_in, uri, console))
         if folder.retrained.exists:
-            try:
-                mirrored.append(_sync_one(folder.retrained, None, None, uri, console))
-            except InputError as error:
-                warner(console)(f"The retrained study is left as it was: {error}")
+            mirrored.append(_sync_one(folder.retrained, None, None, uri, console))
     return all(mirrored)
 
 
 def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, uri: str, console: Console) -> bool:
     warn = warner(console)
+    data, sealed = mend(folder, data_in, sealed_in, warn)
+    if data and sealed:
+        probe_picks(folder, data, sealed, None, console)
+    problems = Verification(folder, None, None, weights=False).problems
+    for problem in problems:
+        if isinstance(problem, DamagedError) and problem.remedy == folder.sync_remedy:
+            command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
+            problem.remedy = f"It takes the data set and its sealed answers to make it again: `{command}`."
+    refuse(problems)
+    return Recorder(folder, None, uri, warn).finish_mirror(with_artifacts=True)
+
+
+def mend(
+    folder: StudyFolder, data_in: str | None, sealed_in: Path | None, warn: Callable[[str], None]
+) -> tuple[DataSet | None, SealedAnswers | None]:
+    """Everything that needs neither weights nor MLflow. Returns what it found of the data."""
+    folder.mend_manifest()
+    manifest = folder.manifest()
+    folder.write_study_file(manifest)
     data = sealed = None
     try:
         data = data_of(folder, data_in)
@@ -43,22 +68,32 @@ def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, 
         if data_in or sealed_in or (data and (data.path / "sealed").exists()):
             raise
         warn(f"Nothing new can be scored: {error} `--data` says where the data set is now.")
-    scorer = Scorer(folder, sealed)
-    scorer.update()
-    mirrored = Recorder(folder, scorer, uri, warn).finish_mirror()
-    if data and sealed:
-        probe_picks(folder, data, sealed, None, console)
-    return mirrored
+    if data:
+        data.verify()
+        folder.copy_open_data(data, manifest.study.questions)
+    if data and sealed and (data.manifest.slices, data.manifest.pairs) != (manifest.data.slices, manifest.data.pairs):
+        standing = Standing(manifest.methods, manifest.methods, folder.has_sealed_scores)
+        folder.write_manifest(revise(manifest, replace(manifest, data=data.manifest), standing).manifest)
+    mended_history(folder)
+    SightedFiles(folder).discard_damaged()
+    with suppress(DamagedError):  # The verification that follows names every such trial.
+        Scorer(folder, data, sealed).update()
+    return data, sealed
 
 
 def probe_picks(
     folder: StudyFolder, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None, console: Console
 ) -> None:
     try:
-        with console.status("Probing the picks with shuffled images and cues"):
-            run_probes(Study.open(folder.path), data, sealed, import_paths)
-    except Exception as error:  # A method's own code runs here, and the study's scores stand without it.
-        warner(console)(f"The probes stopped early ({type(error).__name__}: {error}).")
+        study = Study.open(folder.path)
+        if unprobed(study) or not study.records.sighted.boxes_file.exists():
+            from study.probes.measuring import run_probes  # With torch.
+
+            with console.status("Probing the picks with shuffled images and cues"):
+                for reason in run_probes(study, data, sealed, import_paths):
+                    warner(console)(reason)
+    except InputError as error:
+        warner(console)(f"The probes stopped early: {error}")
 
 
 def warner(console: Console) -> Callable[[str], None]:

@@ -17,9 +17,14 @@ from study.store.manifest import Manifest, MethodFacts
 from trainables.methods import CuedMethod, Method
 from trainables.methods.shared.lookup import load_method
 from trainables.settings import ModelSettings
+from trainables.training.fit import check_fit, complete_model
 from trainables.training.job import Job
+from trainables.training.source import Source, current_source
+from trainables.training.trial_files import TrialFiles
 from vqa_data.dataset import DataSet
 from vqa_data.errors import suggestion
+
+MOST_EPOCHS = 999
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class Plan:
     methods: Mapping[str, MethodPlan]
     pretraining: MethodPlan
     import_paths: Sequence[Path]
+    sources: Mapping[str, Source]  # Of the user's methods and backbone, by "module:Class".
 
     @property
     def pretrains(self) -> bool:
@@ -81,14 +87,24 @@ class Plan:
         searches = method.trials if seed in self.study.searching_seeds else min(method.trials, 1)
         return len(method.rungs) + method.refine + searches
 
+    def pretrained(self, seed: int, folder: StudyFolder | None = None) -> TrialFiles:
+        """In this study's folder or another's, as far as it is the pretraining that this study would run."""
+        return (folder or self.folder).pretrained(seed, self.pretraining_job(seed).provenance())
+
+    def pretraining_job(self, seed: int) -> Job:
+        return self.job(self.pretraining, self.pretraining.facts.settings, seed, self.folder.pretrained(seed).path)
+
     def job(self, method: MethodPlan, params: dict[str, Any], seed: int, folder: Path) -> Job:
         pretrained = self.folder.pretrained(seed).path.resolve()
+        references = method.reference, self.study.model.backbone
         return Job(
             data=self.data.path.resolve(),
+            fingerprint=self.data.manifest.fingerprint,
             folder=folder.resolve(),
             model=self.study.model,
             method=method.reference,
             import_paths=list(self.import_paths),
+            code={name: self.sources[name].hash for name in references if name in self.sources},
             params=params,
             seed=seed,
             epochs=method.epochs,
@@ -99,26 +115,55 @@ class Plan:
             twin=pretrained if method is not self.pretraining and self.is_pretraining(method, params) else None,
             cpus=self.study.resources.cpu,
             gpus=self.study.resources.gpu,
+            cuda_graphs=self.study.cuda_graphs,
         )
 
 
-def make_plan(study: StudyFile, origin: Origin, data: DataSet, folder: StudyFolder) -> Plan:
+def make_plan(
+    study: StudyFile, origin: Origin, data: DataSet, folder: StudyFolder, parent: StudyFolder | None = None
+) -> Plan:
+    """A retraining that is new takes the defaults that its `parent` recorded."""
     for key in ("objective", "questions"):
         known = {"all", *data.labels("val").answer_types} & {"all", *data.labels("train").answer_types}
         if (name := getattr(study, key)) not in known:
             raise origin.mistake([key], f"val has no questions of type '{name}'. {suggestion(name, sorted(known))}")
-    stored = folder.manifest() if folder.exists else None
-    methods = {
-        label: _plan_method(label, entry, ["methods", label], study, origin, data, stored)
-        for label, entry in study.methods.items()
-    }
+    stored = next((each.manifest() for each in (folder, parent) if each and each.exists), None)
+    study, paths = with_whole_model(study, origin, folder), _import_paths(origin)
+    references = {label: space_of(entry.method or label).method for label, entry in study.methods.items()}
+    found = {name: current_source(name, paths) for name in (*references.values(), study.model.backbone)}
+    methods = {}
+    for label, entry in study.methods.items():
+        reference = references[label]
+        is_alike = stored and stored.study.model == study.model and _is_unedited(stored, reference, found[reference])
+        methods[label] = _plan_method(
+            label, entry, ["methods", label], study, origin, data, stored if is_alike else None
+        )
     pretrain = Entry(method="butd", params=study.pretrain.params, epochs=study.pretrain.epochs, trials=0)
     pretraining = _plan_method("pretraining", pretrain, ["pretrain"], study, origin, data, None)
     resolved = {
         "methods": {label: method.entry for label, method in methods.items()},
         "pretrain": study.pretrain.model_copy(update={"epochs": pretraining.epochs}),
     }
-    return Plan(study.model_copy(update=resolved), data, folder, methods, pretraining, origin.import_paths)
+    sources = {name: source for name, source in found.items() if source}
+    return Plan(study.model_copy(update=resolved), data, folder, methods, pretraining, paths, sources)
+
+
+def given_model(origin: Origin) -> Any:
+    return msgspec.to_builtins(origin.given.get("model") or {})
+
+
+def with_whole_model(study: StudyFile, origin: Origin, folder: StudyFolder) -> StudyFile:
+    """With every default of the model filled in. A stored study that asks for the same keeps those that it had."""
+    model, paths, stored = study.model, _import_paths(origin), folder.manifest() if folder.exists else None
+    source = current_source(model.backbone, paths)
+    if stored and stored.given_model == given_model(origin) and _is_unedited(stored, model.backbone, source):
+        model = stored.study.model
+    try:
+        return study.model_copy(update={"model": complete_model(model, paths)})
+    except ValidationError as error:
+        raise origin.invalid(["model"], error, ModelSettings) from error
+    except ValueError as error:
+        raise origin.mistake(["model"], str(error)) from error
 
 
 def describe(name: str, model: ModelSettings, given: Mapping[str, Any]) -> MethodFacts:
@@ -156,15 +201,20 @@ def _plan_method(
         raise origin.mistake([*keys, "method"], "workers cannot import a notebook or script. Put the class in a file.")
     defaults, recorded = space_of(name), dict[str, Any]()
     try:
-        kind = load_method(defaults.method, origin.import_paths)
+        kind = load_method(defaults.method, _import_paths(origin))
+        # A setting of the backbone that is searched needs a value at the rungs too.
+        searched = {key for key in study.model.own if entry.space.get(key) and key not in kind.Params.model_fields}
+        params_given = {key: study.model.own[key] for key in sorted(searched)} | entry.params
+        entry = entry.model_copy(update={"params": params_given})
         try:
             facts = describe(name, study.model, entry.params)
         except ValidationError as error:
             raise origin.invalid([*keys, "params"], error, kind.Params) from error
-        if stored and label in stored.methods and stored.methods[label].name == name:
+        if stored and _asks_the_same(stored, label, facts, entry.params):
             defaults, facts, recorded = _as_recorded(stored, label, kind, facts, entry.params)
         params: Any = kind.resolve(recorded | entry.params, study.model)
         kind.check(params, data)
+        check_fit(kind, params, study.model, data)
         if issubclass(kind, CuedMethod):
             facts.cue_set = kind.cue_set(params, data)
     except ValueError as error:
@@ -176,6 +226,9 @@ def _plan_method(
     trials = study.trials if entry.trials is None else entry.trials
     if entry.trials and not space and name not in builtin_methods():
         raise origin.mistake([*keys, "trials"], "there is nothing to search. Add a `space`.")
+    epochs = (entry.epochs or facts.published_epochs) if kind.trains else 1
+    if epochs > MOST_EPOCHS:
+        raise origin.mistake(["model", "epochs"], f"a trial can have at most {MOST_EPOCHS} epochs.")
     method = MethodPlan(
         label=label,
         reference=defaults.method,
@@ -186,12 +239,32 @@ def _plan_method(
         ladder=_ladder(entry, defaults, facts, keys, origin),
         refine=entry.refine,
         trials=trials if space else 0,
-        epochs=(entry.epochs or facts.published_epochs) if kind.trains else 1,
+        epochs=epochs,
         space=space,
         recorded=recorded,
     )
     _check_values(method, keys, origin)
     return method
+
+
+def _import_paths(origin: Origin) -> list[Path]:
+    """A stored study's own study file falls back on the source that was stored with it."""
+    home = StudyFolder(origin.path.parent.resolve())
+    return [*origin.import_paths, *([home.code] if home.exists else [])]
+
+
+def _is_unedited(stored: Manifest, reference: str, source: Source | None) -> bool:
+    return source is None or stored.code.get(reference, source.hash) == source.hash
+
+
+def _asks_the_same(stored: Manifest, label: str, facts: MethodFacts, given: Mapping[str, Any]) -> bool:
+    """Whether an entry's `params` come to what they did, so that any other difference is one of defaults."""
+    if not (then := stored.methods.get(label)) or then.name != facts.name:
+        return False
+    dropped = stored.study.methods[label].params.keys() - given.keys()
+    return all(then.settings.get(key) == facts.settings.get(key) for key in given) and all(
+        then.settings.get(key) == then.published.get(key) for key in dropped
+    )
 
 
 def _as_recorded(

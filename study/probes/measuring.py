@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from search_spaces.catalog import builtin_methods
 from study.audit.statistics import spearman
 from study.audit.study import OOD_TEST, Study
 from study.probes.checkpoints import Checkpoint
+from study.probes.wanted import needs_users_code, unprobed
 from study.store.sighted import Box, Grounding, Probe
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import cut
+from trainables.training.output import without_folders
 from trainables.training.trainer import Trainer
 from vqa_data.accuracy import summarise
 from vqa_data.dataset import DataSet
@@ -27,36 +28,39 @@ EXAMPLES = 256
 _RELEVANT_REGIONS = 3
 
 
-def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None) -> None:
-    """Without `import_paths`, a user's methods are left out: a folder is not trusted to name code."""
-    prober, settings, sighted = None, study.settings, study.records.sighted
-    for name, epoch in _wanted(study):
-        method = study.manifest.methods[study.trials[name].method].name
-        if sighted.probe(name, epoch) or (method not in builtin_methods() and import_paths is None):
+def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None) -> list[str]:
+    """Returns a sentence for each pick that could not be probed.
+
+    Without `import_paths`, a user's methods and backbone are left out: a folder is not trusted to name code.
+    """
+    settings, records, reasons, said = study.settings, study.records, {}, []
+    prober = _Prober(data, sealed.labels[OOD_TEST], settings.questions)
+    for name, epoch in unprobed(study):
+        if needs_users_code(study, name) and import_paths is None:
+            reasons[name] = "only `goodhart run` imports code of your own."
+            said.append(f"Probing imports your own code, which only {records.folder.run_command()} does.")
             continue
-        trainer = Checkpoint(study.records, name, epoch, data, import_paths or (), settings.resources.gpu).trainer
-        if prober is None:
-            prober = _Prober(data, trainer.data.split(OOD_TEST), sealed.labels[OOD_TEST], settings.questions)
-            sighted.write_boxes(prober.boxes())
-        sighted.write_probe(name, epoch, prober.probe(trainer))
-
-
-def _wanted(study: Study) -> Iterator[tuple[str, int]]:
-    """Three rules' picks and what they are measured from, each at the nearest epoch whose weights were kept."""
-    picks = study.picks[study.picks["rule"].isin(["in_domain", "published", "oracle"])]
-    for row in [*picks.itertuples(), *([] if study.baseline else study.controls.itertuples())]:
-        epoch = study.kept_epoch(row.trial, row.epoch)
-        if study.records.folder.trial(row.trial).has_weights(epoch):
-            yield row.trial, epoch
+        try:
+            trainer = Checkpoint(records, name, epoch, data, import_paths or (), settings.resources.gpu).trainer
+            probe = prober.probe(trainer)
+        except Exception as error:  # A method's own code runs here, and the study's scores stand without it.
+            reasons[name] = without_folders(f"{type(error).__name__}: {error}")
+            said.append(f"The probes stopped at {name} ({type(error).__name__}: {error})")
+        else:
+            records.sighted.write_probe(name, epoch, probe)
+    records.sighted.write_unprobed(reasons)
+    records.sighted.write_boxes(prober.boxes())
+    return list(dict.fromkeys(said))
 
 
 class _Prober:
-    def __init__(self, data: DataSet, questions: Questions, labels: Labels, answer_type: str) -> None:
-        self._data, self._questions, self._labels = data, questions, labels
-        self._ids = data.questions(OOD_TEST)["id"].to_numpy()
+    def __init__(self, data: DataSet, labels: Labels, answer_type: str) -> None:
+        self._data, self._labels, asked = data, labels, data.questions(OOD_TEST)
+        self._ids, self._images = asked["id"].to_numpy(), asked["image"].map(data.regions.rows).to_numpy()
+        self._questions: Questions | None = None
         rows = np.random.default_rng(0).permutation(labels.rows(answer_type))
         self._sample = rows[:SAMPLE]
-        self._examples = rows[data.regions.counts[questions.images[rows]] > 0][:EXAMPLES]
+        self._examples = rows[data.regions.counts[self._images[rows]] > 0][:EXAMPLES]
         self._cues = {name: labels.cues(name) for name in data.manifest.cue_sets}
         self._cued = {name: rows[np.isin(rows, list(cues))][:CUED_SAMPLE] for name, cues in self._cues.items()}
 
@@ -64,7 +68,7 @@ class _Prober:
         store, found = self._data.regions, {}
         names = dict(enumerate(store.manifest.class_names))
         for row in self._examples:
-            image = int(self._questions.images[row])
+            image = int(self._images[row])
             corners, classes = store.relative_boxes(image).astype(float).round(3), store.classes[store.span(image)]
             if np.isfinite(corners).all():
                 pairs = zip(corners.tolist(), classes.tolist(), strict=True)
@@ -72,7 +76,7 @@ class _Prober:
         return found
 
     def probe(self, trainer: Trainer) -> Probe:
-        sample, kinds = self._questions[self._sample], self._labels.answer_types[self._sample]
+        sample, kinds = self._asked(trainer)[self._sample], self._labels.answer_types[self._sample]
         own, shuffled = (
             summarise(self._labels.credit(self._sample, trainer.predict(asked)), kinds)
             for asked in (sample, replace(sample, images=np.roll(sample.images, 1)))
@@ -81,6 +85,10 @@ class _Prober:
         behind = self._sensitivities(trainer, self._examples, of_prediction=True)
         regions = {self._ids[row]: int(sensitive.argmax()) for row, sensitive, _ in behind}
         return Probe(own, shuffled, {name: found for name, found in groundings.items() if found.questions}, regions)
+
+    def _asked(self, trainer: Trainer) -> Questions:
+        self._questions = self._questions or trainer.data.split(OOD_TEST)
+        return self._questions
 
     def _grounding(self, trainer: Trainer, cues: Mapping[int, NDArray[np.float32]], rows: Indices) -> Grounding:
         """Shrestha et al.'s measures, always against the relevant cues."""
@@ -100,7 +108,7 @@ class _Prober:
         """Through the method's own `predict`, by plain gradients, so that it holds for any architecture."""
         trainer.modules.eval()
         for part in cut(rows, 128):
-            batch = trainer.data.batch(self._questions[part]).with_own_images()
+            batch = trainer.data.batch(self._asked(trainer)[part]).with_own_images()
             scores = trainer.method.predict(trainer.model, batch)
             right = batch.send(self._labels.credits[part].toarray() > 0)
             predicted = scores.argmax(dim=1, keepdim=True)

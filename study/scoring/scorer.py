@@ -3,81 +3,125 @@
 import json
 import math
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
+from study.scoring.answers import check_seal, keep_answers, note_seal, subsets_of
+from study.scoring.scores import earned, sealed_scores
 from study.store.folder import StudyFolder
 from study.store.progress import TrialFacts
-from study.store.sighted import SightedFiles
+from study.store.sighted import COMPUTE, LOGGED, SightedFiles, sealed_columns
+from study.store.trials import StoredTrials
 from trainables.training.trial_files import Epoch
-from vqa_data.accuracy import summarise
-from vqa_data.errors import InputError
+from vqa_data.checksums import DamagedError
+from vqa_data.dataset import DataSet
 from vqa_data.sealed import SealedAnswers
+
+Row = dict[str, Any]
 
 
 class Scorer:
     """Without sealed answers it records the open scores, and leaves the rest to a later one."""
 
-    def __init__(self, folder: StudyFolder, sealed: SealedAnswers | None) -> None:
-        self._folder, self._sighted, self._sealed = folder, SightedFiles(folder), sealed
-        self._manifest = folder.manifest()
-        self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    def __init__(self, folder: StudyFolder, data: DataSet | None = None, sealed: SealedAnswers | None = None) -> None:
+        self._folder, self._sighted, self._data, self._sealed = folder, SightedFiles(folder), data, sealed
+        self._manifest, self._trials = folder.manifest(), StoredTrials(folder)
+        self._rows: dict[str, dict[int, Row]] = defaultdict(dict)
         self._settled: set[str] = set()
-        self._stale = False
+        self._sound: set[tuple[str, int]] = set()  # Epochs whose credits have been checked or written.
+        self._stale = self._has_answers = self._has_noted_seal = False
+        if sealed:
+            check_seal(folder, sealed)
         try:
             for row in self._sighted.table().to_dict("records"):
-                self._rows[row["trial"]].append(row)
-        except InputError:  # The records follow from the predictions, so damaged ones are made again.
+                self._rows[row["trial"]][row["epoch"]] = row
+        except DamagedError:  # The records follow from the predictions.
             self._stale = True
-        if sealed:
-            self._adopt(sealed)
 
-    def update(self) -> bool:
-        """Brings the records up to date. Returns whether they changed."""
-        trials = self._folder.progress().trials
+    def update(self) -> None:
+        """Brings the records up to date. A damaged trial keeps its rows, and raises DamagedError after the rest."""
+        trials, damage = self._folder.progress().trials, None
+        for name in self._rows.keys() - {trial.trial for trial in trials}:
+            self._forget(name)
+        if self._data and self._sealed and not self._has_answers:
+            self._keep_answers(self._data, self._sealed)
         for trial in trials:
             if trial.trial not in self._settled:
-                self._score_trial(trial)
-                if trial.state in ("complete", "pruned"):
-                    self._settled.add(trial.trial)
-        changed = self._stale
-        if changed:
-            rows = [row for trial in trials for row in self._rows[trial.trial]]
-            self._sighted.write_table(pd.DataFrame(rows), list(self._manifest.data.sizes))
-            self._stale = False
-        return changed
+                try:
+                    self._score_trial(trial)
+                except DamagedError as error:
+                    damage = damage or error
+        self._write()
+        if damage:
+            raise damage
 
-    def _adopt(self, sealed: SealedAnswers) -> None:
-        if self._sighted.seal() not in (None, sealed.fingerprint):
-            raise InputError(f"{self._folder.path} was scored with other sealed answers than these.")
-        self._sighted.write_answers(sealed.labels, sealed.fingerprint)
+    def forget(self, trials: list[str]) -> None:
+        """For trials that are about to be trained again."""
+        for name in trials:
+            self._forget(name)
+        self._write()
+
+    def _forget(self, trial: str) -> None:
+        self._sighted.forget(trial)
+        self._stale |= bool(self._rows.pop(trial, None))
+
+    def _write(self) -> None:
+        if self._stale:
+            rows, data = [own[epoch] for own in self._rows.values() for epoch in sorted(own)], self._manifest.data
+            self._sighted.write_table(pd.DataFrame(rows), [*data.sizes, *data.slices], data.pairs)
+            self._stale = False
+
+    def _keep_answers(self, data: DataSet, sealed: SealedAnswers) -> None:
+        kept = None
+        with suppress(DamagedError):
+            kept = self._sighted.subsets()
+        if kept != subsets_of(sealed):  # The data set was prepared again, with other slices or pairs.
+            for row in (row for own in self._rows.values() for row in own.values()):
+                row.update(dict.fromkeys(sealed_columns(row, data.manifest), math.nan))
+                self._stale = True
+            self._write()
+        keep_answers(self._folder, data, sealed)
+        self._has_answers = True
 
     def _score_trial(self, trial: TrialFacts) -> None:
-        rows = self._rows[trial.trial]
-        for epoch in self._folder.trial(trial.trial).epochs(first=len(rows) + 1):
-            rows.append(_open_row(trial, epoch))
+        rows, epochs = self._rows[trial.trial], self._trials.epochs(trial)
+        finished = {epoch.number: epoch.finished_at for epoch in epochs}
+        for number in [number for number, row in rows.items() if row["finished_at"] != finished.get(number)]:
+            self._sighted.forget(trial.trial, number)  # The trial fell back to an earlier checkpoint.
+            del rows[number]
             self._stale = True
-        for row in rows:
-            scored = not math.isnan(row.get("id_test_all", math.nan))
-            if self._sealed and not (scored and self._sighted.credits_file(trial.trial, row["epoch"]).exists()):
-                row.update(self._score(self._sealed, trial.trial, row["epoch"]))
-                self._stale = True
+        for epoch in epochs:
+            if epoch.number not in rows:
+                rows[epoch.number], self._stale = open_row(trial, epoch), True
+            if self._sealed:
+                self._score(self._sealed, trial, rows[epoch.number])
+        if trial.is_settled:
+            self._settled.add(trial.trial)
 
-    def _score(self, sealed: SealedAnswers, trial: str, epoch: int) -> dict[str, float]:
-        predictions = self._folder.trial(trial).predictions(epoch)
-        scores: dict[str, float] = {}
-        credits = {}
-        for split, labels in sealed.labels.items():
-            credit = credits[split] = labels.credit(labels.rows("all"), predictions[split])
-            rows = labels.rows(self._manifest.study.questions)
-            by_type = summarise(credit[rows], labels.answer_types[rows])
-            scores |= {f"{split}_{answer_type}": score for answer_type, score in by_type.items()}
-        self._sighted.write_credits(trial, epoch, credits)
-        return scores
+    def _score(self, sealed: SealedAnswers, trial: TrialFacts, row: Row) -> None:
+        if not self._has_noted_seal:
+            note_seal(self._folder, sealed)
+            self._has_noted_seal = True
+        if math.isnan(row.get("id_test_all", math.nan)) or not self._has_credits(trial.trial, row["epoch"]):
+            predictions = self._trials.files(trial).predictions(row["epoch"])
+            credits = earned(sealed, predictions)
+            counted = {split: labels.rows(self._manifest.study.questions) for split, labels in sealed.labels.items()}
+            self._sighted.write_credits(trial.trial, row["epoch"], credits)
+            row.update(sealed_scores(self._manifest.data, sealed, credits, predictions, counted))
+            self._stale = True
+        self._sound.add((trial.trial, row["epoch"]))
+
+    def _has_credits(self, trial: str, epoch: int) -> bool:
+        """Those of format 1 cannot show that they are sound, and are made again."""
+        try:
+            return (trial, epoch) in self._sound or self._sighted.credits_file(trial, epoch).has_checksum()
+        except DamagedError:
+            return False
 
 
-def _open_row(trial: TrialFacts, epoch: Epoch) -> dict[str, Any]:
+def open_row(trial: TrialFacts, epoch: Epoch) -> Row:
     return {
         "method": trial.method,
         "seed": trial.seed,
@@ -90,4 +134,6 @@ def _open_row(trial: TrialFacts, epoch: Epoch) -> dict[str, Any]:
         "loss": epoch.loss,
         "seconds": epoch.seconds,
         "finished_at": epoch.finished_at,
+        **{LOGGED + name: value for name, value in epoch.logged.items()},
+        COMPUTE: json.dumps(epoch.compute) if epoch.compute else None,
     }

@@ -8,20 +8,15 @@ import msgspec
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from search_spaces.schema import Range, StudyFile
+from search_spaces.schema import StudyFile
 from study.planning.plan import MethodPlan
 from study.search.distributions import distributions
+from study.search.history import as_frozen, facts_of
 from study.search.samplers import SharedRandom, SharedSobol, Sobol
-from study.store.folder import safe_name
-from study.store.progress import Origin, State, TrialFacts
+from study.store.folder import search_name
+from study.store.progress import Origin, TrialFacts
 
 RANDOM_START_UP = 4  # Rungs count towards it.
-_STATES: dict[TrialState, State] = {
-    TrialState.RUNNING: "running",
-    TrialState.COMPLETE: "complete",
-    TrialState.PRUNED: "pruned",
-    TrialState.FAIL: "failed",
-}
 
 
 class MethodSearch:
@@ -30,7 +25,7 @@ class MethodSearch:
     ) -> None:
         self.method, self.seed = method, seed
         self._settings, self._storage, self._revision = study, storage, revision
-        self._name = f"{safe_name(method.label)}-s{seed}"
+        self._name = search_name(method.label, seed)
         self._optuna = optuna.create_study(
             storage=storage,
             study_name=self._name,
@@ -71,7 +66,7 @@ class MethodSearch:
     def retry_failures(self) -> None:
         """Optuna's failures are final, so the trial goes on as a new attempt under its old name."""
         for trial in [trial for trial in self.trials.values() if trial.state == "failed"]:
-            self._add(msgspec.structs.replace(trial, state="running", error=None))
+            self._add(msgspec.structs.replace(trial, state="running", error=None, values=[]))
 
     def missing_rungs(self) -> list[dict[str, Any]]:
         present = {trial.params.get("strength") for trial in self.rungs}
@@ -105,11 +100,19 @@ class MethodSearch:
 
     def report(self, name: str, epoch: int, objective: float) -> bool:
         """Returns whether to prune the trial."""
+        told = self.trials[name].values  # A resumed trial reports its epochs again.
+        if epoch <= len(told) and told[epoch - 1] != objective:
+            # It fell back to an earlier checkpoint and went another way. Optuna's reports are final.
+            self._optuna.tell(self._attempts[name], state=TrialState.FAIL)
+            self._add(msgspec.structs.replace(self.trials[name], values=told[: epoch - 1]))
         live = self._live(name)
-        if epoch not in self._frozen(name).intermediate_values:  # A resumed trial reports its epochs again.
+        if epoch not in self._frozen(name).intermediate_values:
             live.report(objective, epoch)
-        prunable = self._settings.prune and self.trials[name].origin == "search" and epoch < self.method.epochs
-        return prunable and live.should_prune()
+            self._note(self._frozen(name))
+        return self.is_prunable(name) and epoch < self.method.epochs and live.should_prune()
+
+    def is_prunable(self, name: str) -> bool:
+        return self._settings.prune and self.trials[name].origin == "search"
 
     def end(self, name: str, error: str | None) -> None:
         number, reported = self._attempts[name], self._frozen(name).intermediate_values
@@ -136,26 +139,11 @@ class MethodSearch:
         )
 
     def _add(self, facts: TrialFacts) -> TrialFacts:
-        """The sampler learns from those of the trial's settings that lie in its space."""
-        known = {name: facts.params[name] for name in self._distributions if self._in_space(name, facts.params[name])}
-        template = optuna.trial.create_trial(
-            state=TrialState.RUNNING,
-            params=known,
-            distributions={name: self._distributions[name] for name in known},
-            user_attrs={"facts": msgspec.to_builtins(facts)},
-        )
-        return self._note(self._storage.get_trial(self._storage.create_new_trial(self._study_id, template)))
-
-    def _in_space(self, name: str, value: Any) -> bool:
-        dimension = self.method.space[name]
-        if isinstance(dimension, Range):
-            return isinstance(value, int | float) and dimension.low <= value <= dimension.high
-        return value in dimension
+        added = self._storage.create_new_trial(self._study_id, as_frozen(facts, self._distributions))
+        return self._note(self._storage.get_trial(added))
 
     def _note(self, frozen: FrozenTrial) -> TrialFacts:
-        facts = msgspec.convert(frozen.user_attrs["facts"], TrialFacts)
-        facts.state, facts.error = _STATES[frozen.state], frozen.user_attrs.get("error")
-        facts.value = max(frozen.intermediate_values.values(), default=None)
+        facts = facts_of(frozen)
         self.trials[facts.trial], self._attempts[facts.trial] = facts, frozen.number
         return facts
 
@@ -178,8 +166,8 @@ class MethodSearch:
             results = sum(trial.state in ("complete", "pruned") for trial in self.trials.values())
             if kind == "random" or min(index, results) < RANDOM_START_UP:
                 return SharedRandom(self.seed, index)
-        if kind == "sobol":  # One sequence; the journal holds the place in it.
-            return Sobol(self._distributions, zlib.crc32(self._name.encode()))
+        if kind == "sobol":
+            return Sobol(self._distributions, zlib.crc32(self._name.encode()), index)
         seed = zlib.crc32(f"{self._name}-{len(self.trials)}".encode())
         if kind == "random":
             return optuna.samplers.RandomSampler(seed)

@@ -16,13 +16,17 @@ from study.search.distributions import at_quantile
 class Sobol(optuna.samplers.QMCSampler):
     """Optuna would infer the space from the first trial, which is a rung and may lie outside it."""
 
-    def __init__(self, space: dict[str, BaseDistribution], seed: int) -> None:
+    def __init__(self, space: dict[str, BaseDistribution], seed: int, index: int) -> None:
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             super().__init__(scramble=True, seed=seed)
-        self._space = space
+        self._space, self._index = space, index
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._space
+
+    def _find_sample_id(self, study: optuna.Study, search_space: dict[str, BaseDistribution]) -> int:
+        """Optuna would keep the place in the sequence in its journal, and lose it when that is made again."""
+        return self._index
 
 
 class SharedRandom(optuna.samplers.RandomSampler):

@@ -1,36 +1,24 @@
-"""Decides what to train next. The journal is the only record of progress, so any start is a resumption."""
+"""Decides what to train next. It keeps nothing that its folder does not, so any start is a resumption."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-import optuna
-
 from study.planning.plan import Plan
+from study.search.history import mended_history, optuna_silenced
 from study.search.method_search import MethodSearch
-from study.store.journal import Journal
-from study.store.progress import Progress, TrialFacts
+from study.store.progress import Progress, TrialFacts, pretraining_name
+from study.store.trials import StoredTrials
 from trainables.training.job import Job
 
 
-@contextmanager
-def _optuna_silenced() -> Iterator[None]:
-    """Only for the moment: the verbosity is the whole process's."""
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)
-
-
 class Search:
-    @_optuna_silenced()
+    @optuna_silenced()
     def __init__(self, plan: Plan, revision: int) -> None:
         self.plan = plan
-        self._journal = Journal(plan.folder.journal_file)
-        storage = optuna.storages.JournalStorage(self._journal)
+        self._history = mended_history(plan.folder)
+        storage = self._history.storage
         self.method_searches = [
             MethodSearch(method, seed, plan.study, storage, revision)
             for seed in plan.study.seeds
@@ -39,7 +27,7 @@ class Search:
         self._unpretrained = [
             seed
             for seed in plan.study.seeds
-            if plan.pretrains and not plan.folder.pretrained(seed).is_complete(plan.pretraining.epochs)
+            if plan.pretrains and not plan.pretrained(seed).is_complete(plan.pretraining.epochs)
         ]
         self._pretraining_errors: dict[int, str] = {}
         self.active: dict[str, MethodSearch | int] = {}  # A trial's search, or the seed that is being pretrained.
@@ -49,20 +37,21 @@ class Search:
             self._share_sobol_dimensions()
         self._commit()
 
-    @_optuna_silenced()
+    @optuna_silenced()
     def next_job(self) -> tuple[str, Job] | None:
         """None if nothing can start now. With nothing `active` either, the study is over."""
         if seeds := self._due_pretrainings():
-            seed, method = seeds[0], self.plan.pretraining
-            self.active[name := f"pretraining of seed {seed}"] = seed
-            return name, self.plan.job(method, method.facts.settings, seed, self.plan.folder.pretrained(seed).path)
+            seed = seeds[0]
+            self.active[name := pretraining_name(seed)] = seed
+            return name, self.plan.pretraining_job(seed)
         for stage in (self._unfinished, self._rung, self._refinement, self._search, self._rerun):
             for search in self._in_turn(searching=stage == self._search):
                 if trial := stage(search):
                     self._commit()
                     self.active[trial.trial] = search
                     folder = self.plan.folder.trial(trial.trial).path
-                    return trial.trial, self.plan.job(search.method, trial.params, search.seed, folder)
+                    job = self.plan.job(search.method, trial.params, search.seed, folder)
+                    return trial.trial, job.model_copy(update={"prunable": search.is_prunable(trial.trial)})
         if not self.active:
             self._commit(finished=True)
         return None
@@ -80,9 +69,11 @@ class Search:
     def report(self, name: str, result: Mapping[str, Any]) -> bool:
         """Returns whether to prune the trial."""
         owner = self.active[name]
-        return isinstance(owner, MethodSearch) and owner.report(name, result["epoch"], result["objective"])
+        prunes = isinstance(owner, MethodSearch) and owner.report(name, result["epoch"], result["objective"])
+        # A resumed trial reports old epochs again, and must not end before its last one on record.
+        return prunes and result["epoch"] >= self.plan.folder.trial(name).last_recorded()
 
-    @_optuna_silenced()
+    @optuna_silenced()
     def end(self, name: str, error: str | None) -> None:
         owner = self.active.pop(name)
         if isinstance(owner, MethodSearch):
@@ -91,11 +82,14 @@ class Search:
             self._pretraining_errors[owner] = error
         else:
             self._unpretrained.remove(owner)
-        if not error:
-            (
-                self.plan.folder.trial(name) if isinstance(owner, MethodSearch) else self.plan.folder.pretrained(owner)
-            ).tidy()
         self._commit()
+        if error:
+            return
+        files = self.plan.folder.trial(name) if isinstance(owner, MethodSearch) else self.plan.folder.pretrained(owner)
+        with suppress(OSError):  # Spare weights are no reason to stop a study.
+            files.tidy()
+        if isinstance(owner, int):
+            self._check_fine_tuned(owner)
 
     def progress(self, finished: bool = False) -> Progress:
         trials = [trial for search in self.method_searches for trial in search.trials.values()]
@@ -107,8 +101,14 @@ class Search:
         return Progress(trials, len(trials) if finished else planned, finished, self._pretraining_errors)
 
     def _commit(self, finished: bool = False) -> None:
-        self._journal.commit()
-        self.plan.folder.write_progress(self.progress(finished))
+        self._history.commit(self.progress(finished))
+
+    def _check_fine_tuned(self, seed: int) -> None:
+        """A pretraining that was lost and run again may have given other weights than earlier trials started from."""
+        stored = StoredTrials(self.plan.folder)
+        for trial in self.progress().trials:
+            if trial.seed == seed and trial.is_settled and self.plan.methods[trial.method].facts.fine_tunes:
+                stored.epochs(trial)
 
     def _share_sobol_dimensions(self) -> None:
         """The first dimensions are the most even, and go to the commonest parameters. A new method moves none."""

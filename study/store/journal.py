@@ -11,25 +11,26 @@ from typing import Any
 
 from optuna.storages.journal import BaseJournalBackend
 
-from vqa_data.storage import damaged, write_atomically
+from study.store.progress import JournalMark
+from vqa_data.storage import digest, write_atomically
 
 
 class Journal(BaseJournalBackend):
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            self._lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-            self._logs: list[dict[str, Any]] = [json.loads(line) for line in self._lines]
-        except ValueError as error:
-            raise damaged(path, error) from error
+    def __init__(self, content: bytes = b"") -> None:
+        self._content = bytearray(content)
+        self._logs: list[dict[str, Any]] = [json.loads(line) for line in content.splitlines()]
 
     def read_logs(self, log_number_from: int) -> Iterable[dict[str, Any]]:
         return self._logs[log_number_from:]
 
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
         lines = [json.dumps(log, separators=(",", ":")) + "\n" for log in logs]
-        self._lines += lines
+        self._content += "".join(lines).encode()
         self._logs += map(json.loads, lines)
 
-    def commit(self) -> None:
-        write_atomically(self._path, "".join(self._lines).encode())
+    def begins_with(self, mark: JournalMark) -> bool:
+        return digest([bytes(self._content[: mark.size])]) == mark.hash
+
+    def commit(self, path: Path) -> JournalMark:
+        write_atomically(path, content := bytes(self._content))
+        return JournalMark(len(content), digest([content]))

@@ -46,6 +46,14 @@ class Revision(msgspec.Struct):
     changes: list[Change]
 
 
+class Start(msgspec.Struct):
+    """A time that `run` had work to do. Copies of a study share the starts from before they were copied."""
+
+    id: str
+    at: str
+    version: str  # Of the product.
+
+
 class Imported(msgspec.Struct, kw_only=True):
     """How runs that were trained elsewhere came in."""
 
@@ -65,6 +73,13 @@ class Manifest(msgspec.Struct, kw_only=True, dict=True):
     methods: dict[str, MethodFacts]
     history: list[Revision]
     imported: Imported | None = None
+    starts: list[Start] = []
+    code: dict[str, str] = {}  # The hash of each method and backbone of the user's, by "module:Class".
+    seal: str | None = None  # The fingerprint of the sealed answers, from the moment that anything is scored.
+    # What the user wrote, to tell a changed default from a changed wish: `model`, and the hash of a preset.
+    given_model: Any = None
+    preset: str | None = None
+    left_out: list[str] = []  # By `export`: "weights", and perhaps "answers".
 
     def __post_init__(self) -> None:
         try:

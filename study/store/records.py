@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from study.store.folder import StudyFolder
-from study.store.sighted import TRIAL_COLUMNS, SightedFiles, score_columns
+from study.store.sighted import TRIAL_COLUMNS, SightedFiles, logged_columns, sealed_columns
 from vqa_data.accuracy import USUAL_TYPES
-from vqa_data.storage import damaged
+from vqa_data.checksums import DamagedError
+from vqa_data.split_check import SplitCheck
 
 
 class Records:
@@ -23,7 +24,7 @@ class Records:
         self.manifest = self.folder.manifest()
         table = self.sighted.table()  # Read first: every trial in it is then in the progress too.
         self.progress = self.folder.progress()
-        hidden = score_columns(table.columns, self.manifest.data.sealed_splits) if blind else []
+        hidden = sealed_columns(table.columns, self.manifest.data) if blind else []
         self.table = self._candidates(table.drop(columns=hidden))
 
     @property
@@ -33,6 +34,34 @@ class Records:
         if self.progress.failures:
             return "incomplete, with failed trials"
         return "finished" if self.progress.finished else "stopped"
+
+    @property
+    def test_sets(self) -> list[str]:
+        """What can be audited: the sealed splits, then the slices."""
+        return [*self.manifest.data.sealed_splits, *self.manifest.data.slices]
+
+    @property
+    def logged(self) -> list[str]:
+        """The table's columns of the methods' own numbers."""
+        return logged_columns(self.table.columns)
+
+    @cached_property
+    def has_credits(self) -> bool:
+        """Whether there is anything question by question, or only scores."""
+        if self.manifest.imported and not self.manifest.imported.has_predictions:
+            return False
+        return "answers" not in self.manifest.left_out or self.sighted.seal() is not None
+
+    @property
+    def unrecorded_epochs(self) -> int:
+        """Epochs of settled trials that the table lacks, as after a crash."""
+        rows = self.table["trial"].value_counts()
+        settled = (trial for trial in self.progress.trials if trial.is_settled)
+        return sum(max(len(trial.values) - int(rows.get(trial.trial, 0)), 0) for trial in settled)
+
+    @cached_property
+    def split_check(self) -> SplitCheck | None:
+        return None if self.blind else self.sighted.split_check()
 
     @cached_property
     def retrained(self) -> "Records | None":
@@ -46,25 +75,38 @@ class Records:
     def answers(self) -> NDArray[np.object_]:
         return np.array(self.folder.answers(), object)
 
-    def questions(self, split: str) -> pd.DataFrame:
-        """A sealed split's scored questions with their answers. The index is their row in the stored arrays."""
-        table, wanted = self.folder.questions(split).join(self.sighted.answers(split)), self.manifest.study.questions
+    def questions(self, test: str) -> pd.DataFrame:
+        """A test set's scored questions with their answers. The index is their row in the stored arrays."""
+        split, wanted = self._split_of(test), self.manifest.study.questions
+        table = self.folder.questions(split).join(self.sighted.answers(split))
+        if test != split:
+            if (rows := self.sighted.subsets().slices.get(test)) is None:
+                raise DamagedError(self.sighted.path, f"lacks the slice {test}", self.folder.sync_remedy)
+            table = table.iloc[rows]
         return table if wanted == "all" else table[table["answer_type"] == wanted]
 
-    def predictions(self, trial: str, epoch: int, split: str) -> NDArray[Any]:
-        """Places in `answers`, for every question of the split."""
-        return self.folder.trial(trial).predictions(epoch)[split]
+    def credits(self, trial: str, epoch: int, test: str) -> NDArray[np.float32]:
+        """In points, for every question of the split; for a slice, of the split that it is part of."""
+        return self.sighted.credits(trial, epoch, self._split_of(test))
+
+    def predictions(self, trial: str, epoch: int, test: str) -> NDArray[Any]:
+        """Places in `answers`, for the same questions as `credits`."""
+        return self.folder.trial(trial).predictions(epoch)[self._split_of(test)]
+
+    def _split_of(self, test: str) -> str:
+        return self.manifest.data.slices.get(test, test)
 
     def _candidates(self, table: pd.DataFrame) -> pd.DataFrame:
         """In order of method, seed, trial and epoch, with every usual score, `rung`, `final` and `revision`."""
         settings, trials = self.manifest.study, self.progress.trials
         methods = list(settings.methods)
         if not set(TRIAL_COLUMNS) <= set(table.columns) or set(table["trial"]) - {trial.trial for trial in trials}:
-            raise damaged(self.sighted.table_file, ValueError("it does not match progress.json"))
+            raise DamagedError(self.sighted.table_file, "does not match progress.json", self.folder.sync_remedy)
         if not {trial.method for trial in trials} <= set(methods) <= self.manifest.methods.keys():
-            raise damaged(self.folder.manifest_file, ValueError("it does not list the trials' methods"))
+            raise DamagedError(self.folder.manifest_file, "does not list the trials' methods", self.folder.sync_remedy)
         types = dict.fromkeys([*USUAL_TYPES, settings.objective])
-        usual = [f"{split}_{name}" for split in self.manifest.data.sizes for name in types] + ["val_balanced"]
+        splits = [*self.manifest.data.sizes, *self.manifest.data.slices]
+        usual = [f"{split}_{name}" for split in splits for name in types] + ["val_balanced"]
         trials = sorted(trials, key=lambda trial: (methods.index(trial.method), trial.seed, trial.number))
         table = table.assign(
             **{name: np.nan for name in usual if name not in table},

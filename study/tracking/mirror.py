@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,19 +19,26 @@ from filelock import FileLock
 from study.audit.study import Study
 from study.store.folder import StudyFolder
 from study.store.progress import TrialFacts
-from study.store.sighted import MlflowLinks
+from study.store.sighted import COMPUTE, MlflowLinks, sealed_columns
+from study.tracking.artifacts import artifacts_of, version_of
+from study.tracking.experiments import claim_experiment, is_own
 from vqa_data.storage import digest
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 _IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}  # We retry instead.
 _MIRRORED = "mirrored"  # A tag that says which state of the folder a run shows.
+_PLAN, _PUBLISHED, _PARENT = "plan", "artifacts", "mlflow.parentRunId"
 
 
 def tracking_uri(folder: StudyFolder) -> str:
-    studies = folder.path.resolve().parent
-    if StudyFolder(studies).exists:  # A retraining shares the database of the study that holds it.
-        studies = studies.parent
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(studies / 'mlflow.db'), '/ ')}"
+    database = _studies_folder(folder) / "mlflow.db"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(database), '/ ')}"
+
+
+def _studies_folder(folder: StudyFolder) -> Path:
+    """A retraining shares that of the study that holds it."""
+    parent = folder.path.resolve().parent
+    return parent.parent if StudyFolder(parent).exists else parent
 
 
 def without_secrets(text: str, uri: str) -> str:
@@ -43,18 +51,27 @@ def without_secrets(text: str, uri: str) -> str:
     return text
 
 
+def remedy_for(error: Exception, uri: str) -> str:
+    if "out-of-date database schema" not in str(error):
+        return "`goodhart sync`"
+    database = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
+    return (
+        f"the database is of another MLflow, so back it up and run `mlflow db upgrade {database}`; `goodhart sync` then"
+    )
+
+
 class _TrialState(msgspec.Struct, array_like=True):
     status: str = ""
     epochs: int = 0
     scored: int = 0
+    content: str = ""  # A hash of those epochs and their sealed scores.
 
 
-def _epochs_up_to_date(tag: str, now: _TrialState) -> int:
+def _shown_state(tag: str) -> _TrialState:
     try:
-        before = msgspec.json.decode(tag, type=_TrialState)
+        return msgspec.json.decode(tag, type=_TrialState)
     except msgspec.DecodeError:  # A new run, or a tag that was edited. Logging an epoch again does no harm.
-        return 0
-    return before.epochs if before.scored == now.scored else before.scored
+        return _TrialState()
 
 
 class Mirror:
@@ -68,54 +85,72 @@ class Mirror:
         logging.getLogger("alembic").setLevel(logging.CRITICAL)
         self._uri, self._entities = uri, mlflow.entities
         database = Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else None
+        home = database.parent if database else _studies_folder(study.records.folder)
+        self._artifacts = None if uri.startswith(("http", "databricks")) else home / "mlartifacts"
         # Processes that open a new SQLite store together crash in its migration.
         with FileLock(
             database.with_name(f".{database.name}.lock") if database else study.records.sighted.path / ".lock"
         ):
             self._client = mlflow.MlflowClient(uri)
-            self._experiment = self._find_experiment(study, database)
-        self._runs: dict[tuple[str, str], str] = {}
-        self._mirrored: dict[str, str] = {}
-        for run in self._existing_runs():
-            tags = run.data.tags
-            self._runs[tags.get("method", ""), tags.get("trial", "")] = run.info.run_id
-            self._mirrored[run.info.run_id] = tags.get(_MIRRORED, "")
+            self._attach(study)
 
     def update(self, study: Study, running: bool) -> None:
         """`running` says whether a driver is still at work; if not, unfinished trials show as killed."""
-        table, known = study.table, len(self._runs)
-        rows_of = table.groupby("trial").indices
-        scored = table[study.tested("all")].notna().groupby(table["trial"]).sum() if study.is_scored else {}
+        if not is_own(self._client.get_experiment(self._experiment), study.manifest):  # A copy has taken it further.
+            self._attach(study)
+        table, known = study.table, dict(self._runs)
+        for method, name in known:
+            if method not in study.methods or (name and name not in study.trials):
+                self._delete(method, name)
+        rows_of, times = table.groupby("trial").indices, table["finished_at"].to_numpy(float)
+        sealed = table[sealed_columns(table.columns, study.manifest.data)].astype(float)
+        sums, is_scored = sealed.sum(axis=1).round(6).to_numpy(), sealed.notna().any(axis=1).to_numpy()
+
+        def content(rows: Any, state: _TrialState) -> str:
+            return digest([times[rows[: state.epochs]].tobytes(), sums[rows[: state.scored]].tobytes()])
+
         for trial in study.progress.trials:
             status = "KILLED" if trial.state == "running" and not running else _STATUS[trial.state]
             rows = rows_of.get(trial.trial, [])
-            state = _TrialState(status, len(rows), int(scored.get(trial.trial, 0)))
-            run, tag = self._trial_run(study, trial), msgspec.json.encode(state).decode()
-            if (before := self._mirrored.get(run, "")) != tag:
-                self._log_trial(run, study, trial, table.iloc[rows], _epochs_up_to_date(before, state))
-                self._settle(run, status, tag)
+            state = _TrialState(status, len(rows), int(is_scored[rows].sum()))
+            state.content = content(rows, state)
+            run = self._trial_run(trial)
+            if (shown := _shown_state(self._tags[run].get(_MIRRORED, ""))) == state:
+                continue
+            if shown.content not in ("", content(rows, shown)):  # Trained or scored again, and MLflow only appends.
+                self._delete(trial.method, trial.trial)
+                run, shown = self._trial_run(trial), _TrialState()
+            up_to_date = shown.epochs if shown.scored == state.scored else shown.scored
+            self._log_trial(run, study, trial, table.iloc[rows], up_to_date)
+            self._settle(run, status, msgspec.json.encode(state).decode())
         if not running:
             for method in study.methods:
                 self._log_method(study, method)
-        if len(self._runs) > known or not running:
+        if self._runs != known or not running:
             address = urlsplit(self._uri)
             server = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rstrip("/")
             runs = {trial: run for (_, trial), run in self._runs.items() if trial}
             links = MlflowLinks(server if address.scheme.startswith("http") else None, self._experiment, runs)
             study.records.sighted.write_mlflow(links)
 
-    def _find_experiment(self, study: Study, database: Path | None) -> str:
-        """Named after the study, with its id added if another study has the name."""
-        identity = study.manifest.id
-        for name in (study.name, f"{study.name} ({identity[:8]})", f"{study.name} ({identity})"):
-            found = self._client.get_experiment_by_name(name)
-            if found is None:
-                artifacts = (database.parent / "mlartifacts").resolve().as_uri() if database else None
-                tags = {"study": identity, "mlflow.experimentKind": "custom_model_development"}
-                return str(self._client.create_experiment(name, artifacts, tags))
-            if found.tags.get("study") == identity and found.lifecycle_stage == "active":
-                return str(found.experiment_id)
-        raise RuntimeError(f"the experiments for {study.name} were deleted; restore one")
+    def publish(self, study: Study) -> None:
+        """Puts the artifacts in each method's run."""
+        version, runs = version_of(study), {method: self._run(method, "", {}) for method in study.methods}
+        if behind := [method for method, run in runs.items() if self._tags[run].get(_PUBLISHED) != version]:
+            artifacts = artifacts_of(study)
+            for method in behind:
+                for name, text in artifacts[method].items():
+                    self._client.log_text(runs[method], text, name)
+                self._tag(runs[method], _PUBLISHED, version)
+
+    def _attach(self, study: Study) -> None:
+        self._experiment = claim_experiment(self._client, study.manifest, self._artifacts)
+        self._runs: dict[tuple[str, str], str] = {}
+        self._tags: dict[str, dict[str, str]] = {}
+        for run in self._existing_runs():
+            if _is_ours(tags := dict(run.data.tags)):
+                self._runs[tags["method"], tags.get("trial", "")] = run.info.run_id
+                self._tags[run.info.run_id] = tags
 
     def _existing_runs(self) -> Iterator[Any]:
         token = None
@@ -127,17 +162,28 @@ class Mirror:
 
     def _run(self, method: str, trial: str, tags: Mapping[str, str]) -> str:
         if (method, trial) not in self._runs:
-            run = self._client.create_run(self._experiment, tags={"method": method, **tags}, run_name=trial or method)
-            self._runs[method, trial] = run.info.run_id
+            tags = {"method": method, _MIRRORED: "", **tags}
+            run = self._client.create_run(self._experiment, tags=tags, run_name=trial or method).info.run_id
+            self._runs[method, trial], self._tags[run] = run, tags
         return self._runs[method, trial]
 
-    def _trial_run(self, study: Study, trial: TrialFacts) -> str:
-        tags = {"seed": str(trial.seed), "trial": trial.trial, "origin": trial.origin}
-        return self._run(trial.method, trial.trial, tags | {"mlflow.parentRunId": self._run(trial.method, "", {})})
+    def _delete(self, method: str, trial: str) -> None:
+        self._client.delete_run(self._runs.pop((method, trial)))
+
+    def _trial_run(self, trial: TrialFacts) -> str:
+        plan, parent = digest([json.dumps([trial.params, trial.origin]).encode()]), self._run(trial.method, "", {})
+        tags = {"seed": str(trial.seed), "trial": trial.trial, "origin": trial.origin, _PLAN: plan, _PARENT: parent}
+        if self._tags[self._run(trial.method, trial.trial, tags)].get(_PLAN, plan) != plan:  # Params cannot change.
+            self._delete(trial.method, trial.trial)
+        run = self._run(trial.method, trial.trial, tags)
+        if self._tags[run].get(_PARENT) != parent:  # The old one was deleted.
+            self._tag(run, _PARENT, parent)
+        return run
 
     def _log_trial(self, run: str, study: Study, trial: TrialFacts, rows: pd.DataFrame, up_to_date: int) -> None:
-        scores = study.scores
-        points = [(name, row) for row in rows[up_to_date:].to_dict("records") for name in (*scores, "loss")]
+        scores = _scores(study)
+        by_epoch = [*scores, "loss", *study.records.logged]
+        points = [(name, row) for row in rows[up_to_date:].to_dict("records") for name in by_epoch]
         # MLflow keeps a repeated step once if its value and time match too, so the time is the epoch's own.
         metrics = [(name, row[name], row["finished_at"], row["epoch"]) for name, row in points]
         if trial.state in ("complete", "pruned") and len(rows):
@@ -146,11 +192,12 @@ class Mirror:
                 (f"selected/{name}", best[name], best["finished_at"], best["epoch"]) for name in (*scores, "epoch")
             ]
         params = [self._entities.Param(name, str(value)) for name, value in trial.params.items()]
-        self._log(run, metrics, params, {"error": trial.error or "", "state": trial.state})
+        compute = json.loads(rows[COMPUTE].dropna().iloc[-1]) if COMPUTE in rows and rows[COMPUTE].notna().any() else {}
+        self._log(run, metrics, params, compute | {"error": trial.error or "", "state": trial.state})
 
     def _log_method(self, study: Study, method: str) -> None:
         picks = study.picks[study.picks["method"] == method]
-        scores = study.scores
+        scores = _scores(study)
         values = {
             f"{rule}/{name}": mean for rule, rows in picks.groupby("rule") for name, mean in rows[scores].mean().items()
         }
@@ -160,7 +207,7 @@ class Mirror:
         tags = {f"pick/{row.rule}/seed_{row.seed}": f"{row.trial}, epoch {row.epoch}" for row in picks.itertuples()}
         status = "FINISHED" if study.progress.finished else "KILLED"
         run, state = self._run(method, "", {}), digest([json.dumps([status, values, tags]).encode()])
-        if self._mirrored.get(run) != state:
+        if self._tags[run].get(_MIRRORED) != state:
             step = int((study.table["method"] == method).sum())  # Grows with the study, so the newest shows.
             self._log(run, [(name, value, time.time(), step) for name, value in values.items()], [], tags)
             self._settle(run, status, state)
@@ -181,5 +228,17 @@ class Mirror:
             self._client.update_run(run, status)
         else:
             self._client.set_terminated(run, status)
-        self._client.set_tag(run, _MIRRORED, state)
-        self._mirrored[run] = state
+        self._tag(run, _MIRRORED, state)
+
+    def _tag(self, run: str, name: str, value: str) -> None:
+        self._client.set_tag(run, name, value)
+        self._tags[run][name] = value
+
+
+def _is_ours(tags: Mapping[str, str]) -> bool:
+    """A user may log runs of their own in the experiment. Format 1 tagged a run as mirrored only later."""
+    return "method" in tags and (_MIRRORED in tags or "origin" in tags or tags["method"] == tags.get("mlflow.runName"))
+
+
+def _scores(study: Study) -> list[str]:
+    return list(dict.fromkeys([*study.scores, *sealed_columns(study.table.columns, study.manifest.data)]))

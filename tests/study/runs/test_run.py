@@ -41,7 +41,7 @@ def test_syncing_again_changes_nothing(finished):
 
 def test_the_folder_holds_no_absolute_path_and_no_pickle(finished):
     files = [path for path in finished.rglob("*") if path.is_file() and path.name != ".lock"]
-    assert {path.suffix for path in files} == {".json", ".yaml", ".journal", ".parquet", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".yaml", ".journal", ".parquet", ".safetensors", ".log"}
     assert not [path for path in files if str(finished.parents[2]).encode() in path.read_bytes()]
 
 

@@ -1,0 +1,32 @@
+"""The files that MLflow keeps with each method: the study file, a user's source, and the report."""
+
+from contextlib import suppress
+
+from search_spaces.catalog import space_of
+from study.audit.study import Study
+from trainables.training.source import read_source
+from vqa_data.storage import digest
+
+
+def version_of(study: Study) -> str:
+    """Changes whenever the artifacts would."""
+    folder, sighted = study.records.folder, study.records.sighted
+    files = [folder.manifest_file, folder.progress_file, *sighted.path.glob(sighted.table_file.name)]
+    probes = sorted(path.name.encode() for path in sighted.probes_folder.glob("*"))
+    return digest([*(path.read_bytes() for path in files), *probes])
+
+
+def artifacts_of(study: Study) -> dict[str, dict[str, str]]:
+    """For each method, each file's text by its name."""
+    from study.report.building import build_report  # Altair takes a second to import.
+    from study.report.formats.markdown import to_markdown
+
+    folder, found = study.records.folder, {}
+    shared = {"study.yaml": folder.study_file.read_text("utf-8"), "report.md": to_markdown(build_report(study))}
+    for label, facts in study.manifest.methods.items():
+        found[label] = dict(shared)
+        for reference in {space_of(facts.name).method, study.settings.model.backbone} & study.manifest.code.keys():
+            with suppress(SyntaxError):  # `verify` reports it.
+                files = read_source(reference, [folder.code]).files
+                found[label] |= {f"code/{name}": content.decode(errors="replace") for name, content in files.items()}
+    return found
