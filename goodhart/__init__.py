@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from study import __version__
 from study.commands.checking import check_method
+from study.commands.importing import import_runs
 from study.commands.preparing import prepare
 from study.commands.results import Results, load
 from study.commands.running import IncompleteError, run
@@ -46,6 +47,7 @@ __all__ = [
     "__version__",
     "answer_loss",
     "check_method",
+    "import_runs",
     "load",
     "prepare",
     "run",

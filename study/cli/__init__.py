@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from study import __version__
-from study.cli import data, doctor, record, results, scoring, studies
+from study.cli import data, doctor, importing, predicting, record, results, scoring, studies
 from study.cli.options import Command
 from vqa_data.errors import InputError
 
@@ -39,11 +39,12 @@ for _command in (
     results.trials,
     results.report,
     results.dashboard,
-    results.predict,
+    predicting.predict,
     scoring.score,
     scoring.compare,
 ):
     app.command(cls=Command)(_command)
+app.command("import", cls=Command)(importing.import_runs)
 
 
 def _show_version(asked: bool) -> None:

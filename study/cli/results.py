@@ -1,4 +1,4 @@
-"""`trials`, `report`, `predict` and `dashboard`."""
+"""`trials`, `report` and `dashboard`."""
 
 import os
 import sys
@@ -55,26 +55,6 @@ def report(
     show_document(shown.with_deviations() if spread == "sd" else shown, output)
     if figures:
         print(f"Saved {save_figures(document, figures)} figures in {figures}.", file=sys.stderr)
-
-
-def predict(
-    folder: StudyPath,
-    method: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="An entry of the study. Needed if it has several.")
-    ] = None,
-    rule: Annotated[Rule, typer.Option(help="The selection rule.")] = "in_domain",
-    seed: Annotated[int | None, typer.Option(help="[default: the study's first]")] = None,
-    split: Annotated[str, typer.Option(help="val, id_test, ood_test or a further test set.")] = "ood_test",
-) -> None:
-    """Print a pick's answers in the official results format."""
-    from study.commands.results import load
-    from study.report.formats.data import dumps
-
-    study = load(folder)
-    pick = study.pick(method, rule=rule, seed=seed)
-    answers = study.predictions(method, rule=rule, seed=seed, split=split)
-    print(f"{rule} pick: {', '.join([pick['trial'], f'epoch {pick.epoch}', *pick['marks']])}", file=sys.stderr)
-    print(dumps(answers.to_dict("records")), end="")
 
 
 def dashboard(

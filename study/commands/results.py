@@ -13,7 +13,8 @@ from study.commands.finding import data_of
 from study.report.document import Document
 from study.report.formats.data import table_frame
 from study.report.sections.picks import as_records, headline
-from vqa_data.errors import InputError, one_of
+from vqa_data.dataset import DataSet
+from vqa_data.errors import InputError, one_of, warn
 
 if TYPE_CHECKING:
     import altair as alt
@@ -104,18 +105,33 @@ class Results:
         return as_records(picks[picks["seed"] == seed], study).iloc[0]
 
     def predictions(
-        self, method: str | None = None, *, rule: str = "in_domain", seed: int | None = None, split: str = OOD_TEST
+        self,
+        method: str | None = None,
+        *,
+        rule: str = "in_domain",
+        seed: int | None = None,
+        split: str = OOD_TEST,
+        data: PathLike | None = None,
     ) -> pd.DataFrame:
-        """A pick's `answer` to each `question_id` of a split.
+        """A pick's `answer` to each `question_id` of a split. With `data`, its weights answer another data set's split.
 
         Example:
             study.predictions("random_image", rule="oracle").to_json("results.json", orient="records")
         """
-        pick, records = self.pick(method, rule=rule, seed=seed), self._study.records
-        ids = records.folder.questions(one_of("split", split, self._study.splits[1:]))["id"]
-        numbered = ids.str.fullmatch("0|[1-9][0-9]{0,17}").all()
-        answers = records.answers[records.predictions(pick["trial"], pick["epoch"], split)]
-        return pd.DataFrame({"question_id": ids.astype(int) if numbered else ids, "answer": answers})
+        if data is None:
+            pick, split = self.pick(method, rule=rule, seed=seed), one_of("split", split, self._study.splits[1:])
+            table = self._study.records.given_answers(pick["trial"], pick["epoch"], split)
+        else:
+            other = DataSet(as_path(data))
+            other.verify()
+            asked = other.questions(one_of("split", split, other.manifest.sizes))
+            model = self.model(method, rule=rule, seed=seed)
+            trained = model.trainer.data.dataset.questions("train")[["image", "text"]].drop_duplicates()
+            if seen := len(asked.merge(trained)):
+                warn(f"{seen:,} of these {len(asked):,} questions were trained on, with the same wording and image.")
+            table = asked.assign(answer=model.answers(split, other.path))
+        numbered = table["id"].str.fullmatch("0|[1-9][0-9]{0,17}").all()
+        return pd.DataFrame({"question_id": table["id"].astype(int if numbered else str), "answer": table["answer"]})
 
     def model(
         self,
@@ -136,6 +152,8 @@ class Results:
         from study.probes.checkpoints import Checkpoint
 
         pick, records = self.pick(method, rule=rule, seed=seed), self._study.records
+        if records.manifest.imported:
+            raise InputError(f"{self.name} was imported, so it has no weights.")
         with restored_process():
             return Checkpoint(records, pick["trial"], pick["epoch"], data_of(records.folder, data), [Path.cwd()])
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 from rich.console import Console
+from rich.progress import Progress
 from rich.text import Text
 
 from study.audit.study import Study
@@ -15,9 +16,12 @@ from study.commands.recording import Recorder
 from study.commands.verifying import Verification, refuse
 from study.planning.revisions import Standing, revise
 from study.probes.wanted import unprobed
+from study.scoring.free_answers import FreeAnswers
+from study.scoring.imported import derive
 from study.scoring.scorer import Scorer
 from study.search.history import mended_history
 from study.store.folder import StudyFolder
+from study.store.imported import ImportedFiles
 from study.store.sighted import SightedFiles
 from study.tracking.mirror import tracking_uri
 from vqa_data.checksums import DamagedError
@@ -60,6 +64,11 @@ def mend(
     folder.mend_manifest()
     manifest = folder.manifest()
     folder.write_study_file(manifest)
+    if manifest.imported:
+        refuse(ImportedFiles(folder).problems())
+        if not manifest.imported.has_predictions:
+            derive(folder, None, Progress(disable=True))
+            return None, None
     data = sealed = None
     try:
         data = data_of(folder, data_in)
@@ -74,8 +83,12 @@ def mend(
     if data and sealed and (data.manifest.slices, data.manifest.pairs) != (manifest.data.slices, manifest.data.pairs):
         standing = Standing(manifest.methods, manifest.methods, folder.has_sealed_scores)
         folder.write_manifest(revise(manifest, replace(manifest, data=data.manifest), standing).manifest)
-    mended_history(folder)
     SightedFiles(folder).discard_damaged()
+    if manifest.imported:
+        if data and sealed:
+            derive(folder, FreeAnswers(data, sealed, manifest.imported.normalise), Progress(disable=True))
+        return None, None  # There are no weights to probe.
+    mended_history(folder)
     with suppress(DamagedError):  # The verification that follows names every such trial.
         Scorer(folder, data, sealed).update()
     return data, sealed

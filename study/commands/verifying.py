@@ -17,11 +17,14 @@ from study.audit.study import Study
 from study.commands.finding import data_of
 from study.probes.wanted import unprobed
 from study.scoring.answers import subsets_of
+from study.scoring.free_answers import FreeAnswers
+from study.scoring.imported import progress_of, rows_of
 from study.scoring.scorer import Row, open_row
-from study.scoring.scores import earned, sealed_scores, val_scores
+from study.scoring.scores import Credits, earned, sealed_scores, val_scores
 from study.search.history import optuna_silenced, read_history
 from study.store.folder import StudyFolder
-from study.store.manifest import Manifest
+from study.store.imported import ImportedFiles
+from study.store.manifest import Imported, Manifest
 from study.store.progress import Progress
 from study.store.records import Records
 from study.store.sighted import SightedFiles, answer_table
@@ -60,6 +63,8 @@ def refuse(problems: Sequence[InputError]) -> None:
 def _with_data(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, scratch: Path) -> "Verification":
     data = sealed = problem = None
     try:
+        if not folder.manifest().data.fingerprint:  # Scores were imported, without a data set.
+            return Verification(folder, None, None)
         data = data_of(folder, data_in, scratch)
         data.verify(everything=True)
         sealed = SealedAnswers(data, sealed_in)
@@ -105,6 +110,9 @@ class Verification:
             self._check_manifest()
             self._check_code()
             progress = folder.progress()
+            if self._manifest.imported:
+                self._check_imported(self._manifest.imported, progress)
+                return
             self._check_journal(progress)
             self._check_files()
             rows = self._check_trials(progress)
@@ -229,7 +237,7 @@ class Verification:
         for (trial, epoch), row in stored.items():
             with self._noting():
                 files, expected = self.folder.trial(trial), dict(rows[trial, epoch])
-                predictions = files.predictions(epoch) if val else {}
+                predictions, credits = files.predictions(epoch) if val else {}, {}
                 if val and (name := _differing(expected, val_scores(val, predictions["val"], study))):
                     raise DamagedError(files.record(epoch), f"has a {name} that its predictions do not", files.remedy)
                 if self._sealed and (trial, epoch) in scored:
@@ -238,16 +246,42 @@ class Verification:
                     expected |= sealed_scores(manifest.data, self._sealed, credits, predictions, asked)
                 if name := _differing(row, expected):
                     raise self._stale(table, f"has a wrong {name} for {trial}, epoch {epoch}")
-                for split, places in counted.items() if (trial, epoch) in scored else ():
-                    kept = self._sighted.credits(trial, epoch, split)
-                    is_right = not self._sealed or np.allclose(kept, 100 * credits[split], atol=_ROUNDING)
-                    if not is_right or (len(places) and abs(kept[places].mean() - row[f"{split}_all"]) > _ROUNDING):
-                        raise self._stale(self._sighted.credits_file(trial, epoch).path, "does not give its scores")
+                self._check_credits(row, counted if (trial, epoch) in scored else {}, credits)
         if self._data:
             which = "val and test score" if self._sealed else "val score"
             self.checked.append(f"The data set, and every {which} again from the predictions.")
         if len(scored) < len(stored):
             self.unknown.append(f"{len(stored) - len(scored):,} epochs have no test scores yet.")
+
+    def _check_imported(self, imported: Imported, progress: Progress) -> None:
+        folder, data, sealed = self.folder, self._data, self._sealed
+        self.unknown.append("The runs were imported. How they were trained, and whether blind, is unknown.")
+        self.problems += ImportedFiles(folder).problems()
+        if imported.has_predictions:
+            self._check_files()
+        if self.problems:
+            return
+        records, table = Records(folder.path), self._sighted.table_file
+        stored = {(row["trial"], row["epoch"]): row for row in records.table.to_dict("records")}
+        if len(stored) != len(ImportedFiles(folder).checkpoints) or progress != progress_of(self._sighted.table()):
+            raise self._stale(table, "does not list the imported checkpoints")
+        counted = self._check_answers(records) if records.has_credits else {}
+        for row, credits in rows_of(folder, FreeAnswers(data, sealed, imported.normalise) if data and sealed else None):
+            found = stored.get((row["trial"], row["epoch"]), {})
+            if name := _differing(found, row):
+                raise self._stale(table, f"has a wrong {name} for {row['trial']}, epoch {row['epoch']}")
+            self._check_credits(found, {split: rows for split, rows in counted.items() if len(rows)}, credits)
+        again = ", and every score again from the predictions" * bool(sealed)
+        self.checked.append(f"{len(stored):,} imported checkpoints{again}.")
+        self._check_picks(progress, with_probes=False)
+
+    def _check_credits(self, row: Row, counted: Mapping[str, Any], earned: Credits) -> None:
+        for split, places in counted.items():
+            kept = self._sighted.credits(row["trial"], row["epoch"], split)
+            is_right = not earned or np.allclose(kept, 100 * earned[split], atol=_ROUNDING)
+            if not is_right or (len(places) and abs(kept[places].mean() - row[f"{split}_all"]) > _ROUNDING):
+                path = self._sighted.credits_file(row["trial"], row["epoch"]).path
+                raise self._stale(path, "does not give its scores")
 
     def _check_answers(self, records: Records) -> dict[str, Any]:
         """Returns the rows of each sealed split that are scored."""
@@ -295,7 +329,7 @@ class Verification:
 def _differing(found: Mapping[str, Any], expected: Mapping[str, Any]) -> str | None:
     for name, value in expected.items():
         other = found.get(name)
-        if isinstance(value, float) and isinstance(other, float):
+        if isinstance(value, float) and isinstance(other, float) and not math.isnan(value):
             if not math.isclose(value, other, rel_tol=0, abs_tol=1e-6):
                 return name
         elif value != other and not (pd.isna(value) and pd.isna(other)):

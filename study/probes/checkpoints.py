@@ -60,9 +60,12 @@ class Checkpoint(nn.Module):
         questions = data.split(one_of("split", split, data.dataset.manifest.sizes))
         return data.batch(questions[questions.rows[rows]])
 
-    def answers(self, split: str) -> list[str]:
-        """To every question of a split, in its order."""
-        data = self.trainer.data
-        questions = data.split(one_of("split", split, data.dataset.manifest.sizes))
-        with torch.random.fork_rng(devices=[]):
-            return [data.answers[place] for place in self.trainer.predict(questions)]
+    def answers(self, split: str, data: str | Path | None = None) -> list[str]:
+        """To every question of a split, in its order. `data` names another data set than the one it was trained on."""
+        asked = DataSet(Path(data)) if data else self.trainer.data.dataset
+        try:
+            with torch.random.fork_rng(devices=[]):
+                places = self.trainer.predict_for(asked, one_of("split", split, asked.manifest.sizes))
+        except ValueError as error:
+            raise InputError(f"{asked.path} cannot be answered: {error}") from error
+        return [self.trainer.data.answers[place] for place in places]

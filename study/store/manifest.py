@@ -61,6 +61,7 @@ class Imported(msgspec.Struct, kw_only=True):
     has_predictions: bool  # Otherwise there are scores alone: no data set, and nothing question by question.
     val_as_id_test: bool  # No `id_test` was given, so its scores are those of `val`.
     normalise: str
+    notes: list[str]  # On how the table was read.
     digests: dict[str, str]  # Of each file under `imported/`.
 
 

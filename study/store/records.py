@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from study.store.folder import StudyFolder
+from study.store.imported import UNANSWERED, ImportedFiles
 from study.store.sighted import TRIAL_COLUMNS, SightedFiles, logged_columns, sealed_columns
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.checksums import DamagedError
+from vqa_data.errors import InputError, one_of
 from vqa_data.split_check import SplitCheck
 
 
@@ -73,7 +75,7 @@ class Records:
 
     @cached_property
     def answers(self) -> NDArray[np.object_]:
-        return np.array(self.folder.answers(), object)
+        return np.array((self._imported or self.folder).answers(), object)
 
     def questions(self, test: str) -> pd.DataFrame:
         """A test set's scored questions with their answers. The index is their row in the stored arrays."""
@@ -83,6 +85,8 @@ class Records:
             if (rows := self.sighted.subsets().slices.get(test)) is None:
                 raise DamagedError(self.sighted.path, f"lacks the slice {test}", self.folder.sync_remedy)
             table = table.iloc[rows]
+        if self._imported:
+            table = table[table.index.isin(self._imported.answered().get(split, []))]
         return table if wanted == "all" else table[table["answer_type"] == wanted]
 
     def credits(self, trial: str, epoch: int, test: str) -> NDArray[np.float32]:
@@ -91,7 +95,22 @@ class Records:
 
     def predictions(self, trial: str, epoch: int, test: str) -> NDArray[Any]:
         """Places in `answers`, for the same questions as `credits`."""
-        return self.folder.trial(trial).predictions(epoch)[self._split_of(test)]
+        if not self._imported:
+            return self.folder.trial(trial).predictions(epoch)[self._split_of(test)]
+        if not self.manifest.data.fingerprint:
+            raise InputError(f"{self.folder.path} was imported from scores alone, so it has no predictions.")
+        found = self._imported.predictions(trial, epoch)
+        return found[one_of("imported split", self._split_of(test), found)]
+
+    def given_answers(self, trial: str, epoch: int, split: str) -> pd.DataFrame:
+        """The questions of a split that a checkpoint answered, with its `answer`."""
+        places = self.predictions(trial, epoch, split)
+        table = self.folder.questions(split).assign(answer=self.answers[places])
+        return table[places != UNANSWERED] if self._imported else table
+
+    @cached_property
+    def _imported(self) -> ImportedFiles | None:
+        return ImportedFiles(self.folder) if self.manifest.imported else None
 
     def _split_of(self, test: str) -> str:
         return self.manifest.data.slices.get(test, test)
@@ -108,11 +127,12 @@ class Records:
         splits = [*self.manifest.data.sizes, *self.manifest.data.slices]
         usual = [f"{split}_{name}" for split in splits for name in types] + ["val_balanced"]
         trials = sorted(trials, key=lambda trial: (methods.index(trial.method), trial.seed, trial.number))
+        planned = table["method"].map({label: own.epochs for label, own in settings.methods.items()})
         table = table.assign(
             **{name: np.nan for name in usual if name not in table},
             order=table["trial"].map({trial.trial: place for place, trial in enumerate(trials)}),
             revision=table["trial"].map({trial.trial: trial.revision for trial in trials}),
             rung=table["trial"].isin([trial.trial for trial in trials if trial.rung]),
-            final=table["epoch"] == table["method"].map({label: own.epochs for label, own in settings.methods.items()}),
+            final=table["epoch"] == (table.groupby("trial")["epoch"].transform("max") if self._imported else planned),
         )
         return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)

@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 import goodhart
 from tests import commands
 from tests.studies import HOSTILE
+from vqa_data.dataset import DataSet
 
 
 def process_state():
@@ -69,6 +70,16 @@ def test_the_frames_are_the_json(finished):
     ]
     assert "&lt;script&gt;" in study._repr_html_() and HOSTILE[0] not in study._repr_html_()
     assert "OOD accuracy" in json.dumps(study.figure("fronts")._repr_mimebundle_())
+
+
+def test_a_picks_weights_answer_another_data_set(finished):
+    other = finished.parents[1] / "unshifted"
+    printed = commands.goodhart("predict", finished, "--method", "butd", "--data", other)
+    answers = {row["question_id"]: row["answer"] for row in printed.json}
+    assert list(answers) == DataSet(other).questions("ood_test")["id"].astype(int).tolist()
+    stored = goodhart.load(finished).predictions("butd").query("question_id in @answers")
+    assert len(stored) > 100 and [answers[key] for key in stored["question_id"]] == stored["answer"].tolist()
+    assert "were trained on" in printed.err
 
 
 def test_mistakes_are_exceptions(finished, tmp_path):
