@@ -1,7 +1,6 @@
 """A trial as a Ray Tune trainable: one step is one epoch."""
 
 import os
-import re
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -11,12 +10,11 @@ from filelock import FileLock
 from ray import tune
 
 from trainables.training.job import Job
+from trainables.training.output import without_folders
 from trainables.training.trial_files import Epoch
 
 if TYPE_CHECKING:
     from trainables.training.trial import Trial
-
-_FOLDERS = re.compile(r"(?<![\w.)\]])(?:/[^\s/'\"]+)+/")
 
 
 def tune_report(epoch: Epoch) -> dict[str, Any]:
@@ -68,4 +66,4 @@ def _describe(error: BaseException) -> str:
     """The error and where it arose. Folders are cut out, since this is stored."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "/torch/" not in frame.filename]
     places = ", from ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[:-4:-1])
-    return f"{type(error).__name__}: {_FOLDERS.sub('', str(error))} (at {places})"
+    return f"{type(error).__name__}: {without_folders(str(error))} (at {places})"

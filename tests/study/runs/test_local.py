@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -73,7 +73,8 @@ def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
         ).stdout
 
     checkout, venv = tmp_path / "checkout", tmp_path / "venv"
-    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "data", "studies", "build", "*.egg-info"))
+    local = shutil.ignore_patterns(".*", "data", "studies", "build", "*.egg-info")
+    shutil.copytree(ROOT, checkout, ignore=lambda folder, names: local(folder, names) if Path(folder) == ROOT else ())
     if source == "image":
         for path in checkout.iterdir():
             if f"!{path.name}" not in (ROOT / ".dockerignore").read_text().split():
@@ -92,7 +93,7 @@ def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
     run(venv / "bin/pip", "install", "--quiet", "--no-deps", package)
     # The dependencies are borrowed, which spares gigabytes. The editable install of the checkout is not.
     installed = next(venv.glob("lib/*/site-packages"))
-    (installed / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (installed / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
     shutil.rmtree(checkout)
     for name in ("goodhart", "study"):
         assert run(venv / "bin/python", "-c", f"import {name}; print({name}.__file__)").startswith(str(installed))
