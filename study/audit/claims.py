@@ -181,6 +181,8 @@ def _cue_controls(claim: Claim) -> Finding:
 def _cued_answers(claim: Claim) -> Finding:
     if not claim.facts.cue_set:
         raise CannotCheckError("the method uses none of the data set's cues")
+    if not claim.study.split_if_any:
+        raise CannotCheckError(NEEDS_PREDICTIONS)
     priors = claim.study.records.priors
     return checks.cued_answers(
         priors["train"], priors[f"cues/{claim.facts.cue_set}"], answers.tested(claim.study.split)

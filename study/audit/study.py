@@ -34,7 +34,7 @@ class Study:
         self.trials = {trial.trial: trial for trial in self.progress.trials}
         self._picked: dict[object, pd.DataFrame] = {}
         self._chosen: dict[object, Picked] = {}
-        sealed = self.manifest.data.sealed_splits
+        sealed = records.test_sets
         self.tests = [name for name in sealed if name != "id_test"]
         if test not in sealed:
             raise InputError(f"{self.name} has no test set '{test}'. {suggestion(test, sealed)}")
@@ -63,7 +63,7 @@ class Study:
 
     @cached_property
     def scores(self) -> list[str]:
-        return score_columns(self.table.columns, self.splits)
+        return score_columns(self.table.columns, [*self.splits, *self.manifest.data.slices, *self.manifest.data.pairs])
 
     @cached_property
     def answer_types(self) -> list[str]:
@@ -95,7 +95,7 @@ class Study:
             rows = slice(len(rows))
         return ScoredSplit(
             questions,
-            lambda trial, epoch: records.sighted.credits(trial, epoch, self.test)[rows],
+            lambda trial, epoch: records.credits(trial, epoch, self.test)[rows],
             lambda trial, epoch: records.predictions(trial, epoch, self.test)[rows],
             records.answers,
         )
@@ -103,10 +103,14 @@ class Study:
     @property
     def split_if_any(self) -> ScoredSplit | None:
         """None where nothing is known question by question."""
-        imported = self.manifest.imported
-        return self.split if self.is_scored and (not imported or imported.has_predictions) else None
+        return self.split if self.is_scored and self.records.has_credits else None
 
     def constant_score(self, answer_type: str) -> float:
+        """Of the best single answer. The check of the split knows its exact credit, but covers no slice."""
+        check = self.records.split_check
+        found = check.of(self.test, answer_type) if check else None
+        if found and found.questions == self.split.of_type(answer_type).sum():
+            return found.constant_score
         return answers.constant_score(self.split, answer_type)
 
     @property
@@ -185,12 +189,6 @@ class Study:
         plain = [label for label, facts in self.manifest.methods.items() if facts.zero_is_plain]
         rungs = self.final_rungs
         return rungs[(rungs["strength"] == 0) & rungs["method"].isin(plain)]
-
-    def kept_epoch(self, trial: str, epoch: int) -> int:
-        """Of the trial's best and last epochs, whose weights are kept, the nearer to `epoch`."""
-        rows = self.table[self.table["trial"] == trial]
-        kept = rows["epoch"].max(), rows.loc[rows[f"val_{self.objective}"].idxmax(), "epoch"]
-        return int(min(kept, key=lambda other: abs(other - epoch)))
 
     def terms(self, method: str) -> Terms:
         facts = self.manifest.methods[method]

@@ -22,7 +22,7 @@ def trials(folder: StudyPath, output: Annotated[Literal["text", "csv", "json"], 
     if output == "json":
         print(dumps(as_records(study.table, study).to_dict("records")), end="")
     elif output == "csv":
-        columns = TRIAL_COLUMNS + study.scores
+        columns = [*TRIAL_COLUMNS, *study.scores, "loss", *study.records.logged]
         print(csv_text([columns, *study.table[columns].itertuples(index=False)]), end="")
     else:
         scores = [f"{split}_{kind}" for split in study.splits[1:] for kind in study.headline_types]

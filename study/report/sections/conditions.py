@@ -13,8 +13,8 @@ def notes(study: Study) -> list[Note]:
     sizes = ", ".join(f"{split} {size:,}" for split, size in data.sizes.items() if size)
     described = f"Data: {data.description}." + f" Questions: {sizes}." * bool(sizes)
     if imported := study.manifest.imported:
-        return [Note(text) for text in [described, *_import_notes(imported)]]
-    found = [f"{described} Model: {settings.model.description}."]
+        return [Note(text) for text in [described, *_import_notes(imported), *_answer_notes(study)]]
+    found = [f"{described} Model: {settings.model.description}.", *_answer_notes(study)]
     if settings.questions != "all":
         found.append(f"Trained and scored on {settings.questions} questions alone.")
     if not progress.finished:
@@ -26,6 +26,8 @@ def notes(study: Study) -> list[Note]:
         found.append(
             f"Failed: {', '.join(progress.failures)}. `goodhart status` says why; finished epochs still count."
         )
+    if unrecorded := study.records.unrecorded_epochs:
+        found.append(f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them.")
     if unscored := study.unscored_epochs:
         found.append(f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}.")
     return [Note(text) for text in [*found, *_search_notes(study), *_history_notes(study)]]
@@ -61,12 +63,16 @@ def _import_notes(imported: Imported) -> list[str]:
             "No id_test was given, so val stands in for it. That flatters the winner, which was chosen on val, and "
             "overstates the in-domain price of every other pick."
         )
-    if not imported.has_predictions:
-        found.append(
-            "Only scores were imported. Intervals for test sampling, the gap's luck, a verdict of gain and most "
-            "checks would need each checkpoint's predictions and a data set."
-        )
     return found
+
+
+def _answer_notes(study: Study) -> list[str]:
+    if study.records.has_credits:
+        return study.records.split_check.warnings if study.records.split_check else []
+    return [
+        "This study has scores alone. Intervals for test sampling, the gap's luck, a verdict of gain and most checks "
+        "would need each checkpoint's predictions and the test set's answers."
+    ]
 
 
 def _search_notes(study: Study) -> list[str]:

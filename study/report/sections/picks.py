@@ -19,7 +19,9 @@ _TOGETHER = {
 def as_records(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
     """With the columns that `trials` and `picks` have for programs."""
     extra = [name for name in ("rule", "marks") if name in rows]
-    return rows[TRIAL_COLUMNS + extra + study.scores].assign(params=rows["params"].map(json.loads))
+    return rows[TRIAL_COLUMNS + extra + study.scores + ["loss", *study.records.logged]].assign(
+        params=rows["params"].map(json.loads)
+    )
 
 
 def score(

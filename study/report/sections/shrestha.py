@@ -92,7 +92,9 @@ def _table_2(study: Study) -> Table:
         for pair in [*((label, study.baseline) for label in family if study.baseline), *combinations(family, 2)]
     ]
     found = [
-        compare(study.chosen(one, AS_PUBLISHED), study.chosen(other, AS_PUBLISHED), study.terms(one), study.split)
+        compare(
+            study.chosen(one, AS_PUBLISHED), study.chosen(other, AS_PUBLISHED), study.terms(one), study.split_if_any
+        )
         or Missing("no finished trial")
         for one, other in pairs
     ]
@@ -100,7 +102,7 @@ def _table_2(study: Study) -> Table:
     for (one, other), cells in zip(pairs, comparison_cells(found), strict=True):
         name = f"{one} against {other}"
         rows += [[name, *cells], *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f")]
-    caption = f"On {study.tested()}. {READS_TEST} Differences are cross-fitted. "
+    caption = f"On {study.tested()}. {READS_TEST} Differences are cross-fitted where predictions allow. "
     caption += f"{comparability(study)} {COMPARISON_METHOD}"
     return Table(
         "shrestha_table_2", "Their Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows

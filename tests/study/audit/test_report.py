@@ -16,7 +16,7 @@ from study.audit.study import Study
 from study.cli.outcome import show_outcome
 from study.report.building import build_report
 from study.report.document import Document, Section, Table
-from study.report.formats.data import to_json
+from study.report.formats.data import to_csv, to_json
 from study.report.formats.latex import escape, to_latex
 from study.report.formats.markdown import to_markdown
 from study.report.sections.across import comparison_table
@@ -116,10 +116,11 @@ def test_one_table_for_a_paper(finished, report):
     first, second = report["tables"]["headline"]["rows"][0]["Gap"]["points"]
     assert latex.count("begin{tabular}") == 1 and "documentclass" not in latex and "standard deviation" in latex
     assert escape(f"{(first + second) / 2:+.1f} ± {abs(first - second) / 2**0.5:.1f}") in latex
-    assert list(goodhart("report", finished, "--table", "given", "--format", "json").json["tables"]) == ["given"]
-    assert goodhart("report", finished, "--table", "given", "--format", "csv").out.startswith("Method,Seeds,Trials")
+    document = build_report(Study.open(finished))
+    assert list(json.loads(to_json(document.only("given")))["tables"]) == ["given"]
+    assert to_csv(document.only("given")).startswith("Method,Seeds,Trials")
     with pytest.raises(InputError, match="headline"):
-        build_report(Study.open(finished)).only("headlin")
+        document.only("headlin")
 
 
 def test_a_control_is_not_shown_beside_the_methods_published_scores(finished):
@@ -164,7 +165,7 @@ def test_a_probe_sees_the_checkpoint_that_was_scored(finished):
 
 def test_every_table_gives_its_seeds_and_every_empty_cell_a_reason(finished):
     for table in build_report(Study.open(finished)).tables:
-        assert table.prose or {"Seeds", "Seed"} & set(table.columns), table.key
+        assert table.prose or table.key == "split_check" or {"Seeds", "Seed"} & set(table.columns), table.key
         cells = [cell for row in table.text_rows for cell in row]
         assert ("±" in table.caption) >= any("±" in cell for cell in cells)
         assert bool(table.notes) == any(cell.startswith("– (") for cell in cells)
