@@ -7,29 +7,9 @@ import pandas as pd
 
 from study.audit.scored_split import ScoredSplit
 from study.audit.statistics import Scores
-from vqa_data.accuracy import normalise
 
 _TOP = 5
 _SUBSETS = 200
-
-
-def tested(split: ScoredSplit, answer_type: str = "all") -> pd.Series:
-    """How often each answer is the majority's, for each question type."""
-    return split.questions[split.of_type(answer_type)].groupby(["question_type", "answer"]).size()
-
-
-def predicted(split: ScoredSplit, rows: pd.DataFrame, answer_type: str = "all") -> pd.Series:
-    """How often these checkpoints give each answer to each question type."""
-    # Imported answers that differ only in their spelling are one answer here.
-    spelling, answers = pd.Series([normalise(answer) for answer in split.answers]).factorize()
-    counted = split.of_type(answer_type)
-    codes, types = split.questions["question_type"].factorize()
-    counts = np.zeros(len(types) * len(answers), np.int64)
-    for row in rows.itertuples():
-        given = codes * len(answers) + spelling[split.predictions(row.trial, row.epoch)]
-        counts += np.bincount(given[counted], minlength=len(counts))
-    series = pd.Series(counts, pd.MultiIndex.from_product([types, answers], names=["question_type", "answer"]))
-    return series[series > 0]
 
 
 def prior_agreement(trained: pd.Series, given: pd.Series) -> tuple[float, float] | None:
@@ -42,7 +22,8 @@ def prior_agreement(trained: pd.Series, given: pd.Series) -> tuple[float, float]
     for own in both.groupby("question_type").indices.values():
         leading = counts[own][np.unique(np.argsort(-counts[own], axis=0, kind="stable")[:_TOP])]
         if np.ptp(leading, axis=0).all():
-            correlations.append(np.corrcoef(leading.T)[0, 1])
+            one, other = (leading - leading.mean(axis=0)).T
+            correlations.append(one @ other / np.sqrt((one @ one) * (other @ other)))
             weights.append(counts[own, 1].sum())
     if not weights:
         return None
@@ -72,8 +53,8 @@ def distances_to_test(trained: pd.Series, subset: pd.Series, tested: pd.Series) 
 
 def constant_score(split: ScoredSplit, answer_type: str) -> float:
     """What the commonest answer earns by matching the majority's."""
-    given = split.questions.loc[split.of_type(answer_type), "answer"]
-    return 100 * float(given.value_counts(normalize=True).max())
+    counts = split.tested(answer_type).groupby("answer").sum()
+    return 100 * float(counts.max() / (counts.sum() or 1))
 
 
 def histogram(sources: Mapping[str, pd.Series], question_type: str, answers: int = 8) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from study.audit import answers, checks, verdicts
+from study.audit import checks, verdicts
 from study.audit.checks import CannotCheckError, Check, Finding, Outcome
 from study.audit.comparison import Comparison, compare, gain_of, paired
 from study.audit.picks import LATE
@@ -108,6 +108,15 @@ def verdicts_on(claims: Sequence[Claim]) -> list[Verdict]:
     return verdicts.among_many([claim.verdict for claim in claims])
 
 
+def verdict_on(study: Study, method: str, rule: str) -> Verdict:
+    """As among `verdicts_on` all claims, but with only this method's checks made."""
+    verdict = Claim(study, method, rule).verdict
+    if verdict.verdict not in verdicts.GAINS:
+        return verdict
+    gains = (Claim(study, other, rule).gain for other in checked_methods(study) if other != method)
+    return verdicts.among_many([verdict], [gain.both.p for gain in gains if gain])[0]
+
+
 def _answer_types(claim: Claim) -> Finding:
     study = claim.study
     return checks.answer_types({kind: claim.change(study.tested(kind)) for kind in study.answer_types}, study.objective)
@@ -136,6 +145,9 @@ def _shuffled_images(claim: Claim) -> Finding:
         raise CannotCheckError("it needs weights, which imported runs do not have")
     if study.test != study.probed_test:
         raise CannotCheckError(f"only {study.probed_test} is probed")
+    unprobed = study.records.sighted.unprobed()
+    if trial := min(unprobed.keys() & {*claim.picks["trial"], *claim.reference["trial"]}, default=None):
+        raise CannotCheckError(f"{trial} could not be probed: {unprobed[trial].rstrip('.')}")
     ours, theirs = study.probes(claim.picks), study.probes(claim.reference)
     return checks.shuffled_images([(ours.get(seed), theirs.get(seed)) for seed in claim.picks.index], study.objective)
 
@@ -144,8 +156,8 @@ def _inverted_priors(claim: Claim) -> Finding:
     study = claim.study
     if not study.split_if_any:
         raise CannotCheckError(NEEDS_PREDICTIONS)
-    given = (answers.predicted(study.split, rows, study.objective) for rows in (claim.picks, claim.reference))
-    tested = answers.tested(study.split, study.objective)
+    given = (study.split.predicted(rows, study.objective) for rows in (claim.picks, claim.reference))
+    tested = study.split.tested(study.objective)
     return checks.inverted_priors(study.records.priors["train"], tested, next(given), next(given), claim.change())
 
 
@@ -184,9 +196,7 @@ def _cued_answers(claim: Claim) -> Finding:
     if not claim.study.split_if_any:
         raise CannotCheckError(NEEDS_PREDICTIONS)
     priors = claim.study.records.priors
-    return checks.cued_answers(
-        priors["train"], priors[f"cues/{claim.facts.cue_set}"], answers.tested(claim.study.split)
-    )
+    return checks.cued_answers(priors["train"], priors[f"cues/{claim.facts.cue_set}"], claim.study.split.tested())
 
 
 def _retraining(claim: Claim) -> Finding:

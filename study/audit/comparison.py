@@ -23,6 +23,8 @@ class Picked:
     chosen_on_test: bool
 
     def of_seeds(self, seeds: pd.Index) -> Self:
+        if seeds.equals(self.rows.index):
+            return self
         credits = None if self.credits is None else self.credits[self.rows.index.get_indexer(seeds)]
         return type(self)(self.rows.loc[seeds], credits, self.chosen_on_test)
 
@@ -54,9 +56,11 @@ def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit 
     if not chosen_on_test:
         return Picked(rows, split.credits_of(rows), False)
     credits = np.array([split.cross_fitted(pool, terms.objective) for pool in pools.values()])
-    for kind in ("all", *split.questions["answer_type"].unique()):
-        rows[f"{terms.test}_{kind}"] = credits[:, split.of_type(kind)].mean(axis=1, dtype=float)
-    return Picked(rows, credits, True)
+    scores = {
+        f"{terms.test}_{kind}": credits[:, split.of_type(kind)].mean(axis=1, dtype=float)
+        for kind in ("all", *split.questions["answer_type"].unique())
+    }
+    return Picked(rows.assign(**scores), credits, True)
 
 
 def paired(first: Picked, second: Picked) -> tuple[Picked, Picked]:

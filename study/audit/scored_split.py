@@ -1,24 +1,29 @@
 """A test split, question by question."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from study.audit.statistics import CrossFit, ImageBootstrap, Scores
+from vqa_data.accuracy import normalise
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class ScoredSplit:
+    """It keeps what it works out, since every method's comparison asks for much the same."""
+
     questions: pd.DataFrame  # `id`, `image`, `text`, `question_type`, `answer_type` and the majority's `answer`.
     credits: Callable[[str, int], Scores]  # The points that a trial's epoch earns on each question.
     predictions: Callable[[str, int], NDArray[Any]]  # What it answers to each, as places in `answers`.
     answers: NDArray[np.object_]
-    _fitted: dict[object, Scores] = field(default_factory=dict, init=False, repr=False)
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def images(self) -> NDArray[np.intp]:
@@ -30,17 +35,57 @@ class ScoredSplit:
 
     def of_type(self, answer_type: str) -> NDArray[np.bool_]:
         """Which questions are of this type, or of "all"."""
-        return np.asarray((self.questions["answer_type"] == answer_type) | (answer_type == "all"))
+        types = self.questions["answer_type"]
+        return self._once(("type", answer_type), lambda: np.asarray((types == answer_type) | (answer_type == "all")))
 
     def credits_of(self, rows: pd.DataFrame) -> Scores:
         """Candidates × questions."""
-        return np.array([self.credits(row.trial, row.epoch) for row in rows.itertuples()])
+        return np.array([self.credits(*key) for key in _keys(rows)])
 
     def cross_fitted(self, rows: pd.DataFrame, objective: str) -> Scores:
         """Each question's credit if the test set chooses among these candidates, but without that question's image."""
-        keys = tuple(zip(rows["trial"], rows["epoch"], strict=True))
-        if (keys, objective) not in self._fitted:
-            cross_fit = CrossFit(self.images, self.of_type(objective))
-            fitted = cross_fit.scores(len(keys), lambda index: self.credits(*keys[index]))
-            self._fitted[keys, objective] = fitted.astype(np.float32)
-        return self._fitted[keys, objective]
+        keys, halves = (
+            _keys(rows),
+            self._once(("halves", objective), lambda: CrossFit(self.images, self.of_type(objective))),
+        )
+
+        def fit() -> Scores:
+            return halves.scores(len(keys), lambda index: self.credits(*keys[index])).astype(np.float32)
+
+        return self._once(("fitted", keys, objective), fit)
+
+    def tested(self, answer_type: str = "all") -> pd.Series:
+        """How often each answer is the majority's, for each question type."""
+
+        def count() -> pd.Series:
+            return self.questions[self.of_type(answer_type)].groupby(["question_type", "answer"]).size()
+
+        return self._once(("tested", answer_type), count)
+
+    def predicted(self, rows: pd.DataFrame, answer_type: str = "all") -> pd.Series:
+        """How often these checkpoints give each answer to each question type."""
+
+        def count() -> pd.Series:
+            (type_codes, types), (answer_codes, answers) = self._coded
+            given = np.array([type_codes * len(answers) + answer_codes[self.predictions(*key)] for key in _keys(rows)])
+            pairs, counts = np.unique(given[:, self.of_type(answer_type)], return_counts=True)
+            index = pd.MultiIndex([types, answers], np.divmod(pairs, len(answers)), names=["question_type", "answer"])
+            return pd.Series(counts, index)
+
+        return self._once(("predicted", _keys(rows), answer_type), count)
+
+    @cached_property
+    def _coded(self) -> list[tuple[NDArray[np.intp], pd.Index]]:
+        """The question types and the answers. Imported answers that differ only in their spelling are one."""
+        columns = self.questions["question_type"], pd.Series([normalise(answer) for answer in self.answers])
+        return [column.factorize(sort=True) for column in columns]
+
+    def _once(self, key: Hashable, work: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = work()
+        found: T = self._kept[key]
+        return found
+
+
+def _keys(rows: pd.DataFrame) -> tuple[tuple[str, int], ...]:
+    return tuple(zip(rows["trial"], rows["epoch"], strict=True))

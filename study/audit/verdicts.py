@@ -9,6 +9,7 @@ from study.audit.gain import Gain
 from study.audit.statistics import holm
 
 Standing = Literal["no gain", "gain", "suspect gain", "undecided"]
+GAINS = "gain", "suspect gain"
 
 
 @dataclass(frozen=True)
@@ -67,15 +68,13 @@ def unjudged(method: str, rule: str, reference: str, why: str) -> Verdict:
     return Verdict(method, rule, reference, None, None, None, None, None, 0, "undecided", sentence)
 
 
-def among_many(verdicts: Sequence[Verdict]) -> list[Verdict]:
+def among_many(verdicts: Sequence[Verdict], other_ps: Sequence[float | None] = ()) -> list[Verdict]:
     """A verdict does not depend on which other methods ran, but says so where it might be the luckiest of them."""
-    adjusted = holm([verdict.p for verdict in verdicts])
+    adjusted = holm([verdict.p for verdict in verdicts] + [*other_ps])
     remark = f" It would not survive Holm's correction for the {sum(p is not None for p in adjusted)} methods judged."
     return [
-        replace(own, sentence=own.sentence + remark)
-        if own.verdict in ("gain", "suspect gain") and p is not None and p > 0.05
-        else own
-        for own, p in zip(verdicts, adjusted, strict=True)
+        replace(own, sentence=own.sentence + remark) if own.verdict in GAINS and p is not None and p > 0.05 else own
+        for own, p in zip(verdicts, adjusted, strict=False)
     ]
 
 

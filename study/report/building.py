@@ -5,8 +5,21 @@ from dataclasses import asdict
 
 from study.audit.claims import Claim, claims_of, verdicts_on
 from study.audit.study import Study
-from study.report.document import Document, Note, Section
-from study.report.sections import conditions, fronts, gains, leaderboard, picks, selection, shrestha, teney, test_sets
+from study.audit.verdicts import Verdict
+from study.report import qualifiers
+from study.report.document import Block, Document, Note, Section
+from study.report.sections import (
+    answer,
+    conditions,
+    fronts,
+    gains,
+    leaderboard,
+    picks,
+    selection,
+    shrestha,
+    teney,
+    test_sets,
+)
 
 
 def build_report(study: Study, checked_rule: str = "oracle") -> Document:
@@ -34,15 +47,23 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
         data["checks"] = [asdict(check) for claim in claims for check in claim.checks]
         figures = [fronts.front_figure(study, kind) for kind in study.headline_types]
         sections = [
-            Section("Verdicts", gains.verdict_notes(study, verdicts)),
+            Section("Verdicts", _opening(study, verdicts)),
             *sections,
             Section("Fronts", [*figures, fronts.front_table(study)]),
-            Section("The selection gap", selection.blocks(study)),
+            Section("The selection gap", [answer.picks_figure(study, study.objective), *selection.blocks(study)]),
             *([Section("Is a gain real?", gains.blocks(study, claims))] if claims else []),
         ]
         place = 2 if study.settings.layout == "leaderboard" else len(sections)
         sections[place:place] = layout_sections(study, claims)
-    return Document(f"Study {study.name}", sections, data)
+    qualified = [Section(own.title, [qualifiers.qualified(block, study) for block in own.blocks]) for own in sections]
+    return Document(f"Study {study.name}", qualified, data)
+
+
+def _opening(study: Study, verdicts: Sequence[Verdict]) -> list[Block]:
+    blocks: list[Block] = [*gains.verdict_notes(study, verdicts)]
+    if caution := qualifiers.sentence(study):
+        blocks.append(Note(caution))
+    return [*blocks, answer.verdict_figure(study, verdicts)] if verdicts else blocks
 
 
 def layout_sections(study: Study, claims: Sequence[Claim]) -> list[Section]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from study.audit.answers import histogram, predicted, tested
+from study.audit.answers import histogram
 from study.audit.checks import WARNS_WHEN
 from study.audit.claims import Claim
 from study.audit.rules import RULES
@@ -119,8 +119,8 @@ def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
 
 
 def histogram_figure(study: Study, question_type: str, picks: dict[str, pd.DataFrame]) -> Figure:
-    sources = {"train": study.records.priors["train"], study.test: tested(study.split)}
-    sources |= {name: predicted(study.split, rows) for name, rows in picks.items()}
+    sources = {"train": study.records.priors["train"], study.test: study.split.tested()}
+    sources |= {name: study.split.predicted(rows) for name, rows in picks.items()}
     return Figure(
         "answers",
         "Training, test and predicted answers",

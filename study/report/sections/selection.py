@@ -6,7 +6,7 @@ import pandas as pd
 
 from study.audit.selection import GapParts, budget_curves, tolerance_curves
 from study.audit.study import NEEDS_PREDICTIONS, Study
-from study.report.charts.basic import lines, stacked_bars
+from study.report.charts.basic import lines, part_bars
 from study.report.charts.style import palette
 from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, figure_of, mean, number, seeds
 from study.report.sections.differences import against_both
@@ -41,9 +41,9 @@ def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Block:
     figure = Figure(
         "gap_parts",
         "The gap's two parts",
-        "Each bar is a method's gap, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
+        "Each method's gap and its two parts, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
         "tuning to the shift would survive there, but not under another shift.",
-        lambda: stacked_bars(table, study.methods, list(names.values()), f"Points of {study.tested()}"),
+        lambda: part_bars(table, study.methods, list(names.values()), f"Points of {study.tested()}"),
     )
     return figure_of(table.dropna(), NEEDS_PREDICTIONS, figure)
 

@@ -3,14 +3,14 @@ import json
 import re
 import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import asdict, replace
 from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from study.audit.claims import CHECKS, Claim, claims_of
+from study.audit.claims import CHECKS, Claim, claims_of, verdict_on
 from study.audit.picks import OFF
 from study.audit.study import Study
 from study.cli.outcome import show_outcome
@@ -83,6 +83,10 @@ def test_a_pick_is_compared_with_the_baselines_under_the_same_rule(finished):
     assert {own["method"]: own["gain"] for own in report["verdicts"]} == pytest.approx(
         {method: scores[method] - scores["butd"] for method in (*HOSTILE, "zero_out")}, abs=1e-4
     )
+
+
+def test_one_verdict_alone_is_as_in_the_report(finished, report):
+    assert asdict(verdict_on(Study.open(finished), HOSTILE[0], "oracle")) == report["verdicts"][0]
 
 
 def test_a_pick_whose_own_epoch_was_not_probed_does_not_pass(finished, tmp_path):
