@@ -13,7 +13,7 @@ def notes(study: Study) -> list[Note]:
     sizes = ", ".join(f"{split} {size:,}" for split, size in data.sizes.items() if size)
     described = f"Data: {data.description}." + f" Questions: {sizes}." * bool(sizes)
     if imported := study.manifest.imported:
-        return [Note(text) for text in [described, *_import_notes(imported), *_answer_notes(study)]]
+        return [Note(text) for text in [described, *_import_notes(imported), *imported.notes, *_answer_notes(study)]]
     found = [f"{described} Model: {settings.model.description}.", *_answer_notes(study)]
     if settings.questions != "all":
         found.append(f"Trained and scored on {settings.questions} questions alone.")
