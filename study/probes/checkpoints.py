@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from search_spaces.catalog import space_of
 from study.store.records import Records
+from study.store.trials import StoredTrials
 from trainables.methods import Batch
 from trainables.training.job import Job
-from trainables.training.trial import build
+from trainables.training.trial import build, starting_weights
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError, one_of
 
@@ -23,8 +24,14 @@ class Checkpoint(nn.Module):
         self, records: Records, name: str, epoch: int, data: DataSet, import_paths: Sequence[Path], gpus: float = 0
     ) -> None:
         super().__init__()
-        settings, files = records.manifest.study, records.folder.trial(name)
         trial = next(trial for trial in records.progress.trials if trial.trial == name)
+        manifest, files = records.manifest, StoredTrials(records.folder).files(trial)
+        settings, facts, pretrained = (
+            manifest.study,
+            manifest.methods[trial.method],
+            records.folder.pretrained(trial.seed),
+        )
+        method, pretrained_epochs = space_of(facts.name).method, settings.pretrain.epochs or 0
         if not files.has_weights(epoch):
             raise InputError(
                 f"{name} has no weights for epoch {epoch}. A trial keeps those of its best epoch on val and its last."
@@ -33,7 +40,11 @@ class Checkpoint(nn.Module):
             data=data.path.resolve(),
             folder=files.path,
             model=settings.model,
-            method=space_of(records.manifest.methods[trial.method].name).method,
+            method=method,
+            fingerprint=manifest.data.fingerprint,
+            code={key: found for key, found in manifest.code.items() if key in (method, settings.model.backbone)},
+            pretrained=pretrained.path if facts.fine_tunes and pretrained.is_complete(pretrained_epochs) else None,
+            pretrained_epoch=pretrained_epochs if settings.pretrain.epoch == "last" else None,
             import_paths=list(import_paths),
             params=trial.params,
             seed=trial.seed,
@@ -42,11 +53,11 @@ class Checkpoint(nn.Module):
             gpus=gpus,
         )
         try:
-            self.trainer, _ = build(job)
+            self.trainer, _ = build(job, starting_weights(job))
         except ValueError as error:
             raise InputError(str(error)) from error
         self.model, self.method = self.trainer.model, self.trainer.method
-        self.load_state_dict(load_file(files.weights(epoch)))
+        self.load_state_dict(load(files.read_weights(epoch)))
         self.method.epoch = epoch
         self.eval()
 
