@@ -26,11 +26,8 @@ class Checkpoint(nn.Module):
         super().__init__()
         trial = next(trial for trial in records.progress.trials if trial.trial == name)
         manifest, files = records.manifest, StoredTrials(records.folder).files(trial)
-        settings, facts, pretrained = (
-            manifest.study,
-            manifest.methods[trial.method],
-            records.folder.pretrained(trial.seed),
-        )
+        settings, facts = manifest.study, manifest.methods[trial.method]
+        pretrained = records.folder.pretrained(trial.seed)
         method, pretrained_epochs = space_of(facts.name).method, settings.pretrain.epochs or 0
         if not files.has_weights(epoch):
             raise InputError(
