@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from study.audit.scored_split import ScoredSplit
+from study.audit.scored_split import Answered, ScoredSplit
 from study.audit.statistics import Scores
 
 _TOP = 5
@@ -31,10 +31,21 @@ def prior_agreement(trained: pd.Series, given: pd.Series) -> tuple[float, float]
     return float(np.average(correlations, weights=weights)), 100 * float(negative)
 
 
-def score_by_frequencies(tested: pd.Series, given: pd.Series) -> float:
-    """The points that these answers would earn if they were dealt out at random within each question type."""
-    shares = given / given.groupby("question_type").transform("sum")
-    return 100 * float((tested * shares).sum() / tested.sum())
+def gain_by_guessing(tested: pd.Series, ours: Answered, theirs: Answered) -> float:
+    """The points of the difference in `right` that come from guessing otherwise, and not from knowing more.
+
+    Take a model to know a share of the answers, and to guess the rest from the question type. Dealing its answers out
+    anew within each type costs its guesses nothing, so what that costs tells the share.
+    """
+
+    def dealt_out(given: pd.Series) -> float:
+        return float((tested * given / given.groupby("question_type").transform("sum")).sum() / tested.sum())
+
+    if (at_stake := 1 - dealt_out(tested)) < 0.01:  # The type settles the answer, so there is nothing else to know.
+        return 100 * (ours.right - theirs.right)
+    known, before = (np.clip((own.right - dealt_out(own.counts)) / at_stake, 0, 1) for own in (ours, theirs))
+    by_knowing = (known - before) * (1 - theirs.right) / (1 - before) if before < 1 else 0
+    return 100 * float(ours.right - theirs.right - by_knowing)
 
 
 def distances_to_test(trained: pd.Series, subset: pd.Series, tested: pd.Series) -> tuple[float, Scores]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from study.audit import answers
+from study.audit.scored_split import Answered
 from study.audit.statistics import spearman
 from study.store.sighted import Probe
 
@@ -18,8 +19,8 @@ WARNS_WHEN = {
     "trivial_baselines": "Half of the gain lies in answer types where inverted_prior, top_answer_masked or the best "
     "constant answer scores as much.",
     "shuffled_images": "Half of the gain survives the wrong images.",
-    "inverted_priors": "The change of its answers' frequencies alone is worth 90% of the gain; or half, if they "
-    "correlate negatively with training's on average, or for 25 points more of the questions than the reference's.",
+    "inverted_priors": "Its answers correlate with the training frequencies negatively, or less than the reference's "
+    "do, and half of the gain comes from guessing otherwise rather than from knowing more.",
     "zero_rung": "Strength 0, under the same rule, gains half as much.",
     "dose_response": "Over the rungs up to the picked strength, and at least three, the rank correlation of strength "
     "with the test score is under 0.5.",
@@ -105,26 +106,24 @@ def shuffled_images(pairs: list[tuple[Probe | None, Probe | None]], objective: s
     return Finding(wrong >= MUCH * own, sentence, {"own_images": own, "shuffled_images": wrong})
 
 
-def inverted_priors(trained: pd.Series, tested: pd.Series, ours: pd.Series, theirs: pd.Series, gain: float) -> Finding:
-    """Each counts answers by question type: of `train`, of the test set, of the picks and of their reference.
+def inverted_priors(trained: pd.Series, tested: pd.Series, ours: Answered, theirs: Answered) -> Finding:
+    """`trained` and `tested` count the true answers by question type.
 
-    On a shifted test set a model that is right more often also moves away from the training frequencies. So the
-    move must be worth much of the gain by itself.
+    On a shifted test set a model that is right more often also moves away from the training frequencies. So it is
+    its guesses that must have moved, and have earned much of the gain.
     """
-    own, reference = (answers.prior_agreement(trained, given) for given in (ours, theirs))
+    own, reference = (answers.prior_agreement(trained, given.counts) for given in (ours, theirs))
     if own is None or reference is None:
         raise CannotCheckError("no question type has varied answers in both training and predictions")
-    worth = answers.score_by_frequencies(tested, ours) - answers.score_by_frequencies(tested, theirs)
+    gain, guessed = 100 * (ours.right - theirs.right), answers.gain_by_guessing(tested, ours, theirs)
     sentence = (
         f"Its answers correlate {own[0]:+z.2f} with the training frequencies, and negatively for {own[1]:.0f}% of the "
-        f"questions; the reference has {reference[0]:+z.2f} and {reference[1]:.0f}%. The change of frequencies alone "
-        f"is worth {worth:+z.1f}."
+        f"questions; the reference has {reference[0]:+z.2f} and {reference[1]:.0f}%. Of {gain:+z.1f} points in "
+        f"matching the majority's answer, {guessed:+z.1f} come from guessing otherwise."
     )
-    keys = "correlation", "negative", "reference_correlation", "reference_negative", "worth"
-    turned = own[0] < 0 or own[1] > reference[1] + 25
-    return Finding(
-        worth >= (MUCH if turned else 0.9) * gain, sentence, dict(zip(keys, (*own, *reference, worth), strict=True))
-    )
+    keys = "correlation", "negative", "reference_correlation", "reference_negative", "gain", "guessed"
+    figures = dict(zip(keys, (*own, *reference, gain, guessed), strict=True))
+    return Finding(own[0] < max(reference[0], 0) and guessed >= MUCH * gain > 0, sentence, figures)
 
 
 def zero_rung(control: float, gain: float) -> Finding:

@@ -156,9 +156,8 @@ def _inverted_priors(claim: Claim) -> Finding:
     study = claim.study
     if not study.split_if_any:
         raise CannotCheckError(NEEDS_PREDICTIONS)
-    given = (study.split.predicted(rows, study.objective) for rows in (claim.picks, claim.reference))
-    tested = study.split.tested(study.objective)
-    return checks.inverted_priors(study.records.priors["train"], tested, next(given), next(given), claim.change())
+    ours, theirs = (study.split.answered(rows, study.objective) for rows in (claim.picks, claim.reference))
+    return checks.inverted_priors(study.records.priors["train"], study.split.tested(study.objective), ours, theirs)
 
 
 def _zero_rung(claim: Claim) -> Finding:

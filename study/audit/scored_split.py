@@ -16,6 +16,12 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Answered:
+    counts: pd.Series  # By `question_type` and `answer`.
+    right: float  # The share that is the majority's answer.
+
+
+@dataclass(frozen=True)
 class ScoredSplit:
     """It keeps what it works out, since every method's comparison asks for much the same."""
 
@@ -62,17 +68,18 @@ class ScoredSplit:
 
         return self._once(("tested", answer_type), count)
 
-    def predicted(self, rows: pd.DataFrame, answer_type: str = "all") -> pd.Series:
-        """How often these checkpoints give each answer to each question type."""
+    def answered(self, rows: pd.DataFrame, answer_type: str = "all") -> Answered:
+        """What these checkpoints answer, taken together."""
 
-        def count() -> pd.Series:
+        def count() -> Answered:
             (type_codes, types), (answer_codes, answers) = self._coded
-            given = np.array([type_codes * len(answers) + answer_codes[self.predictions(*key)] for key in _keys(rows)])
-            pairs, counts = np.unique(given[:, self.of_type(answer_type)], return_counts=True)
+            counted, majority = self.of_type(answer_type), answers.get_indexer(self.questions["answer"])
+            given = np.array([answer_codes[self.predictions(*key)] for key in _keys(rows)])
+            pairs, counts = np.unique((type_codes * len(answers) + given)[:, counted], return_counts=True)
             index = pd.MultiIndex([types, answers], np.divmod(pairs, len(answers)), names=["question_type", "answer"])
-            return pd.Series(counts, index)
+            return Answered(pd.Series(counts, index), float((given == majority)[:, counted].mean()))
 
-        return self._once(("predicted", _keys(rows), answer_type), count)
+        return self._once(("answered", _keys(rows), answer_type), count)
 
     @cached_property
     def _coded(self) -> list[tuple[NDArray[np.intp], pd.Index]]:

@@ -13,6 +13,7 @@ from study.report.document import Block, Document, Note, Table
 WIDTH = 80
 _PROSE_WIDTH = 110
 _WIDEST_TEXT = 26
+_SHORT_HEADING = 8  # Up to here, a heading widens its column rather than wraps.
 _GAP = 2  # Between columns.
 
 
@@ -58,10 +59,14 @@ def _print_columns(table: Table, console: Console) -> None:
     """A table that is too wide goes on below, with the columns that name its rows again. No number is folded."""
     rows, numeric, widths = table.text_rows, table.numeric, []
     for place, name in enumerate(table.headings):
-        widest = max(cell_len(text) for text in [*name.split(), " ", *(row[place] for row in rows)])
+        heading = [name[:_SHORT_HEADING], *name.split()]
+        widest = max(cell_len(text) for text in [*heading, " ", *(row[place] for row in rows)])
         # Text stays whole wherever the table has room for it.
         widths.append(widest if numeric[place] or console.width > _PROSE_WIDTH else min(widest, _WIDEST_TEXT))
-    for part, places in enumerate(_parts(widths, _naming_columns(rows, numeric), console.width)):
+    naming = _naming_columns(rows, numeric)
+    for part, places in enumerate(_parts(widths, naming, console.width)):
+        if part and not any(row[place] for row in rows for place in places[naming:]):
+            continue
         drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         for place in places:
             justify = "right" if numeric[place] else "left"

@@ -120,7 +120,7 @@ def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
 
 def histogram_figure(study: Study, question_type: str, picks: dict[str, pd.DataFrame]) -> Figure:
     sources = {"train": study.records.priors["train"], study.test: study.split.tested()}
-    sources |= {name: study.split.predicted(rows) for name, rows in picks.items()}
+    sources |= {name: study.split.answered(rows).counts for name, rows in picks.items()}
     return Figure(
         "answers",
         "Training, test and predicted answers",

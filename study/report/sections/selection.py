@@ -41,8 +41,8 @@ def _parts_figure(study: Study, parts: Sequence[GapParts]) -> Block:
     figure = Figure(
         "gap_parts",
         "The gap's two parts",
-        "Each method's gap and its two parts, averaged over seeds. Luck would vanish on a fresh test set from the same shift; "
-        "tuning to the shift would survive there, but not under another shift.",
+        "Each method's gap and its two parts, averaged over seeds. Luck would vanish on a fresh test set from the "
+        "same shift; tuning to the shift would survive there, but not under another shift.",
         lambda: part_bars(table, study.methods, list(names.values()), f"Points of {study.tested()}"),
     )
     return figure_of(table.dropna(), NEEDS_PREDICTIONS, figure)

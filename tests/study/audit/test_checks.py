@@ -7,6 +7,7 @@ import pytest
 from study.audit import checks
 from study.audit.checks import CannotCheckError
 from study.audit.claims import CHECKS
+from study.audit.scored_split import Answered
 from study.store.sighted import Probe
 
 
@@ -17,6 +18,12 @@ def counts(**types):
 
 def yes(share, questions=1000):
     return counts(is_it={"yes": round(share * questions), "no": round((1 - share) * questions)})
+
+
+def model(knows, guesses):
+    """On a test set with 30% yes. It `guesses` yes to that share of what it does not know."""
+    right = knows + (1 - knows) * (0.3 * guesses + 0.7 * (1 - guesses))
+    return Answered(yes(knows * 0.3 + (1 - knows) * guesses), right)
 
 
 def probes(own, shuffled):
@@ -37,8 +44,11 @@ CASES = {
     # The trivial baseline wins on yes/no both times. That matters only if the gain lies there.
     "trivial_baselines": ([SCORES, {"yes_no": 9, "other": 1}, TRIVIAL], [SCORES, {"yes_no": 1, "other": 9}, TRIVIAL]),
     "shuffled_images": ([probes(40, 29), "all"], [probes(40, 21), "all"]),
-    # From 80% yes to 20% on a test set with 30% is worth 24 points.
-    "inverted_priors": ([yes(0.8), yes(0.3), yes(0.2), yes(0.8), 25], [yes(0.8), yes(0.3), yes(0.7), yes(0.8), 10]),
+    # Both come to answer "no" more often than "yes": one by guessing so, the other by knowing.
+    "inverted_priors": (
+        [yes(0.8), yes(0.3), model(knows=0.2, guesses=0.2), model(knows=0.2, guesses=0.8)],
+        [yes(0.8), yes(0.3), model(knows=0.9, guesses=0.8), model(knows=0.2, guesses=0.8)],
+    ),
     "zero_rung": ([9, 10], [1, 10]),
     "dose_response": ([ladder(34, 31, 35, 30, 33), 2], [ladder(30, 33, 36, 20, 10), 2]),
     "training_accuracy": ([-8, 10], [3, 10]),
@@ -72,17 +82,10 @@ def test_a_check_that_could_not_look_does_not_pass(name, arguments):
         getattr(checks, name)(*arguments)
 
 
-def test_a_model_that_is_simply_right_has_not_inverted_the_prior():
-    """It answers as the test set does, against training. Frequencies alone earn 28 points for 16."""
-    tested = counts(colour={"red": 100, "blue": 300, "green": 300, "white": 300})
-    trained = counts(colour={"red": 700, "blue": 100, "green": 100, "white": 100})
-    found = checks.inverted_priors(trained, tested, tested, trained, gain=60)
-    assert found.figures["correlation"] < 0 and found.figures["worth"] == pytest.approx(28 - 16) and not found.warns
-
-
-def test_a_gain_that_is_all_frequencies_warns_before_the_correlation_turns():
-    found = checks.inverted_priors(yes(0.8), yes(0.3), yes(0.55), yes(0.8), gain=10)
-    assert found.figures["correlation"] > 0 and found.figures["worth"] == pytest.approx(10) and found.warns
+def test_a_gain_is_parted_into_guessing_and_knowing():
+    """Guessing 60% yes for 80% is right on 46% for 38%, of the half that the model does not know."""
+    found = checks.inverted_priors(yes(0.8), yes(0.3), model(0.5, 0.6), model(0.2, 0.8)).figures
+    assert (found["gain"], found["guessed"]) == pytest.approx((73 - 50.4, 4))
 
 
 @pytest.mark.parametrize(("leak", "warnings"), [(False, range(4)), (True, range(36, 41))])
