@@ -1,7 +1,9 @@
 """The contract suite, for a user's own tests."""
 
+import atexit
 import tempfile
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,19 +35,24 @@ def check_method(
     from trainables.settings import ModelSettings, on_its_base
     from trainables.training.fit import check_fit, complete_model
 
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            if isinstance(method, str) and ":" not in method and method not in builtin_methods():
-                raise ValueError(f"unknown method '{method}'. {suggestion(method, builtin_methods())}")
-            kind = load_method(space_of(method).method, [Path.cwd()]) if isinstance(method, str) else method
-            if not (isinstance(kind, type) and issubclass(kind, Method)):
-                raise ValueError(f"{kind} is not a subclass of Method.")
-            named = f"{model.__module__}:{model.__qualname__}" if isinstance(model, type) else model
-            settings = complete_model(ModelSettings.model_validate(on_its_base(named)), [Path.cwd()])
-            resolved = kind.resolve(params or {}, settings)
-            dataset = DataSet(Path(data or prepare(Path(scratch, "scenes"), scenes=True)).expanduser())
-            kind.check(resolved, dataset)
-            check_fit(kind, resolved, settings, dataset)
-        except ValueError as error:
-            raise InputError(f"check_method: {error}") from error
-        return Contract(kind, params or {}, settings, dataset).check()
+    try:
+        if isinstance(method, str) and ":" not in method and method not in builtin_methods():
+            raise ValueError(f"unknown method '{method}'. {suggestion(method, builtin_methods())}")
+        kind = load_method(space_of(method).method, [Path.cwd()]) if isinstance(method, str) else method
+        if not (isinstance(kind, type) and issubclass(kind, Method)):
+            raise ValueError(f"{kind} is not a subclass of Method.")
+        named = f"{model.__module__}:{model.__qualname__}" if isinstance(model, type) else model
+        settings = complete_model(ModelSettings.model_validate(on_its_base(named)), [Path.cwd()])
+        resolved, dataset = kind.resolve(params or {}, settings), DataSet(Path(data or _scenes()).expanduser())
+        kind.check(resolved, dataset)
+        check_fit(kind, resolved, settings, dataset)
+    except ValueError as error:
+        raise InputError(f"check_method: {error}") from error
+    return Contract(kind, params or {}, settings, dataset).check()
+
+
+@cache
+def _scenes() -> Path:
+    scratch = tempfile.TemporaryDirectory()
+    atexit.register(scratch.cleanup)
+    return prepare(Path(scratch.name, "scenes"), scenes=True)

@@ -153,7 +153,7 @@ class Joining(Method):
 @pytest.mark.parametrize(
     ("method", "params", "model", "message"),
     [
-        (Joining, {}, Plainest, "Joining uses model.classify, and the backbone .*Plainest offers only logits"),
+        (Joining, {}, Plainest, "Joining runs on BUTD, but not on .*Plainest, which offers only logits.*'classify'"),
         ("random_image", {"width": 8}, Plainest, "pretrained backbone, so it cannot change width"),
         ("butd", {"width": "wide"}, Plainest, "width\n.*valid integer"),
         ("butd", {}, {"backbone": f"{__name__}:Plainest", "widht": 8}, "unknown key.*width"),
@@ -168,6 +168,15 @@ class Joining(Method):
 def test_what_cannot_work_is_refused_before_training(method, params, model, message, data):
     with pytest.raises(InputError, match=message):
         check_method(method, params, model=model, data=data.path)
+
+
+def test_a_fault_of_the_methods_own_is_not_blamed_on_the_backbone(data):
+    class Faulty(Method):
+        def loss(self, model, batch):
+            return 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        check_method(Faulty, model=Plainest, data=data.path)
 
 
 def test_a_backbones_setting_can_be_a_parameter_of_a_trial(data):

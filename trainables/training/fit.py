@@ -7,10 +7,9 @@ import torch
 
 from trainables.backbones.butd import Butd
 from trainables.backbones.lookup import load_backbone
-from trainables.backbones.protocol import StagedBackbone
 from trainables.data.training_data import TrainingData
 from trainables.methods.shared.base import Method
-from trainables.settings import ModelSettings
+from trainables.settings import MODELS, ModelSettings
 from trainables.training.trainer import Trainer
 from vqa_data.dataset import DataSet
 
@@ -34,25 +33,31 @@ def check_fit(method: type[Method], params: Method.Params, model: ModelSettings,
             f"{method.__name__} starts from the pretrained backbone, so it cannot change {', '.join(changed)}. "
             "Set that under `model`."
         )
+    if issubclass(backbone, Butd) or method.__module__.startswith("trainables."):
+        return
     # A user's method need not declare what it uses, and was perhaps written for BUTD.
-    if not (issubclass(backbone, Butd) or method.__module__.startswith("trainables.")):
-        _try_a_batch(method, params, model, dataset)
+    if (error := _failure_on_a_batch(method, params, model, dataset)) is None:
+        return
+    own = method.Params.model_validate(params.model_dump(exclude=set(method.backbone_changes(params))))
+    # What fails on BUTD too is a fault of the method's own, which its trial reports with a traceback.
+    if _failure_on_a_batch(method, own, MODELS["small"], dataset) is None:
+        raise ValueError(
+            f"{method.__name__} runs on BUTD, but not on the backbone {model.backbone}, which offers only "
+            f"{backbone.offers} ({type(error).__name__}: {error})."
+        ) from error
 
 
-def _try_a_batch(method: type[Method], params: Method.Params, model: ModelSettings, dataset: DataSet) -> None:
+def _failure_on_a_batch(
+    method: type[Method], params: Method.Params, model: ModelSettings, dataset: DataSet
+) -> Exception | None:
     try:
         with torch.random.fork_rng([]):
             trainer = Trainer(method, params, model, TrainingData(dataset, model.tokeniser), seed=0, epochs=1)
-            cuts = trainer.start_epoch(1)
-            questions = trainer.data.train[cuts[0][:8] if cuts else trainer.method.training_questions()[:8]]
-            if cuts:
+            cuts = trainer.start_epoch(1) or [trainer.method.training_questions()]
+            questions = trainer.data.train[cuts[0][:8]]
+            if method.trains:
                 list(trainer.method.losses(trainer.model, trainer.data.batch(questions)))
             trainer.predict(questions)
     except Exception as error:
-        backbone = load_backbone(model.backbone)
-        lacking = isinstance(error, AttributeError) and isinstance(error.obj, backbone) and error.name
-        problem = f"uses model.{lacking}" if lacking else f"fails on a first batch ({type(error).__name__}: {error})"
-        more = "" if issubclass(backbone, StagedBackbone) else " A StagedBackbone offers more."
-        raise ValueError(
-            f"{method.__name__} {problem}, and the backbone {model.backbone} offers only {backbone.offers}.{more}"
-        ) from error
+        return error
+    return None
