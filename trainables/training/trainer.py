@@ -65,7 +65,7 @@ class Trainer:
             settings.for_backbone(backbone.Settings, changes | {"dropout": params.dropout}), self.data
         )
         if pretrained is not None:
-            self.load_pretrained(pretrained)
+            self.model.load_state_dict({name.removeprefix("model."): tensor for name, tensor in pretrained.items()})
         self.method.setup(self.model)
         self.modules = nn.ModuleDict({"model": self.model, "method": self.method}).to(data.device)
         self._parameters = list(self.modules.parameters())
@@ -151,9 +151,6 @@ class Trainer:
     def optimizer_state(self) -> dict[str, Tensor]:
         states = self.optimizer.state_dict()["state"].items()
         return {f"{index}.{name}": _on_host(value) for index, state in states for name, value in state.items()}
-
-    def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
-        self.model.load_state_dict({name.removeprefix("model."): tensor for name, tensor in weights.items()})
 
     def restore(self, weights: Mapping[str, Tensor], optimizer_state: Mapping[str, Tensor]) -> None:
         self.modules.load_state_dict(weights)
