@@ -86,7 +86,7 @@ def check_question(question: Question) -> Question:
 
 def image_key(name: object) -> str:
     """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    return sys.intern(str(name)) if type(name) is int else _image_key(text.cell_text(name))
+    return sys.intern(str(name)) if type(name) is int else _image_key(text.id_text(name))
 
 
 @lru_cache(maxsize=1 << 12)

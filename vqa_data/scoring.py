@@ -1,6 +1,8 @@
 """The accuracy of prediction files, from any model."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +19,7 @@ from vqa_data.readers.cells import read_prediction
 from vqa_data.readers.names import PREDICTIONS
 from vqa_data.readers.questions import QuestionReader
 from vqa_data.readers.records import Records, plain, read_records
-from vqa_data.text import cell_text
+from vqa_data.text import cell_text, id_text
 
 if TYPE_CHECKING:  # They import SciPy, which `goodhart score` would wait for.
     from vqa_data.dataset import DataSet
@@ -25,6 +27,7 @@ if TYPE_CHECKING:  # They import SciPy, which `goodhart score` would wait for.
 
 Normalise = Literal["official", "always"]
 _UNKNOWN, _SEVERAL = -1, -2
+_NUMBERED_ROW = re.compile(r"\w+-1-(\d{1,9})")
 _ROW_NUMBERS = ("docid", "index", "idx", "row")
 
 
@@ -43,6 +46,8 @@ class AnswerKey:
 
     def __post_init__(self) -> None:
         self._credits: list[Credits | None] = [None] * len(self.ids)
+        self._last_ids: list[Any] = []
+        self._last_rows = np.zeros(0, np.int64)
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], columns: Mapping[str, str], separator: str | None = None) -> Self:
@@ -87,17 +92,26 @@ class AnswerKey:
         """The row of each record's question, by the surest thing that both have. Negative if there is not just one."""
         columns = records.columns
         if "position" in columns:
-            return _look_up(columns["position"], {str(row): row for row in range(len(self.ids))})
+            return self._at(columns["position"])
         if "id" in columns and self._by_id:
-            rows = _look_up(columns["id"], self._by_id)
-            # A spreadsheet or pandas drops the zeros in front of GQA's ids.
-            return _look_up(columns["id"], self._by_id | self._by_unpadded_id) if (rows < 0).any() else rows
+            if columns["id"] != self._last_ids:  # A run's checkpoints usually answer in one order.
+                self._last_ids, self._last_rows = columns["id"], _look_up(columns["id"], self._by_id)
+            return self._last_rows
         if "image" in columns and "question" in columns and self.texts[0] and self.images[0]:
             pairs = [f"{image_key(image)} {cell_text(text)}" for image, text in records.rows("image", "question")]
             return _look_up(pairs, _rows_by(map("{} {}".format, self.images, self.texts)))
-        if self.images[0] and (named := columns.get("image") or columns.get("id")):
-            return _look_up(named, _rows_by(self.images), image_key)
+        if self.images[0] and "image" in columns:
+            return _look_up(columns["image"], _rows_by(self.images), image_key)
+        if "id" in columns:  # The annotations have none, so these are images, or the numbers that `prepare` gave.
+            numbered = [_NUMBERED_ROW.fullmatch(str(cell)) for cell in columns["id"]]
+            if all(numbered):
+                return self._at([int(found[1]) - 1 for found in numbered if found])
+            if (rows := _look_up(columns["id"], _rows_by(self.images), image_key)).max() >= 0:
+                return rows
         raise _no_ids(records)
+
+    def _at(self, positions: list[Any]) -> NDArray[np.int64]:
+        return _look_up(positions, {str(row): row for row in range(len(self.ids))})
 
     @cached_property
     def without_answers(self) -> list[int]:
@@ -105,12 +119,8 @@ class AnswerKey:
 
     @cached_property
     def _by_id(self) -> dict[str, int]:
-        return _rows_by(self.ids)
-
-    @cached_property
-    def _by_unpadded_id(self) -> dict[str, int]:
-        padded = {key: row for key, row in self._by_id.items() if key.startswith("0")}
-        return {key.lstrip("0"): row for key, row in padded.items() if key.lstrip("0") not in self._by_id}
+        # A spreadsheet or pandas drops the zeros in front of GQA's ids.
+        return _rows_by(key.lstrip("0") if key.startswith("0") else "" for key in self.ids) | _rows_by(self.ids)
 
 
 @dataclass(frozen=True)
@@ -142,7 +152,7 @@ def score_files(
         raise InputError(f"--normalise is official or always, not {normalise!r}.")
     if not paths:
         raise InputError("Give --predictions: a file with the model's answers.")
-    given: dict[str, dict[int, str]] = {name: {} for name in keys}
+    given = {name: np.full(len(key.ids), None) for name, key in keys.items()}
     for path in paths:
         records = read_records(path, PREDICTIONS, columns)
         found, answers = {name: key.find(records) for name, key in keys.items()}, _answers(records)
@@ -159,34 +169,38 @@ def spelling_note(answers: int) -> str:
     )
 
 
-def _scored(key: AnswerKey, given: dict[int, str], normalise: Normalise) -> Scored:
-    rows = sorted(given)
-    answers = [given[row] for row in rows]
-    official, always = key.credit(rows, answers)
+def _scored(key: AnswerKey, given: NDArray[np.object_], normalise: Normalise) -> Scored:
+    rows = np.flatnonzero(pd.notna(given))
+    answers = given[rows].tolist()
+    official, always = key.credit(rows.tolist(), answers)
     credits = always if normalise == "always" else official
-    return Scored(key, np.array(rows, np.int64), answers, credits, int((official < always).sum()))
+    return Scored(key, rows, answers, credits, int((official < always).sum()))
 
 
-def _answers(records: Records) -> list[str]:
-    answers: list[str] = []
+def _answers(records: Records) -> NDArray[np.object_]:
+    cells, answers = records.columns["prediction"], []
+    if set(map(type, cells)) == {str}:  # A model gives few distinct answers, and they rarely need tidying.
+        with suppress(ValueError):
+            if all(read_prediction(cell, records.typed) == cell for cell in set(cells)):
+                return np.array(cells, object)
     try:
-        for cell in records.columns["prediction"]:
-            plain_text = records.typed and type(cell) is str and cell.isascii()
-            answers.append(cell if plain_text else read_prediction(cell, records.typed))
+        for cell in cells:
+            answers.append(read_prediction(cell, records.typed))
     except ValueError as error:
         raise InputError(f"{records.place(len(answers))}: {error}. Mend it, or leave the record out.") from error
-    return answers
+    return np.array(answers, object)
 
 
-def _merge(given: dict[int, str], records: Records, rows: NDArray[np.int64], answers: list[str]) -> None:
+def _merge(given: NDArray[np.object_], records: Records, rows: NDArray[np.int64], answers: NDArray[np.object_]) -> None:
     """Evaluation on several processes repeats a few questions to even them out, which is harmless."""
     places = np.flatnonzero(rows >= 0)
-    for place, row in zip(places.tolist(), rows[places].tolist(), strict=True):
-        if given.setdefault(row, answers[place]) != answers[place]:
-            raise InputError(
-                f"{records.place(place)}: {_called(records, place)} appears twice, with the answers "
-                f"{given[row][:40]!r} and {answers[place][:40]!r}. Keep one, and score each model by itself."
-            )
+    new = places[pd.isna(given[rows[places]]) & ~pd.Index(rows[places]).duplicated()]
+    given[rows[new]] = answers[new]
+    for place in places[given[rows[places]] != answers[places]][:1].tolist():
+        raise InputError(
+            f"{records.place(place)}: {_called(records, place)} appears twice, with the answers "
+            f"{given[rows[place]][:40]!r} and {answers[place][:40]!r}. Keep one, and score each model by itself."
+        )
 
 
 def _check_found(records: Records, found: Mapping[str, NDArray[np.int64]], keys: Mapping[str, AnswerKey]) -> None:
@@ -227,10 +241,10 @@ def _rows_by(names: Iterable[str]) -> dict[str, int]:
     return rows
 
 
-def _look_up(cells: list[Any], rows: Mapping[str, int], tidy: Callable[[Any], str] = cell_text) -> NDArray[np.int64]:
+def _look_up(cells: list[Any], rows: Mapping[str, int], tidy: Callable[[Any], str] = id_text) -> NDArray[np.int64]:
     found = np.array([rows.get(str(cell), _UNKNOWN) for cell in cells], np.int64)
     for place in np.flatnonzero(found == _UNKNOWN).tolist():
-        if isinstance(cells[place], str | float) or tidy is not cell_text:
+        if isinstance(cells[place], str | float) or tidy is not id_text:
             found[place] = rows.get(tidy(str(cells[place])), _UNKNOWN)
     return found
 

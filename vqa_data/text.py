@@ -28,6 +28,8 @@ _FUNCTION_WORDS = """
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0+$")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
+_EXPONENT = re.compile(r"([1-9])\.(\d+)[eE]\+?(\d\d?)")
 # Thai, Lao, Tibetan, Burmese, Khmer, the kana and the Chinese characters.
 _UNSPACED_LETTER = re.compile(
     "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
@@ -59,6 +61,19 @@ def cell_text(value: object, verbatim: bool = False) -> str:
     raise ValueError("a list or object stands where text should")
 
 
+def id_text(value: object) -> str:
+    """An id, undoing what a spreadsheet does to a number where no digit is lost by it."""
+    typed = cell_text(value)
+    if typed.isascii() and typed.isalnum():
+        return typed
+    plain = unicodedata.normalize("NFKC", typed)
+    if _THOUSANDS.fullmatch(plain):
+        return re.sub(r"\D", "", plain)
+    if (found := _EXPONENT.fullmatch(plain)) and len(found[2].rstrip("0")) <= int(found[3]) <= len(found[2]):
+        return found[1] + found[2][: int(found[3])]
+    return plain if plain.isdigit() else typed
+
+
 def question_type(question: str) -> str:
     """The longest of VQA's openings that the question starts with, word for word."""
     words = question.lower().replace("?", "").split()[:_LONGEST_OPENING]
@@ -84,7 +99,7 @@ def answer_type(answer: str) -> str:
 @lru_cache(maxsize=1024)
 def answer_type_name(label: str) -> str:
     """An answer type as it appears in score names: "yes/no" gives `val_yes_no`."""
-    name = re.sub(r"\W+", "_", label.casefold()).strip("_")
+    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", label).casefold()).strip("_")
     return f"{name}_type" if name in _RESERVED_TYPES else name
 
 

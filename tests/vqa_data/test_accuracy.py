@@ -34,6 +34,11 @@ def test_credit_by_votes(votes, credit):
     assert accuracy("Two", ["2"] * votes + ["x"] + ["y"] * (9 - votes)) == pytest.approx(credit)
 
 
+@pytest.mark.parametrize(("matches", "humans"), [(1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3), (2, 4), (4, 4)])
+def test_a_few_annotators_give_their_share(matches, humans):
+    assert accuracy("red", ["red"] * matches + ["blue"] * (humans - matches)) == pytest.approx(matches / humans)
+
+
 def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised():
     assert accuracy("Yes", ["yes"] * 10) == 0
     assert accuracy(" yes\n", ["yes"] * 10) == 1

@@ -1,6 +1,6 @@
 """Cue sets from a user's files: for some questions, how much each region of the image matters, from 0 to 1."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from vqa_data.readers.pickles import read_mapping
 from vqa_data.readers.records import read_records
 from vqa_data.readers.word_vectors import WordVectors
 from vqa_data.regions import RegionStore
-from vqa_data.text import cell_text, spaced
+from vqa_data.text import cell_text, id_text, spaced
 
 CueSet = dict[str, NDArray[np.float32]]
 
@@ -53,7 +53,7 @@ def _read_cues(paths: Sequence[Path], questions: Sequence[Question], store: Regi
     return cues
 
 
-def _named_in(ids: Container[str], questions: Sequence[Question], source: str) -> list[Question]:
+def _named_in(ids: Collection[str], questions: Sequence[Question], source: str) -> list[Question]:
     found: dict[str, Question] = {}
     for question in questions:
         if question.id in ids:
@@ -63,6 +63,8 @@ def _named_in(ids: Container[str], questions: Sequence[Question], source: str) -
                     f"{source}: id {question.id} is a different question in two splits, so its cue could be for "
                     "either. Give every question its own id."
                 )
+    if 0 < len(found) < len(ids):
+        warn(f"{source}: {len(ids) - len(found):,} of its {len(ids):,} ids are of no question here, and are left out.")
     return list(found.values())
 
 
@@ -85,7 +87,7 @@ def read_explanations(paths: Sequence[Path]) -> dict[str, list[str]]:
             sentences = cell if isinstance(cell, list) else [cell]
             if not isinstance(key, str | int | float) or not all(isinstance(each, str | None) for each in sentences):
                 raise InputError(f"{records.place(row)}: expected a question id and its sentences. Mend it there.")
-            words.setdefault(cell_text(key), []).extend(words_of(spaced(" ".join(filter(None, sentences)))))
+            words.setdefault(id_text(key), []).extend(words_of(spaced(" ".join(map(cell_text, sentences)))))
     return words
 
 
@@ -106,7 +108,7 @@ def cues_from_explanations(
         raise InputError(
             f"--class-names lists {len(class_names)} classes, and the features use id {store.classes.max()}."
         )
-    cues, names = {}, [spaced(name) for name in class_names]
+    cues, names = {}, [spaced(cell_text(name)) for name in class_names]
     for question in _named_in(explanations, questions, "--explanations"):
         classes = store.classes[store.span(store.rows[question.image])]
         if (scores := relevance(explanations[question.id], classes, names, vectors)).any():

@@ -13,7 +13,7 @@ from vqa_data.question import Question
 from vqa_data.readers.files import content_suffix, read_bytes, read_json, read_text
 from vqa_data.readers.names import QUESTION_IDS
 from vqa_data.readers.records import WRAPPER, read_records
-from vqa_data.text import cell_text
+from vqa_data.text import id_text
 
 _ID_LIST = "_qid"  # VQA-VS keeps its nine sets in its test annotations, as QT_qid, KW_qid and so on.
 
@@ -43,7 +43,7 @@ def read_pairs(given: Mapping[str, Sequence[Path]]) -> dict[str, Subset]:
         groups: list[tuple[str, ...]] = []
         for path in paths:
             for number, pair in enumerate(read_json(path, shape, "a list of pairs of question ids"), start=1):
-                groups.append(tuple(map(cell_text, pair)))
+                groups.append(tuple(map(id_text, pair)))
                 if len(set(groups[-1])) < 2:
                     raise InputError(f"{path}, pair {number}: it names question {pair[0]} twice. Mend it there.")
         pairs[name] = Subset(f"--pairs {name}", split, groups)
@@ -79,7 +79,7 @@ def _slices_in(path: Path, name: str) -> dict[str, list[str]]:
         return {found: _ids(path, {WRAPPER: key}) for found, key in wanted.items()}
     if content_suffix(path) in (".txt", ".csv", ".tsv", ""):
         lines = [line.strip(' \t",;') for line in read_text(path).splitlines()]
-        ids = [cell_text(line) for line in lines if line and not line.startswith("#")]
+        ids = [id_text(line) for line in lines if line and not line.startswith("#")]
         if ids and re.search(r"\d", ids[0]) and not any(re.search(r"[\s,;|]", key) for key in ids):  # No header.
             return {name: ids}
     return {name: _ids(path, {})}
@@ -100,6 +100,6 @@ def _ids(path: Path, chosen: Mapping[str, str]) -> list[str]:
     records = read_records(path, QUESTION_IDS, chosen)
     cells: list[Any] = records.columns["id"]
     for row, cell in enumerate(cells):
-        if not isinstance(cell, str | int | float) or not cell_text(cell):
+        if not isinstance(cell, str | int | float) or not id_text(cell):
             raise InputError(f"{records.place(row)}: this is not a question id. Mend it there.")
-    return list(map(cell_text, cells))
+    return list(map(id_text, cells))

@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import unicodedata
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -46,25 +47,29 @@ def read_answers(cell: Any, verbatim: bool) -> tuple[Votes, tuple[float, ...] | 
         cell = _written_out(cell)
     if isinstance(cell, dict) and not isinstance(cell.get("answer"), str | list):
         # Parquet gives every record the keys of all, with None for those that it lacks.
-        scores = {answer: score for answer, score in cell.items() if score is not None}
-        return tuple(answer_text(answer, verbatim) for answer in scores), checked_scores(list(scores.values()))
+        scores = {answer_text(answer, verbatim): _score(score) for answer, score in cell.items() if score is not None}
+        ranked = sorted(scores, key=lambda answer: (-scores[answer], answer))
+        return tuple(ranked), tuple(scores[answer] for answer in ranked)
     cell = cell["answer"] if isinstance(cell, dict) else cell
     votes = [_vote(vote) for vote in (cell if isinstance(cell, list | tuple) else [cell])]
     return tuple(answer_text(vote, verbatim) for vote in votes if vote is not None), None
 
 
-def read_scores(cell: Any, answers: int) -> tuple[float, ...]:
-    """A list of scores that stands beside a list of answers."""
+def read_scores(cell: Any, answers: int) -> tuple[float, ...] | None:
+    """The list of scores that stands beside a list of answers, if the cell holds one."""
     scores = _written_out(cell) if isinstance(cell, str) and _OPENS_A_LIST.match(cell) else cell
-    if not isinstance(scores, list) or len(scores) != answers:
-        raise ValueError("its scores are not a list with one for each answer (--column scores= ignores them)")
-    return checked_scores(scores)
+    if not isinstance(scores, list):
+        return None
+    if len(scores) != answers:
+        raise ValueError(f"it has {answers} answers and {len(scores)} scores (--column scores= ignores them)")
+    return tuple(map(_score, scores))
 
 
-def checked_scores(scores: list[Any]) -> tuple[float, ...]:
-    if not all(isinstance(score, int | float) and 0 <= score <= 1 for score in scores):
-        raise ValueError("an answer's score is not a number from 0 to 1 (give votes as a list of answers)")
-    return tuple(map(float, scores))
+def _score(cell: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 <= (score := float(cell)) <= 1:
+            return score
+    raise ValueError(f"the score {str(cell)[:20]} is not a number from 0 to 1 (give votes as a list of answers)")
 
 
 def read_prediction(cell: Any, typed: bool) -> str:
@@ -94,7 +99,9 @@ def _written_out(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
-        with_commas = _ITEM_END.sub(lambda found: found[1] + ("," if found[2] else ""), text.strip())
+        with_commas = _ITEM_END.sub(
+            lambda found: found[1] + ("," if found[2] else ""), text.replace("\xa0", " ").strip()
+        )
     try:
         value = ast.literal_eval(re.sub(r"np\.\w+\(", "(", with_commas))
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:

@@ -114,7 +114,8 @@ def decoding_json(path: Path, content: bytes, expected: str) -> Iterator[None]:
             raise InputError(f"{path} is not complete JSON: it ends too soon. Save or fetch it again.") from error
         byte = int(found[2])
         line, near = content.count(b"\n", 0, byte) + 1, content[max(byte - 20, 0) : byte + 20].decode(errors="replace")
-        raise InputError(f"{path}, line {line}: {found[1]}, near {' '.join(near.split())!r}. Mend it there.") from error
+        remedy = "JSON has no such number: write null." if re.search("NaN|Infinity", near) else "Mend it there."
+        raise InputError(f"{path}, line {line}: {found[1]}, near {' '.join(near.split())!r}. {remedy}") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to hold {expected}.") from error
 

@@ -187,8 +187,11 @@ def _delimited(path: Path, content: bytes, receiver: Receiver) -> None:
         if repeated := [name for name, uses in Counter(filter(None, names)).items() if uses > 1]:
             raise InputError(f"{path}: the column {some_of(repeated)} appears twice. Rename one.")
         width = max((index for index, name in enumerate(names, start=1) if name), default=0)
-        names, line = names[:width], reader.line_num + 1
+        names, line, first = names[:width], reader.line_num + 1, True
         for cells in reader:
+            if first and "".join(cells).strip():
+                # A last column without a header, such as an index, is filled from the first row on.
+                first, width = False, len(header) if cells[-1].strip() and len(cells) == len(header) else width
             if "".join(cells[width:]).strip():
                 receiver.damaged(
                     line, f"it has {len(cells)} cells under {width} headers (a '{delimiter}' needs quotes)"

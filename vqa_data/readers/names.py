@@ -14,21 +14,23 @@ def _shared(cell: Any) -> Any:
 
 
 _SWAPPED = "Are two files swapped?"
-_IMAGE_NAMES = "image image_name image_id image_path img_name img_id file_name filename img_path image_file img"
+_IMAGE_NAMES = "image image_name image_id image_path img_name img_id file_name filename"
+_RARER_IMAGE_NAMES = "img_path image_file image_filename img image.path doc.image_id"
 _ID = Role(["question_id", "qid", "ques_id q_id", "question_index", "doc.question_id", "id", KEY], shared=True)
-_IMAGE = Role([*_IMAGE_NAMES.split(), "image.path", "doc.image_id"], shared=True, compact=_shared)
+_IMAGE = Role([*_IMAGE_NAMES.split(), *_RARER_IMAGE_NAMES.split()], shared=True, compact=_shared)
 _QUESTION = Role(["question", "sent", "question_text question_str query text"], shared=True)
 _ANSWER = Role(
     [
         "answers",
         "direct_answers",
         "answer",
-        "gt_answers gt_answer ground_truth",
+        "gt_answers gt_answer gt_ans ground_truth",
         "label",
         "multiple_choice_answer",
         VALUE,
     ],
     required=True,
+    says_choice=True,
     compact=compact_votes,
 )
 _LABELS = {
@@ -73,7 +75,7 @@ PREDICTIONS = Kind(
             compact=_shared,
         ),
     },
-    wrappers=("results",),
+    wrappers=("results", "answers", "preds", "outputs"),
     member="pred|res",
 )
 QUESTION_IDS = Kind(

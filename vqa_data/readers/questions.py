@@ -13,7 +13,7 @@ from vqa_data.question import Question, check_question, image_key, make_question
 from vqa_data.readers.cells import answer_text, read_answers, read_scores
 from vqa_data.readers.names import ANNOTATIONS, ANSWERED_QUESTIONS, QUESTIONS
 from vqa_data.readers.records import Kind, Records, plain, read_records
-from vqa_data.text import cell_text
+from vqa_data.text import cell_text, id_text
 
 _SEPARATOR = re.compile(r"[;|]|(?<!\d),|,(?!\d)")
 
@@ -84,11 +84,11 @@ class QuestionReader:
             try:
                 answers, own_scores = read_answers(cell, verbatim)
                 question = make_question(
-                    cell_text(key),
+                    id_text(key),
                     image,
                     cell_text(wording),
                     self._in_parts(answers),
-                    scores=own_scores if scores is None else read_scores(scores, len(answers)),
+                    scores=read_scores(scores, len(answers)) if own_scores is None else own_scores,
                     majority=None if self.separator else _majority(majority, verbatim),
                     question_type=cell_text(opening),
                     answer_type=cell_text(kind),
@@ -115,7 +115,7 @@ class QuestionReader:
         for records in asked:
             for row, (key, image, wording) in enumerate(records.rows("id", "image", "question")):
                 try:
-                    if not (key := cell_text(key)):
+                    if not (key := id_text(key)):
                         raise ValueError("the id is empty")
                     keys.append(key)
                     if key in annotations:

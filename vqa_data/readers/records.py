@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from vqa_data.errors import DamagedRows, InputError, some_of, suggestion, warn
 from vqa_data.readers import layouts
 
 WRAPPER = "records"  # Not a column: `--column records=KEY` says which list of a JSON object to read.
-_BATCH = 64  # Few enough to stay in the processor's cache.
+_BATCH = 128  # Few enough to stay in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -146,8 +147,7 @@ class _Collector:
         self._batch = []
 
     def _gather(self, records: list[dict[str, Any]], prefix: str) -> None:
-        keys = dict.fromkeys(key for shape in dict.fromkeys(map(tuple, records)) for key in shape if key)
-        for key in keys:
+        for key in filter(None, dict.fromkeys(chain.from_iterable(records))):
             header = prefix + key
             if not prefix:
                 self._headers[header] = None
@@ -180,8 +180,9 @@ class _Collector:
         if not tiers:
             return None
         header = self._only(name, tiers[0])
-        others = [other for tier in tiers[1:] for other in tier if self._columns[other] != self._columns[header]]
-        if others and role.says_choice:
+        others = [other for tier in tiers[1:] for other in tier if self._known[plain(other)] is role]
+        others = [other for other in others if role.says_choice and self._columns[other] != self._columns[header]]
+        if others:
             warn(f"The {name} is read from '{header}', not '{others[0]}'. --column {name}=NAME chooses another.")
         return header
 

@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 
 import h5py
+import numpy as np
 
-from vqa_data.errors import InputError, some_of
+from vqa_data.errors import InputError, some_of, warn
 from vqa_data.prepare.regions.arrays import FEATURES, KNOWN, regions_of
 from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
@@ -18,7 +19,12 @@ _SPANS = "pos_boxes"  # With any number of boxes an image, all lie end to end, a
 def hdf5_source(path: Path) -> Source:
     index_path, index = _index_beside(path)
     with _open(path) as file:
-        length = _Arrays(path, file).images
+        arrays = _Arrays(path, file)
+        length = arrays.images
+        if unowned := arrays.unowned_regions():
+            warn(
+                f"{path}: '{_SPANS}' gives {unowned:,} regions to no image. An end should be one past the last."
+            )
     rows_named = [row for row in index.values() if isinstance(row, int) and 0 <= row < length]
     if len(set(rows_named)) != len(index):
         raise InputError(
@@ -74,6 +80,9 @@ class _Arrays:
         self._regions: int = shape[0]
         self._known = {name: array for name, array in arrays.items() if name in KNOWN}
         self._others = {name: array.shape[1:] for name, array in arrays.items() if name not in KNOWN}
+
+    def unowned_regions(self) -> int:
+        return 0 if self._spans is None else max(self._regions - int(np.diff(self._spans[:]).sum()), 0)
 
     def load(self, image: str, row: int) -> ImageRegions:
         try:

@@ -88,4 +88,5 @@ def object_regions(
         ]
     )
     corners[:, 2:] += corners[:, :2]
-    return ImageRegions(image, features, corners, kinds, (int(size[0]), int(size[1])))
+    note = f"have over {MOST_OBJECTS} objects, and keep the largest" if len(all_kinds) > MOST_OBJECTS else ""
+    return ImageRegions(image, features, corners, kinds, (int(size[0]), int(size[1])), note)

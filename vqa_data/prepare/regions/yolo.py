@@ -59,8 +59,9 @@ def _numbered_classes(paths: Collection[Path]) -> list[str]:
 def _regions(image: str, path: Path | None, classes: int) -> ImageRegions:
     found = _objects(path, classes) if path else []
     regions = object_regions(image, [kind for kind, _, _ in found], np.array([box for _, box, _ in found]), classes)
-    outlined = any(is_outline for _, _, is_outline in found)
-    return replace(regions, note="have lines of more than six numbers, which were read as outlines" * outlined)
+    if any(is_outline for _, _, is_outline in found):
+        return replace(regions, note="have lines of more than six numbers, which were read as outlines")
+    return regions
 
 
 def _objects(path: Path, classes: int) -> list[_Object]:
