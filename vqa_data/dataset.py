@@ -1,5 +1,6 @@
 """The open part of a prepared data set: all that a trial can see."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -105,7 +106,10 @@ class DataSet:
         path = (self.path.resolve() / self.manifest.regions).resolve()
         remedy = self.remedy
         if path.parent != self.path.resolve():
-            remedy = f"{self.path} shares them with {path.parent}. {_remedy(path.parent, self.manifest.format)}"
+            remedy = _remedy(path.parent, self.manifest.format)
+            with suppress(InputError):
+                remedy = DataSet(path.parent).remedy
+            remedy = f"{self.path} shares its regions with {path.parent}. {remedy}"
         if not path.is_dir():
             raise InputError(f"The regions in {path} are missing. {remedy}")
         store = RegionStore(path, remedy)

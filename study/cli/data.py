@@ -78,7 +78,7 @@ def prepare(
         bool, typer.Option("--skip-damaged", help="Leave damaged rows out, and count them.")
     ] = False,
     scenes: Annotated[bool, typer.Option("--scenes", help="Make the built-in generated data set.")] = False,
-    data_format: Annotated[int, _option("N", "1 makes a lost data set of the first release again.")] = 2,
+    data_format: Annotated[int | None, _option("N", "An earlier format, to make a lost data set again.")] = None,
 ) -> None:
     """Turn questions, answers and image regions into a data set.
 

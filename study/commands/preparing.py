@@ -47,7 +47,7 @@ def prepare(
     sealed: PathLike | None = None,
     skip_damaged: bool = False,
     scenes: bool = False,
-    data_format: int = FORMAT,
+    data_format: int | None = None,
 ) -> Path:
     """Turn questions, answers and image regions into a data set in the folder `out`, and return its path.
 
@@ -89,7 +89,7 @@ def prepare(
         word_vectors=_optional(word_vectors),
         sealed=_optional(sealed),
         skip_damaged=skip_damaged,
-        data_format=data_format,
+        data_format=FORMAT if data_format is None else data_format,
     )
     description = progress.TextColumn("{task.description}", markup=False)
     columns = description, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()

@@ -114,3 +114,17 @@ def test_format_1_keeps_its_fingerprint_and_rules_and_notices_lost_features(tmp_
     zero(path / "regions/features.f16")
     with pytest.raises(InputError, match=r"have changed.*--data-format 1"):
         check(path)
+
+
+@pytest.mark.parametrize("data_format", [1, 2])
+def test_a_shared_store_is_mended_by_preparing_its_owner_again(data_format, inputs, tmp_path):
+    wanted = recipe(inputs, data_format=data_format)
+    owner = prepare(tmp_path / "owner", wanted).path
+    sharer = prepare(tmp_path / "sharer", recipe(inputs, objects=(), features=[owner], shift=0)).path
+    before = check(owner), check(sharer)
+    zero(owner / "regions/features.f16")
+    with pytest.raises(InputError, match=f"remove {owner} and repeat") as refusal:
+        check(sharer)
+    assert ("--data-format 1" in str(refusal.value)) == (data_format == 1)
+    shutil.rmtree(owner)
+    assert (check(prepare(owner, wanted).path), check(sharer)) == before

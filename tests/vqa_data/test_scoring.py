@@ -63,6 +63,7 @@ LAYOUTS = {
     "wrapped.json": {"args": {"seed": 0}, "logs": OFFICIAL},
     "gqa.json": [{"questionId": key, "prediction": answer} for key, answer in ANSWERS.items()],
     "by_image.json": [{"image": f"shot_{key}.jpg", "answer": answer} for key, answer in ANSWERS.items()],
+    "full_width.json": ANSWERS | {"12": "\uff12"},
     "padded.json": OFFICIAL + OFFICIAL[:2],
     "numbers.json": [{"qid": float(key), "pred": 2 if a == "2" else a} for key, a in ANSWERS.items()],
     "beside_truth.csv": frame(answer=TRUTH, prediction=ANSWERS).to_csv(),

@@ -45,7 +45,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         class_names = finding.class_names(recipe, sources)
         store = None
         if sources:
-            store = convert(sources, stage / REGIONS, class_names, damage, progress)
+            store = convert(sources, stage / REGIONS, class_names, damage, progress, recipe.data_format)
         elif recipe.features:
             store = finding.shared_store(recipe.features[0])
         if store:

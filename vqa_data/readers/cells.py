@@ -2,6 +2,7 @@
 
 import ast
 import re
+import string
 import sys
 import unicodedata
 from contextlib import suppress
@@ -17,6 +18,8 @@ _MOST_LIST_CHARACTERS = 1 << 17
 _OPENS_A_LIST = re.compile(r"""\s*(?:[\[({]\s*["']|\[\s*\{|\[\s*np\.|\[[\d\s.,-]*\]\s*$|\{\s*\}\s*$)""")
 # NumPy prints a list without commas, and Python would read ['a' 'b'] as ['ab'].
 _ITEM_END = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d}])(\s+(?=['"{\d]))?""")
+# Keyboards for Chinese and Japanese type full-width letters and digits.
+_NARROWED = {ord(character) + 0xFEE0: character for character in string.ascii_letters + string.digits}
 _ANSWER = itemgetter("answer")
 
 Votes = tuple[str, ...]
@@ -34,7 +37,7 @@ def compact_votes(cell: Any) -> Any:
 
 @lru_cache(maxsize=1 << 18, typed=True)
 def answer_text(value: str | float | None, verbatim: bool) -> str:
-    return sys.intern(unicodedata.normalize("NFC", cell_text(value, verbatim)))
+    return sys.intern(unicodedata.normalize("NFC", cell_text(value, verbatim)).translate(_NARROWED))
 
 
 def read_answers(cell: Any, verbatim: bool) -> tuple[Votes, tuple[float, ...] | None]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from rich.progress import Progress
 
 from vqa_data import regions as store
+from vqa_data.dataset import FORMAT
 from vqa_data.errors import DamagedRows, InputError, warn
 from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Source
 from vqa_data.storage import read_json, write_json, write_parquet
@@ -38,7 +39,12 @@ class _Bookmark(msgspec.Struct):
 
 
 def convert(
-    sources: Sequence[Source], path: Path, class_names: Sequence[str], damage: DamagedRows, progress: Progress
+    sources: Sequence[Source],
+    path: Path,
+    class_names: Sequence[str],
+    damage: DamagedRows,
+    progress: Progress,
+    data_format: int = FORMAT,
 ) -> store.RegionStore:
     """Fill the store at `path`. The caller removes its `BOOKMARK` once no retry can follow."""
     path.mkdir(parents=True, exist_ok=True)
@@ -63,7 +69,7 @@ def convert(
     damage.skipped += done.skipped
     for note, images in done.notes.items():
         warn(f"{images:,} images {note}.")
-    _describe(path, done, class_names)
+    _describe(path, done, class_names, data_format)
     return store.RegionStore(path)
 
 
@@ -132,7 +138,7 @@ class _Writer:
             raise ValueError(f"{image} has {count} regions but {regions.classes.size} class ids")
 
 
-def _describe(path: Path, done: _Bookmark, class_names: Sequence[str]) -> None:
+def _describe(path: Path, done: _Bookmark, class_names: Sequence[str], data_format: int) -> None:
     images = done.images
     if not any(image.regions for image in images.values()):
         raise InputError("The region files hold no usable region. Check --features, --objects or --images.")
@@ -146,4 +152,5 @@ def _describe(path: Path, done: _Bookmark, class_names: Sequence[str]) -> None:
     }
     write_parquet(path / store.INDEX, pa.table(index))
     features, details = store.store_digests({name: image.digests for name, image in images.items()})
+    details = details if data_format > 1 else ""  # A later data set that shares the store is bound to this.
     write_json(path / store.MANIFEST, store.StoreManifest(features, done.width, list(class_names), details))

@@ -22,9 +22,7 @@ def hdf5_source(path: Path) -> Source:
         arrays = _Arrays(path, file)
         length = arrays.images
         if unowned := arrays.unowned_regions():
-            warn(
-                f"{path}: '{_SPANS}' gives {unowned:,} regions to no image. An end should be one past the last."
-            )
+            warn(f"{path}: '{_SPANS}' gives {unowned:,} regions to no image. An end should be one past the last.")
     rows_named = [row for row in index.values() if isinstance(row, int) and 0 <= row < length]
     if len(set(rows_named)) != len(index):
         raise InputError(
