@@ -68,7 +68,8 @@ class FreeAnswers:
 
     def score(self, predictions: Predictions, texts: NDArray[np.object_]) -> tuple[dict[str, float], Credits]:
         """A checkpoint's scores, and its credit for each question."""
-        scores, credits, answered = {}, {}, {}
+        scores: dict[str, float] = {}
+        credits, answered = {}, {}
         for split, places in predictions.items():
             rows, labels = np.flatnonzero(places != UNANSWERED), self.labels[split]
             earned = self.keys[split].credit(rows.tolist(), texts[places[rows]])[self.normalise == "always"]
@@ -103,7 +104,8 @@ class FreeAnswers:
 
     def _check_is_comparable(self, scored: Mapping[str, Scored], answered: Mapping[str, NDArray[np.int64]]) -> None:
         for split in self.labels:
-            ours, theirs = scored[split].rows if split in scored else [], answered.get(split, [])
+            none = np.zeros(0, np.int64)
+            ours, theirs = scored[split].rows if split in scored else none, answered.get(split, none)
             if not np.array_equal(ours, theirs):
                 example = self.keys[split].ids[int(np.setxor1d(ours, theirs)[0])]
                 raise InputError(

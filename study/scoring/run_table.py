@@ -27,6 +27,7 @@ _ROLES = {
     "params": Role(["params"]),
 }
 _FURTHER_TEST = re.compile(rf"(?!(?:{'|'.join(USUAL_SPLITS)})_)([a-z][a-z0-9_]*)_all")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # Or a decimal: it cannot be told.
 _LABEL = re.compile(r"[^\x00-\x1f]{1,100}")
 
 
@@ -115,7 +116,7 @@ def _checkpoint(records: Records, row: int, scores: Sequence[str], files: Mappin
 
     def label(role: str) -> str:
         if not _LABEL.fullmatch(text := cell_text(cells[role])):
-            raise ValueError(f"its {role} should be a name of 1 to 100 characters")
+            raise ValueError(f"its {role} should be a name of 1 to 100 characters, with no line break or control code")
         return text
 
     def number(role: str, highest: float) -> float:
@@ -126,8 +127,9 @@ def _checkpoint(records: Records, row: int, scores: Sequence[str], files: Mappin
         return value
 
     def whole(role: str, default: int) -> int:
-        if role in cells and ("," in cell_text(cells[role]) or not number(role, (1 << 32) - 1).is_integer()):
-            raise ValueError(f"its {records.names[role]} is {cell_text(cells[role])!r}, which is not a whole number")
+        text = str(cells.get(role)).strip()
+        if role in cells and (_THOUSANDS.fullmatch(text) or not number(role, (1 << 32) - 1).is_integer()):
+            raise ValueError(f"its {records.names[role]} is {text!r}, which is not a whole number in plain digits")
         return int(number(role, math.inf)) if role in cells else default
 
     def is_given(role: str) -> bool:
@@ -164,7 +166,8 @@ def _value(cell: Any) -> Any:
     text = cell_text(cell)
     if re.fullmatch(r"-?[0-9]{1,18}", text):
         return int(text)
-    return text or None if "_" in text or math.isnan(number := _number(text)) else number
+    is_text = "_" in text or ("," in text and _THOUSANDS.fullmatch(text)) or math.isnan(_number(text))
+    return (text or None) if is_text else _number(text)
 
 
 def _unpacked(cell: Any) -> dict[str, Any]:

@@ -176,6 +176,7 @@ def test_an_export_from_a_tracker_with_shares_and_hostile_names(tmp_path):
         ("mine,c,0,0.1,50,50,", "line 6: its ood_test_all is '', which is not a number"),
         ("mine,c,0,0.1,50,50,inf", "line 6: its ood_test_all is 'inf'"),
         ("mine,c,1.5,0.1,50,50,50", "line 6: its epoch is '1.5', which is not a whole number"),
+        ("mine,c,2.000,0.1,50,50,50", "line 6: its epoch is '2.000', which is not a whole number in plain digits"),
         (",c,1,0.1,50,50,50", "line 6: its method should be a name"),
         ("mine,b,0,0.3,55,54,45", "line 6: epoch 0 of b (mine, seed 0) is repeated from"),
     ],
