@@ -94,14 +94,15 @@ class Sheet:
 
     def _title(self, block: Table | Figure, pictures: dict[str, Callable[[], bytes]]) -> None:
         contents: dict[str, Any] = {"csv": partial(downloads.csv, block, self.source), **pictures}
-        with st.container(horizontal=True, vertical_alignment="center", key=f"title_{block.key}"):
+        key = f"{type(block).__name__}_{block.key}"  # A figure may share its key with its table.
+        with st.container(horizontal=True, vertical_alignment="center", key=f"title_{key}"):
             st.markdown(f"**{plain(block.title)}**", width="content")
             for kind, content in contents.items():
                 st.download_button(
                     kind.upper(),
                     content,
                     downloads.file_name(block, self.source, kind),
-                    key=f"download_{block.key}_{kind}",
+                    key=f"download_{key}_{kind}",
                     on_click="ignore",
                     type="tertiary",
                     icon=":material/download:" if kind == "csv" else None,

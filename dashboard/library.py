@@ -92,7 +92,7 @@ class Library:
         try:
             if not path.is_dir() or (self.blind and _is_retrained(path)):  # Its data holds the test questions.
                 return
-            if is_study := _has_traces(folder):
+            if is_study := folder.has_traces:
                 self.stamps[self._name(path)] = _stamp(folder)
             inside = [folder.retrained.path] if is_study else sorted(path.iterdir())
         except OSError as error:
@@ -105,13 +105,9 @@ class Library:
                 yield from self._find(child, depth - 1)
 
 
-def _has_traces(folder: StudyFolder) -> bool:
-    return folder.exists or any(path.exists() for path in (folder.journal_file, folder.progress_file, folder.sighted))
-
-
 def _is_retrained(path: Path) -> bool:
     parent = StudyFolder(path.resolve().parent)
-    return parent.retrained.path == path.resolve() and _has_traces(parent)
+    return parent.retrained.path == path.resolve() and parent.has_traces
 
 
 def _stamp(folder: StudyFolder) -> tuple[object, ...]:

@@ -11,8 +11,7 @@ import streamlit as st
 from dashboard import address
 from dashboard.drawing import Sheet, badge, has_scores, heading, plain, say
 from dashboard.library import UNREADABLE, Library
-from dashboard.views.gains import judged
-from study.audit.claims import checked_methods
+from study.audit.claims import checked_methods, verdict_on
 from study.audit.narrowed import Narrowed
 from study.audit.study import Study
 from study.report.charts.front import PICKS
@@ -23,7 +22,7 @@ from study.report.sections.conditions import notes
 from study.report.sections.fronts import front_figure, front_table
 from study.report.sections.picks import headline
 
-_SIZE, _CURVES = (640, 390), (270, 150)
+_SIZE, _CURVES = (640, 350), (270, 150)
 _OPENED = "trial", "epoch"
 
 
@@ -128,7 +127,7 @@ def _verdict(library: Library, method: str) -> None:
         role = "is the baseline that gains are measured from" if method == library.study.baseline else "does not train"
         say(st.markdown, f"No verdict: {method} {role}.")
         return
-    tested, honest = (library.computed(judged, rule)[method][1] for rule in ("oracle", "in_domain"))
+    tested, honest = (library.computed(verdict_on, method, rule) for rule in ("oracle", "in_domain"))
     st.markdown(f"**Verdict on the test-set pick** {badge(tested)}  \n{plain(tested.sentence)}")
     st.markdown(f"**On the honest pick** {badge(honest)}")
     say(st.caption, f"Verdicts count every seed, on {library.study.tested()}.")

@@ -11,7 +11,7 @@ from study.report.document import Block, Figure, Table
 def qualifiers(study: Study) -> list[str]:
     manifest, progress, imported = study.manifest, study.progress, study.manifest.imported
     unscored = 0 if study.records.blind else study.unscored_epochs
-    unrecorded = 0 if study.records.state == "running" else getattr(study.records, "unrecorded_epochs", 0)
+    unrecorded = 0 if study.records.state == "running" else study.records.unrecorded_epochs
     found = {
         "generated scenes: an illustration, not evidence": manifest.data.illustration,
         f"unfinished: {progress.ended} of {progress.planned} trials have ended": not progress.finished,

@@ -98,9 +98,6 @@ def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str],
     return drawn.properties(width=230, height=_ROW).facet(panels_of("part", names, 230), columns=len(names))
 
 
-stacked_bars = part_bars
-
-
 def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, title: str) -> Any:
     axis = alt.Axis(labelAngle=0, labelLimit=110)
     width = min(WIDTH, 120 * table[x].nunique() + 120)

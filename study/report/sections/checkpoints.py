@@ -10,8 +10,8 @@ from study.audit.study import Study
 from study.report.charts.front import PICKS
 from study.report.charts.trials import curves, own_scales
 from study.report.document import Block, Figure, figure_of
+from study.store.sighted import LOGGED, logged_columns
 
-LOGGED = "logged/"
 _ORIGINS = {
     "ladder": "A rung of the ladder",
     "refine": "A rung that refines the ladder",
@@ -67,7 +67,7 @@ def curve_figure(
 
 
 def loss_figure(study: Study, trial: str) -> Block:
-    own = {name: name.removeprefix(LOGGED) for name in study.table.columns if name.startswith(LOGGED)}
+    own = {name: name.removeprefix(LOGGED) for name in logged_columns(study.table.columns)}
     table = _by_epoch(study, trial, {"loss": "training loss", **own}, "name", "value")
     figure = Figure(
         "losses",
