@@ -54,9 +54,9 @@ def steps(name: str, settings: ModelSettings, data: TrainingData, repeats: int) 
     table = data.on_device(data.train)
 
     def plain_steps(plain: PlainTrainer) -> Iterator[None]:
-        return (plain.step(table.batch(inputs)) for inputs in table.inputs(cuts))
+        return map(plain.step, map(table.batch, table.inputs(cuts)))
 
-    ways = {
+    ways: dict[str, Callable[[], Iterator[object]]] = {
         "float32": partial(plain_steps, PlainTrainer(name, trainer)),
         "bfloat16": partial(plain_steps, PlainTrainer(name, trainer, bfloat16=True)),
         "ours": partial(trainer.steps, cuts),
