@@ -6,6 +6,7 @@ from pathlib import Path
 
 from search_spaces.loading import Origin
 from search_spaces.schema import StudyFile
+from study.commands.process import restored_process
 from study.commands.request import folder_for, make_request
 from study.planning.plan import Plan
 from study.store.folder import StudyFolder
@@ -22,7 +23,7 @@ def debug(study: StudyFile, origin: Origin, out: Path | None, label: str, say: C
     """At the strongest rung and the first seed. It plans in a scratch folder, so edited code is not refused."""
     entry = {one_of("entry", label, study.methods): study.methods[label]}
     alone = study.model_copy(update={"methods": entry, "retrain_on": None, "cuda_graphs": False})
-    with tempfile.TemporaryDirectory() as scratch:
+    with restored_process(), tempfile.TemporaryDirectory() as scratch:
         plan = make_request(alone, origin, Path(scratch, "study"), scenes_in=Path(scratch)).plan
         method, seed = plan.methods[label], plan.study.seeds[0]
         job = plan.job(method, method.rungs[-1], seed, Path(scratch, "trial"))

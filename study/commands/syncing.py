@@ -90,7 +90,7 @@ def mend(
         return None, None  # There are no weights to probe.
     mended_history(folder)
     with suppress(DamagedError):  # The verification that follows names every such trial.
-        Scorer(folder, data, sealed).update()
+        Scorer(folder, data, sealed, anew=True).update()
     return data, sealed
 
 

@@ -23,15 +23,21 @@ Row = dict[str, Any]
 
 
 class Scorer:
-    """Without sealed answers it records the open scores, and leaves the rest to a later one."""
+    """Without sealed answers it records the open scores, and leaves the rest to a later one.
 
-    def __init__(self, folder: StudyFolder, data: DataSet | None = None, sealed: SealedAnswers | None = None) -> None:
+    With `anew`, it does not take stored scores on trust even where their checksums hold.
+    """
+
+    def __init__(
+        self, folder: StudyFolder, data: DataSet | None = None, sealed: SealedAnswers | None = None, anew: bool = False
+    ) -> None:
         self._folder, self._sighted, self._data, self._sealed = folder, SightedFiles(folder), data, sealed
         self._manifest, self._trials = folder.manifest(), StoredTrials(folder)
         self._rows: dict[str, dict[int, Row]] = defaultdict(dict)
         self._settled: set[str] = set()
         self._sound: set[tuple[str, int]] = set()  # Epochs whose credits have been checked or written.
-        self._stale = self._has_answers = self._has_noted_seal = False
+        self._anew = self._stale = anew
+        self._has_answers = self._has_noted_seal = False
         if sealed:
             check_seal(folder, sealed)
         try:
@@ -93,8 +99,8 @@ class Scorer:
             del rows[number]
             self._stale = True
         for epoch in epochs:
-            if epoch.number not in rows:
-                rows[epoch.number], self._stale = open_row(trial, epoch), True
+            if self._anew or epoch.number not in rows:
+                rows[epoch.number], self._stale = rows.get(epoch.number, {}) | open_row(trial, epoch), True
             if self._sealed:
                 self._score(self._sealed, trial, rows[epoch.number])
         if trial.is_settled:
@@ -104,7 +110,8 @@ class Scorer:
         if not self._has_noted_seal:
             note_seal(self._folder, sealed)
             self._has_noted_seal = True
-        if math.isnan(row.get("id_test_all", math.nan)) or not self._has_credits(trial.trial, row["epoch"]):
+        is_scored = not math.isnan(row.get("id_test_all", math.nan))
+        if self._anew or not (is_scored and self._has_credits(trial.trial, row["epoch"])):
             predictions = self._trials.files(trial).predictions(row["epoch"])
             credits = earned(sealed, predictions)
             counted = {split: labels.rows(self._manifest.study.questions) for split, labels in sealed.labels.items()}

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -115,7 +116,12 @@ class SightedFiles:
 
     def write_credits(self, trial: str, epoch: int, shares: Mapping[str, NDArray[np.float64]]) -> None:
         stored = {split: np.rint(share * _CREDIT_SCALE).astype(np.uint8) for split, share in shares.items()}
-        self.credits_file(trial, epoch).write_arrays(stored)
+        file = self.credits_file(trial, epoch)
+        with suppress(DamagedError):  # Reading is far quicker than a synced write.
+            kept, metadata = file.read_arrays()
+            if metadata and all(np.array_equal(kept.get(split, []), own) for split, own in stored.items()):
+                return
+        file.write_arrays(stored)
 
     def probe(self, trial: str, epoch: int) -> Probe | None:
         return self._read_if_there(_probe_name(trial, epoch), Probe)

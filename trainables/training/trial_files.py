@@ -100,7 +100,7 @@ class TrialFiles:
         return True
 
     def copy_from(self, finished: "TrialFiles") -> None:
-        self.discard_after(0)
+        self.discard_after(finished.last_recorded())
         for path in [*finished.path.glob("weights-*"), *sorted(finished.path.glob("epoch-*"))]:
             write_atomically(self.path / path.name, path.read_bytes())
 
