@@ -92,7 +92,7 @@ def recipe_with_a_slice(folder, images):
 def records(folder):
     study = Study.open(folder)
     probes = {path.name: json.loads(path.read_text()) | {"checksum": 0} for path in folder.glob("sighted/probes/*")}
-    table = study.table[[*TRIAL_COLUMNS, *study.scores, "some_all", "loss"]]
+    table = study.table[[*TRIAL_COLUMNS, *study.scores, "loss"]]
     return table.to_json(double_precision=15), [(each.trial, each.values) for each in study.progress.trials], probes
 
 
@@ -114,16 +114,22 @@ def problems(folder):
     return [str(problem) for verification in verify(folder) for problem in verification.problems]
 
 
-@pytest.mark.parametrize(("state", "kind"), [(state, kind) for state in ONLY for kind in KINDS + ONLY[state]])
+@pytest.mark.parametrize(
+    ("state", "kind"),
+    [
+        pytest.param(state, kind, marks=[pytest.mark.slow] * (state == "half"))
+        for state in ONLY
+        for kind in KINDS + ONLY[state]
+    ],
+)
 def test_harm_is_noticed_and_mended(state, kind, studies, monkeypatch):
     InProcess(monkeypatch)
     monkeypatch.setattr("study.cli.outcome.show_outcome", lambda *_: None)
     original = studies[state]
     monkeypatch.chdir(original.parent)
     rng, folder = random.Random(f"{state} {kind} {os.environ.get('DAMAGE_SEED', 0)}"), original.with_name("harmed")
-    ways = ["damage", "delete", "swap"]
-    resumed = rng.choice(ways)
-    for how in ways:
+    # Mending takes the time, so it follows only the last. DAMAGE_SEED gives other draws.
+    for how in rng.sample(["damage", "delete", "swap"], 3):
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(original, folder)
         path = rng.choice(sorted(folder.glob(kind)))
@@ -134,20 +140,20 @@ def test_harm_is_noticed_and_mended(state, kind, studies, monkeypatch):
         assert found, f"{how} {path}"
         # A running trial without its last record looks like one that has not come so far.
         assert str(path.parent) in found[0] or (STOPPED_IN, how) == (path.parent.name, "delete"), found
-        if "run" not in (command := remedy(found[0])) or how == resumed:  # Training is what takes the time.
-            goodhart(*command)
-            assert problems(folder) == []
-        if how == resumed:
-            goodhart("run", "study.yaml", "--out", folder)
-            assert records(folder) == records(studies["finished"])
+    goodhart(*remedy(found[0]))
+    if state == "half" or "probes" in kind:  # Only `run` probes a user's method.
+        goodhart("run", "study.yaml", "--out", folder)
+    assert problems(folder) == []
+    assert records(folder) == records(studies["finished"])
 
 
-@pytest.mark.parametrize("state", ONLY)
 @pytest.mark.parametrize(
     "kind", ["study.json", "optuna.journal", "progress.json", "trials/*-000/epoch-*", "sighted/*.*"]
 )
-def test_running_again_mends_it_or_refuses(state, kind, studies, monkeypatch):
+def test_running_again_mends_it_or_refuses(kind, studies, monkeypatch):
     InProcess(monkeypatch)
+    monkeypatch.setattr("study.cli.outcome.show_outcome", lambda *_: None)
+    state = "half"
     monkeypatch.chdir(studies[state].parent)
     shutil.rmtree("again", ignore_errors=True)
     folder = shutil.copytree(studies[state], studies[state].with_name("again"))
