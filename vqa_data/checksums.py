@@ -68,8 +68,9 @@ class CheckedFile:
     def read_json(self, shape: type[T]) -> T:
         with self.parsing():
             stored = msgspec.json.decode(self.read_bytes())
-            if isinstance(stored, dict) and stored.pop("checksum", None) and list(stored) == ["value"]:
-                stored = stored["value"]
+            if isinstance(stored, dict) and "checksum" in stored:
+                _require_legible(stored.pop("checksum"))
+                stored = stored["value"] if list(stored) == ["value"] else stored
             return msgspec.convert(stored, shape, str_keys=True)
 
     def write_table(self, table: pd.DataFrame) -> None:
@@ -82,7 +83,9 @@ class CheckedFile:
     def read_table(self) -> pd.DataFrame:
         content = self.read_bytes()
         with self.parsing(OSError):  # Arrow's word for a page that it cannot unpack.
-            return pq.ParquetFile(pa.BufferReader(content)).read().to_pandas()
+            file = pq.ParquetFile(pa.BufferReader(content))
+            _require_legible((file.metadata.metadata or {}).get(b"checksum", _BLANK.encode()).decode())
+            return file.read().to_pandas()
 
     def write_arrays(self, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, str] | None = None) -> None:
         self._write(save(dict(arrays), {"checksum": _BLANK, **(metadata or {})}))
@@ -93,7 +96,9 @@ class CheckedFile:
             arrays = load(content)
             # safetensors gives the metadata only of a file that it opens itself.
             header = msgspec.json.decode(content[8 : 8 + int.from_bytes(content[:8], "little")])
-            return arrays, header.get("__metadata__", {})
+            metadata = header.get("__metadata__", {})
+            _require_legible(metadata.get("checksum", _BLANK))
+            return arrays, metadata
 
     def read_bytes(self) -> bytes:
         try:
@@ -119,3 +124,9 @@ class CheckedFile:
     def _checksum(self, content: bytes, found: re.Match[bytes]) -> bytes:
         view, value = memoryview(content), zlib.crc32(self._place.encode())
         return b"%08x" % zlib.crc32(view[found.end() :], zlib.crc32(view[: found.start()], value))
+
+
+def _require_legible(checksum: object) -> None:
+    """Or damage to the checksum itself would pass for a file without one."""
+    if not _CHECKSUM.fullmatch(str(checksum).encode()):
+        raise ValueError("its checksum is garbled")
