@@ -58,7 +58,7 @@ def answer_types(gains: Mapping[str, float], objective: str) -> Finding:
     if "other" not in gains:
         raise CannotCheckError("it needs scores on other questions")
     by_type = ", ".join(f"{gain:+z.1f} on {_worded(kind)}" for kind, gain in gains.items() if kind != "all")
-    warns = gains["other"] < MUCH * gains[objective]
+    warns = gains[objective] > 0 and gains["other"] < MUCH * gains[objective]
     lead = "Other questions lag behind: the change is" if warns else "The change is"
     return Finding(warns, f"{lead} {by_type}.", gains)
 

@@ -42,7 +42,7 @@ class Gain:
 def from_scores(differences: ArrayLike) -> Gain | None:
     """From one difference a seed, which says nothing of test sampling."""
     seeds = over_seeds(np.asarray(differences, float))
-    return seeds and Gain(seeds, Estimate(seeds.value), Estimate(seeds.value, points=seeds.points))
+    return Gain(seeds, Estimate(seeds.value), Estimate(seeds.value, points=seeds.points)) if seeds else None
 
 
 def from_credits(differences: Scores, images: ArrayLike, cross_fitted: bool) -> Gain:
@@ -69,7 +69,7 @@ def from_credits(differences: Scores, images: ArrayLike, cross_fitted: bool) -> 
 
 
 def _squared_quantiles(freedom: int) -> Scores:
-    return np.square(special.stdtrit(freedom, 1 - _LEVELS / 2))
+    return np.asarray(special.stdtrit(freedom, 1 - _LEVELS / 2) ** 2)
 
 
 def _estimate(mean: Estimate, squared_half_widths: Scores) -> Estimate:

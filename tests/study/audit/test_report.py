@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import asdict, replace
 from html.parser import HTMLParser
 
+import msgspec
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -21,6 +22,8 @@ from study.report.formats.latex import escape, to_latex
 from study.report.formats.markdown import to_markdown
 from study.report.sections.across import comparison_table
 from study.report.sections.gains import gain_table
+from study.store.folder import StudyFolder
+from study.store.manifest import Manifest
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials
@@ -48,9 +51,10 @@ def report(finished):
 
 def altered(finished, folder, change):
     shutil.copytree(finished, folder / "copy")
-    manifest = json.loads((folder / "copy/study.json").read_text())
+    copy = StudyFolder(folder / "copy")
+    manifest = msgspec.to_builtins(copy.manifest())
     change(manifest)
-    (folder / "copy/study.json").write_text(json.dumps(manifest))
+    copy.write_manifest(msgspec.convert(manifest, Manifest))
     return folder / "copy"
 
 
@@ -262,5 +266,6 @@ def test_reading_a_study_imports_no_code_that_it_names(finished, tmp_path, monke
     for probe in copy.glob("sighted/probes/zero_out*"):
         probe.unlink()
     goodhart("report", copy)
-    goodhart("sync", copy, "--data", finished.parents[1] / "data")
+    # The trials were trained by another method, which sync reports once it has done what it can.
+    assert "imports your own code" in goodhart("sync", copy, "--data", finished.parents[1] / "data", code=2).err
     assert not (tmp_path / "sprung").exists()
