@@ -48,7 +48,10 @@ def dashboard(study: Path) -> Iterator[tuple[Any, psutil.Process]]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
         page = browser.new_page(base_url=f"http://127.0.0.1:{port}", viewport={"width": 1366, "height": 768})
         page.set_default_timeout(120_000)
-        command, started = [sys.executable, "-m", "study", "dashboard", study, f"--port={port}"], time.perf_counter()
+        command, started = (
+            [sys.executable, "-m", "study", "dashboard", str(study), f"--port={port}"],
+            time.perf_counter(),
+        )
         server = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
             while server.poll() is None and not _listens(port):

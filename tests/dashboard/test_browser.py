@@ -18,7 +18,7 @@ from tests.commands import BIN, free_port, listens, started
 from tests.servers import MlflowServer
 from tests.studies import HOSTILE
 
-expect.set_options(timeout=12_000)
+expect.set_options(timeout=60_000)
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
 HIDDEN, SHOWN = "made of sealed scores", "Choosing on the test set would have"

@@ -45,17 +45,18 @@ def lines(
         tooltip=tooltip(*keys, **dict([x, y])),
     )
     series = list(means[dashes].unique()) if dashes else []
+    line: dict[str, Any]
+    point: dict[str, Any]
     if dashes and (crowded or len(shown) == 1):
-        line, point = style.by_series(dashes, series), {"color": by_category(dashes, series).legend(None)}
+        line = style.by_series(dashes, series)
+        point = {"color": line["color"]}
     elif crowded:
         line = point = {"color": alt.ColorValue(style.COLOURS[0])}
     else:
-        line = {"color": by_method(methods, shown)["color"].legend(None)}
+        line = by_method(methods, shown)
         line |= {"strokeDash": style.by_dashes(dashes, series)} if dashes else {}
         point = by_method(methods, shown, shapes=True)
-    drawn = alt.layer(
-        base.mark_line().encode(**line), base.mark_point(filled=True, size=30, opacity=1).encode(**point)
-    ).resolve_scale(color="independent", shape="independent", strokeDash="independent")
+    drawn = alt.layer(base.mark_line().encode(**line), base.mark_point(filled=True, size=30, opacity=1).encode(**point))
     if not panels:
         return drawn.properties(width=WIDTH, height=HEIGHT)
     size = style.SMALL_PANEL if crowded else style.PANEL

@@ -33,9 +33,10 @@ def place(labels: Sequence[Label], markers: Points, lesser: Points, size: Points
         options = label.anchor + half * np.sign(_DIRECTIONS.round(3)) + distances[:, None, None] * _DIRECTIONS
         options = np.clip(options.reshape(-1, 2), half, size - half)
         clashes = 50 * _covered(options, centres, half + halves + 1) + _covered(options, markers, half + _MARKER)
-        cost = 10 * clashes + np.sqrt(_covered(options, lesser, half + 2)) + distances.repeat(len(_DIRECTIONS)) / 25
+        blurs = np.sqrt(_covered(options, lesser, half + 2))
+        cost = 10 * clashes + blurs + distances.repeat(len(_DIRECTIONS)) / 25
         best = cost.argmin()
-        if clashes[best] and not label.is_needed:
+        if (clashes[best] or blurs[best] > 2) and not label.is_needed:
             yield None
             continue
         centres, halves = np.vstack([centres, options[best]]), np.vstack([halves, half])

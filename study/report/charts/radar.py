@@ -37,7 +37,7 @@ def radar(table: pd.DataFrame, axes: list[str]) -> Any:
         interpolate="linear-closed", color=INK, opacity=0.3, strokeWidth=1
     )
     shapes = placed(alt.Chart()).mark_line(interpolate="linear-closed", strokeWidth=2)
-    shapes = shapes.encode(alt.Order("turn:Q"), **by_series("study", studies, direction="vertical", labelLimit=900))
+    shapes = shapes.encode(alt.Order("turn:Q"), **by_series("study", studies, direction="vertical"))
     corners = placed(alt.Chart()).mark_point(size=90, opacity=0, filled=True)
     drawn = alt.layer(
         rings.encode(alt.Detail("score:N"), alt.Order("turn:Q")),

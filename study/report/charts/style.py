@@ -47,7 +47,7 @@ def by_method(methods: Sequence[str], shown: Iterable[str], shapes: bool = False
 
 
 def by_category(field: str, order: Sequence[str], **legend: Any) -> alt.Color:
-    key = alt.Legend(**{"title": None, "orient": "top", "labelLimit": 420} | legend)
+    key = alt.Legend(title=None, orient="top", labelLimit=900, **legend)
     return alt.Color(f"{field}:N", scale=_scale(order, CATEGORIES), legend=key)
 
 

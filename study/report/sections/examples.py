@@ -45,7 +45,7 @@ class Disagreements:
 
     def regions(self, page: int) -> list[tuple[str, Any]]:
         """The page's first few questions that were probed, each with a chart."""
-        boxes, found = self._study.records.sighted.boxes(), []
+        boxes, found = self._study.records.sighted.boxes(), list[tuple[str, Any]]()
         for row in self._page(page):
             marked = {name: int(row[f"{name}_region"]) for name in self._picks if pd.notna(row[f"{name}_region"])}
             if marked and row["id"] in boxes and len(found) < _PICTURED:
