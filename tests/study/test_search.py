@@ -5,6 +5,7 @@ import json
 import math
 import random
 
+import numpy as np
 import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend
@@ -14,6 +15,7 @@ from search_spaces.loading import load_study
 from study.commands.request import make_request
 from study.search.search import Search
 from tests.samples import write_json
+from trainables.training.trial_files import Epoch, TrialFiles
 
 
 def search_for(folder, data, **settings):
@@ -29,7 +31,9 @@ def drive(search, score, limit=None):
         name, job = found
         jobs.append(job)
         for epoch in range(1, job.epochs + 1):
-            if search.report(name, {"epoch": epoch, "objective": score(job.params, epoch)}):
+            objective = score(job.params, epoch)
+            TrialFiles(job.folder).write_epoch(Epoch(epoch, {}, objective, None, 0, 0), {"val": np.zeros(1)})
+            if search.report(name, {"epoch": epoch, "objective": objective}):
                 break
         search.end(name, None)
     return jobs
@@ -74,6 +78,7 @@ def test_restarts_and_extensions_repeat_an_unbroken_search(sampler, shared_draws
     pieces = drive(search_for(tmp_path / "b", data, **settings(3)), cliff, limit=3)
     search_for(tmp_path / "b", data, **settings(3)).next_job()  # Killed with a trial under way.
     pieces += drive(search_for(tmp_path / "b", data, **settings(3)), cliff)
+    (tmp_path / "b/out/optuna.journal").unlink()  # It is made again from the progress.
     pieces += drive(search_for(tmp_path / "b", data, **settings(7)), cliff)
     assert [job.params for job in pieces] == unbroken
     assert len({json.dumps(params) for params in unbroken}) == 9
