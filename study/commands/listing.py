@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from search_spaces.catalog import builtin_methods
-from study.planning.plan import describe
+from study.planning.resolving import describe
 from trainables.settings import MODELS
 
 _NEEDS = {"needs_cues": "cues", "fine_tunes": "pretraining", "uses_question_types": "question types"}

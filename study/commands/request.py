@@ -16,7 +16,8 @@ from study import __version__
 from study.commands.finding import builtin_scenes
 from study.commands.presets import preset_hash
 from study.commands.verifying import refuse
-from study.planning.plan import Plan, given_model, make_plan, with_whole_model
+from study.planning.plan import Plan
+from study.planning.resolving import given_model, make_plan, with_whole_model
 from study.planning.reuse import borrow_pretraining, check_borrowed, with_borrowed_settings
 from study.planning.revisions import Revised, Standing, now, revise
 from study.scoring.scorer import Scorer
