@@ -13,6 +13,7 @@ def doctor(*arguments, code=0):
     return goodhart("doctor", *arguments, code=code).out.replace("\n      ", " ").splitlines()
 
 
+@pytest.mark.slow
 def test_a_sound_cluster_passes_and_is_left_clean(cluster, data, tmp_path):
     needs.root("hide a folder from a node")
     sealed = shutil.copytree(data.path / "sealed", cluster.hidden / "sealed")

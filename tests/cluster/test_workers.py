@@ -30,6 +30,7 @@ def once_it_waits(study, strike):
         striking.result()
 
 
+@pytest.mark.slow
 def test_a_methods_exit_is_reported_as_such_and_relative_paths_hold(cluster, data, tmp_path, monkeypatch):
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
     study.tell("exit")

@@ -18,6 +18,7 @@ from tests.commands import BIN, free_port, listens, started
 from tests.servers import MlflowServer
 from tests.studies import HOSTILE
 
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]

@@ -28,7 +28,7 @@ def blind_view(folder):
     picks = [
         pick
         for pick in goodhart("report", folder / "out", "--format", "json").json["picks"]
-        if pick["rule"] != "oracle"
+        if pick["rule"] not in ("oracle", "published_oracle")
     ]
     return [{key: value for key, value in row.items() if "_test_" not in key} for row in trials(folder / "out") + picks]
 

@@ -133,6 +133,7 @@ def every_method(data, folder, *options):
     return report
 
 
+@pytest.mark.slow
 def test_every_method_completes_a_study_on_scenes(cluster, tmp_path):
     assert "illustration" in every_method("scenes", tmp_path)["data"]
 
