@@ -70,7 +70,9 @@ def test_a_later_worker_is_checked_before_it_trains(cluster, data, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_interrupted_study_frees_the_callers_ray(cluster, data, tmp_path):
+def test_an_interrupted_study_frees_the_callers_ray(cluster, data, tmp_path, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # Under a shell's `&`, it is ignored.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
 
     def interrupt(_):
