@@ -58,6 +58,9 @@ def prepare(
     split_answers: SplitAnswers = None,
     cues: Annotated[Named, _option("NAME=FILE", "A cue set: by question id, a score for each region.")] = None,
     explanations: Annotated[Files, _option("FILE", "Sentences by question id, to derive cues from.")] = None,
+    derive_cues: Annotated[
+        bool, typer.Option("--derive-cues", help="Make cues from the objects that a question or its answer names.")
+    ] = False,
     class_names: Annotated[
         Path | None, _option("FILE", "A name for each class id of the features, one a line, or YOLO's data.yaml.")
     ] = None,

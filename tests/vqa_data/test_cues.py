@@ -4,8 +4,10 @@ import pickle
 import numpy as np
 import pytest
 
+import goodhart
 from tests.samples import recipe, write_json
 from vqa_data.cues import relevance, words_of
+from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
 from vqa_data.prepare.pipeline import prepare
 from vqa_data.readers.word_vectors import read_word_vectors
@@ -55,3 +57,25 @@ def test_explanations_on_features_need_class_names(inputs, tmp_path):
     row, scores = next(iter(data.labels("train").cues("explanations").items()))
     image = data.regions.rows[data.questions("train")["image"][row]]
     assert (scores == (data.regions.classes[data.regions.span(image)] == 0)).all()
+
+
+def test_derived_cues_mark_the_objects_that_a_question_or_its_answer_names(tmp_path):
+    asked = [("Is the dog asleep?", "yes"), ("What is on the bench?", "cat"), ("Is it raining?", "no")]
+    rows = [{"image": image, "question": text, "answer": answer} for image in range(10) for text, answer in asked]
+    names = ["bench", "dog", "cat"]  # Largest first, as regions are stored.
+    instances = {
+        "images": [{"id": image, "width": 9, "height": 9} for image in range(10)],
+        "categories": [{"id": kind, "name": name} for kind, name in enumerate(names)],
+        "annotations": [
+            {"image_id": image, "category_id": kind, "bbox": [0, 0, 5 - kind, 5]}
+            for image in range(10)
+            for kind in range(3)
+        ],
+    }
+    files = {"questions": write_json(tmp_path / "q.json", rows), "objects": write_json(tmp_path / "o.json", instances)}
+    data = DataSet(goodhart.prepare(tmp_path / "data", **files, shift=0, derive_cues=True))
+    expected = {"Is the dog asleep?": [0, 1, 0], "What is on the bench?": [1, 0, 1], "Is it raining?": []}
+    for split, labels in {"train": data.labels("train"), **SealedAnswers(data).labels}.items():
+        cues = labels.cues("derived")
+        for row, text in enumerate(data.questions(split)["text"]):
+            assert list(cues.get(row, [])) == expected[text]

@@ -1,6 +1,6 @@
-"""Cue sets from a user's files: for some questions, how much each region of the image matters, from 0 to 1."""
+"""Cue sets: for some questions, how much each region of the image matters, from 0 to 1."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -91,28 +91,45 @@ def read_explanations(paths: Sequence[Path]) -> dict[str, list[str]]:
     return words
 
 
+class NamedRegions:
+    """Regions whose classes have names, so that words can point at them."""
+
+    def __init__(self, store: RegionStore, class_names: Sequence[str], vectors: WordVectors | None) -> None:
+        if not class_names or store.classes.max() < 0:
+            raise InputError(
+                "--explanations and --derive-cues need each region's class name. Use --objects, or features with "
+                "class ids (LXMERT's TSV files) together with --class-names."
+            )
+        if store.classes.max() >= len(class_names):
+            raise InputError(
+                f"--class-names lists {len(class_names)} classes, and the features use id {store.classes.max()}."
+            )
+        self._store, self._vectors = store, vectors
+        self._names = [spaced(cell_text(name)) for name in class_names]
+
+    def mentioned(self, questions: Sequence[Question], words: Callable[[Question], list[str]]) -> CueSet:
+        """A question has no cue if its words point at no region."""
+        cues = {}
+        for question in questions:
+            classes = self._store.classes[self._store.span(self._store.rows[question.image])]
+            if (scores := relevance(words(question), classes, self._names, self._vectors)).any():
+                cues[question.id] = scores
+        return cues
+
+
 def cues_from_explanations(
-    explanations: Mapping[str, list[str]],
-    questions: Sequence[Question],
-    store: RegionStore,
-    class_names: Sequence[str],
-    vectors: WordVectors | None,
+    explanations: Mapping[str, list[str]], questions: Sequence[Question], regions: NamedRegions
 ) -> CueSet:
-    """A question has no cue if its explanation points at no region."""
-    if not class_names or store.classes.max() < 0:
-        raise InputError(
-            "--explanations needs each region's class name. Use --objects, or features with class ids "
-            "(LXMERT's TSV files) together with --class-names."
-        )
-    if store.classes.max() >= len(class_names):
-        raise InputError(
-            f"--class-names lists {len(class_names)} classes, and the features use id {store.classes.max()}."
-        )
-    cues, names = {}, [spaced(cell_text(name)) for name in class_names]
-    for question in _named_in(explanations, questions, "--explanations"):
-        classes = store.classes[store.span(store.rows[question.image])]
-        if (scores := relevance(explanations[question.id], classes, names, vectors)).any():
-            cues[question.id] = scores
-    if not cues:
+    explained = _named_in(explanations, questions, "--explanations")
+    if not (cues := regions.mentioned(explained, lambda question: explanations[question.id])):
         raise InputError("No explanation mentions a class in its image. Are its keys the question ids?")
+    return cues
+
+
+def derived_cues(questions: Sequence[Question], regions: NamedRegions) -> CueSet:
+    """The objects that a question or its majority answer names."""
+    if not (
+        cues := regions.mentioned(questions, lambda question: words_of(spaced(f"{question.text} {question.answer}")))
+    ):
+        raise InputError("--derive-cues: no question or answer names a class in its image. Check the class names.")
     return cues

@@ -61,9 +61,11 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             everything = [question for questions in parts.values() for question in questions]
             cue_sets |= cues.read_cue_sets(recipe, everything, store, damage)
             if recipe.explanations:
-                cue_sets["explanations"] = cues.cues_from_explanations(
-                    explanations, everything, store, class_names, vectors
-                )
+                named = cues.NamedRegions(store, class_names, vectors)
+                cue_sets["explanations"] = cues.cues_from_explanations(explanations, everything, named)
+            if recipe.derive_cues:
+                # Without word vectors, which are read only for the words of `train`.
+                cue_sets["derived"] = cues.derived_cues(everything, cues.NamedRegions(store, class_names, None))
         slice_splits, pair_splits = _write_subsets(stage, slices, pairs, parts)
         write_splits(stage, parts, vocabulary, cue_sets, vectors, recipe.credit)
         manifest = dataset.Manifest(

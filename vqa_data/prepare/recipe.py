@@ -50,6 +50,7 @@ class Recipe:
     least_answer_count: int | None = None
     cues: Mapping[str, Path | Sequence[Path]] = field(default_factory=dict)
     explanations: Path | Sequence[Path] = ()
+    derive_cues: bool = False
     class_names: Path | None = None
     word_vectors: Path | None = None
     sealed: Path | None = None
@@ -129,11 +130,14 @@ class Recipe:
                 held_out and (self.holdout or self.holdout_by != "question")
             ),
             "--encoder needs --images": self.encoder and not self.images,
-            "--cues, --explanations and --class-names are about regions, so need --features, --objects or --images": (
-                (self.cues or self.explanations or self.class_names) and not self.trains
+            "Cues and --class-names are about regions, so need --features, --objects or --images": (
+                (self.cues or self.explanations or self.derive_cues or self.class_names) and not self.trains
             ),
             "--explanations makes the cue set 'explanations', so --cues needs another name": (
                 self.explanations and "explanations" in self.cues
+            ),
+            "--derive-cues makes the cue set 'derived', so --cues needs another name": (
+                self.derive_cues and "derived" in self.cues
             ),
         }
         for message, found in conflicts.items():
