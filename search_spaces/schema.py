@@ -18,6 +18,7 @@ from pydantic import (
 from trainables.settings import MODELS, ModelSettings, Settings, on_its_base
 
 SCENES = "scenes"
+EVERY_OTHER = "*"  # In an entry's space, the method's own dimensions that it does not name.
 
 
 def _distinct(values: list[Any]) -> list[Any]:

@@ -1,38 +1,42 @@
 # Every method on one backbone, under one blind protocol, at a size for a laptop. The data needs cues.
-# Each method gets the same number of search trials, and a ladder of 0, the published strength and a greater one.
 name: leaderboard
 layout: leaderboard
 data: scenes
+questions: other  # As Teney et al. advise for comparisons: yes/no and number questions can be gamed.
+# BUTD does best on val with these, and stops improving there after 12 epochs.
+model: {dropout: 0, attention_dropout: 0, lr: 1.2e-2, epochs: 12}
 seeds: [0, 1, 2]
 search_seeds: [0]
 trials: 1
-pretrain: {epochs: 8}
 methods:
-  # From scratch. The learning rate is searched from a third of the small model's to three times it.
-  butd: &scratch {epochs: 8, space: {lr: {low: 2e-3, high: 1.8e-2, log: true}}}
-  adversarial: {<<: *scratch, ladder: [0, 1, 30]}
+  # From scratch. The rungs are 0 and the published strength, and the one search trial halves their learning rate.
+  butd: &scratch {epochs: 12, params: {optimizer: adamax, lr: 1.2e-2}, space: {"*": null, lr: [6e-3]}}
+  adversarial: {<<: *scratch, ladder: [0, 1]}
+  gradient_reversal: {<<: *scratch, ladder: [0, 1]}
+  rubi: *scratch
+  cf_vqa: *scratch
   reweight: *scratch
   bias_product: *scratch
   learned_mixin: *scratch
-  learned_mixin_h: {<<: *scratch, ladder: [0, 0.36, 1.5]}
-  unshuffling: {<<: *scratch, ladder: [0, 1, 30]}
-  gradient_supervision: {<<: *scratch, ladder: [0, 1, 10]}
+  learned_mixin_h: {<<: *scratch, ladder: [0, 0.36]}
+  gge: *scratch
+  css: *scratch
+  ssl: {<<: *scratch, ladder: [0, 3]}
+  unshuffling: {<<: *scratch, ladder: [0, 1]}
+  gradient_supervision: {<<: *scratch, ladder: [0, 1]}
   gvqa: *scratch
   decomposed: *scratch
-  css: *scratch
-  # These come with optimisers for larger models and longer runs, and take the small model's instead.
-  rubi: &recipe {<<: *scratch, params: {optimizer: adamax, lr: 6e-3}}
-  cf_vqa: *recipe
-  gge: *recipe
-  gradient_reversal: {<<: *recipe, ladder: [0, 1, 30]}
-  ssl: {<<: *recipe, ladder: [0, 3, 12]}
-  # Fine-tuned. Those that see a small part of the data take small batches, to get a useful number of steps.
-  random_image: {epochs: 3, ladder: [0, 5, 12]}
-  zero_out: {epochs: 3, ladder: [0, 2, 8], params: {batch_size: 32}}
-  hint: {epochs: 5, ladder: [0, 2, 20], params: {batch_size: 8}}
-  scr: {epochs: 5, ladder: [0, 1, 10], params: {batch_size: 8}}
-  actively_seeking: {epochs: 2}
+  # Fine-tuned from BUTD, at the small model's rate for that and at a tenth of it.
+  actively_seeking: &tuned {epochs: 3, params: {lr: 2e-3}, space: {"*": null, lr: [2e-4]}}
+  random_image: {<<: *tuned, ladder: [0, 5]}
+  hint: {<<: *tuned, ladder: [0, 2]}
+  zero_out: {<<: *tuned, ladder: [0, 2], params: {lr: 2e-3, fraction: 1}}
+  scr:
+    epochs: 3
+    ladder: [0, 1]
+    params: {lr: 2e-3, second_lr: 2e-3}
+    space: {"*": null, lr: [2e-4], second_lr: [2e-4]}
   # Not trained.
   random_prior:
-  inverted_prior:
+  inverted_prior: {trials: 0}
   top_answer_masked:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from search_spaces.catalog import Space, builtin_methods, space_of
 from search_spaces.loading import Keys, Origin
-from search_spaces.schema import Entry, Range, StudyFile
+from search_spaces.schema import EVERY_OTHER, Entry, Range, StudyFile
 from study.planning.plan import MethodPlan, Plan
 from study.store.folder import StudyFolder
 from study.store.manifest import Manifest, MethodFacts
@@ -128,7 +128,8 @@ def _plan_method(
 
     # A parameter that the entry fixes is searched only if the entry's own space says so.
     inherited = {key: dimension for key, dimension in defaults.space.items() if key not in entry.params}
-    space = {key: dimension for key, dimension in (inherited | entry.space).items() if dimension is not None}
+    overlaid = entry.space if EVERY_OTHER in entry.space else inherited | entry.space
+    space = {key: dimension for key, dimension in overlaid.items() if dimension is not None}
     trials = study.trials if entry.trials is None else entry.trials
     if entry.trials and not space and name not in builtin_methods():
         raise origin.mistake([*keys, "trials"], "there is nothing to search. Add a `space`.")
