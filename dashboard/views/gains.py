@@ -40,7 +40,7 @@ def draw(library: Library) -> None:
         heading(answer.overall(verdicts))
     with st.container(border=True):
         st.markdown(f"{badge(verdict)} {plain(verdict.sentence)}")
-        say(st.caption, gains.verdict_notes(study, [verdict])[-1].text)
+        say(st.caption, gains.basis(study, rule))
     sheet.show(answer.verdict_figure(study, verdicts))
 
     heading(f"The evidence on {method}")

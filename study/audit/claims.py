@@ -39,7 +39,8 @@ class Claim:
         against = self.study.baseline or "its own zero rung"
         if self.gain is None:
             return verdicts.unjudged(self.method, self.rule, against, self.why_not)
-        return verdicts.judge(self.method, self.rule, against, self.gain, self.checks, self._remarks)
+        checks = self.checks if verdicts.is_apparent(self.gain) else []  # They take long, and have nothing to explain.
+        return verdicts.judge(self.method, self.rule, against, self.gain, checks, self._remarks)
 
     @property
     def why_not(self) -> str:

@@ -55,7 +55,7 @@ def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit 
         return Picked(rows, None, chosen_on_test)
     if not chosen_on_test:
         return Picked(rows, split.credits_of(rows), False)
-    credits = np.array([split.cross_fitted(pool, terms.objective) for pool in pools.values()])
+    credits = np.array([split.cross_fitted(pool, terms.test, terms.objective) for pool in pools.values()])
     scores = {
         f"{terms.test}_{kind}": credits[:, split.of_type(kind)].mean(axis=1, dtype=float)
         for kind in ("all", *split.questions["answer_type"].unique())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,12 +49,11 @@ class ScoredSplit:
         """Candidates × questions."""
         return np.array([self.credits(*key) for key in _keys(rows)])
 
-    def cross_fitted(self, rows: pd.DataFrame, objective: str) -> Scores:
+    def cross_fitted(self, rows: pd.DataFrame, test: str, objective: str) -> Scores:
         """Each question's credit if the test set chooses among these candidates, but without that question's image."""
-        keys, halves = (
-            _keys(rows),
-            self._once(("halves", objective), lambda: CrossFit(self.images, self.of_type(objective))),
-        )
+        halves = self._once(("halves", objective), lambda: CrossFit(self.images, self.of_type(objective)))
+        scores = rows[f"{test}_{objective}"].to_numpy()
+        keys = tuple(compress(_keys(rows), scores >= scores.max() - halves.reach))  # The rest need not be read.
 
         def fit() -> Scores:
             return halves.scores(len(keys), lambda index: self.credits(*keys[index])).astype(np.float32)
@@ -95,4 +95,4 @@ class ScoredSplit:
 
 
 def _keys(rows: pd.DataFrame) -> tuple[tuple[str, int], ...]:
-    return tuple(zip(rows["trial"], rows["epoch"], strict=True))
+    return tuple(zip(rows["trial"].tolist(), rows["epoch"].tolist(), strict=True))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from study.audit import rules
 from study.audit.gain import Gain, from_credits
-from study.audit.rules import RULES, Terms
 from study.audit.scored_split import ScoredSplit
 from study.audit.statistics import Estimate, best_so_far, expected_by_budget
 
 TOLERANCES = 0, 0.5, 1, 2, 5, 10, 20, 50
+_KEYS = ["method", "seed", "trial", "epoch"]
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ def gap_parts(
 ) -> list[GapParts]:
     """For each method that had more than one candidate to choose from. Luck and tuning need the `split`."""
     tested, found = f"{test}_{objective}", []
+    table, picks = (rows[[*_KEYS, f"val_{objective}", tested]] for rows in (table, picks[picks["rule"] == "in_domain"]))
     for method, own in gaps.groupby("method", sort=False):
         scored = table[(table["method"] == method) & table[tested].notna()]
         if len(scored) == len(own):
             continue
         seeds = own.set_index("seed")[["gap", "price"]]
-        honest = picks[(picks["rule"] == "in_domain") & (picks["method"] == method)].set_index("seed").loc[seeds.index]
+        honest = picks[picks["method"] == method].set_index("seed").loc[seeds.index]
         same_trial = scored[scored["trial"].isin(honest["trial"])]
         at_best_val = scored.loc[scored.groupby("trial")[f"val_{objective}"].idxmax()]
         for name, rows in (("epoch_alone", same_trial), ("configuration_alone", at_best_val)):
@@ -56,7 +58,8 @@ def gap_parts(
             counted, fitted = split.of_type(objective), (honest_credits := split.credits_of(honest))
             # Where the test set agrees with val in every seed there is no gap, and so nothing to take apart.
             if chose := bool(seeds["gap"].any()):
-                fitted = np.array([split.cross_fitted(scored[scored["seed"] == s], objective) for s in seeds.index])
+                pools = (scored[scored["seed"] == seed] for seed in seeds.index)
+                fitted = np.array([split.cross_fitted(pool, test, objective) for pool in pools])
             cross_fitted = from_credits(fitted[:, counted], split.images[counted], chose).images
             tuning = from_credits((fitted - honest_credits)[:, counted], split.images[counted], chose)
         seeds["tuning"] = tuning.seeds.points if tuning else np.nan
@@ -87,7 +90,8 @@ def budget_curves(searched: pd.DataFrame, test: str, objective: str, in_order: b
     val, tested = f"val_{objective}", f"{test}_{objective}"
     curve = best_so_far if in_order else expected_by_budget
     parts = [pd.DataFrame(columns=["method", "seed", "trials", "in_domain", "oracle", "gap"])]
-    for (method, seed), candidates in searched.dropna(subset=tested).groupby(["method", "seed"], sort=False):
+    searched = searched[[*_KEYS, val, tested]].dropna(subset=tested)
+    for (method, seed), candidates in searched.groupby(["method", "seed"], sort=False):
         by_trial = candidates.groupby("trial", sort=False)
         at_best_val, best = candidates.loc[by_trial[val].idxmax()], by_trial[tested].max()
         honest, oracle = curve(at_best_val[val], at_best_val[tested]), curve(best, best)
@@ -100,7 +104,9 @@ def tolerance_curves(final_rungs: pd.DataFrame, test: str, objective: str) -> pd
     """What the `tolerance` rule would have picked. Choosing a tolerance from this is test selection."""
     rows = []
     for (method, seed), rungs in final_rungs.sort_index().groupby(["method", "seed"], sort=False):
+        candidates = rules.BlindCandidates(rungs)
         for tolerance in TOLERANCES if len(rungs) > 1 else ():
-            pick = rungs.loc[RULES["tolerance"].choose(rungs, Terms(objective, tolerance, None, test))]
-            rows += [(method, seed, tolerance, split, pick[f"{split}_{objective}"]) for split in (test, "id_test")]
+            pick = rules.tolerance(candidates, rules.Terms(objective, tolerance, None, test))
+            for split in (test, "id_test"):
+                rows.append((method, seed, tolerance, split, rungs.at[pick, f"{split}_{objective}"]))
     return pd.DataFrame(rows, columns=["method", "seed", "tolerance", "split", "score"]).dropna()

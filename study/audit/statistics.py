@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
+from threadpoolctl import ThreadpoolController
 
 RESAMPLES = 2000
 HALVINGS = 20
 WELCH_SUBSETS = 5000
 Scores = NDArray[np.floating[Any]]
+# Beside a running study, threads that wait for each other make these small products many times slower.
+_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class ImageBootstrap:
         for draw in self._draws:
             draw[:] = np.bincount(rng.integers(count, size=count), minlength=count)
 
+    @_on_one_thread
     def mean(self, values: Scores, among: NDArray[np.bool_] | None = None) -> Estimate | None:
         """For a paired comparison, pass the difference of two models' per-question scores."""
         among = np.ones(len(values), bool) if among is None else among
@@ -83,7 +87,10 @@ class CrossFit:
         first = np.array([rng.permutation(len(distinct)) % 2 == 0 for _ in range(HALVINGS)])[:, image]
         self._halves = np.vstack([first, ~first])
         self._weights = (self._halves & counted).T.astype(np.float32)
+        # By Hoeffding's bound, a candidate that is this many points behind wins a half about once in 10⁸ times.
+        self.reach = 6 * 100 * float(np.linalg.norm(np.bincount(image, counted))) / max(int(counted.sum()), 1)
 
+    @_on_one_thread
     def scores(self, candidates: int, credits: Callable[[int], Scores]) -> Scores:
         """Each question's mean credit from the candidates that were chosen without its image."""
         blocks = (range(start, min(start + 32, candidates)) for start in range(0, candidates, 32))

@@ -47,7 +47,7 @@ class Study:
         """The name of the test split's score on an answer type, by default the objective."""
         return f"{self.test}_{answer_type or self.objective}"
 
-    @property
+    @cached_property
     def unscored_epochs(self) -> int:
         return int(self.table[self.tested("all")].isna().sum())
 
@@ -108,7 +108,7 @@ class Study:
     def constant_score(self, answer_type: str) -> float:
         """Of the best single answer. The check of the split knows its exact credit, but covers no slice."""
         check = self.records.split_check
-        found = check.of(self.test, answer_type) if check else None
+        found = check.of(self.test, self.settings.questions if answer_type == "all" else answer_type) if check else None
         if found and found.questions == self.split.of_type(answer_type).sum():
             return found.constant_score
         return answers.constant_score(self.split, answer_type)

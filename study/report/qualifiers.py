@@ -10,11 +10,13 @@ from study.report.document import Block, Figure, Table
 
 def qualifiers(study: Study) -> list[str]:
     manifest, progress, imported = study.manifest, study.progress, study.manifest.imported
+    retrained = study.records.retrained
     unscored = 0 if study.records.blind else study.unscored_epochs
     unrecorded = 0 if study.records.state == "running" else study.records.unrecorded_epochs
     found = {
         "generated scenes: an illustration, not evidence": manifest.data.illustration,
         f"unfinished: {progress.ended} of {progress.planned} trials have ended": not progress.finished,
+        "its retraining is unfinished": retrained and not retrained.progress.finished,
         f"{len(progress.failures)} failed": progress.failures,
         f"{unscored:,} of {len(study.table):,} epochs not scored": unscored,
         f"{unrecorded:,} finished epochs missing from the records": unrecorded,

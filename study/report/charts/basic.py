@@ -48,7 +48,7 @@ def lines(
     line: dict[str, Any]
     point: dict[str, Any]
     if dashes and (crowded or len(shown) == 1):
-        line = style.by_series(dashes, series)
+        line = style.by_series(dashes, series, title=None if crowded else shown[0], titleOrient="left")
         point = {"color": line["color"]}
     elif crowded:
         line = point = {"color": alt.ColorValue(style.COLOURS[0])}

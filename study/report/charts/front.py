@@ -18,6 +18,7 @@ PICKS = {"in_domain": "honest pick", "oracle": "test-set pick"}
 MOST_FAINT = 1000
 MOST_IN_FULL = 5  # Beyond that, fronts are a tangle.
 _FIELDS = ["mark", "method", "seed", "trial", "epoch", "strength", *AXES]
+_ARROWHEAD = "M0,-1.1L.8,1.1L0,.6L-.8,1.1Z"
 _KEY = (
     "Ring: honest pick.  Arrowhead: test-set pick.  Points: checkpoints, faint where dominated.",
     "Dotted path: the ladder, by strength.  Band and thin line: the seeds' fronts and their median.",
@@ -31,7 +32,7 @@ class _Plane:
         spans = np.array([limits(drawn[axis]) for axis in AXES])
         self.full, self.size, self.origin = full, np.array(size, float), spans[:, 0]
         self.pixels_per_point = self.size / np.ptp(spans, axis=1)
-        self.marker = by_method(palette(study), full, shapes=True, orient="top", columns=4, offset=6)
+        self.marker = by_method(palette(study), full, shapes=True, orient="top", columns=5, offset=6)
         self.scores = {"in_domain": f"id_test {kind}", "ood": f"{study.test} {kind}"}
         titles = f"In-domain accuracy (id_test, {kind})", f"OOD accuracy ({study.test}, {kind})"
         ticks = alt.Axis(tickCount=8, labelPadding=5, titlePadding=8)  # Whatever the theme, the key goes below.
@@ -165,9 +166,9 @@ def _picks(plane: _Plane, rings: pd.DataFrame, arrows: pd.DataFrame, methods: li
     scale, opacity = (0.4, 0.6) if grey else (1, 1)
     told = {"tooltip": tooltip("mark", "method", "seed", **plane.scores), "description": alt.Description("name:N")}
     shafts = layer(arrows).mark_rule(strokeWidth=2.5 * scale, opacity=opacity**2, aria=False)
-    heads = layer(arrows).mark_point(
-        shape="triangle-up", filled=True, size=230 * scale, opacity=opacity, cursor="pointer"
-    )
+    outline = None if grey else "white"  # To stand out from its own front.
+    looks: dict[str, Any] = {"size": 330 * scale, "opacity": opacity, "stroke": outline, "strokeWidth": 1}
+    heads = layer(arrows).mark_point(shape=_ARROWHEAD, filled=True, cursor="pointer", **looks)
     circles = layer(rings).mark_point(size=260 * scale, strokeWidth=2.5 * scale, opacity=opacity, cursor="pointer")
     return [
         shafts.encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),

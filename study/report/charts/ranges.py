@@ -49,7 +49,7 @@ def pick_ranges(table: pd.DataFrame, title: str) -> Any:
 def gain_ranges(table: pd.DataFrame, title: str) -> Any:
     """Each `method`'s `gain`, from `low` to `high`, marked by its `verdict`."""
     scale = alt.Scale(domain=limits(pd.concat([table["gain"], table["low"], table["high"], pd.Series([0])])))
-    key = alt.Legend(title=None, orient="top")
+    key = alt.Legend(title=None, orient="top", symbolStrokeWidth=0.5)
     colour = alt.Color("verdict:N", scale=alt.Scale(domain=list(_VERDICTS), range=list(_VERDICTS.values())), legend=key)
     base = chart(table).encode(
         method_rows(table["method"].tolist()),

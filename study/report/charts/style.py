@@ -41,13 +41,13 @@ def colours(methods: Sequence[str], shown: Collection[str]) -> dict[str, str]:
 def by_method(methods: Sequence[str], shown: Iterable[str], shapes: bool = False, **legend: Any) -> dict[str, Any]:
     coloured = colours(methods, set(shown))
     shaped = [shape for method, shape in zip(methods, cycle(SHAPES)) if method in coloured]
-    key = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolSize=90, **legend)
+    key = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolSize=90, symbolStrokeWidth=0.5, **legend)
     encoding: dict[str, Any] = {"color": alt.Color("method:N", scale=_scale(coloured, coloured.values()), legend=key)}
     return encoding | ({"shape": alt.Shape("method:N", scale=_scale(coloured, shaped), legend=key)} if shapes else {})
 
 
 def by_category(field: str, order: Sequence[str], **legend: Any) -> alt.Color:
-    key = alt.Legend(title=None, orient="top", labelLimit=900, **legend)
+    key = alt.Legend(**{"title": None, "orient": "top", "labelLimit": 900, **legend})
     return alt.Color(f"{field}:N", scale=_scale(order, CATEGORIES), legend=key)
 
 

@@ -20,11 +20,16 @@ from study.report.sections.ladders import strength_figure
 def verdict_notes(study: Study, verdicts: Sequence[Verdict]) -> list[Note]:
     if not verdicts:
         return [Note("The study has no trained method besides the baseline, so there is no gain to judge.")]
-    rule = verdicts[0].rule
-    how = f"Both sides are picked by the rule {rule} and scored on {study.tested()}."
-    if RULES[rule].reads_test:
-        how += f" That rule reads the test set, so {_selection(study)}. `--check in_domain` judges the honest picks."
+    how = (
+        basis(study, rule := verdicts[0].rule)
+        + " `--check in_domain` judges the honest picks." * RULES[rule].reads_test
+    )
     return [*(Note(f"{own.verdict.capitalize()}: {own.sentence}") for own in verdicts), Note(how)]
+
+
+def basis(study: Study, rule: str) -> str:
+    how = f"Both sides are picked by the rule {rule} and scored on {study.tested()}."
+    return f"{how} That rule reads the test set, so {_selection(study)}." if RULES[rule].reads_test else how
 
 
 def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:

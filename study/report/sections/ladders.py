@@ -14,7 +14,7 @@ from study.report.document import Block, Figure, figure_of
 def _ladder_scores(study: Study, kinds: Sequence[str], splits: dict[str, str]) -> pd.DataFrame:
     """A long table of each rung's final scores; `splits` gives the name that each axis is shown by."""
     parts = [ladders(with_axes(study.final_rungs, study.test, kind)).assign(questions=kind) for kind in kinds]
-    table = pd.concat(parts).rename(columns=splits)
+    table = pd.concat(parts).rename(columns=splits).replace({"questions": {"yes_no": "yes/no"}})
     return table.melt(["method", "strength", "questions"], list(splits.values()), "split", "score")
 
 
@@ -37,7 +37,7 @@ def retraining_figure(study: Study, key: str, title: str, methods: Sequence[str]
     parts = [_ladder_scores(study, kinds, {"ood": "OOD", "in_domain": "in-domain"}).assign(data="shifted")]
     if study.retrained:
         parts.append(_ladder_scores(study.retrained, kinds, {"ood": "in-domain"}).assign(data="retrained"))
-    table = pd.concat(parts).sort_values("questions", key=lambda column: column.map(kinds.index), kind="stable")
+    table = pd.concat(parts).sort_values("questions", key=lambda own: pd.Series(own.factorize()[0]), kind="stable")
     table = table[table["method"].isin(methods)]
     table = table.assign(panel=table["questions"].astype("str") + ", " + table["data"].astype("str"))
     figure = Figure(

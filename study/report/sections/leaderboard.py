@@ -1,41 +1,63 @@
 """Every method in one ranking, and what the checks say of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from study.audit.checks import Outcome
-from study.audit.claims import Claim
+from study.audit.claims import CONSTANT, Claim, claims_of
 from study.audit.study import Study
-from study.report.document import SEEDS, Block, Cell, Table, mean, seeds
+from study.report.document import SEEDS, Block, Cell, Table, mean, number, seeds
 from study.report.sections.picks import marks, score
 
 _PICKS = {"in_domain": "Honest", "published": "Published", "oracle": "Test-set"}
 
 
 def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
-    honest = study.picked("in_domain").groupby("method")[study.tested()].mean()
-    ranked = list(honest.reindex(study.methods).sort_values(ascending=False, kind="stable").index)
-    in_rank = sorted(claims, key=lambda claim: ranked.index(claim.method))
-    return [_ranking(study, ranked), *([_verdicts(in_rank)] if claims else [])]
+    # Other questions cannot be gamed by swapping yes and no.
+    kind = "other" if "other" in study.answer_types else study.objective
+    honest = study.picked("in_domain").groupby("method")[study.tested(kind)].mean().reindex(study.methods)
+    ranked = list(zip(honest, _method_rows(study), strict=True))
+    if study.split_if_any:
+        ranked.append((study.constant_score(kind), _constant_row(study)))
+    ranked.sort(key=lambda pair: -np.nan_to_num(pair[0]))
+    in_rank = sorted(claims, key=lambda claim: -np.nan_to_num(honest[claim.method]))
+    return [_ranking(study, kind, [row for _, row in ranked]), *([_verdicts(in_rank)] if claims else [])]
 
 
-def _ranking(study: Study, methods: Sequence[str]) -> Table:
-    columns = [("in_domain", "id_test", study.objective)]
-    columns += [(rule, study.test, kind) for rule in _PICKS for kind in study.headline_types]
-    rows: list[list[Cell]] = []
-    for method in methods:
+def _columns(study: Study) -> list[tuple[str, str, str]]:
+    tested = [(rule, study.test, kind) for rule in _PICKS for kind in study.headline_types]
+    return [("in_domain", "id_test", study.objective), *tested]
+
+
+def _method_rows(study: Study) -> Iterator[list[Cell]]:
+    verdicts = {claim.method: claim.verdict.verdict for claim in claims_of(study, "in_domain")}
+    for method in study.methods:
         honest = study.picked("in_domain", method)
         scores = [
             score(study, study.picked(rule, method), split, kind, study.why_no_pick(method, rule))
-            for rule, split, kind in columns
+            for rule, split, kind in _columns(study)
         ]
-        rows.append([method, seeds(len(honest)), *scores, marks(honest)])
+        yield [method, seeds(len(honest)), *scores, verdicts.get(method, ""), marks(honest)]
+
+
+def _constant_row(study: Study) -> list[Cell]:
+    scores = [
+        number(study.constant_score(kind) if split == study.test else None, f"it is chosen on {study.test}")
+        for _, split, kind in _columns(study)
+    ]
+    return [CONSTANT, "", *scores, "", "chosen on the test set"]
+
+
+def _ranking(study: Study, kind: str, rows: Sequence[list[Cell]]) -> Table:
+    heads = [f"{_PICKS[rule]} {split} {kind}" for rule, split, kind in _columns(study)]
     return Table(
         "leaderboard",
         "The leaderboard",
-        f"Ranked by the honest pick (rule in_domain) on {study.tested()}. No method saw a test score, but to "
+        f"Ranked by the honest pick (rule in_domain) on {study.tested(kind)}. No method saw a test score, but to "
         "choose one from this ranking is test-set selection. Published is the rung at the published strength, at its "
-        f"final epoch, and test-set is the rule oracle. {SEEDS}",
-        ["Method", "Seeds", *(f"{_PICKS[rule]} {split} {kind}" for rule, split, kind in columns), "Honest pick is"],
+        f"final epoch, and test-set is the rule oracle. The verdict is on the honest pick's {study.tested()}. {SEEDS}",
+        ["Method", "Seeds", *heads, "Verdict", "Honest pick is"],
         rows,
     )
 

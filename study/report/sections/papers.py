@@ -1,11 +1,11 @@
 """What the two papers' layouts share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
 from study.audit.study import Study
-from study.report.document import Cell, Missing, number
+from study.report.document import Cell, Missing, Note, number
 from study.report.published import published
 from study.report.sections.picks import score
 from trainables.settings import ModelSettings
@@ -32,6 +32,19 @@ def published_row(study: Study, table: str, key: str, lead: Sequence[Cell], styl
     """The paper's row, to go under ours; none unless the data is VQA-CP."""
     values = published()[table].get(key) if study.manifest.data.is_vqa_cp else None
     return [[*lead, *(number(value, "", style) for value in values)]] if values else []
+
+
+def agreement(study: Study, table: str, column: int, picks: Mapping[str, pd.DataFrame]) -> list[Note]:
+    """Whether each entry's test score is within a point of the paper's. `picks` are by their key in its `table`."""
+    theirs = published()[table] if study.manifest.data.is_vqa_cp else {}
+    scores = {key: rows[study.tested("all")].mean() for key, rows in picks.items() if key in theirs and len(rows)}
+    off = {key: ours - theirs[key][column] for key, ours in scores.items()}
+    near, far = (
+        [f"{key} ({own:+z.1f})" for key, own in off.items() if (abs(own) <= 1) == side] for side in (True, False)
+    )
+    line = f"{len(near)} of {len(off)} entries are within a point of the paper's test accuracy, under its rule"
+    line += f": {', '.join(near)}." if near else "."
+    return [Note(line + f" Further off: {', '.join(far)}." * bool(far))] if off else []
 
 
 def retrained_score(study: Study, rows_in: Callable[[Study], pd.DataFrame], split: str, kind: str) -> Cell:

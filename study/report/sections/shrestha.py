@@ -17,6 +17,7 @@ from study.report.sections.papers import (
     AS_PUBLISHED,
     NO_RETRAINING,
     READS_TEST,
+    agreement,
     comparability,
     published_row,
     retrained_score,
@@ -31,6 +32,7 @@ _RULE = "The rule published takes the final epoch, whose weights are kept."
 def blocks(study: Study) -> list[Block]:
     return [
         _table_1(study),
+        *agreement(study, "shrestha_1", 1, {method: _rows(study, method, AS_PUBLISHED) for method in study.methods}),
         _table_2(study),
         _figure_2(study),
         _table_a3(study),

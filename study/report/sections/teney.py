@@ -11,6 +11,7 @@ from study.report.sections.ladders import retraining_figure
 from study.report.sections.papers import (
     AS_PUBLISHED,
     READS_TEST,
+    agreement,
     comparability,
     published_name,
     published_row,
@@ -23,10 +24,12 @@ PAPER = "Teney et al. (2020)"
 
 
 def blocks(study: Study) -> list[Block]:
+    as_published = {key: _rows(study, method, strength, rule) for method, strength, rule, _, key in _entries(study)}
     if study.settings.questions == "other":
-        return [_table_3(study), _figure(study, "4", ["all"])]
+        return [_table_3(study), *agreement(study, "teney_3", 1, as_published), _figure(study, "4", ["all"])]
     return [
         _table_2(study),
+        *agreement(study, "teney_2", 4, as_published),
         _figure(study, "4", ["all"]),
         _figure(study, "5", study.answer_types),
         Note("Their Table 3 trains on other questions alone: run again with --set questions=other and another --out."),

@@ -15,11 +15,12 @@ from study.audit.claims import CHECKS, Claim, claims_of, verdict_on
 from study.audit.picks import OFF
 from study.audit.study import Study
 from study.cli.outcome import show_outcome
-from study.report.building import build_report
-from study.report.document import Document, Section, Table
+from study.report.building import build_report, layout_sections
+from study.report.document import Document, Note, Section, Table
 from study.report.formats.data import to_csv, to_json
 from study.report.formats.latex import escape, to_latex
 from study.report.formats.markdown import to_markdown
+from study.report.published import published
 from study.report.sections.across import comparison_table
 from study.report.sections.gains import gain_table
 from study.store.folder import StudyFolder
@@ -240,12 +241,33 @@ def test_published_figures_stand_beside_ours_only_on_vqa_cp(layout, questions, k
     assert "published_oracle" in [row["Rule"] for row in rows]
 
 
+@pytest.mark.parametrize(("off", "said"), [(0.9, "1 of 1 entries are within"), (-1.1, "0 of 1 entries are within")])
+def test_a_line_says_which_figures_are_within_a_point_of_the_papers(off, said, finished, monkeypatch):
+    study = Study.open(finished)
+    ours = study.picked("published_oracle", "butd")["ood_test_all"].mean()
+    assert "within a point" not in to_markdown(Document("", layout_sections(study, [])))
+    monkeypatch.setattr(type(study.manifest.data), "is_vqa_cp", True)
+    for table in published().values():
+        for key in list(table):
+            monkeypatch.delitem(table, key)
+    monkeypatch.setitem(published()["shrestha_1"], "butd", [0, ours - off, 0, 0])
+    (line,) = [
+        block.text for block in layout_sections(study, [])[0].blocks if isinstance(block, Note) and said in block.text
+    ]
+    assert f"butd ({off:+.1f})" in line
+
+
 def test_the_leaderboard_ranks_the_honest_picks_and_sums_up_the_checks(finished, report, tmp_path):
     copy = altered(finished, tmp_path, lambda manifest: manifest["settings"].update(layout="leaderboard"))
     tables = goodhart("report", copy, "--format", "json").json["tables"]
-    honest = [row["Honest ood_test all"]["value"] for row in tables["leaderboard"]["rows"]]
-    assert honest == sorted(honest, reverse=True) and len(honest) == 6
-    for row in tables["leaderboard"]["rows"]:
+    rows = {row["Method"]: row for row in tables["leaderboard"]["rows"]}
+    honest = [row["Honest ood_test other"]["value"] for row in rows.values()]
+    assert honest == sorted(honest, reverse=True) and len(honest) == 7
+    constants = {row["Questions"]: row["Best constant"]["value"] for row in tables["split_check"]["rows"]}
+    assert rows.pop("the best constant answer")["Honest ood_test other"]["value"] == constants["other"]
+    for verdict in goodhart("report", copy, "--check", "in_domain", "--format", "json").json["verdicts"]:
+        assert rows[verdict["method"]]["Verdict"] == verdict["verdict"]
+    for row in rows.values():
         for rule, name in (("in_domain", "Honest"), ("published", "Published"), ("oracle", "Test-set")):
             picks = [pick for pick in report["picks"] if (pick["method"], pick["rule"]) == (row["Method"], rule)]
             assert row[f"{name} ood_test other"]["points"] == [pick["ood_test_other"] for pick in picks]

@@ -80,6 +80,14 @@ def test_the_gap_is_all_luck_unless_a_candidate_is_better(advantage):
     assert luck == pytest.approx(0, abs=0.05) if advantage else luck > 3
 
 
+@pytest.mark.parametrize(("share_of_reach", "can_win"), [(1, False), (0.05, True)])
+def test_a_candidate_beyond_reach_wins_no_half_even_if_the_two_never_agree(share_of_reach, can_win):
+    images = np.repeat(np.arange(2000), 3)
+    cross_fit = statistics.CrossFit(images, np.ones(len(images), bool))
+    ahead = 100.0 * (images < 2000 * (0.5 + share_of_reach * cross_fit.reach / 200))
+    assert (cross_fit.scores(2, [ahead, 100 - ahead].__getitem__) != ahead).any() == can_win
+
+
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5)), min_size=1, max_size=9))
 def test_spearman_matches_scipy_with_ties(pairs):
     first, second = zip(*pairs, strict=True)
