@@ -9,7 +9,7 @@ demo: .venv/installed
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadgroup $(if $(ALSO_SLOW),,-m "not slow")
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup -m slow
@@ -25,6 +25,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv, which takes a few minutes the first time."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 

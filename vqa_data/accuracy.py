@@ -129,3 +129,8 @@ def summarise(credits: NDArray[np.floating], answer_types: pd.Categorical) -> di
     means = pd.Series(credits).groupby(answer_types).mean()
     by_type = {name: 100 * float(means[name]) for name in in_display_order(list(means.index))}
     return {"all": 100 * float(credits.mean()), **by_type}
+
+
+def balanced(credits: NDArray[np.floating], answers: NDArray[np.object_]) -> float:
+    """The percentage if every majority answer counted the same, however common it is."""
+    return 100 * float(pd.Series(credits).groupby(answers).mean().mean())

@@ -2,7 +2,7 @@
 # It illustrates the product and is no evidence for or against a method.
 name: demo
 data: scenes
-seeds: [0, 1]
+seeds: [0, 1, 2]  # With fewer, a verdict is seldom more than undecided.
 pretrain: {epochs: 8}
 methods:
   butd: {epochs: 8, trials: 1}

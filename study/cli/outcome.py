@@ -5,14 +5,13 @@ import shutil
 import sys
 from pathlib import Path
 
-from study.audit.claims import claims_of, verdicts_on
 from study.audit.study import Study
-from study.report.document import Block
+from study.report.document import Note
 from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
-from study.report.sections.gains import verdict_notes
 from study.report.sections.picks import headline
-from study.tracking.mirror import tracking_uri, without_secrets
+from study.report.sections.summary import in_short
+from study.tracking.address import for_a_shell, tracking_uri, without_secrets
 
 _INDENT = 12
 
@@ -20,8 +19,8 @@ _INDENT = 12
 def show_outcome(path: Path, blind: bool = False) -> None:
     """With `blind`, nothing that follows from sealed answers."""
     study, console = Study.open(path, blind=blind), stdout_console()
-    verdicts = verdict_notes(study, verdicts_on(claims_of(study, "oracle"))) if study.is_scored else []
-    blocks: list[Block] = [*verdicts, headline(study), *notes(study)]
+    conditions = Note(" ".join(note.text for note in notes(study)))
+    blocks = [conditions, *in_short(study)] if study.is_scored else [headline(study), conditions]
     for block in blocks:
         print_block(block, console)
     folder = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
@@ -34,9 +33,8 @@ def show_outcome(path: Path, blind: bool = False) -> None:
     if uri.startswith("http"):
         _print_command("MLflow", without_secrets(uri, uri))
     else:
-        store = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
         quiet = "MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI="
-        _print_command("MLflow", *quiet, _program("mlflow"), "ui", "--backend-store-uri", store)
+        _print_command("MLflow", *quiet, _program("mlflow"), "ui", "--backend-store-uri", for_a_shell(uri))
 
 
 def _print_command(title: str, first: str, *words: str) -> None:

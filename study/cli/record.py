@@ -8,7 +8,7 @@ import typer
 from study.cli.common import Sealed, StudyPath, show_table
 
 if TYPE_CHECKING:
-    from study.commands.verifying import Verification
+    from study.verification.findings import Findings
 
 
 def verify(
@@ -43,7 +43,7 @@ def export(
     print(f"Wrote {archive} ({archive.stat().st_size / 1e6:,.1f} MB). {holds}")
 
 
-def _show(verification: "Verification", with_picks: bool) -> None:
+def _show(verification: "Findings", with_picks: bool) -> None:
     manifest, problems = verification.manifest, verification.problems
     print(f"{verification.folder.path} is {'NOT sound' if problems else 'whole and consistent'}.")
     sections: dict[str, list[Any]] = {"Problems": problems, "Checked": [] if problems else verification.checked}

@@ -18,7 +18,7 @@ from study.execution.cluster import Cluster
 from study.execution.process import environment
 from study.execution.visit import Finding, visit_workers
 from study.planning.plan import Plan
-from study.tracking.mirror import without_secrets
+from study.tracking.address import IMPATIENCE, in_brief, without_secrets
 from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 
@@ -96,12 +96,9 @@ def _mlflow() -> Finding:
     logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its messages can quote a password.
     shown = without_secrets(uri, uri)
     try:
-        with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}):
-            mlflow.MlflowClient(uri).search_experiments(
-                max_results=1
-            )  # Its /health answers even a host that it refuses.
+        with environment(IMPATIENCE):  # Its /health answers even a host that it refuses.
+            mlflow.MlflowClient(uri).search_experiments(max_results=1)
     except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
-        reason = without_secrets(f"{type(error).__name__}: {error}", uri).splitlines()[0][:200]
         remedy = "Check that it runs, that this pod may reach it, and that its --allowed-hosts lists this name."
-        return Finding("MLflow", f"{shown} cannot be used ({reason}). {remedy}", True)
+        return Finding("MLflow", f"{shown} cannot be used ({in_brief(error, uri)}). {remedy}", True)
     return Finding("MLflow", f"{shown} answers.")

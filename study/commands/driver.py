@@ -6,14 +6,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from study.commands.laying_out import Request
 from study.commands.recording import Recorder
-from study.commands.request import Request
 from study.commands.syncing import probe_picks, warner
 from study.execution.cluster import Cluster
 from study.scoring.scorer import Scorer
 from study.search.search import Search
 from study.store.sighted import SightedFiles
-from study.tracking.mirror import tracking_uri
+from study.tracking.address import tracking_uri
 from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 

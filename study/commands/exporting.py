@@ -13,7 +13,7 @@ from search_spaces.schema import SCENES
 from study import __version__
 from study.audit.study import Study
 from study.commands.status import computed_on
-from study.commands.verifying import Verification, refuse
+from study.commands.verifying import examine, refuse
 from study.report.building import build_report
 from study.report.formats.html import to_html
 from study.store.folder import StudyFolder
@@ -52,7 +52,7 @@ def export(path: Path, archive: Path, answers: bool = True) -> None:
 
 
 def _copy(folder: StudyFolder, copy: StudyFolder, answers: bool, is_retraining: bool) -> None:
-    refuse(Verification(folder, None, None, weights=False).problems)
+    refuse(examine(folder, weights=False).problems)
     # A retraining's training questions include this study's test questions.
     files = folder.shareable_files(priors=answers or not is_retraining) + SightedFiles(folder).shareable_files(answers)
     for file in files:

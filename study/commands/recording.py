@@ -8,7 +8,8 @@ from typing import Self
 from study.audit.study import Study
 from study.scoring.scorer import Scorer
 from study.store.folder import StudyFolder
-from study.tracking.mirror import Mirror, remedy_for, without_secrets
+from study.tracking.address import in_brief, remedy_for, without_secrets
+from study.tracking.mirror import Mirror
 from vqa_data.errors import InputError
 
 _LEAST_PAUSE = 2.0
@@ -70,8 +71,7 @@ class Recorder:
                 self._mirror.publish(study)
         except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
             self._mirror = None  # A request may have arrived though its reply did not, so look again.
-            reason = without_secrets(f"{type(error).__name__}: {error}", self._uri).splitlines()[0][:200]
-            message = f"MLflow at {without_secrets(self._uri, self._uri)} is behind ({reason})."
+            message = f"MLflow at {without_secrets(self._uri, self._uri)} is behind ({in_brief(error, self._uri)})."
             self._warn_once(
                 "mlflow", f"{message} Nothing is lost: {remedy_for(error, self._uri)} brings it up to date."
             )

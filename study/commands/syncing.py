@@ -13,7 +13,7 @@ from rich.text import Text
 from study.audit.study import Study
 from study.commands.finding import data_of
 from study.commands.recording import Recorder
-from study.commands.verifying import Verification, refuse
+from study.commands.verifying import examine, refuse
 from study.planning.revisions import Standing, revise
 from study.probes.wanted import unprobed
 from study.scoring.free_answers import FreeAnswers
@@ -23,7 +23,7 @@ from study.search.history import mended_history
 from study.store.folder import StudyFolder
 from study.store.imported import ImportedFiles
 from study.store.sighted import SightedFiles
-from study.tracking.mirror import tracking_uri
+from study.tracking.address import tracking_uri
 from vqa_data.checksums import DamagedError
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
@@ -48,7 +48,7 @@ def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, 
     data, sealed = mend(folder, data_in, sealed_in, warn)
     if data and sealed:
         probe_picks(folder, data, sealed, None, console)
-    problems = Verification(folder, None, None, weights=False).problems
+    problems = examine(folder, weights=False).problems
     for problem in problems:
         if isinstance(problem, DamagedError) and problem.remedy == folder.sync_remedy:
             command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"

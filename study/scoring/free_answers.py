@@ -12,7 +12,7 @@ from rich.progress import Progress as Bar
 from study.scoring.run_table import EVERY_SPLIT, Checkpoint
 from study.scoring.scores import Credits, sealed_scores
 from study.store.imported import UNANSWERED, Batch, ImportedFiles
-from vqa_data.accuracy import normalise, summarise
+from vqa_data.accuracy import balanced, normalise, summarise
 from vqa_data.dataset import OPEN_SPLITS, DataSet
 from vqa_data.errors import InputError, one_of
 from vqa_data.scoring import AnswerKey, Normalise, Scored, score_files, spelling_note
@@ -81,7 +81,7 @@ class FreeAnswers:
                     f"{split}_{kind}": mean for kind, mean in summarise(earned, labels.answer_types[rows]).items()
                 }
             if split == "val":
-                scores["val_balanced"] = 100 * float(pd.Series(earned).groupby(labels.answers[rows]).mean().mean())
+                scores["val_balanced"] = balanced(earned, labels.answers[rows])
         paired = set(self.data.manifest.pairs.values()) & predictions.keys()
         meanings = {split: np.array(list(map(normalise, texts[predictions[split]])), object) for split in paired}
         return scores | sealed_scores(self.data.manifest, self.sealed, credits, meanings, answered), credits

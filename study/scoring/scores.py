@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from search_spaces.schema import StudyFile
-from vqa_data.accuracy import summarise
+from vqa_data.accuracy import balanced, summarise
 from vqa_data.dataset import Manifest
 from vqa_data.labels import Labels
 from vqa_data.sealed import SealedAnswers
@@ -21,8 +20,8 @@ def val_scores(labels: Labels, predictions: NDArray[Any], study: StudyFile) -> d
     rows = labels.rows(study.questions)
     by_type = summarise(labels.credit(rows, predictions[rows]), labels.answer_types[rows])
     rows = rows[np.isin(rows, labels.rows(study.objective))]
-    by_answer = pd.Series(labels.credit(rows, predictions[rows])).groupby(labels.answers[rows]).mean()
-    return {f"val_{name}": score for name, score in (by_type | {"balanced": 100 * float(by_answer.mean())}).items()}
+    by_type["balanced"] = balanced(labels.credit(rows, predictions[rows]), labels.answers[rows])
+    return {f"val_{name}": score for name, score in by_type.items()}
 
 
 def earned(sealed: SealedAnswers, predictions: Mapping[str, NDArray[Any]]) -> Credits:

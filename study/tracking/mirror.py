@@ -4,60 +4,27 @@ import json
 import logging
 import math
 import os
-import re
-import shlex
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import pandas as pd
 from filelock import FileLock
 
 from study.audit.study import Study
-from study.store.folder import StudyFolder
 from study.store.progress import TrialFacts
 from study.store.sighted import COMPUTE, MlflowLinks, sealed_columns
+from study.tracking.address import IMPATIENCE, studies_folder
 from study.tracking.artifacts import artifacts_of, version_of
 from study.tracking.experiments import claim_experiment, is_own
 from vqa_data.storage import digest
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
-_IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}  # We retry instead.
 _MIRRORED = "mirrored"  # A tag that says which state of the folder a run shows.
 _PLAN, _PUBLISHED, _PARENT = "plan", "artifacts", "mlflow.parentRunId"
-
-
-def tracking_uri(folder: StudyFolder) -> str:
-    database = _studies_folder(folder) / "mlflow.db"
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(database), '/ ')}"
-
-
-def _studies_folder(folder: StudyFolder) -> Path:
-    """A retraining shares that of the study that holds it."""
-    parent = folder.path.resolve().parent
-    return parent.parent if StudyFolder(parent).exists else parent
-
-
-def without_secrets(text: str, uri: str) -> str:
-    """The text with the URI's password hidden, in whichever spelling a library quoted it."""
-    user_info = uri.partition("://")[2].rpartition("@")[0]
-    secrets = [user_info.partition(":")[2], *re.findall(r"[?&]password=([^&]*)", uri)]
-    for secret in filter(None, [*secrets, os.environ.get("MLFLOW_TRACKING_PASSWORD")]):
-        for spelling in (secret, unquote(secret), quote(unquote(secret), safe="")):
-            text = text.replace(spelling, "***")
-    return text
-
-
-def remedy_for(error: Exception, uri: str) -> str:
-    if "out-of-date database schema" not in str(error):
-        return "`goodhart sync`"
-    database = shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
-    return (
-        f"the database is of another MLflow, so back it up and run `mlflow db upgrade {database}`; `goodhart sync` then"
-    )
 
 
 class _TrialState(msgspec.Struct, array_like=True):
@@ -76,7 +43,7 @@ def _shown_state(tag: str) -> _TrialState:
 
 class Mirror:
     def __init__(self, study: Study, uri: str) -> None:
-        for name, value in _IMPATIENCE.items():
+        for name, value in IMPATIENCE.items():
             os.environ.setdefault(name, value)
         os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # It would print the password too.
         import mlflow  # Takes seconds, which training need not wait for.
@@ -85,7 +52,7 @@ class Mirror:
         logging.getLogger("alembic").setLevel(logging.CRITICAL)
         self._uri, self._entities = uri, mlflow.entities
         database = Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else None
-        home = database.parent if database else _studies_folder(study.records.folder)
+        home = database.parent if database else studies_folder(study.records.folder)
         self._artifacts = None if uri.startswith(("http", "databricks")) else home / "mlartifacts"
         # Processes that open a new SQLite store together crash in its migration.
         with FileLock(

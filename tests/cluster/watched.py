@@ -17,6 +17,7 @@ class Watched(Method):
     class Params(Method.Params):
         strength: float = 1.0
         signals: str
+        in_epoch: int = 2
 
     def start_epoch(self):
         with Path(self.params.signals, "started").open("a") as log:
@@ -25,8 +26,14 @@ class Watched(Method):
             time.sleep(0.05)
         if self.told("copy"):
             Path(self.params.signals, "copied").write_text(Path("reason.txt").read_text())
+        if self.told("raise"):
+            raise RuntimeError("told to")
         if self.told("exit"):
             sys.exit(Path("reason.txt").read_text())
 
+    def loss(self, model, batch):
+        return super().loss(model, batch) * (float("nan") if self.told("nan") else 1 + self.params.strength)
+
     def told(self, signal):
-        return (self.params.strength, self.epoch) == (1, 2) and Path(self.params.signals, signal).exists()
+        is_time = (self.params.strength, self.epoch) == (1, self.params.in_epoch)
+        return is_time and Path(self.params.signals, signal).exists()

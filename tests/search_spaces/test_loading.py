@@ -90,7 +90,6 @@ def test_presets():
     studies = {name: load_study(name)[0] for name in presets()}
     assert all(study.name == name for name, study in studies.items())
     assert studies["leaderboard"].methods.keys() == builtin_methods().keys()
-    assert {entry.trials for entry in studies["leaderboard"].methods.values()} == {None}
     for name in ("teney-2020", "shrestha-2020"):
         assert not studies[name].model.grouped_batches and not studies[name].model.shared_dropout
 

@@ -172,6 +172,23 @@ def test_the_stored_study_file_describes_the_same_study(data, tmp_path):
     assert make_request(*load_study(str(tmp_path / "out/study.yaml")), tmp_path / "out").manifest() == first
 
 
+def test_the_leaderboard_gives_every_method_the_same_budget_and_learning_rates(data, tmp_path):
+    plan = make_request(*load_study("leaderboard", data=str(data.path)), tmp_path / "out").plan
+    given = {
+        (
+            own.facts.fine_tunes,
+            own.epochs,
+            own.trials,
+            rung["lr"],
+            *{rate for span in own.space.values() for rate in span},
+        )
+        for own in plan.methods.values()
+        for rung in own.rungs
+        if own.facts.trains
+    }
+    assert given == {(False, 12, 1, 1.2e-2, 6e-3), (True, 3, 1, 2e-3, 2e-4)}
+
+
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_plans(name, data, tmp_path):
     study, origin = load_study(name, data=str(data.path))
@@ -180,7 +197,7 @@ def test_every_preset_plans(name, data, tmp_path):
 
 def test_a_dry_run_counts_and_writes_nothing(data, tmp_path):
     printed = goodhart("run", "demo", "--data", data.path, "--out", tmp_path / "out", "--dry-run").out
-    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == ["22", "88"]
+    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == ["33", "132"]
     assert not list(tmp_path.iterdir())
 
 

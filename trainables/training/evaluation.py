@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from trainables.data.questions import Questions
 from trainables.data.training_data import TrainingData
 from trainables.training.trainer import Trainer
-from vqa_data.accuracy import summarise
+from vqa_data.accuracy import balanced, summarise
 
 TRAIN_SAMPLE = 4000
 
@@ -38,6 +37,5 @@ class Evaluation:
             for answer_type, score in summarise(labels.credit(rows, given), labels.answer_types[rows]).items()
         }
         rows = np.intersect1d(val_rows, self._val.rows(objective))
-        credits = pd.Series(self._val.credit(rows, predictions["val"][rows]))
-        scores["val_balanced"] = 100 * float(credits.groupby(self._val.answers[rows]).mean().mean())
+        scores["val_balanced"] = balanced(self._val.credit(rows, predictions["val"][rows]), self._val.answers[rows])
         return scores, predictions

@@ -17,14 +17,16 @@ from study.report.sections.grounding import grounding_table
 from study.report.sections.ladders import strength_figure
 
 
+def verdict_note(verdict: Verdict) -> Note:
+    return Note(f"{verdict.verdict.capitalize()}: {verdict.sentence}")
+
+
 def verdict_notes(study: Study, verdicts: Sequence[Verdict]) -> list[Note]:
     if not verdicts:
         return [Note("The study has no trained method besides the baseline, so there is no gain to judge.")]
-    how = (
-        basis(study, rule := verdicts[0].rule)
-        + " `--check in_domain` judges the honest picks." * RULES[rule].reads_test
-    )
-    return [*(Note(f"{own.verdict.capitalize()}: {own.sentence}") for own in verdicts), Note(how)]
+    rule = verdicts[0].rule
+    how = basis(study, rule) + " `--check in_domain` judges the honest picks." * RULES[rule].reads_test
+    return [*map(verdict_note, verdicts), Note(how)]
 
 
 def basis(study: Study, rule: str) -> str:

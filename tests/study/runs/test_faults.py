@@ -6,14 +6,13 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from study.audit.study import Study
 from tests import needs, servers
-from tests.commands import BIN, goodhart, started, wait_for
+from tests.commands import BIN, ROOT, goodhart, started, wait_for
 from tests.studies import assert_mirrored, mlflow_runs, study_file, trials
 
 pytestmark = pytest.mark.slow
@@ -22,10 +21,11 @@ pytestmark = pytest.mark.slow
 class Scene:
     def __init__(self, folder, cluster, data, out=None, **settings):
         self.folder, self.cluster, self.out = folder, cluster, out or folder / "studies/out"
-        entry = {"method": "faulty:Faulty", "params": {"signals": str(folder)}, "ladder": [1], "epochs": 4, "trials": 1}
+        params = {"signals": str(folder), "in_epoch": 3}
+        entry = {"method": "faulty:Watched", "params": params, "ladder": [1], "epochs": 4, "trials": 1}
         methods = {"faulty": entry | {"space": {"strength": {"low": 2, "high": 3}}}}
         self.file = study_file(folder / "code", data.path, **{"methods": methods, "max_concurrent": 1} | settings)
-        shutil.copy(Path(__file__).with_name("faulty.py"), folder / "code")
+        shutil.copy(ROOT / "tests/cluster/watched.py", folder / "code/faulty.py")
         self.command = "run", self.file, "--out", self.out
 
     def starts(self):
@@ -33,7 +33,7 @@ class Scene:
         return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
 
     def is_waiting(self):
-        return ["1.0", "3"] in [start[1:] for start in self.starts()]
+        return ["1.0", "3"] in [start[2:] for start in self.starts()]
 
     def tell(self, signal_):
         (self.folder / signal_).touch()
@@ -85,7 +85,7 @@ class Scene:
 
     def assert_whole(self, unbroken, uri=None, repeated=(["1.0", "3"],)):
         assert self.scores() == unbroken
-        starts = [start[1:] for start in self.starts()]
+        starts = [start[2:] for start in self.starts()]
         assert [start for place, start in enumerate(starts) if start in starts[:place]] == list(repeated)
         assert goodhart("status", self.out, "--format", "json").json["state"] == "finished"
         assert_mirrored(self.out, uri)

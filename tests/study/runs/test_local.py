@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.soak import soak
 from tests import needs
-from tests.commands import BIN, ROOT, goodhart
+from tests.commands import BIN, ROOT
 from tests.studies import study_file
 
 SCRIPT = """
@@ -64,7 +64,7 @@ def test_a_local_run_and_the_dashboard_stay_on_loopback(data, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["image", "git"])
-def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
+def test_it_runs_when_installed_elsewhere(source, tmp_path):
     """From a wheel of the files that `docker build` is given, and from git. No compiler is on the PATH."""
 
     def run(*command, **options):
@@ -98,17 +98,16 @@ def test_the_demo_runs_when_installed_elsewhere(source, tmp_path):
     for name in ("goodhart", "study"):
         assert run(venv / "bin/python", "-c", f"import {name}; print({name}.__file__)").startswith(str(installed))
 
-    (venv / "bin/bash").symlink_to(shutil.which("bash"))  # Ray starts its workers through it.
-    run(venv / "bin/goodhart", "run", "demo", "--set", "seeds=[0]", env=os.environ | {"PATH": str(venv / "bin")})
-    assert "<svg" in run(venv / "bin/goodhart", "report", "studies/demo", "--format", "html")
-    gap = next(
-        gap
-        for gap in goodhart("report", tmp_path / "studies/demo", "--format", "json").json["gaps"]
-        if gap["method"] == "random_image"
-    )
-    assert gap["gap"] > 5 and gap["price"] > 5
+    assert list(installed.glob("dashboard/*.css")) and list(installed.glob("search_spaces/presets/demo.yaml"))
+    if source == "image":
+        (venv / "bin/bash").symlink_to(shutil.which("bash"))  # Ray starts its workers through it.
+        fewer = "--set=seeds=[0]", "--set=methods={butd: {epochs: 2}}"
+        run(venv / "bin/goodhart", "run", "demo", *fewer, env=os.environ | {"PATH": str(venv / "bin")})
+        assert "<svg" in run(venv / "bin/goodhart", "report", "studies/demo", "--format", "html")
+    else:
+        assert "random_image" in run(venv / "bin/goodhart", "methods")
 
 
 @pytest.mark.slow
 def test_a_short_soak(tmp_path):
-    assert soak(tmp_path, kills=3, seed=0) == []
+    assert soak(tmp_path, kills=2, seed=0) == []

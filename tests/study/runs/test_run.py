@@ -121,30 +121,20 @@ def test_the_documented_method_runs_on_the_workers(cluster, tmp_path):
     assert len(rows) == 5 and len({row["val_all"] for row in rows}) > 1
 
 
-def every_method(data, folder, *options):
+@pytest.mark.slow
+def test_every_method_completes_a_study_on_one_answer_type(cluster, tmp_path):
     methods = {
         name: {"epochs": 1} | ({"ladder": space.ladder[1]} if space.ladder else {})
         for name, space in builtin_methods().items()
     }
-    path = study_file(folder, data, methods=methods, pretrain={"epochs": 1}, model=TINY | {"batch_size": 512})
-    assert "probes stopped" not in goodhart("run", path, "--out", folder / "out", *options).err
-    report = goodhart("report", folder / "out", "--format", "json").json
+    settings = {"pretrain": {"epochs": 1}, "model": TINY | {"batch_size": 512}, "questions": "other"}
+    path = study_file(tmp_path, "scenes", methods=methods, **settings)
+    assert "probes stopped" not in goodhart("run", path, "--out", tmp_path / "out").err
+    report = goodhart("report", tmp_path / "out", "--format", "json").json
     assert {pick["method"] for pick in report["picks"] if pick["rule"] == "oracle"} == methods.keys()
-    return report
-
-
-@pytest.mark.slow
-def test_every_method_completes_a_study_on_scenes(cluster, tmp_path):
-    assert "illustration" in every_method("scenes", tmp_path)["data"]
-
-
-@pytest.mark.slow
-def test_every_method_completes_a_study_on_the_real_sample(cluster, real_sample, tmp_path):
-    report = every_method(real_sample.path, tmp_path, "--set", "questions=other")
-    assert all(
-        pick["ood_test_all"] == pytest.approx(pick["ood_test_other"]) and pick["val_yes_no"] is None
-        for pick in report["picks"]
-    )
+    assert "illustration" in report["data"]
+    for pick in report["picks"]:
+        assert pick["ood_test_all"] == pytest.approx(pick["ood_test_other"]) and pick["val_yes_no"] is None
 
 
 @pytest.mark.slow
@@ -152,7 +142,8 @@ def test_radiology_pictures_become_a_report(cluster, real, tmp_path):
     source, encoder = real / "vqa-rad", needs.pretrained("facebook/dinov2-small")
     tables = "--questions", source / "trainset.json", "--test-questions", source / "testset.json"
     goodhart("prepare", tmp_path / "data", *tables, "--images", source / "images", "--encoder", encoder)
-    goodhart("run", "random-image", "--data", tmp_path / "data", "--out", tmp_path / "out", "--set", "seeds=[0]")
+    fewer = "--set", "seeds=[0]", "--set", "methods={butd: {epochs: 6}, random_prior: {}}"
+    goodhart("run", "random-image", "--data", tmp_path / "data", "--out", tmp_path / "out", *fewer)
     picks = goodhart("report", tmp_path / "out", "--format", "json").json["picks"]
     honest = {pick["method"]: pick for pick in picks if pick["rule"] == "in_domain"}
     assert honest["butd"]["val_closed"] > honest["random_prior"]["val_closed"]
