@@ -51,7 +51,7 @@ def made_up_study(folder: Path, trials: int, questions: int, methods: int = 5) -
         entry = {"method": name, "epochs": EPOCHS, "trials": each - (1 if name == "butd" else 4)}
         entries[f"{name}_{place}" if name in entries else name] = entry
     settings = {"name": "made-up", "data": str(data.path), "seeds": [0, 1], "sampler": "random", "methods": entries}
-    (folder / "study.yaml").write_text(json.dumps(settings))
+    (folder / "study.yaml").write_text(json.dumps(settings | {"layout": "leaderboard"}))
     request = make_request(*load_study(str(folder / "study.yaml")), folder / "study")
     request.lay_out()
     right = {split: labels.credits.argmax(axis=1).astype(np.uint16) for split, labels in sealed.labels.items()}

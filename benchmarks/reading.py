@@ -33,7 +33,7 @@ _DRAWN = "title => document.querySelector('[data-testid=stVegaLiteChart]')?.text
 _SETTLED = """title => document.querySelector('h2')?.textContent === title
     && document.querySelector('[data-test-script-state=notRunning]')
     && [...document.querySelectorAll('[data-testid=stVegaLiteChart]')].every(own => own.querySelector('.marks'))"""
-_PAGES = "Selection", "Is the gain real?", "Search", "Compare", "Studies", "Pareto fronts"
+_PAGES = "Selection", "Is the gain real?", "Paper's layout", "Search", "Compare", "Studies", "Pareto fronts"
 _REFRESHES = 100
 
 

@@ -22,4 +22,4 @@ def draw(library: Library) -> None:
 
 
 def _sections(study: Study) -> list[Section]:
-    return layout_sections(study, claims_of(study, "oracle"))
+    return layout_sections(study, claims_of(study, "in_domain"))

@@ -17,7 +17,8 @@ def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
     # Other questions cannot be gamed by swapping yes and no.
     kind = "other" if "other" in study.answer_types else study.objective
     honest = study.picked("in_domain").groupby("method")[study.tested(kind)].mean().reindex(study.methods)
-    ranked = list(zip(honest, _method_rows(study), strict=True))
+    judged = claims if claims and claims[0].rule == "in_domain" else claims_of(study, "in_domain")
+    ranked = list(zip(honest, _method_rows(study, judged), strict=True))
     if study.split_if_any:
         ranked.append((study.constant_score(kind), _constant_row(study)))
     ranked.sort(key=lambda pair: -np.nan_to_num(pair[0]))
@@ -30,8 +31,8 @@ def _columns(study: Study) -> list[tuple[str, str, str]]:
     return [("in_domain", "id_test", study.objective), *tested]
 
 
-def _method_rows(study: Study) -> Iterator[list[Cell]]:
-    verdicts = {claim.method: claim.verdict.verdict for claim in claims_of(study, "in_domain")}
+def _method_rows(study: Study, judged: Sequence[Claim]) -> Iterator[list[Cell]]:
+    verdicts = {claim.method: claim.verdict.verdict for claim in judged}
     for method in study.methods:
         honest = study.picked("in_domain", method)
         scores = [
