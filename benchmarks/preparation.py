@@ -13,8 +13,9 @@ import numpy as np
 
 from benchmarks.measuring import goodhart
 from benchmarks.synthetic import ANSWERS, FEATURES, REGIONS, wordings
+from vqa_data.answer_key import AnswerKey
 from vqa_data.dataset import DataSet
-from vqa_data.scoring import AnswerKey, score_files
+from vqa_data.scoring import score_files
 from vqa_data.sealed import SealedAnswers
 
 QUESTIONS, IMAGES, ROWS = 660_000, 120_000, 500

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, indent
 from typing import Any
 
 import pandas as pd
@@ -24,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FIGURES: dict[str, Callable[[], object]] = {}
 TENEY, SHRESTHA, HEADLINE = "teney-2020-small", "shrestha-2020-small", "random_image"
 _MARKED = re.compile(r"(<!--=(\w+)-->).*?(?=<!--=-->)", re.DOTALL)
+_SHARE_WITH_CUES = 0.09  # Of VQA-CP, by Shrestha et al., for HINT.
 _VQA_CP_TRAIN = 422_183  # Less the two hold-outs.
 
 
@@ -114,25 +115,15 @@ def resemblance() -> str:
 @figure
 def verdict() -> str:
     found = audit(TENEY)["verdicts"]["oracle"][HEADLINE]
-    return (
-        "\n\n"
-        + fill(
-            f"{found['verdict'].capitalize()}: {found['sentence']}", 120, initial_indent="> ", subsequent_indent="> "
-        )
-        + "\n\n"
-    )
+    quoted = indent(fill(f"{found['verdict'].capitalize()}: {found['sentence']}", 118), "> ")
+    return f"\n\n{quoted}\n\n"
 
 
 @figure
 def teney() -> str:
-    columns, retrained = (
-        ["id_test_all", *(f"ood_test_{kind}" for kind in audit(TENEY)["constant"])],
-        _teney_rows(f"{TENEY}-retrained"),
-    )
-    rows = [
-        [name, *means(own, *columns), *means(retrained[name], "ood_test_all")]
-        for name, own in _teney_rows(TENEY).items()
-    ]
+    columns = ["id_test_all", *(f"ood_test_{kind}" for kind in audit(TENEY)["constant"])]
+    shifted, retrained = _teney_rows(TENEY), _teney_rows(f"{TENEY}-retrained")
+    rows = [[name, *means(own, *columns), *means(retrained[name], "ood_test_all")] for name, own in shifted.items()]
     rows.append(["The best constant answer", "", *(number(own, "") for own in audit(TENEY)["constant"].values()), ""])
     return table("Method | In-domain | OOD | OOD yes/no | OOD number | OOD other | Retrained, in-domain", rows)
 
@@ -229,15 +220,12 @@ def costs() -> str:
         for label, entry in study.methods.items():
             method, params = entry.method or label, entry.params
             trials += len(entry.ladder or [None])
-            cued = 1 if params.get("train_on") == "all" else 0.09
+            cued = 1 if params.get("train_on") == "all" else _SHARE_WITH_CUES
             share = {"hint": cued, "scr": cued, "zero_out": params.get("fraction", 0.01)}.get(method, 1)
             passes += len(entry.ladder or []) * (entry.epochs or space_of(method).epochs or 0) * share
         seeds = len(study.seeds)
-        counts = (
-            seeds * trials,
-            round(seeds * passes),
-            round(seeds * passes * _VQA_CP_TRAIN / study.model.batch_size, -3),
-        )
+        steps = seeds * passes * _VQA_CP_TRAIN / study.model.batch_size
+        counts = seeds * trials, seeds * passes, round(steps, -3)
         rows.append([f"`{name}`", *(number(count, "", ",.0f") for count in counts)])
     return table("Preset | Trials | Passes over `train` | Optimiser steps", rows)
 

@@ -31,6 +31,13 @@ class DamagedRows:
         self.skipped.append(f"{place}: {problem}")
 
 
+def report_row(damage: DamagedRows | None, place: str, problem: object) -> None:
+    """Without `damage`, the command has no way to skip a row."""
+    if damage is None:
+        raise InputError(f"{place}: {problem}. Mend it there.")
+    damage.report(place, problem)
+
+
 def some_of(items: Collection[object], limit: int = 5) -> str:
     shown = ", ".join(str(item) for item, _ in zip(items, range(limit), strict=False))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"

@@ -6,10 +6,11 @@ from typing import Literal
 
 from study.commands.arguments import Paths, as_paths
 from vqa_data.accuracy import USUAL_TYPES
+from vqa_data.answer_key import AnswerKey
 from vqa_data.errors import some_of, warn
 from vqa_data.readers.names import ANNOTATIONS, PREDICTIONS
 from vqa_data.readers.records import check_roles
-from vqa_data.scoring import AnswerKey, Normalise, Scored, score_files, spelling_note
+from vqa_data.scoring import Normalise, Scored, score_files, spelling_note
 
 
 def score(

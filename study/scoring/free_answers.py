@@ -13,9 +13,10 @@ from study.scoring.run_table import EVERY_SPLIT, Checkpoint
 from study.scoring.scores import Credits, sealed_scores
 from study.store.imported import UNANSWERED, Batch, ImportedFiles
 from vqa_data.accuracy import balanced, normalise, summarise
+from vqa_data.answer_key import AnswerKey
 from vqa_data.dataset import OPEN_SPLITS, DataSet
 from vqa_data.errors import InputError, one_of
-from vqa_data.scoring import AnswerKey, Normalise, Scored, score_files, spelling_note
+from vqa_data.scoring import Normalise, Scored, score_files, spelling_note
 from vqa_data.sealed import SealedAnswers
 
 Predictions = dict[str, NDArray[Any]]

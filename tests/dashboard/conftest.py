@@ -9,7 +9,7 @@ import pytest
 
 import goodhart as api
 from study.store.folder import StudyFolder
-from tests.commands import goodhart
+from tests.commands import ROOT, goodhart
 
 
 def scores(methods, seeds=(0, 1)):
@@ -49,6 +49,8 @@ def studies(finished, tmp_path_factory):
     (root / "unstarted/progress.json").unlink()
     api.import_runs(root / "scores", runs=scores(24), quiet=True)
     import_predictions(finished, root / "predictions", tmp_path_factory.mktemp("answers"))
+    shutil.unpack_archive(ROOT / "tests/released/format-2.zip", released := tmp_path_factory.mktemp("released"))
+    shutil.copytree(released / "studies/frozen", root / "sliced", ignore=shutil.ignore_patterns("retrained"))
     running = StudyFolder(root / "running")
     progress = running.progress()
     progress.trials[0].state, progress.trials[0].error = "failed", "the loss is not finite"

@@ -265,6 +265,7 @@ def test_the_other_pages_show_the_reports_figures_on_any_test_set(page, report):
     choose(page, "Study", "a-finished/retrained")
     page.wait_for_url("**/*retrained")
     expect(turn_to(page, "Pareto fronts")).to_contain_text("a random split")
+    expect(visit(page, "?study=sliced&test=counting").locator("svg.marks").first).to_contain_text("(counting, all)")
 
 
 def test_a_running_study_says_so_on_every_page_and_refreshes(page, studies):

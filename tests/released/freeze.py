@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 SOURCES = "--questions inputs/questions.json --annotations inputs/annotations.json --cues attention=inputs/cues.json"
 SETUP = [
     f"prepare data {SOURCES} --objects inputs/instances.json --word-vectors inputs/glove.txt --shift 0.8 "
-    "--extra-test further=inputs/further.csv",
+    "--extra-test further=inputs/further.csv --slice counting=inputs/counting.json",
     f"prepare unshifted {SOURCES} --features data --shift 0",
     "run study.yaml --out studies/frozen",
 ]
@@ -49,6 +49,8 @@ def freeze(folder):
 
     (samples.write_inputs(folder / "inputs", 160) / "features.tsv").unlink()
     (folder / "inputs/further.csv").write_text("question,answer,image\nIs there a dog?,yes,3\nHow many cats?,2,4\n")
+    asked = json.loads((folder / "inputs/questions.json").read_text())["questions"]
+    samples.write_json(folder / "inputs/counting.json", [q["question_id"] for q in asked if "many" in q["question"]])
     for name in ("study.yaml", "every_hook.py"):
         shutil.copy(HERE / name, folder)
     for command in SETUP:

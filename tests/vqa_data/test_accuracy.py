@@ -8,7 +8,8 @@ from tests.commands import goodhart
 from tests.samples import write_json
 from vqa_data import text
 from vqa_data.accuracy import Candidates, accuracy, credits_of, normalise
-from vqa_data.scoring import AnswerKey, score_files
+from vqa_data.answer_key import AnswerKey
+from vqa_data.scoring import score_files
 
 
 @pytest.mark.parametrize(

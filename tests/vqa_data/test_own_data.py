@@ -11,10 +11,10 @@ import pytest
 from study.commands.preparing import prepare
 from tests.commands import goodhart
 from tests.samples import write_json
+from vqa_data.answer_key import AnswerKey
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError, InputWarning
 from vqa_data.readers.questions import QuestionReader
-from vqa_data.scoring import AnswerKey
 from vqa_data.sealed import SealedAnswers
 
 pytestmark = pytest.mark.filterwarnings("ignore::vqa_data.errors.InputWarning")

@@ -117,9 +117,8 @@ def _in_use(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
         names |= {node.id for each in more for node in ast.walk(each) if isinstance(node, ast.Name)}
     in_order = [each for each in statements if each in kept]
     imports = [each for each in in_order if isinstance(each, ast.Import | ast.ImportFrom)]
-    return sorted(imports, key=ast.unparse) + [
-        each for each in in_order if each not in imports
-    ]  # Formatters sort them.
+    rest = [each for each in in_order if each not in imports]
+    return sorted(imports, key=ast.unparse) + rest  # Formatters sort imports.
 
 
 def _one_by_one(statement: ast.stmt) -> list[ast.stmt]:

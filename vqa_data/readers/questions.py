@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vqa_data.accuracy import in_sorted_parts
-from vqa_data.errors import DamagedRows, InputError, some_of, warn
+from vqa_data.errors import DamagedRows, InputError, report_row, some_of, warn
 from vqa_data.question import Question, check_question, image_key, make_question
 from vqa_data.readers.cells import answer_text, read_answers, read_scores
 from vqa_data.readers.names import ANNOTATIONS, ANSWERED_QUESTIONS, QUESTIONS
@@ -38,7 +38,7 @@ class QuestionReader:
                 try:
                     questions.append(check_question(question))
                 except ValueError as error:
-                    self._report(records.place(row), error)
+                    report_row(self.damage, records.place(row), error)
         _check_once([question.id for question in questions], files)
         return questions
 
@@ -71,11 +71,6 @@ class QuestionReader:
             raise InputError(f"{repeated[0]} is given twice. Give each file once.")
         return (read_records(path, kind, self.columns, self.damage) for path in files)
 
-    def _report(self, place: str, problem: object) -> None:
-        if self.damage is None:
-            raise InputError(f"{place}: {problem}. Mend it there.")
-        self.damage.report(place, problem)
-
     def _labelled(self, records: Records, verbatim: bool) -> Iterator[tuple[int, Question]]:
         if "id" not in self.columns and _ids_are_not_of_questions(records):
             del records.columns["id"]
@@ -94,7 +89,7 @@ class QuestionReader:
                     answer_type=cell_text(kind),
                 )
             except ValueError as error:
-                self._report(records.place(row), error)
+                report_row(self.damage, records.place(row), error)
             else:
                 yield row, question
 
@@ -125,7 +120,7 @@ class QuestionReader:
                     else:
                         unanswered.append(key)
                 except ValueError as error:
-                    self._report(f"{records.place(row)}, question {str(key)[:40]}", error)
+                    report_row(self.damage, f"{records.place(row)}, question {str(key)[:40]}", error)
         _check_once(keys, files)
         if unanswered and not (self.damage and self.damage.skip):
             raise InputError(
@@ -133,7 +128,7 @@ class QuestionReader:
                 f"{some_of(unanswered)}. Pass the annotation file that belongs to it."
             )
         for key in unanswered:
-            self._report(f"question {key}", "it has no annotation")
+            report_row(self.damage, f"question {key}", "it has no annotation")
         if unasked := len(annotations):
             warn(f"{unasked:,} annotations in {some_of(annotation_files)} are of no question in {some_of(files)}.")
         return questions

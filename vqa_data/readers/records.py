@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from vqa_data.errors import DamagedRows, InputError, some_of, suggestion, warn
+from vqa_data.errors import DamagedRows, InputError, report_row, some_of, suggestion, warn
 from vqa_data.readers import layouts
 
 WRAPPER = "records"  # Not a column: `--column records=KEY` says which list of a JSON object to read.
@@ -108,10 +108,7 @@ class _Collector:
             self._flush()
 
     def damaged(self, number: int, problem: object) -> None:
-        place = f"{self._path}, {self.unit} {number}"
-        if self._damage is None:
-            raise InputError(f"{place}: {problem}. Mend it there.")
-        self._damage.report(place, problem)
+        report_row(self._damage, f"{self._path}, {self.unit} {number}", problem)
 
     def knows(self, header: str) -> bool:
         return plain(header) in self._known

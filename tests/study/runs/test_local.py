@@ -28,6 +28,7 @@ def as_a_user(home):
     return {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(home)}
 
 
+@pytest.mark.slow
 def test_a_local_run_and_the_dashboard_stay_on_loopback(data, tmp_path):
     needs.root("make a network namespace")
     needs.program("ip")

@@ -109,6 +109,7 @@ def test_borrowing_a_pretraining_then_extending(finished, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_documented_method_runs_on_the_workers(cluster, tmp_path):
     page = (ROOT / "docs/your-own-method.md").read_text()
     code, settings = (re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml"))

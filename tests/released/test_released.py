@@ -1,4 +1,4 @@
-"""What the first release stored and offered still works. Only the command line and public names are used."""
+"""What each release stored and offered still works. Only the command line and public names are used."""
 
 import csv
 import io
@@ -12,9 +12,9 @@ import pytest
 
 from tests.commands import goodhart
 
-ARCHIVE = zipfile.ZipFile(Path(__file__).with_name("format-1.zip"))
+ARCHIVES = sorted(Path(__file__).parent.glob("format-*.zip"))
 STUDY = "studies/frozen"
-CORRECTED = {  # Tables whose released figures were wrong, and why. Their keys still stand.
+CORRECTED = {  # Tables whose figures were wrong in format 1, and why. Their keys still stand.
     "gains": "a test-set pick was held fixed, and compared with the baseline's honest pick",
     "gap_parts": "intervals and p held the cross-fitted picks fixed and ignored seeds, and a gap of 0 had parts",
     "three_issues": "the price compared a rung's final epoch with the baseline's best",
@@ -23,7 +23,7 @@ CORRECTED = {  # Tables whose released figures were wrong, and why. Their keys s
 
 
 def printed(name):
-    text = ARCHIVE.read(f"printed/{name}").decode()
+    text = Path("printed", name).read_text()
     return json.loads(text) if name.endswith(".json") else list(csv.DictReader(io.StringIO(text)))
 
 
@@ -32,10 +32,12 @@ def again(name):
     return json.loads(text) if name.endswith(".json") else list(csv.DictReader(io.StringIO(text)))
 
 
-@pytest.fixture(autouse=True)
-def unpacked(tmp_path, monkeypatch):
-    ARCHIVE.extractall(tmp_path)
+@pytest.fixture(autouse=True, params=ARCHIVES, ids=lambda path: path.stem)
+def release(request, tmp_path, monkeypatch):
+    with zipfile.ZipFile(request.param) as archive:
+        archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
+    return request.param.stem
 
 
 def keys(value, path=""):
@@ -71,7 +73,7 @@ def test_every_key_stands(name):
 
 
 @pytest.mark.parametrize("name", ["report.json", "compare.json"])
-def test_the_figures_are_the_same(name):
+def test_the_figures_are_the_same(name, release):
     def figures(table):
         cells = [(column, cell) for row in table["rows"] for column, cell in row.items() if isinstance(cell, dict)]
         return [{"column": column} | {end: cell.get(end) for end in ("value", "low", "high")} for column, cell in cells]
@@ -79,18 +81,17 @@ def test_the_figures_are_the_same(name):
     now, then = again(name), printed(name)
     assert covers(now, {key: item for key, item in then.items() if key not in ("tables", "notes", "checks")})
     changed = [key for key, table in then["tables"].items() if not covers(figures(now["tables"][key]), figures(table))]
-    assert set(changed) <= CORRECTED.keys()
+    assert set(changed) <= (CORRECTED.keys() if release == "format-1" else set())
 
 
 def test_the_data_set_is_described_as_it_was():
     assert covers(again("inspect.json"), {key: printed("inspect.json")[key] for key in ("data", "splits", "shift")})
 
 
-@pytest.mark.parametrize("command", printed("flags.json"))
-def test_every_flag_and_choice_stands(command):
-    words = set(re.findall(r"[\w-]+", goodhart(command, "--help").out))
-    flags = printed("flags.json")[command]
-    assert flags and {word for flag, choices in flags.items() for word in (flag, *choices.split("|")) if word} <= words
+def test_every_flag_and_choice_stands():
+    for command, flags in printed("flags.json").items():
+        offered = {word for flag, choices in flags.items() for word in (flag, *choices.split("|")) if word}
+        assert offered and offered <= set(re.findall(r"[\w-]+", goodhart(command, "--help").out)), command
 
 
 def test_every_python_name_stands():
@@ -108,6 +109,7 @@ def test_sync_scores_it_again_and_mirrors_it(cluster):
     assert covers(again("trials.json"), printed("trials.json"))
 
 
+@pytest.mark.slow
 def test_it_is_extended_as_that_release_extended_it(cluster):
     def scores(rows):
         return {(row["trial"], row["epoch"]): row["train_all"] for row in rows if row["origin"] == "ladder"}
@@ -121,6 +123,7 @@ def test_it_is_extended_as_that_release_extended_it(cluster):
     assert scores(rows) == pytest.approx(scores(expected), abs=2)
 
 
+@pytest.mark.slow
 def test_its_pretraining_can_be_borrowed(cluster):
     methods = "methods={random_image: {ladder: [5], epochs: 2}}"
     changes = f"pretrain.from={STUDY}", methods, "retrain_on=", "seeds=[0]", "search_seeds=[0]"
