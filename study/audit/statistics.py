@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ContextDecorator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ HALVINGS = 20
 WELCH_SUBSETS = 5000
 Scores = NDArray[np.floating[Any]]
 # Beside a running study, threads that wait for each other make these small products many times slower.
-_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+_on_one_thread: ContextDecorator = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from study.audit.study import Study
-from study.report.document import Note
+from study.report.document import Block, Note
 from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
 from study.report.sections.picks import headline
@@ -20,7 +20,7 @@ def show_outcome(path: Path, blind: bool = False) -> None:
     """With `blind`, nothing that follows from sealed answers."""
     study, console = Study.open(path, blind=blind), stdout_console()
     conditions = Note(" ".join(note.text for note in notes(study)))
-    blocks = [conditions, *in_short(study)] if study.is_scored else [headline(study), conditions]
+    blocks: list[Block] = [conditions, *in_short(study)] if study.is_scored else [headline(study), conditions]
     for block in blocks:
         print_block(block, console)
     folder = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
