@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 from study.audit.study import Study
-from study.report.document import Block, Note
+from study.report.document import Note
 from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
-from study.report.sections.picks import headline
 from study.report.sections.summary import in_short
 from study.tracking.address import for_a_shell, tracking_uri, without_secrets
 
@@ -20,8 +19,7 @@ def show_outcome(path: Path, blind: bool = False) -> None:
     """With `blind`, nothing that follows from sealed answers."""
     study, console = Study.open(path, blind=blind), stdout_console()
     conditions = Note(" ".join(note.text for note in notes(study)))
-    blocks: list[Block] = [conditions, *in_short(study)] if study.is_scored else [headline(study), conditions]
-    for block in blocks:
+    for block in (conditions, *in_short(study)):
         print_block(block, console)
     folder = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
     print()

@@ -1,13 +1,15 @@
-"""A scored study's result in a screenful, in words that need no manual."""
+"""A study's result in a screenful, in words that need no manual."""
 
 from study.audit.claims import claims_of, verdicts_on
 from study.audit.study import Study
 from study.report.document import Block, Cell, Note, Table, mean
 from study.report.sections.gains import verdict_note
-from study.report.sections.picks import score, takeaway
+from study.report.sections.picks import marks, score, takeaway
 
 
 def in_short(study: Study) -> list[Block]:
+    if not study.is_scored:
+        return [_on_val(study)]
     verdicts = [verdict_note(verdict) for verdict in verdicts_on(claims_of(study, "oracle"))]
     question = " Is the test-set pick's gain over the baseline real?" * bool(verdicts)
     return [_picks(study), Note(takeaway(study) + question), *verdicts]
@@ -20,14 +22,29 @@ def _picks(study: Study) -> Table:
         scores = [score(study, study.picked(rule, method), split, study.objective) for rule, split in picks]
         gap = mean(study.gaps.loc[study.gaps["method"] == method, "gap"], study.why_no_pick(method, "oracle"), "+.1f")
         rows.append([method, *scores, gap])
-    seeds = len(study.settings.seeds)
-    spread = {1: "from one seed", 2: "for each of two seeds"}.get(seeds, f"± a 95% interval over {seeds} seeds")
     return Table(
         "summary",
         "Honest pick, test-set pick and gap",
         "The honest pick is a method's best checkpoint on validation data. The test-set pick is its best on the "
         "out-of-distribution (OOD) test set, which is how many papers choose. The gap is what that choice adds. "
-        f"Accuracy on {study.objective} questions, {spread}.",
+        + _unit(study),
         ["Method", "Honest in-domain", "Honest OOD", "Test-set OOD", "Gap"],
         rows,
     )
+
+
+def _on_val(study: Study) -> Table:
+    honest = {method: study.picked("in_domain", method) for method in study.methods}
+    return Table(
+        "summary",
+        "Honest picks",
+        f"The honest pick is a method's best checkpoint on validation data. {_unit(study)}",
+        ["Method", "Validation", "The pick is"],
+        [[method, score(study, own, "val", study.objective), marks(own)] for method, own in honest.items()],
+    )
+
+
+def _unit(study: Study) -> str:
+    seeds = len(study.settings.seeds)
+    spread = {1: "from one seed", 2: "for each of two seeds"}.get(seeds, f"± a 95% interval over {seeds} seeds")
+    return f"Accuracy on {study.objective} questions, {spread}."

@@ -116,7 +116,7 @@ def test_the_terminal_gives_the_verdicts_and_gaps_and_fits_80_columns(finished, 
 def test_a_blind_outcome_has_no_sealed_score(finished, report, capsys):
     show_outcome(finished, blind=True)
     text, rows = capsys.readouterr().out, report["tables"]["headline"]["rows"]
-    assert "hidden" in text and "against butd" not in text
+    assert "hidden" in text and "against butd" not in text and "Validation" in text
     assert not [row for row in rows for name in row if "_test" in name and row[name]["text"] in text]
 
 
