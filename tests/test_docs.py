@@ -43,7 +43,8 @@ def test_the_headline_is_what_the_product_makes_of_the_kept_scores(tmp_path):
 
 def commands_in(page):
     blocks = "".join(re.findall("```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", "")
-    return [shlex.split(line, comments=True) for line in re.findall("(?:goodhart|python -m study) (.*)", blocks)]
+    lines = re.findall("^ *(?:goodhart|.*python -m study) ([^>\n]*)", blocks, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

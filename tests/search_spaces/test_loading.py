@@ -40,7 +40,7 @@ def test_overrides(tmp_path):
 
 def test_overriding_an_alias_leaves_its_other_uses():
     study, _ = load_study("leaderboard", ["methods.reweight.epochs=1"])
-    assert (study.methods["reweight"].epochs, study.methods["css"].epochs) == (1, study.pretrain.epochs)
+    assert (study.methods["reweight"].epochs, study.methods["css"].epochs) == (1, 12)
 
 
 def test_a_mapping_is_a_study_too_and_is_left_as_it_was(tmp_path):
