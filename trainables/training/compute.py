@@ -1,6 +1,8 @@
 """What a process computes on."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -37,3 +39,13 @@ def describe_compute(gpus: float) -> dict[str, str]:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether steps on this device run under bfloat16 autocast."""
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Takes floats under 1e-38 as 0 on this thread. A fitted model has many, and Intel's CPUs are slow with them."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)  # The setting reaches numpy and Python too.

@@ -19,7 +19,7 @@ from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import TrainingData, cut
 from trainables.methods.shared.base import Method
 from trainables.settings import ModelSettings
-from trainables.training.compute import has_bfloat16
+from trainables.training.compute import flushing_denormals, has_bfloat16
 from trainables.training.graphs import CAPTURES
 from trainables.training.runner import Runner
 from vqa_data.dataset import DataSet
@@ -183,6 +183,7 @@ class Trainer:
         group, rate = self.optimizer.param_groups[0], self.method.learning_rate()
         group["lr"] = group["lr"].fill_(rate) if self._refusal is None else rate
 
+    @flushing_denormals()
     def _update(self, batch: Batch) -> Tensor:
         losses, total = self.method.losses(self.model, batch), torch.zeros((), device=self.data.device)
         while True:
@@ -197,6 +198,7 @@ class Trainer:
             total += loss.detach()
 
     @_explaining_memory()
+    @flushing_denormals()
     @torch.no_grad()
     def _predict(self, questions: Questions, data: TrainingData, runner: Runner) -> Indices:
         self._reseed("predictions")
