@@ -66,6 +66,25 @@ def test_logged_numbers_are_means_over_the_epoch(data):
         trainer.method.log("a, b", 1)
 
 
+def test_denormals_are_flushed_while_a_method_computes_and_no_longer(data):
+    denormal, seen = torch.tensor(1e-40), set()
+
+    class Watching(Method):
+        def loss(self, model, batch):
+            seen.add(("loss", bool(denormal * 2)))
+            return super().loss(model, batch)
+
+        def predict(self, model, batch):
+            seen.add(("predict", bool(denormal * 2)))
+            return super().predict(model, batch)
+
+    trainer = trainer_for(Watching, data)
+    trainer.train_epoch(1)
+    trainer.predict(trainer.data.split("val"))
+    assert seen == {("loss", False), ("predict", False)}
+    assert denormal * 2 > 0
+
+
 class Vandal(Method):
     def setup(self, model):
         data = self.data
