@@ -15,6 +15,7 @@ from study.probes.wanted import needs_users_code, unprobed
 from study.store.sighted import Box, Grounding, Probe
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import cut
+from trainables.training.compute import flushing_denormals
 from trainables.training.output import without_folders
 from trainables.training.trainer import Trainer
 from vqa_data.accuracy import summarise
@@ -90,6 +91,7 @@ class _Prober:
         self._questions = self._questions or trainer.data.split(OOD_TEST)
         return self._questions
 
+    @flushing_denormals()
     def _grounding(self, trainer: Trainer, cues: Mapping[int, NDArray[np.float32]], rows: Indices) -> Grounding:
         """Shrestha et al.'s measures, always against the relevant cues."""
         count, improper, correlations = 0, [], []
