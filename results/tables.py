@@ -164,7 +164,7 @@ def _shrestha_rows() -> dict[str, pd.DataFrame]:
 
 @figure
 def shrestha() -> str:
-    columns, rows = ["train_all", "id_test_all", "ood_test_all", "ood_test_yes_no", "ood_test_other"], []
+    columns, rows = ["train_all", "id_test_all", *(f"ood_test_{kind}" for kind in audit(SHRESTHA)["constant"])], []
     start, *tuned = _shrestha_rows().items()
     rows.append(["`butd`, as it starts", *means(start[1], *columns)])
     for name, own in tuned:
@@ -172,7 +172,7 @@ def shrestha() -> str:
             control = best(SHRESTHA, name, "epoch", 0)
             rows.append([f"`{name}` at strength 0", *(change(control[key] - start[1][key]) for key in columns)])
         rows.append([f"`{name}`", *(change(own[key] - start[1][key]) for key in columns)])
-    return table("Entry | Train | In-domain | OOD | OOD yes/no | OOD other", rows)
+    return table("Entry | Train | In-domain | OOD | OOD yes/no | OOD number | OOD other", rows)
 
 
 @figure
