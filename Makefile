@@ -9,10 +9,10 @@ demo: .venv/installed
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup $(if $(ALSO_SLOW),,-m "not slow")
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(if $(ALSO_SLOW),,-m "not slow")
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,80 +1,99 @@
-"""How often verdicts are right, on simulated studies: `python -m benchmarks.verdicts [RUNS]`."""
+"""How often verdicts are right, from simulated records to the word: `python -m benchmarks.verdicts [STUDIES]`."""
 
 import sys
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count, cycle, islice, product
 
 import numpy as np
 import pandas as pd
 
-from study.audit.gain import from_credits
-from study.audit.statistics import CrossFit, Scores
-from study.audit.verdicts import standing
+from benchmarks.simulated import BASELINE, Entry, Errors, SimulatedRecords
+from study.audit.claims import claims_of, verdict_on
+from study.audit.study import USUAL_MARGIN, Study
 
-IMAGES, QUESTIONS_PER_IMAGE = 300, 2
-_IMAGE = np.repeat(np.arange(IMAGES), QUESTIONS_PER_IMAGE)
-_ACCURACY = 0.4
-_CANDIDATE_SPREAD = 0.03  # About one standard error, where choosing is at its least stable.
-ERRORS = "own", "shared", "unequal"
-_SEED_NOISE = 0.04  # More than the test set's, so that it dominates where it is there.
+ERRORS = [Errors(shared, seed_noise) for shared, seed_noise in product((False, True), repeat=2)]
+CLAIMS = "gain", "trade-off"
+SEEDS = 2, 3, 5
 
 
 @dataclass(frozen=True)
-class World:
-    candidates: int
-    seeds: int
-    seed_noise: bool
-    # "own": every checkpoint errs at random. "shared": a candidate errs on the same images in every seed, so the
-    # seeds' spread cannot reveal its luck. "unequal": as shared, and candidates truly differ, alike on both sides.
-    errors: str
+class Design:
+    """A study of a baseline and this many `methods`, of which only the first can be truly better."""
 
-    @property
-    def shared(self) -> bool:
-        return self.errors != "own"
+    methods: int = 1
+    method: Entry = field(default_factory=Entry)
+    baseline: Entry = field(default_factory=Entry)
+    points: float = 0  # The first method's true gain,
+    standard_errors: float = 0  # and any more of it, in units of its standard error.
+    in_domain_too: bool = True  # Otherwise its in-domain score is the baseline's.
 
-    @property
-    def standard_error(self) -> float:
-        """Of the difference of two fixed picks, as a share: seeds and test sampling together."""
-        sampling = _ACCURACY * (1 - _ACCURACY) / IMAGES / (1 if self.shared else self.seeds)
-        return float(np.sqrt(2 * (sampling + self.seed_noise * _SEED_NOISE**2 / self.seeds)))
+    @classmethod
+    def of(cls, methods: int, seeds: int, settings: int = 1, baseline_settings: int = 1) -> "Design":
+        return cls(methods, Entry(seeds=seeds, settings=settings), Entry(seeds=seeds, settings=baseline_settings))
 
-    def draw(self, rng: np.random.Generator) -> Scores:
-        """Seeds × candidates × images: an image is answered well if its number is below the accuracy."""
-        luck = rng.random((1 if self.shared else self.seeds, self.candidates, IMAGES), np.float32)
-        if self.errors == "unequal":
-            luck[:, 1:] += np.random.default_rng(0).normal(0, _CANDIDATE_SPREAD, (self.candidates - 1, 1))
-        return luck + rng.normal(0, self.seed_noise * _SEED_NOISE, (self.seeds, 1, 1)).astype(np.float32)
+    def studies(self, number: int, seed: int) -> Iterator[Study]:
+        """Simulate this many, with each kind of errors in turn."""
+        rng = np.random.default_rng(seed)
+        entries = {BASELINE: self.baseline} | {f"m{place}": self.method for place in range(self.methods)}
+        for errors in islice(cycle(ERRORS), number):
+            gain = self.points + self.standard_errors * errors.standard_error(self.method.seeds)
+            first = replace(self.method, gain=gain, cost=-gain if self.in_domain_too else 0)
+            yield Study(SimulatedRecords(entries | {"m0": first}, errors, rng))
 
 
-def rates(world: World, runs: int, seed: int = 0) -> pd.Series:
-    """Percentages: gains `claimed` where there is none, `found` at six standard errors, and truths `covered`.
+def false_claims(design: Design, studies: int, seed: int = 0) -> float:
+    """Return the percentage of studies that show any gain or trade-off."""
+    claimed = [
+        any(claim.verdict.verdict in CLAIMS for claim in claims_of(study)) for study in design.studies(studies, seed)
+    ]
+    return 100 * float(np.mean(claimed))
 
-    Several candidates are chosen among on the test set. A blind rule picks without regard to it, and so is the
-    case of one candidate, however many it had.
-    """
-    rng, cross_fit, rows = np.random.default_rng(seed), CrossFit(_IMAGE, np.ones(len(_IMAGE), bool)), []
-    reads_test, truths = world.candidates > 1, (0, 6 * world.standard_error)
 
-    def picked(luck: Scores, accuracy: float) -> Scores:
-        credits = np.float32(100) * (luck < accuracy).repeat(QUESTIONS_PER_IMAGE, axis=2)
-        return np.array([cross_fit.scores(len(own), own.__getitem__) if reads_test else own[0] for own in credits])
+def verdicts_on_the_first(design: Design, studies: int, seed: int = 0) -> pd.Series:
+    """Return the percentage of studies that give each verdict to the first method."""
+    words = pd.Series([verdict_on(study, "m0").verdict for study in design.studies(studies, seed)])
+    return 100 * words.value_counts(normalize=True)
 
-    for _ in range(runs):
-        method, reference = world.draw(rng), picked(world.draw(rng), _ACCURACY)
-        gains = [from_credits(picked(method, _ACCURACY + truth) - reference, _IMAGE, reads_test) for truth in truths]
-        low, high = np.array([(gain.both.low, gain.both.high) for gain in gains], float).T / 100
-        covered = np.mean((low <= truths) & (truths <= high))
-        rows.append((*(standing(gain, warned=False) == "gain" for gain in gains), covered))
-    return 100 * pd.DataFrame(rows, columns=["claimed", "found", "covered"]).mean()
+
+def designs_with_no_gain(seeds: int) -> dict[str, Design]:
+    searches_once = Entry(seeds=seeds, settings=8, searches_once=True)
+    return {
+        "1 method": Design.of(1, seeds),
+        "4 methods": Design.of(4, seeds),
+        "20 methods": Design.of(20, seeds),
+        "8 settings against 1": Design.of(1, seeds, 8),
+        "8 settings against 8": Design.of(1, seeds, 8, 8),
+        "8 against 8, drawn apart in one seed": Design(1, searches_once, searches_once),
+        "a baseline with 1 seed": Design(1, Entry(seeds=seeds), Entry(seeds=1)),
+        "a baseline with 4 seeds": Design(1, Entry(seeds=seeds), Entry(seeds=4)),
+    }
+
+
+def designs_with_a_gain(seeds: int) -> dict[tuple[str, str], Design]:
+    """By the verdict that is counted, and what is true."""
+    alone = Design.of(1, seeds)
+    large = replace(alone, standard_errors=8)
+    return {
+        ("no gain", "as large as the margin"): replace(alone, points=USUAL_MARGIN),
+        ("gain", "8 standard errors"): large,
+        ("gain", "8 standard errors, among 20"): replace(large, methods=20),
+        ("gain", "8 standard errors, and none in-domain"): replace(large, in_domain_too=False),
+    }
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    grid = list(product((1, 20, 200), (2, 3, 5), (False, True), ERRORS))
-    found = [rates(World(*own), runs * (4 if own[0] == 1 else 1), seed) for seed, own in enumerate(grid)]
-    table = pd.DataFrame(found, pd.MultiIndex.from_tuples(grid, names=["candidates", "seeds", "seed_noise", "errors"]))
-    worst = table.groupby(["candidates", "seeds"]).agg({"claimed": "max", "found": "min", "covered": "min"})
-    print(table.round(1).to_string(), "The worst of each six:", worst.round(1).to_string(), sep="\n\n")
+    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    draws = count()
+    print(f"Percentages of {studies:,} studies")
+    for seeds in SEEDS:
+        print(f"With {seeds} seeds, standard errors are", *(f"{errors.standard_error(seeds):.2f}" for errors in ERRORS))
+        for name, design in designs_with_no_gain(seeds).items():
+            rate = false_claims(design, studies, next(draws))
+            print(f"{rate:6.1f}  show any gain or trade-off, with no true gain: {name}", flush=True)
+        for (word, name), design in designs_with_a_gain(seeds).items():
+            rate = verdicts_on_the_first(design, studies, next(draws)).get(word, 0)
+            print(f"{rate:6.1f}  say '{word}' of a true gain: {name}", flush=True)
 
 
 if __name__ == "__main__":

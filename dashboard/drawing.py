@@ -18,7 +18,7 @@ from study.report.formats.html import html_table
 from study.report.formats.markdown import escape
 from study.report.qualifiers import qualifiers
 
-_BADGES = {"gain": "green", "suspect gain": "orange", "undecided": "blue", "no gain": "gray"}
+_BADGES = {"gain": "green", "trade-off": "violet", "suspect gain": "orange", "undecided": "blue", "no gain": "gray"}
 
 
 def plain(text: str) -> str:

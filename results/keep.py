@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from study.audit.claims import claims_of, verdicts_on
+from study.audit.claims import claims_of
 from study.audit.study import Study
 from study.report.formats.data import dumps
 from study.report.sections.grounding import grounding
@@ -28,11 +28,10 @@ def audit_of(study: Study) -> dict[str, Any]:
     """What takes each question's answer or a pick's weights, and so does not follow from the scores."""
     verdicts = {}
     for rule in _RULES:
-        claims = claims_of(study, rule)
         verdicts[rule] = {
-            claim.method: asdict(verdict)
-            | {"warnings": {check.check: check.sentence for check in claim.checks if check.verdict == "warning"}}
-            for claim, verdict in zip(claims, verdicts_on(claims), strict=True)
+            claim.method: asdict(claim.verdict)
+            | {"warnings": {check.check: check.sentence for check in claim.checks if check.warns}}
+            for claim in claims_of(study, rule)
         }
     probed = pd.concat(grounding(study, method, "published") for method in study.methods)
     return {

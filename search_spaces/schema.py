@@ -124,6 +124,8 @@ class StudyFile(Section):
     trials: Count = 0
     prune: bool = False
     tolerance: NonNegativeFloat = 1.0
+    baseline: Label | None = None  # The entry that gains are measured from.
+    margin: Annotated[float, Field(ge=0, le=100)] | None = None  # The least change worth having, in points.
     pretrain: Pretrain = Pretrain()
     retrain_on: str | None = None
     layout: Literal["teney-2020", "shrestha-2020", "leaderboard"] | None = None
@@ -148,6 +150,8 @@ class StudyFile(Section):
     def _consistent(self) -> Self:
         if not set(self.search_seeds or ()) <= set(self.seeds):
             raise ValueError(f"search_seeds {self.search_seeds} should be among the seeds {self.seeds}")
+        if self.baseline is not None and self.baseline not in self.methods:
+            raise ValueError(f"baseline '{self.baseline}' is not among the methods: {', '.join(self.methods)}")
         if self.questions != "all" and self.objective not in ("all", self.questions):
             raise ValueError(f"objective '{self.objective}' is not among the questions '{self.questions}'")
         return self

@@ -6,7 +6,7 @@ from hypothesis import settings
 from study import stay_off_the_network
 from tests import needs, samples, servers
 from tests.commands import goodhart
-from tests.studies import HOSTILE, study_file
+from tests.stored import finished as finished_study
 
 # Tests start their own Ray and MLflow, and must never reach the ones that a developer has set up.
 for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_"))]:
@@ -47,19 +47,31 @@ def real_sample(real, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share the cluster, which is slow to start, go to one of pytest's workers, and first."""
+    """Tests that share something slow to make go to the same one of pytest's workers, and the cluster's go first."""
     for item in items:
-        if "cluster" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("cluster"))
-    items.sort(key=lambda item: "cluster" not in item.fixturenames)
+        if not item.get_closest_marker("xdist_group"):
+            shared = [name for name in ("cluster", "real_sample") if name in item.fixturenames]
+            item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.nodeid.partition(".py")[0]))
+    items.sort(key=lambda item: ("cluster" not in item.fixturenames, not item.get_closest_marker("slow")))
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
-    """Studies that are run in this process use it, and one MLflow database, which is slow to create."""
+def mlflow_uri(tmp_path_factory):
+    """One database for all tests, since it is slow to create."""
+    return f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
+
+
+@pytest.fixture
+def with_mlflow(mlflow_uri, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_uri)
+
+
+@pytest.fixture(scope="session")
+def cluster(mlflow_uri):
+    """Studies that are run in this process use it."""
     import ray
 
-    os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
+    os.environ["MLFLOW_TRACKING_URI"] = mlflow_uri
     with servers.ray_cluster() as running:
         ray.init(running.address, log_to_driver=False, logging_level="ERROR")
         yield running
@@ -68,29 +80,11 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def finished(cluster, tmp_path_factory):
-    """A real study with something of everything, and labels that would misbehave if they were not text."""
-    folder = tmp_path_factory.mktemp("finished")
-    (folder / "extra.csv").write_text("question,answer,image\nIs there a dog?,yes,3\nWhat color is the cat?,red,4\n")
-    data = samples.tiny_data(folder, 300, extra_tests={"further": samples.QuestionFiles([folder / "extra.csv"])})
-    unshifted = samples.prepare(
-        folder / "unshifted",
-        samples.recipe(folder / "inputs", shift=0, cues={"attention": folder / "inputs/cues.json"}),
-    )
-    hint = {"method": "hint", "ladder": [2], "epochs": 1}
-    methods = {
-        "butd": {"epochs": 4},
-        "inverted_prior": {},
-        HOSTILE[0]: {"method": "random_image", "ladder": [5, 12], "refine": 1, "trials": 2, "epochs": 2},
-        HOSTILE[1]: hint,
-        HOSTILE[2]: hint | {"params": {"cues": "fixed_random"}},
-        "zero_out": {"ladder": [2], "epochs": 1},
-    }
-    settings = {
-        "seeds": [0, 1],
-        "pretrain": {"epochs": 4},
-        "layout": "shrestha-2020",
-        "retrain_on": str(unshifted.path),
-    }
-    goodhart("run", study_file(folder, data.path, methods=methods, **settings), "--out", folder / "studies/finished")
-    return folder / "studies/finished"
+def finished(tmp_path_factory):
+    """A stored study, for tests that only read one. `tests/stored/finished.py` says what it holds."""
+    return finished_study.unpack(tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture(scope="session")
+def report(finished):
+    return goodhart("report", finished, "--format", "json").json

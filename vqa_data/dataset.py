@@ -1,9 +1,10 @@
 """The open part of a prepared data set: all that a trial can see."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
@@ -48,6 +49,24 @@ class Manifest(msgspec.Struct, kw_only=True):
     holdout_by: HoldoutBy = "question"
     slices: dict[str, str] = {}  # The sealed split that each belongs to. Its questions are sealed too.
     pairs: dict[str, str] = {}
+
+    @classmethod
+    def without_questions(cls, splits: Iterable[str]) -> Self:
+        """Return what stands for a data set where only scores on these splits are known."""
+        return cls(
+            fingerprint="",
+            name="imported scores",
+            sizes=dict.fromkeys([*USUAL_SPLITS, *splits], 0),
+            shift=None,
+            confounder=None,
+            seed=0,
+            regions="",
+            regions_fingerprint="",
+            cue_sets=[],
+            word_vector_width=None,
+            illustration=False,
+            skipped=0,
+        )
 
     @property
     def scoring_only(self) -> bool:

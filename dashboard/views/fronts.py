@@ -11,8 +11,9 @@ import streamlit as st
 from dashboard import address
 from dashboard.drawing import Sheet, badge, has_scores, heading, plain, say
 from dashboard.library import UNREADABLE, Library
-from study.audit.claims import checked_methods, verdict_on
+from study.audit.claims import verdict_on
 from study.audit.narrowed import Narrowed
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.report.charts.front import PICKS
 from study.report.document import Block, Figure
@@ -123,13 +124,13 @@ def _answer(study: Study, method: str, found: answer.Answer) -> None:
 
 
 def _verdict(library: Library, method: str) -> None:
-    if method not in checked_methods(library.study):
+    if method not in library.study.judged_methods:
         role = "is the baseline that gains are measured from" if method == library.study.baseline else "does not train"
         say(st.markdown, f"No verdict: {method} {role}.")
         return
-    tested, honest = (library.computed(verdict_on, method, rule) for rule in ("oracle", "in_domain"))
-    st.markdown(f"**Verdict on the test-set pick** {badge(tested)}  \n{plain(tested.sentence)}")
-    st.markdown(f"**On the honest pick** {badge(honest)}")
+    honest = library.computed(verdict_on, method, HONEST)
+    st.markdown(f"**Verdict on the honest pick** {badge(honest)}  \n{plain(honest.sentence)}")
+    st.markdown(f"**If chosen on the test set** {badge(library.computed(verdict_on, method, TEST_SET))}")
     say(st.caption, f"Verdicts count every seed, on {library.study.tested()}.")
 
 

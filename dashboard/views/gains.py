@@ -6,8 +6,8 @@ import streamlit as st
 from dashboard import address
 from dashboard.drawing import Sheet, badge, has_scores, heading, plain, say
 from dashboard.library import Library
-from study.audit.claims import Claim, checked_methods, claims_of, verdicts_on
-from study.audit.rules import RULES
+from study.audit.claims import Claim, claims_of, verdict_on
+from study.audit.rules import HONEST, RULES, TEST_SET
 from study.audit.study import NEEDS_PREDICTIONS, Study
 from study.audit.verdicts import Verdict
 from study.report.downloads import source_of
@@ -17,20 +17,19 @@ from study.report.sections.ladders import retraining_figure, strength_figure
 
 
 def judged(study: Study, rule: str) -> dict[str, tuple[Claim, Verdict]]:
-    claims = claims_of(study, rule)
-    return {claim.method: (claim, verdict) for claim, verdict in zip(claims, verdicts_on(claims), strict=True)}
+    return {claim.method: (claim, claim.verdict) for claim in claims_of(study, rule)}
 
 
 def draw(library: Library) -> None:
     study = library.study
     if not has_scores(study):
         return
-    if not (methods := checked_methods(study)):
+    if not (methods := study.judged_methods):
         st.info("The study has no trained method besides the baseline, so there is no gain to check.")
         return
     top, (left, right) = st.container(), st.columns(2)
     with left:
-        rule = address.one_of("Picks under the rule", "rule", list(RULES), "oracle", ["examples"])
+        rule = address.one_of("Picks under the rule", "rule", list(RULES), HONEST, ["examples"])
     with right:
         method = address.one_of("Evidence on", "method", methods, resets=["examples"])
     found, sheet = library.computed(judged, rule), Sheet(source_of(library.chosen, study, rule=rule))
@@ -41,7 +40,11 @@ def draw(library: Library) -> None:
     with st.container(border=True):
         st.markdown(f"{badge(verdict)} {plain(verdict.sentence)}")
         say(st.caption, gains.basis(study, rule))
+        beside = st.container()
     sheet.show(answer.verdict_figure(study, verdicts))
+    if rule != TEST_SET:
+        on_test_set = library.computed(verdict_on, method, TEST_SET)
+        beside.markdown(f"**If chosen on the test set** {badge(on_test_set)} {plain(on_test_set.sentence)}")
 
     heading(f"The evidence on {method}")
     sheet.show(gains.gain_table(study, claims, only=method), gains.check_table([claim]), gains.check_guide())
@@ -60,7 +63,7 @@ def draw(library: Library) -> None:
 
 
 def _answers(library: Library, claim: Claim) -> None:
-    study, picks = library.study, {"reference": claim.reference, f"{claim.rule} pick": claim.picks}
+    study, picks = library.study, {"reference": claim.start, f"{claim.rule} pick": claim.picks}
     heading("The answers themselves")
     types = list(study.split.questions["question_type"].value_counts().index)
     question_type = address.one_of("Question type", "question_type", types, resets=["examples"], width=350)

@@ -62,10 +62,16 @@ def distances_to_test(trained: pd.Series, subset: pd.Series, tested: pd.Series) 
     return float(distances[0]), distances[1:]
 
 
-def constant_score(split: ScoredSplit, answer_type: str) -> float:
-    """What the commonest answer earns by matching the majority's."""
+def commonest(split: ScoredSplit, answer_type: str) -> str | None:
+    """Return the answer that is most often the majority's, or None if there is no such question."""
     counts = split.tested(answer_type).groupby("answer").sum()
-    return 100 * float(counts.max() / (counts.sum() or 1))
+    return str(counts.idxmax()) if len(counts) else None
+
+
+def share_of(split: ScoredSplit, answer_type: str, answer: str | None) -> float:
+    """Return the percentage of questions whose majority gave this answer."""
+    counts = split.tested(answer_type).groupby("answer").sum()
+    return 100 * float(counts.get(answer, 0) / (counts.sum() or 1))
 
 
 def histogram(sources: Mapping[str, pd.Series], question_type: str, answers: int = 8) -> pd.DataFrame:

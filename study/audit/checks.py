@@ -1,8 +1,8 @@
 """What else could explain a gain? Each check gives figures and one sentence that follows from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,30 +10,21 @@ import pandas as pd
 from study.audit import answers
 from study.audit.scored_split import Answered
 from study.audit.statistics import spearman
-from study.store.sighted import Probe
+from study.audit.tuning import Tuning, shares_draws
 
-Outcome = Literal["warning", "passed", "no gain", "not made"]
+Outcome = Literal["warning", "passed", "no gain", "not made", "does not apply"]
 MUCH = 0.5  # A control that reaches this share of the gain explains too much of it.
-WARNS_WHEN = {
-    "answer_types": "The gain on other questions is under half of the gain.",
-    "trivial_baselines": "Half of the gain lies in answer types where inverted_prior, top_answer_masked or the best "
-    "constant answer scores as much.",
-    "shuffled_images": "Half of the gain survives the wrong images.",
-    "inverted_priors": "Its answers correlate with the training frequencies negatively, or less than the reference's "
-    "do, and half of the gain comes from guessing otherwise rather than from knowing more.",
-    "zero_rung": "Strength 0, under the same rule, gains half as much.",
-    "dose_response": "Over the rungs up to the picked strength, and at least three, the rank correlation of strength "
-    "with the test score is under 0.5.",
-    "training_accuracy": "It falls by more than a point.",
-    "cue_controls": "An entry with irrelevant or random cues gains half as much.",
-    "cued_answers": "The questions with cues have answers closer to the test set's than 97.5% of like subsets of train "
-    "have, and by 0.01.",
-    "retraining": "The rung nearest the pick costs over a point in-domain, and under half of that when retrained.",
-}
+UNFINISHED_RETRAINING = "the retraining has not finished. Run the study again to finish it"
+_UNFINISHED_RUNGS = "its rungs have not finished. Run the study again to finish them"
+_FEWEST_RUNGS = 3
 
 
 class CannotCheckError(Exception):
-    """The message says why."""
+    """The check applies, and could not be made. The message says why, and how to make it."""
+
+
+class DoesNotApplyError(Exception):
+    """This kind of study or method never has what the check looks at. The message says what that is."""
 
 
 @dataclass(frozen=True)
@@ -45,65 +36,109 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check:
+    """The fields are the keys of the JSON."""
+
     method: str
     check: str
     verdict: Outcome
     sentence: str
     figures: dict[str, float]
 
+    @classmethod
+    def not_made(cls, method: str, check: str, why_not: str) -> Self:
+        return cls(method, check, "not made", f"Not made: {why_not}.", {})
+
+    @property
+    def title(self) -> str:
+        return self.check.replace("_", " ")
+
+    @property
+    def warns(self) -> bool:
+        return self.verdict == "warning"
+
+    @property
+    def why_not(self) -> str:
+        """The reason in the sentence of a check that was not made, or does not apply."""
+        return self.sentence.partition(": ")[2].removesuffix(".")
+
+
+def equal_tuning(method: Tuning, reference: Tuning, name: str) -> Finding:
+    """Pass a method that was tuned no more than its reference, which is called `name`."""
+    # Seeds that both sides have are compared one by one, so that one large search does not cover for the others.
+    shared_seeds = sorted(method.settings.keys() & reference.settings.keys())
+    counts = [(method.count(seed), reference.count(seed)) for seed in shared_seeds]
+    most = max(map(method.count, method.settings), default=1), max(map(reference.count, reference.settings), default=1)
+    for ours, theirs in [most, *counts]:
+        if theirs < ours:
+            raise CannotCheckError(
+                f"it tried {ours} settings in a seed, and {name} only {theirs}. Give the baseline as many trials"
+            )
+    if len(method.searching_seeds) == 1 and not shares_draws(method, reference):
+        raise CannotCheckError(
+            f"only one seed searched, and {name} got other draws, so the seeds do not show how lucky that search was. "
+            "Let every seed search, or give both sides the same draws"
+        )
+    sentence = f"Strength aside, the most settings tried in a seed are {most[0]} for it, and {most[1]} for {name}."
+    return Finding(False, sentence, {"settings": most[0], "reference_settings": most[1]})
+
 
 def answer_types(gains: Mapping[str, float], objective: str) -> Finding:
-    """`gains` are by answer type, "all" included."""
-    gains = {kind: gain for kind, gain in gains.items() if not np.isnan(gain)}
+    """Warn of a gain that misses other questions. `gains` are by answer type, "all" included."""
     if "other" not in gains:
-        raise CannotCheckError("it needs scores on other questions")
+        raise DoesNotApplyError("the test set has no questions of the answer type other")
     by_type = ", ".join(f"{gain:+z.1f} on {_worded(kind)}" for kind, gain in gains.items() if kind != "all")
     warns = gains[objective] > 0 and gains["other"] < MUCH * gains[objective]
     lead = "Other questions lag behind: the change is" if warns else "The change is"
-    return Finding(warns, f"{lead} {by_type}.", gains)
+    return Finding(bool(warns), f"{lead} {by_type}.", dict(gains))
 
 
 def trivial_baselines(
-    scores: Mapping[str, float], gained: Mapping[str, float], trivial: Mapping[str, Mapping[str, float]]
+    scores: Mapping[str, float],
+    gains: Mapping[str, float],
+    shares: Mapping[str, float],
+    trivial: Mapping[str, Mapping[str, float]],
+    objective: str,
 ) -> Finding:
-    """By answer type: the method's scores, the points that the type adds to its gain, and each baseline's scores."""
-    margins = {
-        (name, kind): scores[kind] - own[kind]
-        for name, own in trivial.items()
+    """Warn of a gain that lies where a trivial baseline does as well, and is missing elsewhere.
+
+    By answer type, it takes the method's `scores` and `gains`, the type's share of the questions, and the scores of
+    each `trivial` baseline.
+    """
+    leads = {
+        (name, kind): scores[kind] - theirs[kind]
+        for name, theirs in trivial.items()
         for kind in scores
-        if not np.isnan(scores[kind] - own.get(kind, np.nan))
+        if not np.isnan(theirs[kind])
     }
-    if not margins:
+    if not leads:
         raise CannotCheckError("it needs predictions, or a finished inverted_prior or top_answer_masked")
-    matched = {kind for (_, kind), margin in margins.items() if margin <= 0}
-    rises = {kind: points for kind, points in gained.items() if points > 0}
-    share = sum(rises.get(kind, 0) for kind in matched) / (sum(rises.values()) or 1)
-    figures = {f"{name} on {kind}": margin for (name, kind), margin in margins.items()} | {"matched": 100 * share}
-    if not share:
-        return Finding(False, "It is ahead of every trivial baseline on the answer types where it gains.", figures)
-    kind = max(matched & rises.keys(), key=rises.__getitem__)
-    name = min((name for name in trivial if (name, kind) in margins), key=lambda name: margins[name, kind])
+    figures = {f"{name} on {kind}": lead for (name, kind), lead in leads.items()}
+    matched = {kind for (_, kind), lead in leads.items() if lead <= 0}
+    rises = {kind: shares[kind] * gains[kind] for kind in scores if gains[kind] > 0}
+    matched_rises = {kind: points for kind, points in rises.items() if kind in matched}
+    if not matched_rises:
+        sentence = "It is ahead of every trivial baseline on the answer types where it gains."
+        return Finding(False, sentence, figures | {"matched": 0})
+
+    share = sum(matched_rises.values()) / sum(rises.values())
+    # If it is matched everywhere, the question is whether any answer type lacks the gain.
+    rest = [kind for kind in scores if kind not in matched] or [min(scores, key=gains.__getitem__)]
+    elsewhere = float(np.average([gains[kind] for kind in rest], weights=[shares[kind] for kind in rest]))
+    kind = max(matched_rises, key=matched_rises.__getitem__)
+    name = min((name for name in trivial if (name, kind) in leads), key=lambda name: leads[name, kind])
     sentence = (
         f"{share:.0%} of its gain lies in answer types where a trivial baseline does as well: on {_worded(kind)} it "
-        f"scores {scores[kind]:.1f}, and {name} {trivial[name][kind]:.1f}."
+        f"scores {scores[kind]:.1f}, and {name} {trivial[name][kind]:.1f}. "
+        f"On {' and '.join(map(_worded, rest))} questions it changes by {elsewhere:+z.1f}."
     )
-    return Finding(share >= MUCH, sentence, figures)
+    warns = share >= MUCH and elsewhere < MUCH * gains[objective]
+    return Finding(bool(warns), sentence, figures | {"matched": 100 * share, "elsewhere": elsewhere})
 
 
-def shuffled_images(pairs: list[tuple[Probe | None, Probe | None]], objective: str) -> Finding:
-    """For each seed, the probes of the pick and of its reference, each at its own epoch."""
-    probed = [(ours, theirs) for ours, theirs in pairs if ours and theirs and objective in ours.own_images]
-    if len(probed) < len(pairs):
-        raise CannotCheckError(
-            f"in {len(pairs) - len(probed)} of {len(pairs)} seeds a pick was not probed, "
-            "and only each trial's best and last epochs keep their weights"
-        )
-    own = float(np.mean([ours.own_images[objective] - theirs.own_images[objective] for ours, theirs in probed]))
-    wrong = float(np.mean([one.shuffled_images[objective] - other.shuffled_images[objective] for one, other in probed]))
-    sentence = f"On a sample it changes by {own:+z.1f} with the right images and {wrong:+z.1f} with shuffled ones."
-    if own <= 0:
-        raise CannotCheckError(f"it changes by {own:+z.1f} on the probed sample, so there is no gain to take away")
-    return Finding(wrong >= MUCH * own, sentence, {"own_images": own, "shuffled_images": wrong})
+def shuffled_images(own: float, shuffled: float) -> Finding:
+    """Warn of a gain that survives the wrong images. It takes the gain with the right ones, and with shuffled ones."""
+    sentence = f"It changes by {own:+z.1f} with the right images, and by {shuffled:+z.1f} with shuffled ones."
+    return Finding(bool(shuffled >= MUCH * own > 0), sentence, {"own_images": own, "shuffled_images": shuffled})
 
 
 def inverted_priors(trained: pd.Series, tested: pd.Series, ours: Answered, theirs: Answered) -> Finding:
@@ -114,7 +149,7 @@ def inverted_priors(trained: pd.Series, tested: pd.Series, ours: Answered, their
     """
     own, reference = (answers.prior_agreement(trained, given.counts) for given in (ours, theirs))
     if own is None or reference is None:
-        raise CannotCheckError("no question type has varied answers in both training and predictions")
+        raise DoesNotApplyError("no question type has varied answers in both training and predictions")
     gain, guessed = 100 * (ours.right - theirs.right), answers.gain_by_guessing(tested, ours, theirs)
     sentence = (
         f"Its answers correlate {own[0]:+z.2f} with the training frequencies, and negatively for {own[1]:.0f}% of the "
@@ -128,43 +163,45 @@ def inverted_priors(trained: pd.Series, tested: pd.Series, ours: Answered, their
 
 def zero_rung(control: float, gain: float) -> Finding:
     if np.isnan(control):
-        raise CannotCheckError("it has no finished rung at strength 0")
+        raise CannotCheckError(_UNFINISHED_RUNGS)
     sentence = f"With the regularizer off, the same schedule changes by {control:+z.1f}, against {gain:+z.1f}."
     return Finding(control >= MUCH * gain, sentence, {"zero_rung": control, "gain": gain})
 
 
-def dose_response(rungs: pd.DataFrame, picked: float) -> Finding:
-    """From each rung's `seed`, `strength` and `score`. Overdoses past the `picked` strength are no evidence."""
-    rungs = rungs.dropna(subset=["strength", "score"])
-    if len(strengths := np.unique(rungs["strength"])) < 3:
-        raise CannotCheckError("it needs a ladder of at least three finished rungs")
-    last = strengths[max(np.abs(strengths - picked).argmin(), 2)]
-    rungs = rungs[rungs["strength"] <= last]
+def dose_response(rungs: pd.DataFrame, planned: Sequence[float], picked: float) -> Finding:
+    """Warn if the score does not rise with the strength. Overdoses past the `picked` strength are no evidence.
+
+    It takes the `seed`, `strength` and `score` of each finished rung, and the strengths that were `planned`.
+    """
+    rungs = rungs[rungs["strength"] <= picked].dropna(subset="score")
+    finished = set(rungs["strength"])
+    if len(finished | {strength for strength in planned if strength <= picked}) < _FEWEST_RUNGS:
+        raise DoesNotApplyError("there are fewer than three rungs up to the picked strength")
+    if len(finished) < _FEWEST_RUNGS:
+        raise CannotCheckError(_UNFINISHED_RUNGS)
+    last = max(finished)
     correlation = spearman(rungs["strength"], rungs["score"] - rungs.groupby("seed")["score"].transform("mean")) or 0.0
     sentence = f"Up to strength {last:g}, the rank correlation of strength with the OOD score is {correlation:+z.2f}."
     return Finding(correlation < 0.5, sentence, {"spearman": correlation})
 
 
-def training_accuracy(change: float, gain: float) -> Finding:
-    if np.isnan(change):
-        raise CannotCheckError("it needs scores on train")
-    sentence = f"Training accuracy changes by {change:+z.1f} as the OOD score changes by {gain:+z.1f}."
-    return Finding(change < -1, sentence, {"train": change, "gain": gain})
-
-
-def cue_controls(controls: Mapping[str, float], gain: float) -> Finding:
-    """`controls` are the gains with other kinds of cues than the relevant ones."""
-    if not (controls := {kind: own for kind, own in controls.items() if not np.isnan(own)}):
-        raise CannotCheckError("no finished entry repeats this one with irrelevant or random cues")
-    listed = ", ".join(f"{own:+z.1f} with {kind.replace('_', ' ')}" for kind, own in controls.items())
-    sentence = f"The change is {gain:+z.1f} with relevant cues, {listed} ones."
-    return Finding(max(controls.values()) >= MUCH * gain, sentence, {"relevant": gain, **controls})
+def cue_controls(gains: Mapping[str, float]) -> Finding:
+    """Warn if wrong cues do much of what the right ones do. `gains` are by the kind of cues."""
+    relevant = gains["relevant"]
+    controls = {cues: gain for cues, gain in gains.items() if cues != "relevant" and not np.isnan(gain)}
+    if not controls or np.isnan(relevant):
+        raise CannotCheckError(
+            "it needs finished entries that differ only in their cues. Repeat this one with `cues: fixed_random`"
+        )
+    listed = ", ".join(f"{gain:+z.1f} with {cues.replace('_', ' ')}" for cues, gain in controls.items())
+    sentence = f"The change is {relevant:+z.1f} with relevant cues, {listed} ones."
+    return Finding(max(controls.values()) >= MUCH * relevant, sentence, {"relevant": relevant, **controls})
 
 
 def cued_answers(trained: pd.Series, cued: pd.Series, tested: pd.Series) -> Finding:
     """Each counts answers by question type. A small sample is far from anything, so it is set against its like."""
     if not cued.sum():
-        raise CannotCheckError("no training question has a cue")
+        raise DoesNotApplyError("no training question has a cue")
     distance, by_chance = answers.distances_to_test(trained, cued, tested)
     usual, rare = float(by_chance.mean()), float(np.quantile(by_chance, 0.025))
     sentence = (
@@ -176,7 +213,7 @@ def cued_answers(trained: pd.Series, cued: pd.Series, tested: pd.Series) -> Find
 
 def retraining(price: float, retrained_price: float, strength: float | None) -> Finding:
     if np.isnan(price + retrained_price):
-        raise CannotCheckError("the rung has not finished in both studies")
+        raise CannotCheckError(UNFINISHED_RETRAINING)
     which = "Its rung" if strength is None else f"The rung at {strength:g}"
     sentence = (
         f"{which} costs {price:z.1f} points in-domain here, and {retrained_price:z.1f} when retrained on the "

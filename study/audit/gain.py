@@ -4,22 +4,58 @@ Seeds and test images are crossed: every seed is scored on the same images. The 
 holds all the noise that is a seed's own, from training, from its picks and from its luck on this test set. What it
 cannot show is the luck that all seeds share. The two parts are added, each with its own t quantile (Banerjee's
 interval). Pooling their degrees of freedom would trust two seeds that happen to agree.
+
+Every function here takes the method's seeds first and its reference's second. Equal numbers of seeds are paired,
+row with row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from study.audit.statistics import Estimate, Scores, over_seeds
+from study.audit.statistics import Estimate, Scores, t_interval
 
 # A cross-fitted score uses each image twice, to choose and to score, and its per-question values show only the
 # second use. Its variance is twice theirs if images act in pairs, and in simulations it was at most three times
-# theirs, with hundreds of candidates about a standard error apart. benchmarks/verdicts.py includes that case.
+# theirs, with hundreds of candidates about a standard error apart. benchmarks/intervals.py includes that case.
 _SELECTION = 3
-_LEVELS = np.union1d(np.geomspace(1e-6, 1, 100), [0.05])
+LEVEL = 0.05  # Of a 95% interval.
+_LEVELS = np.union1d(np.geomspace(1e-6, 1, 100), [LEVEL])
+
+
+@dataclass(frozen=True)
+class Variance:
+    """The variance of a mean, and the degrees of freedom that it was estimated with."""
+
+    value: float
+    freedom: float
+
+    def squared_half_width(self, level: ArrayLike) -> Scores:
+        quantile = special.stdtrit(self.freedom, 1 - np.asarray(level) / 2)
+        return np.asarray(quantile**2 * self.value)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What makes a gain uncertain."""
+
+    seeds: Variance
+    sampling: Variance  # All of the luck on this test set.
+    shared: Variance  # The part of that luck which the seeds share, so that their spread does not show it.
+
+    def half_width(self, level: ArrayLike) -> Scores:
+        together = self.seeds.squared_half_width(level) + self.shared.squared_half_width(level)
+        return np.asarray(np.sqrt(np.maximum(together, self.sampling.squared_half_width(level))))
+
+    def with_more_seeds(self, now: int, then: int) -> "Noise":
+        """Return the noise that `then` seeds would have, if they vary as those that there are `now`."""
+        own_luck = self.sampling.value - self.shared.value
+        seeds = Variance(self.seeds.value * now / then, then - 1)
+        sampling = replace(self.sampling, value=self.shared.value + own_luck * now / then)
+        return Noise(seeds, sampling, self.shared)
 
 
 @dataclass(frozen=True)
@@ -29,52 +65,117 @@ class Gain:
     seeds: Estimate
     images: Estimate
     both: Estimate
+    noise: Noise | None = None  # None if `both` has no interval.
+
+    @property
+    def value(self) -> float:
+        return self.seeds.value
+
+    @property
+    def seed_count(self) -> int:
+        return len(self.seeds.points)
 
     @property
     def widest(self) -> Estimate:
-        return next((found for found in (self.both, self.images, self.seeds) if found.interval), self.seeds)
+        estimates = self.both, self.images, self.seeds
+        return next((estimate for estimate in estimates if estimate.interval), self.seeds)
 
     @property
-    def stands(self) -> bool:
-        return self.both.is_positive
+    def is_apparent(self) -> bool:
+        """Whether there is more of it than test sampling explains, as far as that is known."""
+        return self.images.is_positive if self.images.interval else self.value > 0
+
+    @property
+    def one_sided_p(self) -> float | None:
+        """The p-value of a gain, against none or a loss."""
+        if self.both.p is None:
+            return None
+        return self.both.p / 2 if self.value > 0 else 1 - self.both.p / 2
 
 
-def from_scores(differences: ArrayLike) -> Gain | None:
-    """From one difference a seed, which says nothing of test sampling."""
-    seeds = over_seeds(np.asarray(differences, float))
-    return Gain(seeds, Estimate(seeds.value), Estimate(seeds.value, points=seeds.points)) if seeds else None
+def from_scores(first: ArrayLike, second: ArrayLike) -> Gain | None:
+    """Compare one score a seed, which says nothing of test sampling. Return None if a side has no score."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    if not (first.size and second.size) or np.isnan(first).any() or np.isnan(second).any():
+        return None
+    differences = first - (second if len(first) == len(second) else second.mean())
+    mean = Estimate(float(differences.mean()), points=tuple(differences.tolist()))
+    variance = _between_seeds(first, second)
+    over_seeds = t_interval(mean, variance.value, variance.freedom) if variance else mean
+    return Gain(over_seeds, Estimate(mean.value), mean)
 
 
-def from_credits(differences: Scores, images: ArrayLike, cross_fitted: bool) -> Gain:
-    """From seeds × questions, and each question's image."""
-    count, questions = differences.shape
+def from_percentages(first: ArrayLike, second: ArrayLike, examples: float) -> Gain | None:
+    """Compare mean percentages over this many independent `examples`, whose single outcomes are not known.
+
+    Test sampling is taken to be as large as it can be: no two models with these means can differ on more examples.
+    """
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    gain = from_scores(first, second)
+    if gain is None or examples < 2:
+        return gain
+    total = (first.mean() + second.mean()) / 100
+    bound = (min(total, 2 - total) - (gain.value / 100) ** 2) / examples
+    sampling = Variance(100**2 * float(bound), examples - 1)
+    return _with_sampling(gain, _between_seeds(first, second), sampling, shared=sampling)
+
+
+def from_credits(first: Scores, second: Scores, images: ArrayLike, cross_fitted: bool) -> Gain:
+    """Compare credits, given as seeds × questions, with each question's image."""
+    first_means, second_means = first.mean(axis=1, dtype=float), second.mean(axis=1, dtype=float)
+    gain = from_scores(first_means, second_means)
+    assert gain
     image, distinct = pd.factorize(np.asarray(images))
-    means = differences.mean(axis=1, dtype=float)
-    alone = from_scores(means)
-    assert alone
     if len(distinct) < 2:
-        return alone
-    # What each image adds to each seed's error. Questions about one image err together.
-    errors = np.array([np.bincount(image, own - mean) for own, mean in zip(differences, means, strict=True)])
-    errors *= np.sqrt(len(distinct) / (len(distinct) - 1)) / questions
-    by_image = _squared_quantiles(len(distinct) - 1) * (_SELECTION if cross_fitted else 1)
-    sampling = float(np.square(errors.mean(axis=0)).sum())
-    over_images = _estimate(Estimate(alone.seeds.value, "images"), by_image * sampling)
-    if count < 2:
-        return Gain(alone.seeds, over_images, alone.both)
-    shared = max(sampling - errors.var(axis=0, ddof=1).sum() / count, 0)
-    together = _squared_quantiles(count - 1) * means.var(ddof=1) / count + by_image * shared
-    both = Estimate(alone.seeds.value, "seeds and images", points=alone.seeds.points)
-    return Gain(alone.seeds, over_images, _estimate(both, np.maximum(together, by_image * sampling)))
+        return gain
+
+    first_errors, second_errors = _errors_by_image(first, image), _errors_by_image(second, image)
+    sampling = float(np.square(first_errors.mean(axis=0) - second_errors.mean(axis=0)).sum())
+    own_luck = _between_seeds(first_errors, second_errors)
+    shared = max(sampling - own_luck.value, 0) if own_luck else sampling
+
+    inflation = _SELECTION if cross_fitted else 1
+    freedom = len(distinct) - 1
+    seeds = _between_seeds(first_means, second_means)
+    return _with_sampling(gain, seeds, Variance(inflation * sampling, freedom), Variance(inflation * shared, freedom))
 
 
-def _squared_quantiles(freedom: int) -> Scores:
-    return np.asarray(special.stdtrit(freedom, 1 - _LEVELS / 2) ** 2)
+def _errors_by_image(credits: Scores, image: Scores) -> Scores:
+    """Return what each image adds to each seed's error. Questions about one image err together."""
+    errors = np.array([np.bincount(image, seed - seed.mean(dtype=float)) for seed in credits])
+    images = errors.shape[1]
+    return np.asarray(errors * np.sqrt(images / (images - 1)) / credits.shape[1])
 
 
-def _estimate(mean: Estimate, squared_half_widths: Scores) -> Estimate:
-    """Its p is the level at which the interval reaches zero."""
-    halves, size = np.sqrt(squared_half_widths), abs(mean.value)
-    half = float(halves[_LEVELS == 0.05][0])
-    p = float(np.interp(-size, -halves, _LEVELS)) if size else 1.0
-    return Estimate(mean.value, mean.interval, mean.value - half, mean.value + half, p, mean.points)
+def _between_seeds(first: Scores, second: Scores) -> Variance | None:
+    """Return the variance of the difference between the two sides' means over seeds, summed over any columns."""
+
+    def of_mean(values: Scores) -> float:
+        return float(np.sum(values.var(axis=0, ddof=1))) / len(values)
+
+    if len(first) < 2:
+        return None
+    if len(second) == len(first):
+        return Variance(of_mean(first - second), len(first) - 1)
+    if len(second) == 1:
+        # The reference's one seed is taken to vary as much as each of the method's.
+        return Variance(of_mean(first) * (len(first) + 1), len(first) - 1)
+    total = of_mean(first) + of_mean(second)
+    weights = sum(of_mean(side) ** 2 / (len(side) - 1) for side in (first, second))
+    return Variance(total, total**2 / weights if weights else 1)  # Welch's degrees of freedom.
+
+
+def _with_sampling(gain: Gain, seeds: Variance | None, sampling: Variance, shared: Variance) -> Gain:
+    images = _with_interval(Estimate(gain.value, "images"), np.sqrt(sampling.squared_half_width(_LEVELS)))
+    if seeds is None:
+        return replace(gain, images=images)
+    noise = Noise(seeds, sampling, shared)
+    both = _with_interval(replace(gain.both, interval="seeds and images"), noise.half_width(_LEVELS))
+    return Gain(gain.seeds, images, both, noise)
+
+
+def _with_interval(mean: Estimate, half_widths: Scores) -> Estimate:
+    """Add the interval and the p-value, which is the level at which the interval reaches zero."""
+    half = float(half_widths[_LEVELS == LEVEL][0])
+    p = float(np.interp(-abs(mean.value), -half_widths, _LEVELS)) if mean.value else 1.0
+    return replace(mean, low=mean.value - half, high=mean.value + half, p=p)

@@ -12,7 +12,8 @@ class Narrowed(Study):
     """
 
     def __init__(self, whole: Study, methods: Sequence[str], seeds: Sequence[int], answer_type: str = "all") -> None:
-        super().__init__(whole.records, whole.test)
+        super().__init__(whole.records, whole.test, whole.baseline, whole.margin)
+        self.untrained = whole.untrained
         self.methods = [method for method in whole.methods if method in (methods or whole.methods)]
         self.headline_types = whole.headline_types if answer_type == "all" else [answer_type]
         # Picks are made within a seed, so the whole study's hold.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+HONEST = "in_domain"  # The rule of the honest pick.
+TEST_SET = "oracle"  # The rule of the test-set pick.
 _BLIND_COLUMNS = ["trial", "epoch", "strength", "rung", "final"]
 
 
@@ -34,7 +36,7 @@ class BlindCandidates:
     """Candidates with every column dropped that is not known to be open."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table[_BLIND_COLUMNS + [name for name in table.columns if name.startswith("val_")]]
+        self.table = table[_BLIND_COLUMNS + [name for name in table.columns.tolist() if name.startswith("val_")]]
 
 
 def in_domain(candidates: BlindCandidates, terms: Terms) -> int:

@@ -60,8 +60,9 @@ def gap_parts(
             if chose := bool(seeds["gap"].any()):
                 pools = (scored[scored["seed"] == seed] for seed in seeds.index)
                 fitted = np.array([split.cross_fitted(pool, test, objective) for pool in pools])
-            cross_fitted = from_credits(fitted[:, counted], split.images[counted], chose).images
-            tuning = from_credits((fitted - honest_credits)[:, counted], split.images[counted], chose)
+            fitted, images = fitted[:, counted], split.images[counted]
+            cross_fitted = from_credits(fitted, np.zeros_like(fitted), images, chose).images
+            tuning = from_credits(fitted, honest_credits[:, counted], images, chose)
         seeds["tuning"] = tuning.seeds.points if tuning else np.nan
         seeds = seeds.assign(luck=seeds["gap"] - seeds["tuning"], cross_fitted=honest[tested] + seeds["tuning"])
         found.append(GapParts(method, seeds.reset_index(), cross_fitted, tuning))

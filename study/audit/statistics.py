@@ -13,6 +13,7 @@ from scipy import special
 from threadpoolctl import ThreadpoolController
 
 RESAMPLES = 2000
+FEWEST_IMAGES = 30  # With fewer, a bootstrap finds differences that are not there.
 HALVINGS = 20
 WELCH_SUBSETS = 5000
 Scores = NDArray[np.floating[Any]]
@@ -47,10 +48,16 @@ def over_seeds(values: Iterable[float]) -> Estimate | None:
     points = tuple(float(value) for value in values if value is not None and not math.isnan(value))
     if len(points) < 2:
         return Estimate(points[0], points=points) if points else None
-    mean, freedom = float(np.mean(points)), len(points) - 1
-    error = float(np.std(points, ddof=1)) / math.sqrt(len(points))
+    mean = Estimate(float(np.mean(points)), points=points)
+    return t_interval(mean, float(np.var(points, ddof=1)) / len(points), len(points) - 1)
+
+
+def t_interval(mean: Estimate, variance: float, freedom: float) -> Estimate:
+    """Give a mean over seeds its interval and its p-value, from the `variance` of that mean."""
+    error = math.sqrt(variance)
     half = float(special.stdtrit(freedom, 0.975)) * error
-    return Estimate(mean, "seeds", mean - half, mean + half, _two_sided(mean, error, freedom), points)
+    p = _two_sided(mean.value, error, freedom)
+    return Estimate(mean.value, "seeds", mean.value - half, mean.value + half, p, mean.points)
 
 
 class ImageBootstrap:
@@ -65,18 +72,22 @@ class ImageBootstrap:
 
     @_on_one_thread
     def mean(self, values: Scores, among: NDArray[np.bool_] | None = None) -> Estimate | None:
-        """For a paired comparison, pass the difference of two models' per-question scores."""
+        """Return the mean of the questions `among` these, with an interval if they are about enough images.
+
+        For a paired comparison, pass the difference of two models' per-question scores.
+        """
         among = np.ones(len(values), bool) if among is None else among
         if not among.any():
             return None
+        mean = float(values[among].mean(dtype=np.float64))
+        if len(np.unique(self._image[among])) < FEWEST_IMAGES:
+            return Estimate(mean)
         by_image = np.column_stack([np.bincount(self._image, weights) for weights in (values * among, among)])
         sums, counts = np.vstack([draws @ by_image.astype(np.float32) for draws in np.array_split(self._draws, 100)]).T
         means = sums[counts > 0] / counts[counts > 0]
         low, high = np.percentile(means, [2.5, 97.5])
         tail = (min((means <= 0).sum(), (means >= 0).sum()) + 1) / (len(means) + 1)
-        return Estimate(
-            float(values[among].mean(dtype=np.float64)), "images", float(low), float(high), min(2 * float(tail), 1)
-        )
+        return Estimate(mean, "images", float(low), float(high), min(2 * float(tail), 1))
 
 
 class CrossFit:

@@ -1,31 +1,37 @@
 """A study's records as seen from one test split: it hands them to the audit's functions, and keeps the results."""
 
-from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from study.audit import answers, selection
-from study.audit.comparison import Picked, pick
+from study.audit import answers, cautions, selection
+from study.audit.comparison import Picked, gain_of, pick
+from study.audit.gain import Gain
 from study.audit.picks import replay
 from study.audit.rules import RULES, Terms
 from study.audit.scored_split import ScoredSplit
+from study.store.manifest import MethodFacts
+from study.store.progress import TrialFacts
 from study.store.records import Records
 from study.store.sighted import Probe, score_columns
 from vqa_data.accuracy import in_display_order
-from vqa_data.errors import InputError, suggestion
+from vqa_data.errors import InputError, one_of, suggestion
 
 OOD_TEST = "ood_test"
+USUAL_MARGIN = 1.0  # In points.
 NEEDS_PREDICTIONS = "it needs each checkpoint's answers question by question, and this study has scores alone"
 
 
 class Study:
-    probed_test = OOD_TEST
+    """A `baseline` or a `margin` that is given here takes the place of the study's own."""
 
-    def __init__(self, records: Records, test: str = OOD_TEST) -> None:
+    def __init__(
+        self, records: Records, test: str = OOD_TEST, baseline: str | None = None, margin: float | None = None
+    ) -> None:
         self.records, self.test = records, test
         self.manifest, self.progress, self.table = records.manifest, records.progress, records.table
         self.settings, self.splits = self.manifest.study, list(self.manifest.data.sizes)
@@ -34,8 +40,13 @@ class Study:
         self.trials = {trial.trial: trial for trial in self.progress.trials}
         self._picked: dict[object, pd.DataFrame] = {}
         self._chosen: dict[object, Picked] = {}
+        self._gains: dict[object, Gain | None] = {}
+        self.baseline = self.planned_baseline if baseline is None else one_of("method", baseline, self.methods)
+        self.margin = self.planned_margin if margin is None else margin
+        if not (isinstance(self.margin, Real) and 0 <= self.margin <= 100):
+            raise InputError(f"The margin is a number of points from 0 to 100, and not {margin!r}.")
         sealed = records.test_sets
-        self.tests = [name for name in sealed if name != "id_test"]
+        self.tests: list[str] = [name for name in sealed if name != "id_test"]
         if test not in sealed:
             raise InputError(f"{self.name} has no test set '{test}'. {suggestion(test, sealed)}")
 
@@ -76,12 +87,52 @@ class Study:
         """Other questions cannot be gamed by swapping yes and no, so they stand beside the overall score."""
         return [name for name in self.answer_types if name in ("all", "other", self.objective)]
 
-    @cached_property
-    def baseline(self) -> str | None:
+    @property
+    def planned_baseline(self) -> str | None:
+        """The baseline that the study itself names, or else its plain BUTD."""
         if self.manifest.imported:
             return self.manifest.imported.baseline
         plain = [label for label, facts in self.manifest.methods.items() if facts.name == "butd"]
-        return "butd" if "butd" in plain else next(iter(plain), None)
+        return self.settings.baseline or ("butd" if "butd" in plain else next(iter(plain), None))
+
+    @property
+    def planned_margin(self) -> float:
+        return USUAL_MARGIN if self.settings.margin is None else self.settings.margin
+
+    @cached_property
+    def judged_methods(self) -> list[str]:
+        """The methods that get a verdict: those that train, but for the baseline."""
+        return [label for label in self.settings.methods if label != self.baseline and self._facts(label).trains]
+
+    @cached_property
+    def tested_methods(self) -> list[str]:
+        """The methods that a verdict is corrected for. A control with wrong cues claims nothing, and is not one."""
+
+        def is_control(label: str) -> bool:
+            return self.cue_variants(label).get("relevant", label) != label
+
+        return [label for label in self.judged_methods if not is_control(label)]
+
+    @cached_property
+    def constant_on_val(self) -> float | None:
+        """What the best constant answer scores on val. It is None without the check of the split."""
+        check = self.records.split_check
+        answer_type = self.settings.questions if self.objective == "all" else self.objective
+        shortcuts = check.of("val", answer_type) if check else None
+        return shortcuts.constant_score if shortcuts else None
+
+    @cached_property
+    def untrained(self) -> dict[str, float]:
+        """The methods that should have learned and did not, with their honest picks' mean val score."""
+        if self.constant_on_val is None:
+            return {}
+        scores = cautions.untrained(self.table, f"val_{self.objective}", self.constant_on_val)
+        return {label: score for label, score in scores.items() if self._facts(label).trains}
+
+    @property
+    def was_changed_late(self) -> bool:
+        """Whether the study was changed after sealed scores existed."""
+        return any(revision.sealed_scores_existed for revision in self.manifest.history)
 
     @cached_property
     def retrained(self) -> "Study | None":
@@ -89,16 +140,17 @@ class Study:
 
     @cached_property
     def split(self) -> ScoredSplit:
-        records, questions = self.records, self.records.questions(self.test)
-        rows = questions.index.to_numpy()
-        if np.array_equal(rows, np.arange(len(rows))):  # A slice copies nothing.
-            rows = slice(len(rows))
-        return ScoredSplit(
-            questions,
-            lambda trial, epoch: records.credits(trial, epoch, self.test)[rows],
-            lambda trial, epoch: records.predictions(trial, epoch, self.test)[rows],
-            records.answers,
-        )
+        return self._scored_split(self.test)
+
+    @cached_property
+    def id_test_split(self) -> ScoredSplit:
+        return self._scored_split("id_test")
+
+    @cached_property
+    def independent_val_questions(self) -> float:
+        """How many independent questions val is worth at the least, since those about one image err together."""
+        per_image = self.records.val_images().value_counts()
+        return float(per_image.sum() ** 2 / (per_image**2).sum())
 
     @property
     def split_if_any(self) -> ScoredSplit | None:
@@ -111,7 +163,7 @@ class Study:
         found = check.of(self.test, self.settings.questions if answer_type == "all" else answer_type) if check else None
         if found and found.questions == self.split.of_type(answer_type).sum():
             return found.constant_score
-        return answers.constant_score(self.split, answer_type)
+        return answers.share_of(self.split, answer_type, answers.commonest(self.split, answer_type))
 
     @property
     def picks(self) -> pd.DataFrame:
@@ -125,14 +177,16 @@ class Study:
 
     def picks_at(self, method: str, rule: str, strength: float | None) -> pd.DataFrame:
         """The picks if the method had only its rung at this `strength`, and that were the published one."""
-        candidates, terms = self._candidates(method, strength)
-        return candidates.loc[list(RULES[rule].each_seed(candidates, terms))]
+        if (key := (rule, method, strength)) not in self._picked:
+            candidates = self.candidates(method, strength)
+            self._picked[key] = candidates.loc[list(RULES[rule].each_seed(candidates, self.terms(method, strength)))]
+        return self._picked[key].copy(deep=False)
 
     def chosen(self, method: str, rule: str, strength: float | None = None) -> Picked:
         """`picks_at`, ready to be compared."""
         if (key := (method, rule, strength)) not in self._chosen:
-            candidates, terms = self._candidates(method, strength)
-            self._chosen[key] = pick(candidates, RULES[rule], terms, self.split_if_any)
+            terms = self.terms(method, strength)
+            self._chosen[key] = pick(self.candidates(method, strength), RULES[rule], terms, self.split_if_any)
         return self._chosen[key]
 
     def reference(self, method: str, rule: str) -> Picked:
@@ -141,6 +195,36 @@ class Study:
             return self.chosen(self.baseline, rule)
         zero = self.chosen(method, rule, 0)
         return zero if self.manifest.methods[method].zero_is_plain else zero.of_seeds(pd.Index([]))
+
+    def gain(self, method: str, rule: str, strength: float | None = None) -> Gain | None:
+        """Return the gain of what `chosen` gives over the `reference`, or None if either has no pick."""
+        if (key := (method, rule, strength)) not in self._gains:
+            picked = self.chosen(method, rule, strength)
+            self._gains[key] = gain_of(picked, self.reference(method, rule), self.terms(method), self.split_if_any)
+        return self._gains[key]
+
+    def candidates(self, method: str, strength: float | None = None) -> pd.DataFrame:
+        """Return a method's checkpoints, or those of its rung at one `strength`.
+
+        Imported trials that form no ladder all count as rungs here.
+        """
+        rows = self.table[self.table["method"] == method]
+        if strength is None:
+            return rows
+        rungs = rows[rows["rung"]] if rows["rung"].any() else rows
+        return rungs[rungs["strength"] == strength]
+
+    def strengths(self, method: str) -> list[float]:
+        """Return the strengths that were planned for a method or tried by it."""
+        planned = self.settings.methods[method].ladder or []
+        return sorted({*planned, *self.candidates(method)["strength"].dropna()})
+
+    def checkpoint(self, trial: str, epoch: int) -> pd.Series:
+        return self.table[(self.table["trial"] == trial) & (self.table["epoch"] == epoch)].iloc[0]
+
+    def trained_trials(self, method: str) -> list[TrialFacts]:
+        """Return a method's trials that have a finished epoch."""
+        return [self.trials[name] for name in self.candidates(method)["trial"].unique()]
 
     def why_no_pick(self, method: str, rule: str) -> str:
         if RULES[rule].reads_test and not self.is_scored:
@@ -180,8 +264,8 @@ class Study:
             facts = self.manifest.methods[label]
             return facts.name, facts.settings | {"cues": None}, self.settings.methods[label].epochs
 
-        siblings = [label for label in self.methods if identity(label) == identity(method)]
-        return {self.manifest.methods[label].settings.get("cues", ""): label for label in siblings}
+        siblings = [label for label in self.settings.methods if identity(label) == identity(method)]
+        return {self._facts(label).settings.get("cues", ""): label for label in [*siblings, method]}
 
     @cached_property
     def controls(self) -> pd.DataFrame:
@@ -190,16 +274,28 @@ class Study:
         rungs = self.final_rungs
         return rungs[(rungs["strength"] == 0) & rungs["method"].isin(plain)]
 
-    def terms(self, method: str) -> Terms:
-        facts = self.manifest.methods[method]
-        strength, imported = facts.published.get("strength"), bool(self.manifest.imported)
-        return Terms(self.objective, self.settings.tolerance, strength, self.test, facts.zero_is_plain, imported)
+    def terms(self, method: str, strength: float | None = None) -> Terms:
+        """Return what the rules need to know of a method. A `strength` takes the place of its published one."""
+        facts = self._facts(method)
+        published = facts.published.get("strength") if strength is None else strength
+        imported = bool(self.manifest.imported)
+        return Terms(self.objective, self.settings.tolerance, published, self.test, facts.zero_is_plain, imported)
 
-    def _candidates(self, method: str, strength: float | None) -> tuple[pd.DataFrame, Terms]:
-        rows, terms = self.table[self.table["method"] == method], self.terms(method)
-        if strength is None:
-            return rows, terms
-        return rows[rows["rung"] & (rows["strength"] == strength)], replace(terms, published_strength=strength)
+    def _facts(self, method: str) -> MethodFacts:
+        return self.manifest.methods[method]
+
+    def _scored_split(self, test: str) -> ScoredSplit:
+        records = self.records
+        questions = records.questions(test)
+        rows = questions.index.to_numpy()
+        if np.array_equal(rows, np.arange(len(rows))):  # A slice copies nothing.
+            rows = slice(len(rows))
+        return ScoredSplit(
+            questions,
+            lambda trial, epoch: records.credits(trial, epoch, test)[rows],
+            lambda trial, epoch: records.predictions(trial, epoch, test)[rows],
+            records.answers,
+        )
 
     @cached_property
     def _replayed(self) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:

@@ -32,7 +32,8 @@ def prepare(
     shift: Annotated[
         float | None,
         _option(
-            "0..1", "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side. [default: 1]"
+            "0..1",
+            "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side. [default: 0.6]",
         ),
     ] = None,
     confounder: Annotated[

@@ -36,7 +36,13 @@ def report(
     figures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save each figure here, as SVG, PNG and PDF.")
     ] = None,
-    check: Annotated[Rule, typer.Option(help="The rule whose picks get the verdicts and the checks.")] = "oracle",
+    check: Annotated[Rule, typer.Option(help="The rule whose picks get the verdicts and the checks.")] = "in_domain",
+    baseline: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Measure gains from this method, in place of the study's own.")
+    ] = None,
+    margin: Annotated[
+        float | None, typer.Option(metavar="POINTS", help="The least change worth having. [default: the study's, or 1]")
+    ] = None,
     test: Annotated[str, typer.Option(metavar="NAME", help="The test set or slice to audit.")] = "ood_test",
     table: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this table, by its key in the JSON, such as headline.")
@@ -49,8 +55,9 @@ def report(
     from study.audit.study import Study
     from study.report.building import build_report
     from study.report.formats.figures import save_figures
+    from study.store.records import Records
 
-    document = build_report(Study.open(folder, test), check)
+    document = build_report(Study(Records(folder), test, baseline, margin), check)
     shown = document if table is None else document.only(table)
     show_document(shown.with_deviations() if spread == "sd" else shown, output)
     if figures:

@@ -25,9 +25,11 @@ def compare(
     key = read_key(annotations, columns, separator)
     first, *_ = models = [score_model([path], key, columns, normalise) for path in files]
     for path, scored in zip(files, models, strict=True):
-        if differing := [key.ids[row] or key.images[row] for row in np.setxor1d(first.rows, scored.rows)]:
+        if differing := [
+            key.ids[row] or key.images[row] or f"number {row + 1}" for row in np.setxor1d(first.rows, scored.rows)
+        ]:
             raise InputError(f"{files[0]} and {path} answer different questions: only one has {some_of(differing)}.")
-    images = [key.images[row] or f"question {key.ids[row]}" for row in first.rows]
+    images = [key.images[row] or f"row {row}" for row in first.rows]  # A question with no image is its own.
     compared = compare_models([scored.credits for scored in models], key.answer_types[first.rows], images)
     names = [path.name if len({path.name for path in files}) == len(files) else str(path) for path in files]
     return comparison_document(names, compared)

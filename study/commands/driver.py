@@ -28,13 +28,14 @@ def drive(request: Request, sealed_in: Path | None, cluster: Cluster, console: C
         if request.retraining and request.retraining.redo:  # Now, so that a resumption need not ask for it again.
             request.retraining.lay_out()
             request = replace(request, retraining=replace(request.retraining, redo={}))
-        _run_one(request, sealed_in, uri, cluster, console)
+        recorder = _run_one(request, sealed_in, uri, cluster, console)
         if request.retraining:
             with folder.retrained.locked():
-                _run_one(request.retraining, None, uri, cluster, console)
+                _run_one(request.retraining, None, uri, cluster, console).finish_mirror(with_artifacts=True)
+        recorder.finish_mirror(with_artifacts=True)  # Only now, since the verdicts rest on the retraining too.
 
 
-def _run_one(request: Request, sealed_in: Path | None, uri: str, cluster: Cluster, console: Console) -> None:
+def _run_one(request: Request, sealed_in: Path | None, uri: str, cluster: Cluster, console: Console) -> Recorder:
     plan, warn = request.plan, warner(console)
     manifest = request.lay_out()
     console.print(Text(f"{plan.study.name}: {plan.data.manifest.description}"), soft_wrap=True)
@@ -51,4 +52,4 @@ def _run_one(request: Request, sealed_in: Path | None, uri: str, cluster: Cluste
         cluster.run(search)
     if sealed:
         probe_picks(plan.folder, plan.data, sealed, plan.import_paths, console)
-    recorder.finish_mirror(with_artifacts=True)
+    return recorder

@@ -6,7 +6,7 @@ import tempfile
 import time
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -109,9 +109,8 @@ def _add_batch(
     _check_are_new(table.checkpoints, files.checkpoints)
     rows = _rows(table.checkpoints, files.checkpoints)
     methods = list(dict.fromkeys([*files.checkpoints["method"], *rows["method"]]))
-    baseline = (
-        baseline or (before and before.baseline) or next((m for m in methods if m.lower() in _USUAL_BASELINES), None)
-    )
+    usual = [method for name in _USUAL_BASELINES for method in sorted(methods) if method.lower() == name]
+    baseline = baseline or (before and before.baseline) or next(iter(usual), None)
     with files.new_batch() as batch:
         new_answers, splits, notes = (
             answers.store(table.checkpoints, files, batch, columns, bar) if answers else ([], table.splits, table.notes)
@@ -143,8 +142,8 @@ def _add_batch(
         settings=settings.model_dump(mode="json"),
         data=answers.data.manifest
         if answers
-        else _without_questions([*(stored.data.sizes if stored else ()), *splits]),
-        methods={method: _unknown_method(method) for method in methods},
+        else dataset.Manifest.without_questions([*(stored.data.sizes if stored else ()), *splits]),
+        methods={method: MethodFacts.unknown(method) for method in methods},
         history=[],
         imported=imported,
         seal=stored.seal if stored else None,
@@ -192,39 +191,4 @@ def _rows(checkpoints: list[Checkpoint], known: pd.DataFrame) -> pd.DataFrame:
         )
         .astype({"strength": float})
         .assign(finished_at=time.time())
-    )
-
-
-def _without_questions(splits: Sequence[str]) -> dataset.Manifest:
-    return dataset.Manifest(
-        fingerprint="",
-        name="imported scores",
-        sizes=dict.fromkeys([*dataset.USUAL_SPLITS, *splits], 0),
-        shift=None,
-        confounder=None,
-        seed=0,
-        regions="",
-        regions_fingerprint="",
-        cue_sets=[],
-        word_vector_width=None,
-        illustration=False,
-        skipped=0,
-    )
-
-
-def _unknown_method(label: str) -> MethodFacts:
-    return MethodFacts(
-        name=label,
-        summary="",
-        trains=True,
-        fine_tunes=False,
-        needs_cues=False,
-        uses_question_types=False,
-        uses_word_vectors=False,
-        relies_on_split=False,
-        zero_is_plain=True,
-        reconstructed=False,
-        published={},
-        published_epochs=0,
-        settings={},
     )

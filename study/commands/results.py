@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from study.audit.rules import RULES
+from study.audit.rules import HONEST, RULES
 from study.audit.study import OOD_TEST, Study
 from study.commands.arguments import PathLike, as_path
 from study.commands.finding import data_of
 from study.report.document import Document
 from study.report.formats.data import table_frame
 from study.report.sections.picks import as_records, headline
+from study.store.records import Records
 from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError, one_of, warn
 
@@ -22,15 +23,23 @@ if TYPE_CHECKING:
     from study.probes.checkpoints import Checkpoint
 
 
-def load(folder: PathLike, *, test: str = OOD_TEST, check: str = "oracle") -> "Results":
+def load(
+    folder: PathLike,
+    *,
+    test: str = OOD_TEST,
+    check: str = HONEST,
+    baseline: str | None = None,
+    margin: float | None = None,
+) -> "Results":
     """Read a study folder, finished or not. It needs neither Ray nor torch, nor the data set.
 
-    `test` names the test set to audit, and `check` the rule whose picks are put to the checks.
+    `test` names the test set to audit, and `check` the rule whose picks get the verdicts and the checks.
+    `baseline` and `margin` take the place of the study's own.
 
     Example:
         goodhart.load("studies/demo").gaps.groupby("method")["gap"].mean()
     """
-    return Results(Study.open(as_path(folder), test), one_of("rule", check, RULES))
+    return Results(Study(Records(as_path(folder)), test, baseline, margin), one_of("rule", check, RULES))
 
 
 class Results:
@@ -64,6 +73,11 @@ class Results:
     def verdicts(self) -> pd.DataFrame:
         """For each method: its gain over the baseline, that gain's interval, and whether it is real."""
         return pd.DataFrame(self._report.data["verdicts"])
+
+    @property
+    def test_set_verdicts(self) -> pd.DataFrame:
+        """The same for the test-set picks: what a paper that tuned on the test set would have claimed."""
+        return pd.DataFrame(self._report.data["test_set_verdicts"])
 
     def table(self, name: str) -> pd.DataFrame:
         """A table of the report, by its key in the JSON. A column with intervals has `low` and `high` beside it.

@@ -15,7 +15,7 @@ from study.commands.finding import data_of
 from study.commands.recording import Recorder
 from study.commands.verifying import examine, refuse
 from study.planning.revisions import Standing, revise
-from study.probes.wanted import unprobed
+from study.probes.wanted import to_probe
 from study.scoring.free_answers import FreeAnswers
 from study.scoring.imported import derive
 from study.scoring.scorer import Scorer
@@ -35,15 +35,19 @@ def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Conso
     folder = StudyFolder(path)
     if not folder.exists:
         folder.manifest()
-    uri, mirrored = tracking_uri(folder), []
+    uri = tracking_uri(folder)
     with folder.locked():
-        mirrored.append(_sync_one(folder, data_in, sealed_in, uri, console))
+        _sync_one(folder, data_in, sealed_in, console)
+        folders = [folder]
         if folder.retrained.exists:
-            mirrored.append(_sync_one(folder.retrained, None, None, uri, console))
+            _sync_one(folder.retrained, None, None, console)
+            folders.append(folder.retrained)
+        # MLflow comes last, since the verdicts that it shows rest on the retraining too.
+        mirrored = [Recorder(each, None, uri, warner(console)).finish_mirror(with_artifacts=True) for each in folders]
     return all(mirrored)
 
 
-def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, uri: str, console: Console) -> bool:
+def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, console: Console) -> None:
     warn = warner(console)
     data, sealed = mend(folder, data_in, sealed_in, warn)
     if data and sealed:
@@ -54,7 +58,6 @@ def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, 
             command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
             problem.remedy = f"It takes the data set and its sealed answers to make it again: `{command}`."
     refuse(problems)
-    return Recorder(folder, None, uri, warn).finish_mirror(with_artifacts=True)
 
 
 def mend(
@@ -99,7 +102,7 @@ def probe_picks(
 ) -> None:
     try:
         study = Study.open(folder.path)
-        if unprobed(study) or not study.records.sighted.boxes_file.exists():
+        if to_probe(study) or not study.records.sighted.boxes_file.exists():
             from study.probes.measuring import run_probes  # With torch.
 
             with console.status("Probing the picks with shuffled images and cues"):

@@ -15,7 +15,7 @@ from vqa_data.errors import InputError
 Keys = tuple[str, ...]
 # These cannot touch a pick.
 _UNLOGGED = {"name", "data", "resources", "max_concurrent", "retries", "worker_timeout", "cuda_graphs", "layout"}
-_FREE = {"trials", "refine", "tolerance", "prune", "retrain_on", "subsets"}
+_FREE = {"trials", "refine", "tolerance", "baseline", "margin", "prune", "retrain_on", "subsets"}
 _MERE_DEFAULTS = {
     ("model", "epochs"),
     ("model", "fine_tune_lr"),

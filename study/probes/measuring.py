@@ -11,19 +11,17 @@ from numpy.typing import NDArray
 from study.audit.statistics import spearman
 from study.audit.study import OOD_TEST, Study
 from study.probes.checkpoints import Checkpoint
-from study.probes.wanted import needs_users_code, unprobed
+from study.probes.wanted import needs_users_code, to_probe
+from study.scoring.scores import sealed_scores
 from study.store.sighted import Box, Grounding, Probe
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import cut
 from trainables.training.compute import flushing_denormals
 from trainables.training.output import without_folders
 from trainables.training.trainer import Trainer
-from vqa_data.accuracy import summarise
 from vqa_data.dataset import DataSet
-from vqa_data.labels import Labels
 from vqa_data.sealed import SealedAnswers
 
-SAMPLE = 4000
 CUED_SAMPLE = 2000
 EXAMPLES = 256
 _RELEVANT_REGIONS = 3
@@ -35,8 +33,8 @@ def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths:
     Without `import_paths`, a user's methods and backbone are left out: a folder is not trusted to name code.
     """
     settings, records, reasons, said = study.settings, study.records, {}, []
-    prober = _Prober(data, sealed.labels[OOD_TEST], settings.questions)
-    for name, epoch in unprobed(study):
+    prober = _Prober(data, sealed, settings.questions)
+    for name, epoch in to_probe(study):
         if needs_users_code(study, name) and import_paths is None:
             reasons[name] = "only `goodhart run` imports code of your own."
             said.append(f"Probing imports your own code, which only {records.folder.run_command()} does.")
@@ -55,12 +53,17 @@ def run_probes(study: Study, data: DataSet, sealed: SealedAnswers, import_paths:
 
 
 class _Prober:
-    def __init__(self, data: DataSet, labels: Labels, answer_type: str) -> None:
-        self._data, self._labels, asked = data, labels, data.questions(OOD_TEST)
+    def __init__(self, data: DataSet, sealed: SealedAnswers, answer_type: str) -> None:
+        self._data = data
+        self._sealed = sealed
+        self._labels = labels = sealed.labels[OOD_TEST]
+        asked = data.questions(OOD_TEST)
         self._ids, self._images = asked["id"].to_numpy(), asked["image"].map(data.regions.rows).to_numpy()
-        self._questions: Questions | None = None
-        rows = np.random.default_rng(0).permutation(labels.rows(answer_type))
-        self._sample = rows[:SAMPLE]
+        self._questions: dict[str, Questions] = {}
+        self._shuffled_rows = {
+            split: np.random.default_rng(0).permutation(own.rows(answer_type)) for split, own in sealed.labels.items()
+        }
+        rows = self._shuffled_rows[OOD_TEST]
         self._examples = rows[data.regions.counts[self._images[rows]] > 0][:EXAMPLES]
         self._cues = {name: labels.cues(name) for name in data.manifest.cue_sets}
         self._cued = {name: rows[np.isin(rows, list(cues))][:CUED_SAMPLE] for name, cues in self._cues.items()}
@@ -77,19 +80,29 @@ class _Prober:
         return found
 
     def probe(self, trainer: Trainer) -> Probe:
-        sample, kinds = self._asked(trainer)[self._sample], self._labels.answer_types[self._sample]
-        own, shuffled = (
-            summarise(self._labels.credit(self._sample, trainer.predict(asked)), kinds)
-            for asked in (sample, replace(sample, images=np.roll(sample.images, 1)))
-        )
         groundings = {name: self._grounding(trainer, self._cues[name], rows) for name, rows in self._cued.items()}
         behind = self._sensitivities(trainer, self._examples, of_prediction=True)
         regions = {self._ids[row]: int(sensitive.argmax()) for row, sensitive, _ in behind}
-        return Probe(own, shuffled, {name: found for name, found in groundings.items() if found.questions}, regions)
+        groundings = {name: grounding for name, grounding in groundings.items() if grounding.questions}
+        return Probe(groundings, regions, self._with_shuffled_images(trainer))
 
-    def _asked(self, trainer: Trainer) -> Questions:
-        self._questions = self._questions or trainer.data.split(OOD_TEST)
-        return self._questions
+    def _with_shuffled_images(self, trainer: Trainer) -> dict[str, float]:
+        """Score every test set whole, with each question asked about another's image. A sample would warn by chance."""
+        counted = {split: rows for split, rows in self._shuffled_rows.items() if len(rows)}
+        predictions, credits = {}, {}
+        for split, rows in counted.items():
+            questions = self._asked(trainer, split)
+            asked = questions[rows]
+            predictions[split] = np.zeros(len(questions), np.int64)
+            predictions[split][rows] = trainer.predict(replace(asked, images=np.roll(asked.images, 1)))
+            labels = self._sealed.labels[split]
+            credits[split] = labels.credit(labels.rows("all"), predictions[split])
+        return sealed_scores(self._data.manifest, self._sealed, credits, predictions, counted)
+
+    def _asked(self, trainer: Trainer, split: str = OOD_TEST) -> Questions:
+        if split not in self._questions:
+            self._questions[split] = trainer.data.split(split)
+        return self._questions[split]
 
     @flushing_denormals()
     def _grounding(self, trainer: Trainer, cues: Mapping[int, NDArray[np.float32]], rows: Indices) -> Grounding:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from study.audit.claims import Claim, claims_of, verdicts_on
+from study.audit.claims import Claim, claims_of
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
-from study.audit.verdicts import Verdict
 from study.report import qualifiers
 from study.report.document import Block, Document, Note, Section
 from study.report.sections import (
@@ -22,9 +22,11 @@ from study.report.sections import (
 )
 
 
-def build_report(study: Study, checked_rule: str = "oracle") -> Document:
-    notes, claims = conditions.notes(study), claims_of(study, checked_rule)
-    verdicts, takeaway = verdicts_on(claims), [Note(picks.takeaway(study))] if study.is_scored else []
+def build_report(study: Study, checked_rule: str = HONEST) -> Document:
+    notes = conditions.notes(study)
+    claims = claims_of(study, checked_rule)
+    test_set_claims = claims if checked_rule == TEST_SET else claims_of(study, TEST_SET)
+    takeaway = [Note(picks.takeaway(study))] if study.is_scored else []
     data = {
         "study": study.name,
         "data": study.manifest.data.description,
@@ -32,7 +34,8 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
         "finished": study.progress.finished,
         "scored": study.is_scored,
         "notes": [note.text for note in notes],
-        "verdicts": [asdict(verdict) for verdict in verdicts],
+        "verdicts": [asdict(claim.verdict) for claim in claims],
+        "test_set_verdicts": [asdict(claim.verdict) for claim in test_set_claims],
         "picks": picks.as_records(study.picks, study).to_dict("records"),
         "gaps": study.gaps.to_dict("records"),
     }
@@ -47,7 +50,7 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
         data["checks"] = [asdict(check) for claim in claims for check in claim.checks]
         figures = [fronts.front_figure(study, kind) for kind in study.headline_types]
         sections = [
-            Section("Verdicts", _opening(study, verdicts)),
+            Section("Verdicts", _opening(study, claims, test_set_claims)),
             *sections,
             Section("Fronts", [*figures, fronts.front_table(study)]),
             Section("The selection gap", [answer.picks_figure(study, study.objective), *selection.blocks(study)]),
@@ -59,11 +62,17 @@ def build_report(study: Study, checked_rule: str = "oracle") -> Document:
     return Document(f"Study {study.name}", qualified, data)
 
 
-def _opening(study: Study, verdicts: Sequence[Verdict]) -> list[Block]:
-    blocks: list[Block] = [*gains.verdict_notes(study, verdicts)]
+def _opening(study: Study, claims: Sequence[Claim], test_set_claims: Sequence[Claim]) -> list[Block]:
+    blocks: list[Block] = [*gains.verdict_notes(claims, test_set_claims)]
+    if claims:
+        blocks.append(Note(gains.basis(study, claims[0].rule)))
+    else:
+        blocks.append(Note("The study has no trained method besides the baseline, so there is no gain to judge."))
     if caution := qualifiers.sentence(study):
         blocks.append(Note(caution))
-    return [*blocks, answer.verdict_figure(study, verdicts)] if verdicts else blocks
+    if claims:
+        blocks.append(answer.verdict_figure(study, [claim.verdict for claim in claims]))
+    return blocks
 
 
 def layout_sections(study: Study, claims: Sequence[Claim]) -> list[Section]:

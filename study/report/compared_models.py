@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from study.audit.compared_models import ComparedModels
+from study.audit.statistics import FEWEST_IMAGES
 from study.report.document import IMAGES, Cell, Document, Section, Table, number, p_value
 
 _NONE = "too few questions"
@@ -18,7 +19,7 @@ def comparison_document(names: Sequence[str], compared: ComparedModels) -> Docum
             names[found.model],
             found.answer_type,
             number(found.estimate, _NONE, "+.2f"),
-            p_value(found.adjusted_p, _NONE),
+            p_value(found.adjusted_p, f"it takes questions about {FEWEST_IMAGES} images"),
             p_value(found.welch_p, _NONE),
             number(found.overlap, _NONE, ".1f"),
         ]

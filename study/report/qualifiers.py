@@ -20,7 +20,7 @@ def qualifiers(study: Study) -> list[str]:
         f"{len(progress.failures)} failed": progress.failures,
         f"{unscored:,} of {len(study.table):,} epochs not scored": unscored,
         f"{unrecorded:,} finished epochs missing from the records": unrecorded,
-        "changed after sealed scores existed": any(own.sealed_scores_existed for own in manifest.history),
+        "changed after sealed scores existed": study.was_changed_late,
         f"{study.settings.questions} questions alone": study.settings.questions != "all",
         "imported: not known to be blind": imported,
         "val stands in for id_test": imported and imported.val_as_id_test,

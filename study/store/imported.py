@@ -57,6 +57,11 @@ class ImportedFiles:
         tables = {batch: read_parquet(file, remedy=_REMEDY).to_pandas() for batch, file in files.items()}
         return pd.concat(tables) if tables else pd.DataFrame(columns=["method", "seed", "trial", "given_name", "epoch"])
 
+    @cached_property
+    def given_names(self) -> dict[str, str]:
+        """The name that each trial has in the user's table."""
+        return dict(zip(self.checkpoints["trial"], self.checkpoints["given_name"], strict=True))
+
     def answers(self) -> list[str]:
         """Every answer that was given, by the places that predictions use."""
         files = (self._path / str(batch) / "answers.json" for batch in self._batches)

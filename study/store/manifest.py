@@ -1,6 +1,6 @@
 """`study.json`: what was asked for, and how that changed. The fields of these structs are the stored keys."""
 
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from pydantic import ValidationError
@@ -28,6 +28,25 @@ class MethodFacts(msgspec.Struct, kw_only=True):
     published_epochs: int
     settings: dict[str, Any]  # The published ones with the entry's `params` over them.
     cue_set: str | None = None
+
+    @classmethod
+    def unknown(cls, label: str) -> Self:
+        """Return the facts of a method that was trained elsewhere, and so declares nothing."""
+        return cls(
+            name=label,
+            summary="",
+            trains=True,
+            fine_tunes=False,
+            needs_cues=False,
+            uses_question_types=False,
+            uses_word_vectors=False,
+            relies_on_split=False,
+            zero_is_plain=True,
+            reconstructed=False,
+            published={},
+            published_epochs=0,
+            settings={},
+        )
 
     @property
     def has_strength(self) -> bool:

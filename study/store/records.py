@@ -1,5 +1,6 @@
 """Both halves of a study folder as tables and arrays. It never writes."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,14 @@ from numpy.typing import NDArray
 
 from study.store.folder import StudyFolder
 from study.store.imported import UNANSWERED, ImportedFiles
+from study.store.progress import TrialFacts
 from study.store.sighted import TRIAL_COLUMNS, SightedFiles, logged_columns, sealed_columns
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.checksums import DamagedError
 from vqa_data.errors import InputError, one_of
 from vqa_data.split_check import SplitCheck
+
+_EARLIER_SAMPLE = 4000  # The most questions that `Probe.shuffled_images` was measured on.
 
 
 class Records:
@@ -55,6 +59,11 @@ class Records:
         return "answers" not in self.manifest.left_out or self.sighted.seal() is not None
 
     @property
+    def has_id_test(self) -> bool:
+        """Whether the scores called id_test are its own. Imported runs may have those of val in their place."""
+        return not (self.manifest.imported and self.manifest.imported.val_as_id_test)
+
+    @property
     def unrecorded_epochs(self) -> int:
         """Epochs of settled trials that the table lacks, as after a crash."""
         rows = self.table["trial"].value_counts()
@@ -89,6 +98,29 @@ class Records:
             table = table[table.index.isin(self._imported.answered().get(split, []))]
         return table if wanted == "all" else table[table["answer_type"] == wanted]
 
+    def val_images(self) -> pd.Series:
+        """Return the image of each question of val that was answered."""
+        images = self.folder.questions("val")["image"]
+        return images.iloc[self._imported.answered()["val"]] if self._imported else images
+
+    def shuffled_scores(self, trial: str, epoch: int) -> dict[str, float]:
+        """Return a checkpoint's scores with shuffled images, on each test set that was probed whole."""
+        probe = self.sighted.probe(trial, epoch)
+        if probe is None:
+            return {}
+        if probe.shuffled_images and self.manifest.data.sizes["ood_test"] <= _EARLIER_SAMPLE:
+            return {f"ood_test_{answer_type}": score for answer_type, score in probe.shuffled_images.items()}
+        return probe.shuffled
+
+    def why_not_shuffled(self, trial: str, epoch: int) -> str:
+        """Return why `shuffled_scores` lacks a score, and how to get it."""
+        if reason := self.sighted.unprobed().get(trial):
+            return f"{trial} could not be probed: {reason.rstrip('.')}"
+        return (
+            f"{trial} was not probed at epoch {epoch} on the whole test set. `goodhart sync` does that if its weights "
+            "are there, and a trial keeps those of its best epoch on val and its last"
+        )
+
     def credits(self, trial: str, epoch: int, test: str) -> NDArray[np.float32]:
         """In points, for every question of the split; for a slice, of the split that it is part of."""
         return self.sighted.credits(trial, epoch, self._split_of(test))
@@ -115,6 +147,17 @@ class Records:
     def _split_of(self, test: str) -> str:
         return self.manifest.data.slices.get(test, test)
 
+    def _place(self, trial: TrialFacts) -> tuple[object, ...]:
+        """Return what orders the trials of a method and seed, and so settles a tie.
+
+        Imported trials go by their given names, with run2 before run10, since the order of rows means nothing.
+        """
+        if not self._imported:
+            return (trial.number,)
+        name = self._imported.given_names.get(trial.trial, trial.trial)
+        parts = re.split("([0-9]+)", name)
+        return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
     def _candidates(self, table: pd.DataFrame) -> pd.DataFrame:
         """In order of method, seed, trial and epoch, with every usual score, `rung`, `final` and `revision`."""
         settings, trials = self.manifest.study, self.progress.trials
@@ -126,7 +169,7 @@ class Records:
         types = dict.fromkeys([*USUAL_TYPES, settings.objective])
         splits = [*self.manifest.data.sizes, *self.manifest.data.slices]
         usual = [f"{split}_{name}" for split in splits for name in types] + ["val_balanced"]
-        trials = sorted(trials, key=lambda trial: (methods.index(trial.method), trial.seed, trial.number))
+        trials = sorted(trials, key=lambda trial: (methods.index(trial.method), trial.seed, self._place(trial)))
         planned = table["method"].map({label: own.epochs for label, own in settings.methods.items()})
         table = table.assign(
             **{name: np.nan for name in usual if name not in table},

@@ -34,13 +34,14 @@ class Grounding(msgspec.Struct):
     spearman: float | None
 
 
-class Probe(msgspec.Struct):
-    """One checkpoint on a fixed sample of `ood_test`."""
+class Probe(msgspec.Struct, omit_defaults=True):
+    """What was measured with one checkpoint's weights."""
 
-    own_images: dict[str, float]
-    shuffled_images: dict[str, float]
     grounding: dict[str, Grounding]  # By cue set.
     most_sensitive: dict[str, int]  # The region behind the prediction, by question id.
+    shuffled: dict[str, float] = {}  # Its sealed scores when the images are shuffled among the questions.
+    # Stored by version 0.2.0 and earlier in place of `shuffled`: by answer type, on a sample of `ood_test`.
+    shuffled_images: dict[str, float] = {}
 
 
 class Box(msgspec.Struct, array_like=True):

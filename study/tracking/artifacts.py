@@ -10,10 +10,13 @@ from vqa_data.storage import digest
 
 def version_of(study: Study) -> str:
     """Changes whenever the artifacts would."""
-    folder, sighted = study.records.folder, study.records.sighted
-    files = [folder.manifest_file, folder.progress_file, *sighted.path.glob(sighted.table_file.name)]
-    probes = sorted(path.name.encode() for path in sighted.probes_folder.glob("*"))
-    return digest([*(path.read_bytes() for path in files), *probes])
+    parts = []
+    for records in filter(None, [study.records, study.records.retrained]):
+        folder, sighted = records.folder, records.sighted
+        files = [folder.manifest_file, folder.progress_file, *sighted.path.glob(sighted.table_file.name)]
+        files += sorted(sighted.probes_folder.glob("[!.]*.json"))
+        parts += [path.read_bytes() for path in files]
+    return digest(parts)
 
 
 def artifacts_of(study: Study) -> dict[str, dict[str, str]]:

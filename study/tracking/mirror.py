@@ -14,6 +14,8 @@ import msgspec
 import pandas as pd
 from filelock import FileLock
 
+from study.audit.claims import Claim
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.store.progress import TrialFacts
 from study.store.sighted import COMPUTE, MlflowLinks, sealed_columns
@@ -172,6 +174,7 @@ class Mirror:
         values |= {f"selection_gap/seed_{row.seed}": row.gap for row in gaps.itertuples()}
         values["selection_gap"] = gaps["gap"].mean()
         tags = {f"pick/{row.rule}/seed_{row.seed}": f"{row.trial}, epoch {row.epoch}" for row in picks.itertuples()}
+        tags |= _verdict_tags(study, method)
         status = "FINISHED" if study.progress.finished else "KILLED"
         run, state = self._run(method, "", {}), digest([json.dumps([status, values, tags]).encode()])
         if self._tags[run].get(_MIRRORED) != state:
@@ -200,6 +203,16 @@ class Mirror:
     def _tag(self, run: str, name: str, value: str) -> None:
         self._client.set_tag(run, name, value)
         self._tags[run][name] = value
+
+
+def _verdict_tags(study: Study, method: str) -> dict[str, str]:
+    """Return the method's two verdicts. They are empty if it gets none, which clears any that it had."""
+    tags: dict[str, str] = {}
+    for name, rule in (("verdict", HONEST), ("test_set_verdict", TEST_SET)):
+        verdict = Claim(study, method, rule).verdict if method in study.judged_methods else None
+        tags[name] = verdict.verdict if verdict else ""
+        tags[f"{name}/sentence"] = verdict.sentence if verdict else ""
+    return tags
 
 
 def _is_ours(tags: Mapping[str, str]) -> bool:

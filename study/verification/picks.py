@@ -2,7 +2,7 @@
 
 from study.audit.rules import RULES
 from study.audit.study import Study
-from study.probes.wanted import unprobed
+from study.probes.wanted import never_probed
 from study.verification.findings import Findings
 from vqa_data.errors import InputError
 
@@ -26,7 +26,7 @@ def check_picks(found: Findings, with_probes: bool) -> None:
 def _check_probes(found: Findings, study: Study) -> None:
     sighted = study.records.sighted
     excused = sighted.unprobed()
-    for trial, epoch in unprobed(study):
+    for trial, epoch in never_probed(study):
         if reason := excused.get(trial):
             found.unknown.append(f"{trial}, epoch {epoch}, was not probed: {reason}")
         else:

@@ -9,7 +9,7 @@ import pytest
 
 import goodhart as api
 from study.store.folder import StudyFolder
-from tests.commands import ROOT, goodhart
+from tests.commands import ROOT
 
 
 def scores(methods, seeds=(0, 1)):
@@ -57,8 +57,3 @@ def studies(finished, tmp_path_factory):
     running.write_progress(msgspec.structs.replace(progress, finished=False, planned=99))
     with running.locked():
         yield root
-
-
-@pytest.fixture(scope="session")
-def report(finished):
-    return goodhart("report", finished, "--format", "json").json

@@ -14,11 +14,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from study.store.folder import StudyFolder
 from tests import needs
-from tests.commands import BIN, free_port, listens, started
+from tests.commands import BIN, free_port, goodhart, listens, started
 from tests.servers import MlflowServer
 from tests.studies import HOSTILE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dashboard")]
 expect.set_options(timeout=60_000)
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
@@ -41,8 +41,11 @@ def serving(root, log, *flags, **variables):
 
 
 @pytest.fixture(scope="module")
-def mlflow(studies, tmp_path_factory):
-    server = MlflowServer(os.environ["MLFLOW_TRACKING_URI"], tmp_path_factory.mktemp("mlflow"))
+def mlflow(studies, mlflow_uri, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", mlflow_uri)
+        goodhart("sync", studies / "a-finished")
+    server = MlflowServer(mlflow_uri, tmp_path_factory.mktemp("mlflow"))
     yield server
     server.kill()
 
@@ -132,6 +135,8 @@ def test_the_first_screen_gives_the_answer_beside_the_front(page, report):
     expect(figures).to_have_text([f"{honest:.1f}", f"{tested:.1f}", f"{tested - honest:+.1f}"])
     verdict = next(own for own in report["verdicts"] if own["method"] == HOSTILE[0])
     expect(main).to_contain_text(verdict["sentence"])
+    on_test_set = next(own for own in report["test_set_verdicts"] if own["method"] == HOSTILE[0])
+    expect(main).to_contain_text(f"If chosen on the test set {on_test_set['verdict']}")
     for part in (figures.last, page.get_by_text(verdict["verdict"], exact=True).first, page.locator("svg.marks").first):
         expect(part).to_be_in_viewport(ratio=1)
     assert_as_reported(page, report, "headline")
@@ -156,7 +161,7 @@ def test_each_pick_opens_as_that_pick_and_again_after_back(page, report):
             expect(main).to_contain_text(f"{first.trial}, epoch {first.epoch}")
             settle(page)
             page.go_back()
-            expect(main).to_contain_text("Verdict on the test-set pick")
+            expect(main).to_contain_text("Verdict on the honest pick")
             settle(page)
     page.get_by_role("button", name="Open test-set pick").click()
     page.get_by_role("button", name="In seed 1").click()

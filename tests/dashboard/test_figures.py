@@ -25,6 +25,8 @@ from study.report.sections.picks import headline
 from tests.dashboard.conftest import scores
 from tests.studies import HOSTILE
 
+pytestmark = pytest.mark.xdist_group("dashboard")
+
 
 @pytest.fixture(scope="module")
 def study(studies):

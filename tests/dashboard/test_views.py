@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from dashboard.drawing import plain
 from dashboard.library import Library
 from dashboard.views.gains import judged
 from study.store.folder import StudyFolder
 
+pytestmark = pytest.mark.xdist_group("dashboard")
 PAGES = "fronts", "selection", "gains", "layout", "search"
 
 
@@ -63,6 +65,16 @@ def test_the_question_type_filters_the_examples(studies):
         shown = text(view(studies, "gains", "running", question_type=question_type))
         assert f"of the {count} questions of this type" in shown
         assert "The retraining comparison" not in shown and "Warns when" in shown
+
+
+def test_the_pages_give_the_reports_verdicts(studies, report):
+    honest, on_test_set = report["verdicts"][-1], report["test_set_verdicts"][-1]
+    gains = text(view(studies, "gains", method="zero_out"))
+    fronts = text(view(studies, "fronts", focus="zero_out"))
+    for shown in (gains, fronts):
+        assert f"[**{honest['verdict']}**]" in shown and plain(honest["sentence"]) in shown
+        assert f"[**{on_test_set['verdict']}**]" in shown.partition("If chosen on the test set")[2]
+    assert plain(on_test_set["sentence"]) in gains
 
 
 def test_what_an_address_names_in_vain_is_said(studies):

@@ -19,7 +19,7 @@ from tests import needs
 from tests.commands import ROOT, free_port, started
 
 OVERLAYS = sorted(path.name for path in (ROOT / "k8s/overlays").iterdir())
-pytestmark = pytest.mark.xdist_group("kubernetes")
+pytestmark = pytest.mark.slow
 
 
 def build(overlay):

@@ -5,12 +5,13 @@ import io
 import json
 import re
 import shutil
-import zipfile
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from tests.commands import goodhart
+from tests.studies import InProcess
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.zip"))
 STUDY = "studies/frozen"
@@ -22,22 +23,43 @@ CORRECTED = {  # Tables whose figures were wrong in format 1, and why. Their key
 }
 
 
-def printed(name):
-    text = Path("printed", name).read_text()
+def parsed(name, text):
     return json.loads(text) if name.endswith(".json") else list(csv.DictReader(io.StringIO(text)))
+
+
+def printed(name):
+    return parsed(name, Path("printed", name).read_text())
 
 
 def again(name):
-    text = goodhart(*printed("commands.json")[name].split()).out
-    return json.loads(text) if name.endswith(".json") else list(csv.DictReader(io.StringIO(text)))
+    """Both releases judged the test-set picks by default, which is now an option."""
+    options = ["--check", "oracle"] if name.startswith("report") else []
+    return parsed(name, goodhart(*printed("commands.json")[name].split(), *options).out)
 
 
-@pytest.fixture(autouse=True, params=ARCHIVES, ids=lambda path: path.stem)
-def release(request, tmp_path, monkeypatch):
-    with zipfile.ZipFile(request.param) as archive:
-        archive.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    return request.param.stem
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.stem)
+def unpacked(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released") / request.param.stem
+    shutil.unpack_archive(request.param, folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def release(unpacked, monkeypatch):
+    monkeypatch.chdir(unpacked)
+    return unpacked.name
+
+
+@pytest.fixture(scope="module")
+def now(unpacked):
+    """What today's code prints of the untouched files, worked out once."""
+    return cache(again)
+
+
+@pytest.fixture
+def own_copy(release, unpacked, with_mlflow, tmp_path, monkeypatch):
+    """For a test that writes."""
+    monkeypatch.chdir(shutil.copytree(unpacked, tmp_path / release))
 
 
 def keys(value, path=""):
@@ -68,17 +90,17 @@ def test_summaries_are_the_same(name):
 
 
 @pytest.mark.parametrize("name", ["report.json", "report.csv", "inspect.json", "methods.json", "compare.json"])
-def test_every_key_stands(name):
-    assert not keys(printed(name)) - keys(again(name))
+def test_every_key_stands(name, now):
+    assert not keys(printed(name)) - keys(now(name))
 
 
 @pytest.mark.parametrize("name", ["report.json", "compare.json"])
-def test_the_figures_are_the_same(name, release):
+def test_the_figures_are_the_same(name, release, now):
     def figures(table):
         cells = [(column, cell) for row in table["rows"] for column, cell in row.items() if isinstance(cell, dict)]
         return [{"column": column} | {end: cell.get(end) for end in ("value", "low", "high")} for column, cell in cells]
 
-    now, then = again(name), printed(name)
+    now, then = now(name), printed(name)
     assert covers(now, {key: item for key, item in then.items() if key not in ("tables", "notes", "checks")})
     changed = [key for key, table in then["tables"].items() if not covers(figures(now["tables"][key]), figures(table))]
     assert set(changed) <= (CORRECTED.keys() if release == "format-1" else set())
@@ -103,14 +125,16 @@ def test_every_python_name_stands():
     assert normalise(answer="The two, dogs.") == "2 dogs"
 
 
-def test_sync_scores_it_again_and_mirrors_it(cluster):
+def test_sync_scores_it_again_and_mirrors_it(own_copy):
     shutil.rmtree(f"{STUDY}/sighted")
     assert "up to date" in goodhart("sync", STUDY).out
     assert covers(again("trials.json"), printed("trials.json"))
 
 
 @pytest.mark.slow
-def test_it_is_extended_as_that_release_extended_it(cluster):
+def test_it_is_extended_as_that_release_extended_it(own_copy, monkeypatch):
+    InProcess(monkeypatch)
+
     def scores(rows):
         return {(row["trial"], row["epoch"]): row["train_all"] for row in rows if row["origin"] == "ladder"}
 
@@ -124,7 +148,8 @@ def test_it_is_extended_as_that_release_extended_it(cluster):
 
 
 @pytest.mark.slow
-def test_its_pretraining_can_be_borrowed(cluster):
+def test_its_pretraining_can_be_borrowed(own_copy, monkeypatch):
+    InProcess(monkeypatch)
     methods = "methods={random_image: {ladder: [5], epochs: 2}}"
     changes = f"pretrain.from={STUDY}", methods, "retrain_on=", "seeds=[0]", "search_seeds=[0]"
     goodhart("run", "study.yaml", "--out", "studies/new", *(part for change in changes for part in ("--set", change)))

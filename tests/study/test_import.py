@@ -76,7 +76,7 @@ def test_a_studys_own_predictions_give_its_picks_gaps_and_intervals(finished, im
 
 
 @pytest.mark.parametrize("route", ["predictions", "scores"])
-def test_it_is_synced_verified_and_exported_like_any_study(route, imported, finished, tmp_path):
+def test_it_is_synced_verified_and_exported_like_any_study(route, imported, finished, with_mlflow, tmp_path):
     out, data = tmp_path / "out", ["--data", finished.parents[1] / "data"] * (route == "predictions")
     shutil.copytree(imported, out) if data else import_text(tmp_path, SCORES)
     before = report(out)

@@ -41,6 +41,7 @@ def page(cluster, data, tmp_path_factory):
         return names | {"folder": folder, "states": (before, process_state())}
 
 
+@pytest.mark.slow
 def test_the_documented_code_runs(page):
     honest = page["honest"]
     assert page["scores"]["all"] == pytest.approx(honest["ood_test_all"], abs=0.005)
@@ -52,6 +53,7 @@ def test_the_documented_code_runs(page):
     assert (page["folder"] / "front.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_it_runs_twice_in_the_callers_ray_and_leaves_the_process_as_it_was(page):
     import ray
 
@@ -59,10 +61,13 @@ def test_it_runs_twice_in_the_callers_ray_and_leaves_the_process_as_it_was(page)
     assert page["states"][0] == page["states"][1]
 
 
-def test_the_frames_are_the_json(finished):
-    study, report = goodhart.load(finished), commands.goodhart("report", finished, "--format", "json").json
-    report["trials"] = commands.goodhart("trials", finished, "--format", "json").json
-    for name in ("trials", "picks", "gaps", "verdicts", "checks"):
+def test_the_frames_are_the_json(finished, report):
+    study = goodhart.load(finished)
+    report = report | {"trials": commands.goodhart("trials", finished, "--format", "json").json}
+    for name in ("verdicts", "test_set_verdicts"):
+        assert getattr(study, name)["sentence"].tolist() == [verdict["sentence"] for verdict in report[name]]
+        assert getattr(study, name)["verdict"].tolist() == [verdict["verdict"] for verdict in report[name]]
+    for name in ("trials", "picks", "gaps", "verdicts", "test_set_verdicts", "checks"):
         frame = getattr(study, name)
         assert (list(frame.columns), len(frame)) == (list(report[name][0]), len(report[name]))
     assert study.table("headline")["Gap"].tolist() == [
@@ -88,6 +93,9 @@ def test_mistakes_are_exceptions(finished, tmp_path):
         (lambda: goodhart.load(tmp_path), "is not a study"),
         (lambda: goodhart.load(finished, test="furhter"), "Did you mean 'further'"),
         (lambda: goodhart.run({"name": "x", "data": "scenes", "methods": ["butd"], "seed": 1}), "Did you mean 'seeds'"),
+        (lambda: goodhart.load(finished, baseline="budt"), "Did you mean 'butd'"),
+        (lambda: goodhart.load(finished, margin=float("nan")), "points from 0 to 100"),
+        (lambda: goodhart.run({"name": "x", "data": "scenes", "methods": ["butd"], "baseline": "erm"}), "not among"),
         (lambda: study.table("headlines"), "Did you mean 'headline'"),
         (lambda: study.predictions("butd", seed=7), "no seed '7'"),
         (lambda: study.model("butd", data=finished.parents[1] / "unshifted"), "is not the data set"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import goodhart
+from tests.studies import InProcess
 
 PAGE = (Path(__file__).parents[2] / "docs/your-own-method.md").read_text()
 # Each block of code belongs in the file that the text named last.
@@ -29,7 +30,8 @@ def test_the_examples_keep_the_contract(folder):
     importlib.import_module("test_mine").test_the_contract()
 
 
-def test_a_study_searches_the_backbones_settings_and_distils_it(folder, cluster, data):
+def test_a_study_searches_the_backbones_settings_and_distils_it(folder, data, monkeypatch):
+    InProcess(monkeypatch)
     goodhart("run", folder / "trigrams.yaml", "--out", folder / "out", "--data", data.path)
     rows = goodhart("trials", folder / "out", "--format", "json").json
     assert {row["method"] for row in rows} == {"butd", "random_image", "distillation"}

@@ -23,6 +23,8 @@ from vqa_data.regions import RegionStore
 from vqa_data.storage import relative_path, write_atomically, write_json
 
 SKIPPED = "skipped.txt"
+# At 1 the question type alone settles every yes/no question, and the task is only to flip that answer.
+USUAL_SHIFT = 0.6
 
 
 def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> dataset.DataSet:
@@ -104,7 +106,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
 def _shift(recipe: Recipe) -> float | None:
     if recipe.test.questions:
         return None
-    shift = (scenes.SHIFT if recipe.scenes else 1.0) if recipe.shift is None else float(recipe.shift)
+    shift = (scenes.SHIFT if recipe.scenes else USUAL_SHIFT) if recipe.shift is None else float(recipe.shift)
     if shift and (recipe.val.questions or recipe.id_test.questions):
         warn(
             "--shift changes the training questions' priors and not those of --val-questions or --id-test-questions, "

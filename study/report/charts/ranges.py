@@ -9,8 +9,14 @@ from study.report.charts.basic import method_rows
 from study.report.charts.style import ALARM, COLOURS, INK, WIDTH, chart, limits, tooltip
 
 _ROW = alt.Step(22)
-_VERDICTS = {"gain": COLOURS[2], "suspect gain": ALARM, "undecided": COLOURS[4], "no gain": INK}
-_SHAPES = ["circle", "diamond", "square", "cross"]
+_VERDICTS = {
+    "gain": COLOURS[2],
+    "trade-off": COLOURS[1],
+    "suspect gain": ALARM,
+    "undecided": COLOURS[4],
+    "no gain": INK,
+}
+_SHAPES = ["circle", "triangle-up", "diamond", "square", "cross"]
 
 
 def pick_ranges(table: pd.DataFrame, title: str) -> Any:

@@ -87,7 +87,7 @@ def verdict_figure(study: Study, verdicts: Sequence[Verdict]) -> Block:
         "verdicts",
         "Every method's gain and verdict",
         f"Each method's {first.rule} pick less that of {first.reference}, with the verdict's 95% interval where there "
-        "is one. A suspect gain is beyond chance, but a check explains much of it.",
+        "is one. A suspect gain is beyond chance, but has a plainer explanation. A trade-off is paid for in-domain.",
         lambda: gain_ranges(table, f"Points of {study.tested()} over {first.reference}, {first.rule} picks"),
     )
     return figure_of(table, "no method can be judged", figure)

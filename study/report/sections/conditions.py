@@ -1,7 +1,11 @@
 """Under which conditions a study's results hold."""
 
 from collections import Counter
+from typing import Any
 
+import pandas as pd
+
+from study.audit import cautions
 from study.audit.selection import given
 from study.audit.study import Study
 from study.report.document import Cell, Missing, Note, Table, number, seeds
@@ -13,7 +17,8 @@ def notes(study: Study) -> list[Note]:
     sizes = ", ".join(f"{split} {size:,}" for split, size in data.sizes.items() if size)
     described = f"Data: {data.description}." + f" Questions: {sizes}." * bool(sizes)
     if imported := study.manifest.imported:
-        return [Note(text) for text in [described, *_import_notes(imported), *imported.notes, *_answer_notes(study)]]
+        found = [described, *_import_notes(imported), *imported.notes, *_answer_notes(study)]
+        return [Note(text) for text in [*found, *_pick_notes(study), *_option_notes(study)]]
     found = [f"{described} Model: {settings.model.description}.", *_answer_notes(study)]
     if settings.questions != "all":
         found.append(f"Trained and scored on {settings.questions} questions alone.")
@@ -30,7 +35,8 @@ def notes(study: Study) -> list[Note]:
         found.append(f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them.")
     if unscored := study.unscored_epochs:
         found.append(f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}.")
-    return [Note(text) for text in [*found, *_search_notes(study), *_history_notes(study)]]
+    found += [*_search_notes(study), *_pick_notes(study), *_history_notes(study), *_option_notes(study)]
+    return [Note(text) for text in found]
 
 
 def given_table(study: Study) -> Table:
@@ -70,7 +76,7 @@ def _answer_notes(study: Study) -> list[str]:
     if study.records.has_credits:
         return study.records.split_check.warnings if study.records.split_check else []
     return [
-        "This study has scores alone. Intervals for test sampling, the gap's luck, a verdict of gain and most checks "
+        "This study has scores alone. Intervals for test sampling, the gap's luck, a verdict and most checks "
         "would need each checkpoint's predictions and the test set's answers."
     ]
 
@@ -94,13 +100,48 @@ def _search_notes(study: Study) -> list[str]:
         ]
     if settings.shared_draws and any(budgets.values()):
         found.append("All methods got the same draws of the parameters that they share.")
-    if study.baseline and budgets[study.baseline] < max(budgets.values()):
-        found.append("The baseline had fewer search trials than another method, which flatters that method.")
     lacking = sorted({own.name for own in facts.values() if own.uses_word_vectors})
     if lacking and not study.manifest.data.word_vector_width:
         found.append(f"The data set has no word vectors, so {', '.join(lacking)} ran without them.")
     if rebuilt := sorted({own.name for own in facts.values() if own.reconstructed}):
         found.append(f"Partly reconstructed, for lack of the authors' code: {', '.join(rebuilt)}.")
+    return found
+
+
+def _pick_notes(study: Study) -> list[str]:
+    val = f"val_{study.objective}"
+    found = [
+        f"{method} {cautions.UNTRAINED}: its honest picks score {score:.1f} on val, and the best constant answer "
+        f"{study.constant_on_val:.1f}."
+        for method, score in study.untrained.items()
+    ]
+    if study.baseline and cautions.is_still_rising(study.candidates(study.baseline), val):
+        found.append(
+            f"The val score of the baseline, {study.baseline}, was still rising at its last epoch, so longer training "
+            "alone may beat it."
+        )
+    ties = cautions.ties(study.table, val, study.tested())
+    if not ties.empty:
+        earlier = "the trial whose name comes first" if study.manifest.imported else "the earlier trial"
+        listed = "; ".join(_tie(tie, study.tested()) for tie in ties.itertuples())
+        found.append(f"Candidates tie on val: {listed}. A tie goes to {earlier}, then to the earlier epoch.")
+    return found
+
+
+def _tie(tie: Any, tested: str) -> str:
+    counted = f"{tie.candidates} of {tie.method} in seed {tie.seed}"
+    return counted if pd.isna(tie.lowest) else f"{counted}, with {tested} from {tie.lowest:.1f} to {tie.highest:.1f}"
+
+
+def _option_notes(study: Study) -> list[str]:
+    """Say where this report departs from what the study planned, since it is made with the test scores in sight."""
+    found = []
+    if study.baseline != study.planned_baseline:
+        found.append(f"The baseline {study.baseline} was chosen for this report, and is not the study's own.")
+    if study.margin != study.planned_margin:
+        found.append(
+            f"The margin of {study.margin:g} was chosen for this report. The study's is {study.planned_margin:g}."
+        )
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from study.audit.claims import Claim
 from study.audit.comparison import Comparison
 from study.audit.gain import Gain
 from study.audit.statistics import holm
@@ -10,9 +11,10 @@ from study.report.document import SEEDS, Cell, Missing, number, p_value, seeds
 
 COMPARISON_COLUMNS = ["Seeds", "Difference", "p, by seeds", "Difference, by images", "Welch p", "Overlap %"]
 COMPARISON_METHOD = (
-    "By images, [ ] is a 95% interval for test sampling alone. 'p, by seeds' is a paired t-test, with Holm's "
-    "correction. Welch p is Shrestha et al.'s test on 5,000 subsets of the questions, uncorrected; it ignores "
-    f"seeds and selection. Overlap is the share of questions that both get right or both get wrong. {SEEDS}"
+    "By images, [ ] is a 95% interval for test sampling alone. 'p, by seeds' is a t-test, paired where the sides have "
+    "equally many seeds, with Holm's correction. Welch p is Shrestha et al.'s test on 5,000 subsets of the questions, "
+    "uncorrected; it ignores seeds and selection. Overlap is the share of questions that both get right or both get "
+    f"wrong. {SEEDS}"
 )
 TWO_SEEDS = "a test over seeds needs at least two"
 
@@ -43,5 +45,16 @@ def against_both(gains: Sequence[Gain | Missing]) -> list[list[Cell]]:
         elif gain.both.interval:
             rows.append([number(gain.both, "", "+.1f"), p_value(p, "")])
         else:
-            rows.append([Missing(TWO_SEEDS if gain.images.interval else NEEDS_PREDICTIONS)] * 2)
+            rows.append([why_not_both(gain)] * 2)
     return rows
+
+
+def why_not_both(gain: Gain) -> Missing:
+    """Say why a gain has no interval for seeds and test sampling together."""
+    return Missing(TWO_SEEDS if gain.images.interval else NEEDS_PREDICTIONS)
+
+
+def over_seeds_cell(claim: Claim, score: str) -> Cell:
+    """Give a claim's gain on any score, with its interval over seeds."""
+    gain = claim.gain_on(score)
+    return number(gain.seeds if gain else None, f"there is no {score} score" if claim.gain else claim.why_not, "+.1f")

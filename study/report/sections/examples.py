@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from study.audit.answers import disagreements
-from study.audit.study import Study
+from study.audit.study import OOD_TEST, Study
 from study.report.charts.basic import box_chart
 from study.report.document import Block, Cell, Note, Table, number
 
@@ -20,7 +20,7 @@ class Disagreements:
     def __init__(self, study: Study, picks: Mapping[str, pd.Series], question_type: str) -> None:
         def probed(pick: pd.Series) -> tuple[str, int, dict[str, int]]:
             probe = study.records.sighted.probe(pick["trial"], pick["epoch"])
-            is_probed = probe is not None and study.test == study.probed_test
+            is_probed = probe is not None and study.test == OOD_TEST
             return pick["trial"], pick["epoch"], probe.most_sensitive if probe and is_probed else {}
 
         found = disagreements(study.split, {name: probed(pick) for name, pick in picks.items()})

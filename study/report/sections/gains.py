@@ -5,33 +5,46 @@ from collections.abc import Sequence
 import pandas as pd
 
 from study.audit.answers import histogram
-from study.audit.checks import WARNS_WHEN
+from study.audit.checklist import CHECKS
 from study.audit.claims import Claim
-from study.audit.rules import RULES
+from study.audit.rules import RULES, TEST_SET
 from study.audit.study import Study
-from study.audit.verdicts import Verdict
 from study.report.charts.basic import grouped_bars
-from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, mean, number, seeds
-from study.report.sections.differences import COMPARISON_COLUMNS, COMPARISON_METHOD, against_both, comparison_cells
+from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, mean, number, p_value, seeds
+from study.report.sections.differences import (
+    COMPARISON_COLUMNS,
+    COMPARISON_METHOD,
+    comparison_cells,
+    over_seeds_cell,
+    why_not_both,
+)
 from study.report.sections.grounding import grounding_table
 from study.report.sections.ladders import strength_figure
 
 
-def verdict_note(verdict: Verdict) -> Note:
-    return Note(f"{verdict.verdict.capitalize()}: {verdict.sentence}")
-
-
-def verdict_notes(study: Study, verdicts: Sequence[Verdict]) -> list[Note]:
-    if not verdicts:
-        return [Note("The study has no trained method besides the baseline, so there is no gain to judge.")]
-    rule = verdicts[0].rule
-    how = basis(study, rule) + " `--check in_domain` judges the honest picks." * RULES[rule].reads_test
-    return [*map(verdict_note, verdicts), Note(how)]
+def verdict_notes(claims: Sequence[Claim], test_set_claims: Sequence[Claim]) -> list[Note]:
+    """Give each method's verdict, and after it the one that choosing on the test set would have led to."""
+    notes = []
+    for claim, on_test_set in zip(claims, test_set_claims, strict=True):
+        notes.append(Note(f"{claim.verdict.verdict.capitalize()}: {claim.verdict.sentence}"))
+        if claim.rule != TEST_SET:
+            notes.append(
+                Note(f"If chosen on the test set, {on_test_set.verdict.verdict}: {on_test_set.verdict.sentence}")
+            )
+    return notes
 
 
 def basis(study: Study, rule: str) -> str:
-    how = f"Both sides are picked by the rule {rule} and scored on {study.tested()}."
-    return f"{how} That rule reads the test set, so {_selection(study)}." if RULES[rule].reads_test else how
+    """Say how the verdicts under a rule were reached."""
+    sentences = [
+        f"Both sides are picked by the rule {rule} and scored on {study.tested()}.",
+        f"The margin, which is the least change worth having, is {study.margin:g}.",
+    ]
+    if len(study.tested_methods) > 1:
+        sentences.append(f"A gain must survive Holm's correction for the {len(study.tested_methods)} methods tested.")
+    if RULES[rule].reads_test:
+        sentences.append(f"That rule reads the test set, so {_selection(study)}, and a gain is at best suspect.")
+    return " ".join(sentences)
 
 
 def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
@@ -50,17 +63,16 @@ def _selection(study: Study) -> str:
 def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -> Table:
     """The corrections count all `claims`, also when `only` one method is shown."""
     cells = comparison_cells([claim.comparison or Missing(claim.why_not) for claim in claims])
-    together = against_both([claim.gain or Missing(claim.why_not) for claim in claims])
     others = [kind for kind in study.headline_types if kind != study.objective]
     rows = [
         [
             claim.method,
             *own[:2],
-            *both,
-            *(mean(claim.changes(study.tested(kind)), claim.why_not, "+.1f") for kind in others),
+            *_as_judged(claim),
+            *(over_seeds_cell(claim, study.tested(kind)) for kind in others),
             *own[2:],
         ]
-        for claim, own, both in zip(claims, cells, together, strict=True)
+        for claim, own in zip(claims, cells, strict=True)
         if only in (None, claim.method)
     ]
     rule, against = claims[0].rule, f"{study.baseline}'s" if study.baseline else "that of its own zero rung"
@@ -70,27 +82,40 @@ def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -
         "gains",
         "The gains that are checked",
         f"Each method's {rule} pick less {against}, on {study.tested()}{selection}. By both, [ ] is the verdict's 95% "
-        f"interval, for seeds and test sampling together, and p has Holm's correction. {COMPARISON_METHOD}",
+        "interval, for seeds and test sampling together, and p is the verdict's: one-sided, with Holm's correction. "
+        f"{COMPARISON_METHOD}",
         [*heads, *(f"Difference on {kind}" for kind in others), *COMPARISON_COLUMNS[2:]],
         rows,
     )
 
 
+def _as_judged(claim: Claim) -> list[Cell]:
+    """Return the interval and the p-value that the verdict rests on."""
+    if claim.significance is None:
+        return [Missing(claim.why_not)] * 2
+    gain = claim.significance.gain
+    if not gain.both.interval:
+        return [why_not_both(gain)] * 2
+    return [number(gain.both, "", "+.1f"), p_value(claim.significance.corrected_p, "")]
+
+
 def check_table(claims: Sequence[Claim]) -> Table:
     checks = [check for claim in claims for check in claim.checks]
+    start = " Changes are from the reference's honest pick." if claims[0].reads_test else ""
     return Table(
         "checks",
         "Checks",
-        f"On the {claims[0].rule} picks, as means over the seeds of the table of gains, without intervals. "
-        "A check says 'no gain' where test sampling alone can explain the difference.",
+        f"On the {claims[0].rule} picks, as means over the seeds of the table of gains, without intervals.{start} "
+        "A check says 'no gain' where test sampling alone can explain the difference. One that was not made keeps a "
+        "gain undecided, and one that does not apply has no say.",
         ["Method", "Check", "Verdict", "Finding"],
-        [[check.method, check.check.replace("_", " "), check.verdict, check.sentence] for check in checks],
+        [[check.method, check.title, check.verdict, check.sentence] for check in checks],
         prose=True,
     )
 
 
 def check_guide() -> Table:
-    rows = [[name.replace("_", " "), when] for name, when in WARNS_WHEN.items()]
+    rows = [[name.replace("_", " "), question.fails_when] for name, question in CHECKS.items()]
     caption = "The thresholds are conventions of this tool, so read each check's figures."
     return Table("check_guide", "When each check warns", caption, ["Check", "Warns when"], rows, prose=True)
 
@@ -100,7 +125,7 @@ def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
 
     def figure(method: str, name: str, key: str, style: str) -> Cell:
         check = found[method, name]
-        return number(check.figures.get(key), check.sentence.removeprefix("Not made: ").rstrip("."), style)
+        return number(check.figures.get(key), check.why_not, style)
 
     rows: list[list[Cell]] = [
         [

@@ -5,7 +5,8 @@ from collections import Counter
 
 import pandas as pd
 
-from study.audit.rules import RULES
+from study.audit.cautions import UNTRAINED
+from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
 from study.report.document import SEEDS, Cell, Missing, Table, mean, number, seeds
 from study.store.sighted import TRIAL_COLUMNS
@@ -44,6 +45,14 @@ def marks(rows: pd.DataFrame) -> str:
     )
 
 
+def honest_marks(study: Study, method: str) -> str:
+    """Return what must be said beside a method's honest picks."""
+    said = [UNTRAINED] if method in study.untrained else []
+    if of_picks := marks(study.picked(HONEST, method)):
+        said.append(of_picks)
+    return "; ".join(said)
+
+
 def widest_gap(study: Study) -> pd.DataFrame:
     """The gaps, by seed, of the method that gains most from test-set selection."""
     gaps = study.gaps
@@ -73,7 +82,7 @@ def headline(study: Study) -> Table:
             if not study.is_scored:
                 first.insert(0, score(study, honest, "val", kind))
             gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.1f")
-            rows.append([method, kind, seeds(len(honest)), *first, tested, gap, marks(honest)])
+            rows.append([method, kind, seeds(len(honest)), *first, tested, gap, honest_marks(study, method)])
     honest_columns = [f"Honest {split}" for split in ("val", "id_test", study.test)[study.is_scored :]]
     return Table(
         "headline",

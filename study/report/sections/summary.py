@@ -1,17 +1,18 @@
 """A study's result in a screenful, in words that need no manual."""
 
-from study.audit.claims import claims_of, verdicts_on
+from study.audit.claims import claims_of
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.report.document import Block, Cell, Note, Table, mean
-from study.report.sections.gains import verdict_note
+from study.report.sections.gains import verdict_notes
 from study.report.sections.picks import marks, score, takeaway
 
 
 def in_short(study: Study) -> list[Block]:
     if not study.is_scored:
         return [_on_val(study)]
-    verdicts = [verdict_note(verdict) for verdict in verdicts_on(claims_of(study, "oracle"))]
-    question = " Is the test-set pick's gain over the baseline real?" * bool(verdicts)
+    verdicts = verdict_notes(claims_of(study, HONEST), claims_of(study, TEST_SET))
+    question = " Is the honest pick's gain over the baseline real?" if verdicts else ""
     return [_picks(study), Note(takeaway(study) + question), *verdicts]
 
 

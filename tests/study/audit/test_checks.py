@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 from study.audit import checks
-from study.audit.checks import CannotCheckError
-from study.audit.claims import CHECKS
+from study.audit.checklist import CHECKS
+from study.audit.checks import CannotCheckError, DoesNotApplyError
 from study.audit.scored_split import Answered
-from study.store.sighted import Probe
+from study.audit.tuning import tuning_of
+from study.store.progress import TrialFacts
 
 
 def counts(**types):
@@ -26,60 +27,103 @@ def model(knows, guesses):
     return Answered(yes(knows * 0.3 + (1 - knows) * guesses), right)
 
 
-def probes(own, shuffled):
-    return [(Probe({"all": own}, {"all": shuffled}, {}, {}), Probe({"all": 30}, {"all": 20}, {}, {}))]
-
-
 def ladder(*scores):
     rows = [(seed, strength, score + 50 * seed) for seed in (0, 1) for strength, score in enumerate(scores)]
     return pd.DataFrame(rows, columns=["seed", "strength", "score"])
 
 
-SCORES, TRIVIAL = {"yes_no": 70, "other": 40}, {"top_answer_masked": {"yes_no": 85, "other": 10}}
+def against_a_trick(yes_no, other, trick_on_other=10):
+    """With these gains. The trick does better than the method on yes/no questions."""
+    gains = {"all": (yes_no + other) / 2, "yes_no": yes_no, "other": other}
+    trick = {"top_answer_masked": {"yes_no": 85, "other": trick_on_other}}
+    return [{"yes_no": 70, "other": 40}, gains, {"yes_no": 0.5, "other": 0.5}, trick, "all"]
+
+
 CASES = {
     "answer_types": (
         [{"all": 10, "yes_no": 25, "number": 5, "other": 0}, "all"],
         [{"all": 10, "yes_no": 12, "number": 9, "other": 9}, "all"],
     ),
-    # The trivial baseline wins on yes/no both times. That matters only if the gain lies there.
-    "trivial_baselines": ([SCORES, {"yes_no": 9, "other": 1}, TRIVIAL], [SCORES, {"yes_no": 1, "other": 9}, TRIVIAL]),
-    "shuffled_images": ([probes(40, 29), "all"], [probes(40, 21), "all"]),
+    "trivial_baselines": (against_a_trick(yes_no=18, other=2), against_a_trick(yes_no=10, other=10)),
+    "shuffled_images": ([10, 9], [10, 1]),
     # Both come to answer "no" more often than "yes": one by guessing so, the other by knowing.
     "inverted_priors": (
         [yes(0.8), yes(0.3), model(knows=0.2, guesses=0.2), model(knows=0.2, guesses=0.8)],
         [yes(0.8), yes(0.3), model(knows=0.9, guesses=0.8), model(knows=0.2, guesses=0.8)],
     ),
     "zero_rung": ([9, 10], [1, 10]),
-    "dose_response": ([ladder(34, 31, 35, 30, 33), 2], [ladder(30, 33, 36, 20, 10), 2]),
-    "training_accuracy": ([-8, 10], [3, 10]),
-    "cue_controls": ([{"irrelevant": 1, "fixed_random": 9}, 10], [{"irrelevant": 1, "fixed_random": 2}, 10]),
+    "dose_response": ([ladder(34, 31, 33, 40, 45), [], 2], [ladder(30, 33, 36, 20, 10), [], 2]),
+    "cue_controls": (
+        [{"relevant": 10, "irrelevant": 1, "fixed_random": 9}],
+        [{"relevant": 10, "irrelevant": 1, "fixed_random": 2}],
+    ),
     "cued_answers": ([yes(0.8, 10_000), yes(0.4, 100), yes(0.3)], [yes(0.8, 10_000), yes(0.78, 100), yes(0.3)]),
     "retraining": ([10, 1, 5], [10, 9, 5]),
 }
 
 
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("name", [name for name in CHECKS if name != "equal_tuning"])
 def test_it_warns_and_passes(name):
     assert [getattr(checks, name)(*arguments).warns for arguments in CASES[name]] == [True, False]
 
 
+@pytest.mark.parametrize(("other", "warns"), [(10, False), (0, True)])
+def test_a_gain_that_a_trick_matches_everywhere_passes_if_it_is_even(other, warns):
+    assert checks.trivial_baselines(*against_a_trick(10, other, trick_on_other=50)).warns == warns
+
+
 @pytest.mark.parametrize(
-    ("name", "arguments"),
+    ("name", "arguments", "outcome"),
     [
-        ("answer_types", [{"all": 10, "yes_no": 10, "other": np.nan}, "all"]),
-        ("trivial_baselines", [SCORES, {"yes_no": 9, "other": 1}, {}]),
-        ("shuffled_images", [[*probes(40, 21), (None, probes(40, 21)[0][1])], "all"]),
-        ("shuffled_images", [probes(29, 10), "all"]),
-        ("zero_rung", [np.nan, 10]),
-        ("dose_response", [ladder(30, 40), 1]),
-        ("training_accuracy", [np.nan, 10]),
-        ("cue_controls", [{"irrelevant": np.nan}, 10]),
-        ("retraining", [10, np.nan, 5]),
+        ("answer_types", [{"all": 10, "yes_no": 10}, "all"], DoesNotApplyError),
+        ("trivial_baselines", [*against_a_trick(9, 1)[:3], {}, "all"], CannotCheckError),
+        ("zero_rung", [np.nan, 10], CannotCheckError),
+        ("dose_response", [ladder(30, 40, 50, 60), [0, 1, 2, 3], 1], DoesNotApplyError),
+        ("dose_response", [ladder(30, 40), [0, 0.5, 1], 1], CannotCheckError),
+        ("cue_controls", [{"relevant": 10}], CannotCheckError),
+        ("cue_controls", [{"relevant": 10, "irrelevant": np.nan}], CannotCheckError),
+        ("retraining", [10, np.nan, 5], CannotCheckError),
     ],
 )
-def test_a_check_that_could_not_look_does_not_pass(name, arguments):
-    with pytest.raises(CannotCheckError):
+def test_a_check_that_could_not_look_does_not_pass(name, arguments, outcome):
+    with pytest.raises(outcome):
         getattr(checks, name)(*arguments)
+
+
+def tuned(*seeds, origin="search"):
+    """From each seed's trials, given by their parameters."""
+    facts = {"trial": "", "method": "", "number": 0, "rung": False, "revision": 0}
+    trials = [(seed, params) for seed, tried in enumerate(seeds) for params in tried]
+    return tuning_of(TrialFacts(seed=seed, params=params, origin=origin, **facts) for seed, params in trials)
+
+
+def rates(*values, **others):
+    return [{"lr": value, **others} for value in values]
+
+
+LADDER = [{"lr": 1, "strength": strength} for strength in (0, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("method", "baseline", "why_not"),
+    [
+        (tuned(LADDER, LADDER), tuned(rates(1), rates(1)), None),
+        (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 4), rates(1, 5)), None),
+        (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1), rates(1)), "2 settings in a seed, and butd only 1"),
+        (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 2, 3, 4), rates(1)), "and butd only 1"),
+        (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 1), rates(1, 1)), "and butd only 1"),
+        (tuned([{}] * 8, [{}] * 8, origin="import"), tuned([{}], [{}], origin="import"), "8 settings"),
+        (tuned(rates(1, 2, alpha=1), rates(1)), tuned(rates(1, 2), rates(1)), None),
+        (tuned(rates(1, 2), rates(1)), tuned(rates(1, 3), rates(1)), "only one seed searched"),
+        (tuned(rates(1), rates(1)), tuned(rates(1, 3), rates(1)), None),
+    ],
+)
+def test_equal_tuning_passes_or_is_not_made(method, baseline, why_not):
+    if why_not is None:
+        assert not checks.equal_tuning(method, baseline, "butd").warns
+    else:
+        with pytest.raises(CannotCheckError, match=why_not):
+            checks.equal_tuning(method, baseline, "butd")
 
 
 def test_a_gain_is_parted_into_guessing_and_knowing():

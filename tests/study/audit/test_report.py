@@ -11,10 +11,12 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from study.audit.claims import CHECKS, Claim, claims_of, verdict_on
+from study.audit.checklist import CHECKS
+from study.audit.claims import Claim, claims_of, verdict_on
 from study.audit.picks import OFF
 from study.audit.study import Study
 from study.cli.outcome import show_outcome
+from study.probes.measuring import run_probes
 from study.report.building import build_report, layout_sections
 from study.report.document import Document, Note, Section, Table
 from study.report.formats.data import to_csv, to_json
@@ -28,7 +30,9 @@ from study.store.manifest import Manifest
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials
+from vqa_data.dataset import DataSet
 from vqa_data.errors import InputError
+from vqa_data.sealed import SealedAnswers
 
 
 class Page(HTMLParser):
@@ -46,8 +50,13 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def report(finished):
-    return goodhart("report", finished, "--format", "json").json
+def document(finished):
+    return build_report(Study.open(finished))
+
+
+@pytest.fixture(scope="module")
+def as_text(finished):
+    return goodhart("report", finished).out
 
 
 def altered(finished, folder, change):
@@ -71,27 +80,45 @@ def test_picks_are_rows_of_trials(finished, report):
 
 
 def test_every_check_is_made_where_it_applies_and_else_says_why(finished, report):
-    final = goodhart("report", finished, "--check", "published", "--format", "json").json["checks"]
+    final = [asdict(check) for claim in claims_of(Study.open(finished), "published") for check in claim.checks]
+    on_test_set = {check.check: check for check in Claim(Study.open(finished), HOSTILE[0], "oracle").checks}
     assert {check["check"] for check in final + report["checks"] if check["figures"]} == CHECKS.keys()
-    assert all(check["sentence"].startswith("Not made: ") != bool(check["figures"]) for check in report["checks"])
+    for check in report["checks"]:
+        assert check["sentence"].startswith(("Not made: ", "Does not apply: ")) != bool(check["figures"])
     found = {check["check"]: check for check in report["checks"] if check["method"] == HOSTILE[0]}
     gains = [row["Difference"]["value"] for row in report["tables"]["gains"]["rows"] if row["Method"] == HOSTILE[0]]
     assert [found["answer_types"]["figures"]["all"]] == pytest.approx(gains)
-    assert found["zero_rung"]["verdict"] == "passed"
+    assert (found["equal_tuning"]["verdict"], found["cue_controls"]["verdict"]) == ("not made", "does not apply")
+    assert on_test_set["zero_rung"].verdict == "passed"
     found = {check["check"]: check["verdict"] for check in final if check["method"] == HOSTILE[0]}
-    assert {found[name] for name in ("answer_types", "shuffled_images", "training_accuracy")} == {"warning"}
+    assert {found[name] for name in ("answer_types", "shuffled_images")} == {"warning"}
 
 
-def test_a_pick_is_compared_with_the_baselines_under_the_same_rule(finished):
-    report = goodhart("report", finished, "--check", "last_epoch", "--format", "json").json
-    scores = pd.DataFrame(report["picks"]).query("rule == 'last_epoch'").groupby("method")["ood_test_all"].mean()
+def test_the_checks_of_a_test_set_pick_start_from_the_baselines_honest_pick(finished, report):
+    scores = pd.DataFrame(report["picks"]).groupby(["method", "rule"])["ood_test_all"].mean()
+    claim = Claim(Study.open(finished), HOSTILE[0], "oracle")
+    figures = {check.check: check.figures for check in claim.checks}["answer_types"]
+    assert scores["butd", "oracle"] > scores["butd", "in_domain"] + 1
+    assert figures["all"] == pytest.approx(claim.picks["ood_test_all"].mean() - scores["butd", "in_domain"])
+
+
+@pytest.mark.parametrize("rule", ["in_domain", "last_epoch"])
+def test_a_pick_is_compared_with_the_baselines_under_the_same_rule(rule, finished, report):
+    if rule != "in_domain":  # Which is the default.
+        report = goodhart("report", finished, "--check", rule, "--format", "json").json
+    scores = pd.DataFrame(report["picks"]).query("rule == @rule").groupby("method")["ood_test_all"].mean()
     assert {own["method"]: own["gain"] for own in report["verdicts"]} == pytest.approx(
         {method: scores[method] - scores["butd"] for method in (*HOSTILE, "zero_out")}, abs=1e-4
     )
+    assert {own["rule"] for own in report["test_set_verdicts"]} == {"oracle"}
 
 
 def test_one_verdict_alone_is_as_in_the_report(finished, report):
-    assert asdict(verdict_on(Study.open(finished), HOSTILE[0], "oracle")) == report["verdicts"][0]
+    assert asdict(verdict_on(Study.open(finished), HOSTILE[0])) == report["verdicts"][0]
+
+
+def test_a_control_with_wrong_cues_is_not_among_the_methods_tested(finished):
+    assert Study.open(finished).tested_methods == [HOSTILE[0], HOSTILE[1], "zero_out"]
 
 
 def test_a_pick_whose_own_epoch_was_not_probed_does_not_pass(finished, tmp_path):
@@ -99,16 +126,23 @@ def test_a_pick_whose_own_epoch_was_not_probed_does_not_pass(finished, tmp_path)
     pick = Study.open(copy).picked("published", HOSTILE[0]).iloc[0]
     (probe,) = copy.glob(f"sighted/probes/{pick['trial']}-epoch-{pick['epoch']:03d}.json")
     probe.rename(probe.with_name(f"{pick['trial']}-epoch-001.json"))
-    checks = {check.check: check.verdict for check in Claim(Study.open(copy), HOSTILE[0], "published").checks}
-    assert checks["shuffled_images"] == "not made"
+    checks = {check.check: check for check in Claim(Study.open(copy), HOSTILE[0], "published").checks}
+    assert checks["shuffled_images"].verdict == "not made" and "goodhart sync" in checks["shuffled_images"].sentence
 
 
-def test_the_terminal_gives_the_verdicts_and_gaps_and_fits_80_columns(finished, report, capsys):
+def test_a_retraining_that_was_asked_for_and_is_missing_does_not_pass(finished, tmp_path):
+    copy = shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("retrained"))
+    assert Claim(Study.open(copy), "zero_out").checks[-1].verdict == "not made"
+
+
+def test_the_terminal_gives_the_verdicts_and_gaps_and_fits_80_columns(finished, report, as_text, capsys):
     show_outcome(finished)
-    outcome, full = capsys.readouterr().out, goodhart("report", finished).out
+    outcome, full = capsys.readouterr().out, as_text
     for text, with_verdicts in ((outcome, outcome), (full, full.partition("Honest pick, test-set pick")[0])):
         assert max(len(line) for line in text.splitlines() if str(finished.parents[2].parent) not in line) <= 80
-        assert all(own["sentence"] in " ".join(with_verdicts.split()) for own in report["verdicts"])
+        said = " ".join(with_verdicts.split())
+        assert all(f"{own['verdict'].capitalize()}: {own['sentence']}" in said for own in report["verdicts"])
+        assert all(f"test set, {own['verdict']}: {own['sentence']}" in said for own in report["test_set_verdicts"])
         assert len(report["verdicts"]) == 4 and not re.search(r"-0\.0\b|\b0\.000\b", text)
         assert all(row["Gap"]["text"] in text for row in report["tables"]["headline"]["rows"][::2])
 
@@ -120,12 +154,11 @@ def test_a_blind_outcome_has_no_sealed_score(finished, report, capsys):
     assert not [row for row in rows for name in row if "_test" in name and row[name]["text"] in text]
 
 
-def test_one_table_for_a_paper(finished, report):
+def test_one_table_for_a_paper(finished, report, document):
     latex = goodhart("report", finished, "--table", "headline", "--spread", "sd", "--format", "latex").out
     first, second = report["tables"]["headline"]["rows"][0]["Gap"]["points"]
     assert latex.count("begin{tabular}") == 1 and "documentclass" not in latex and "standard deviation" in latex
     assert escape(f"{(first + second) / 2:+.1f} ± {abs(first - second) / 2**0.5:.1f}") in latex
-    document = build_report(Study.open(finished))
     assert list(json.loads(to_json(document.only("given")))["tables"]) == ["given"]
     assert to_csv(document.only("given")).startswith("Method,Seeds,Trials")
     with pytest.raises(InputError, match="headline"):
@@ -139,10 +172,10 @@ def test_a_control_is_not_shown_beside_the_methods_published_scores(finished):
 
 def test_one_methods_row_keeps_the_correction_for_all(finished, report):
     study = Study.open(finished)
-    (row,) = gain_table(study, claims_of(study, "oracle"), only="zero_out").text_rows
-    reported = report["tables"]["gains"]["rows"][-1]
+    (row,) = gain_table(study, claims_of(study), only="zero_out").text_rows
+    reported, verdict = report["tables"]["gains"]["rows"][-1], report["verdicts"][-1]
     assert row[3:5] == [reported[name]["text"] for name in ("Difference, by both", "p, by both")]
-    assert reported["p, by both"]["value"] > reported["Difference, by both"]["p"]
+    assert reported["p, by both"]["value"] == verdict["corrected_p"] > verdict["p"] / 2
 
 
 def test_another_test_set_is_audited_alike(finished):
@@ -156,6 +189,8 @@ def test_another_test_set_is_audited_alike(finished):
     own = {row["Method"]: row["On further"]["value"] for row in tables["transfer"]["rows"][1::2]}
     assert own == pytest.approx(study.gaps.groupby("method")["gap"].mean().to_dict())
     assert "Test-set further" in tables["headline"]["rows"][0]
+    shuffled = [row["Finding"] for row in tables["checks"]["rows"] if row["Check"] == "shuffled images"]
+    assert shuffled and all("with shuffled ones" in finding for finding in shuffled)
 
 
 def test_rewording_a_heading_leaves_the_keys_alone():
@@ -164,16 +199,26 @@ def test_rewording_a_heading_leaves_the_keys_alone():
     assert "New words" in to_markdown(document) and "Key" not in to_markdown(document)
 
 
-def test_a_probe_sees_the_checkpoint_that_was_scored(finished):
-    study = Study.open(finished)
-    picks = study.picked("in_domain", "butd").set_index("seed")
-    found = study.probes(picks)
-    assert [probe.own_images["all"] for probe in found.values()] == pytest.approx(picks["ood_test_all"].tolist())
+def test_a_probe_scores_the_picks_own_weights_on_the_whole_test_set(finished, tmp_path, monkeypatch):
+    """With a shuffle that moves no image, it must find what the records say."""
+    copy = shutil.copytree(finished.parents[1], tmp_path / "copy") / "studies/finished"
+    picks = Study.open(copy).picked("in_domain", "butd").set_index("seed")
+    stored = Study.open(copy).probes(picks)
+    for probe in copy.glob("sighted/probes/butd-*"):
+        probe.unlink()
+    monkeypatch.setattr("study.probes.measuring.np.roll", lambda images, _: images)
+    data = DataSet(copy.parents[1] / "data")
+    assert run_probes(Study.open(copy), data, SealedAnswers(data), None) == []
+    found = Study.open(copy).probes(picks)
+    for name in ("ood_test_all", "id_test_other"):
+        # The stored study was trained on another processor, whose rounding can turn an answer.
+        assert [probe.shuffled[name] for probe in found.values()] == pytest.approx(picks[name].tolist(), abs=0.8)
+    assert all(abs(stored[seed].shuffled["id_test_other"] - picks.at[seed, "id_test_other"]) > 5 for seed in found)
     assert all(0 < probe.grounding["attention"].cpig < 100 and probe.most_sensitive for probe in found.values())
 
 
-def test_every_table_gives_its_seeds_and_every_empty_cell_a_reason(finished):
-    for table in build_report(Study.open(finished)).tables:
+def test_every_table_gives_its_seeds_and_every_empty_cell_a_reason(document):
+    for table in document.tables:
         assert table.prose or table.key == "split_check" or {"Seeds", "Seed"} & set(table.columns), table.key
         cells = [cell for row in table.text_rows for cell in row]
         assert ("±" in table.caption) >= any("±" in cell for cell in cells)
@@ -181,18 +226,13 @@ def test_every_table_gives_its_seeds_and_every_empty_cell_a_reason(finished):
         assert not [cell for cell in cells if re.search(r"\bnan\b", cell)]
 
 
-def test_labels_stay_text(finished, report):
+def test_labels_stay_text(finished, report, document, as_text):
     assert set(HOSTILE) <= {pick["method"] for pick in report["picks"]}
-    text = goodhart("report", finished).out
-    assert all(label in text for label in HOSTILE)
-    rendered = Page(
-        MarkdownIt("commonmark").enable("table").render(goodhart("report", finished, "--format", "markdown").out)
-    )
+    assert all(label in as_text for label in HOSTILE)
+    rendered = Page(MarkdownIt("commonmark").enable("table").render(to_markdown(document)))
     assert set(HOSTILE) <= rendered.texts and "script" not in rendered.tags
-    for command in ("report", "trials"):
-        cells = {
-            cell for row in csv.reader(goodhart(command, finished, "--format", "csv").out.splitlines()) for cell in row
-        }
+    for text in (to_csv(document), goodhart("trials", finished, "--format", "csv").out):
+        cells = {cell for row in csv.reader(text.splitlines()) for cell in row}
         assert {HOSTILE[0], "'=1+1", HOSTILE[2]} <= cells and "=1+1" not in cells
 
 
@@ -205,9 +245,9 @@ def test_the_html_is_one_file_and_figures_are_saved(finished, tmp_path):
     assert page.tags.count("svg") >= 9
 
 
-def test_the_latex_compiles(finished, tmp_path):
+@pytest.mark.slow
+def test_the_latex_compiles(document, tmp_path):
     odd = [[label, "x"] for label in (r"\input{x} % $ # ~ ^ {", "[1pt] *", "λ=5 é 日本 Ж 😀", '"a" <b> |c| `d`')]
-    document = build_report(Study.open(finished))
     document = replace(
         document, sections=[*document.sections, Section("Odd", [Table("odd", "Odd", "", ["a", "b"], odd)])]
     )
@@ -235,7 +275,8 @@ def test_published_figures_stand_beside_ours_only_on_vqa_cp(layout, questions, k
         manifest["data"]["shift"] = None
         manifest["data"]["sizes"] |= {"train": 422_183, "val": 8000, "id_test": 8000, "ood_test": 219_928}
 
-    rows = goodhart("report", altered(finished, tmp_path, as_vqa_cp), "--format", "json").json["tables"][key]["rows"]
+    sections = layout_sections(Study.open(altered(finished, tmp_path, as_vqa_cp)), [])
+    rows = json.loads(to_json(Document("", sections)))["tables"][key]["rows"]
     assert "butd" in [row["Method"] for row in rows if not row["Seeds"].startswith("n=")]
     assert not [row for row in report["tables"]["shrestha_table_1"]["rows"] if row["Seeds"] == "published"]
     assert "published_oracle" in [row["Rule"] for row in rows]
@@ -265,14 +306,15 @@ def test_the_leaderboard_ranks_the_honest_picks_and_sums_up_the_checks(finished,
     assert honest == sorted(honest, reverse=True) and len(honest) == 7
     constants = {row["Questions"]: row["Best constant"]["value"] for row in tables["split_check"]["rows"]}
     assert rows.pop("the best constant answer")["Honest ood_test other"]["value"] == constants["other"]
-    for verdict in goodhart("report", copy, "--check", "in_domain", "--format", "json").json["verdicts"]:
+    for verdict in report["verdicts"]:
         assert rows[verdict["method"]]["Verdict"] == verdict["verdict"]
     for row in rows.values():
         for rule, name in (("in_domain", "Honest"), ("published", "Published"), ("oracle", "Test-set")):
             picks = [pick for pick in report["picks"] if (pick["method"], pick["rule"]) == (row["Method"], rule)]
             assert row[f"{name} ood_test other"]["points"] == [pick["ood_test_other"] for pick in picks]
     summed = next(row for row in tables["verdicts"]["rows"] if row["Method"] == HOSTILE[0])
-    assert summed["Verdict"] == report["verdicts"][0]["verdict"] and "zero rung" in summed["Passed"]
+    assert summed["Verdict"] == report["verdicts"][0]["verdict"] and "equal tuning" not in summed["Passed"]
+    assert "equal tuning" in next(row for row in tables["verdicts"]["rows"] if row["Method"] == "zero_out")["Passed"]
 
 
 def test_reading_a_study_imports_no_code_that_it_names(finished, tmp_path, monkeypatch):

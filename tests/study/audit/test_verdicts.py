@@ -1,127 +1,133 @@
-"""Verdicts are statistical claims, so they are tested on simulated and constructed records."""
+"""From evidence to the word, row by row of the table in the docs, and then by simulation from records."""
+
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks.verdicts import World, rates
-from study.audit import verdicts
+from benchmarks.simulated import Entry, Errors, SimulatedRecords
+from benchmarks.verdicts import Design, designs_with_a_gain, designs_with_no_gain, false_claims, verdicts_on_the_first
 from study.audit.checks import Check
-from study.audit.comparison import Picked, gain_of, pick
+from study.audit.claims import claims_of, verdict_on
 from study.audit.gain import from_credits, from_scores
-from study.audit.importance import importance
-from study.audit.rules import RULES, Terms
-from study.audit.scored_split import ScoredSplit
+from study.audit.study import Study
+from study.audit.verdicts import Evidence, Significance, decide
 
-TERMS = Terms("all", 1, None, "ood_test")
 QUESTIONS = 400
 
 
-@pytest.mark.parametrize(
-    ("world", "runs"),
-    [
-        (World(1, 2, True, "shared"), 600),
-        (World(1, 3, True, "own"), 1000),
-        (World(1, 5, False, "shared"), 400),
-        (World(20, 3, False, "own"), 150),
-        (World(200, 3, False, "unequal"), 150),
-    ],
-)
-def test_verdicts_are_right_as_often_as_they_claim(world, runs):
-    found = rates(world, runs)
-    assert found["claimed"] <= 7 and found["covered"] >= 92 and (found["found"] >= 80 or world.seeds < 3)
-
-
-def judged(ours, theirs, rule):
-    """Each is seeds × epochs × questions of one trial a seed, and val prefers later epochs."""
-    credits, rows = {}, []
-    for method, own in (("ours", ours), ("theirs", theirs)):
-        for seed, epoch in np.ndindex(own.shape[:2]):
-            credits[f"{method}{seed}", epoch] = scores = 100.0 * own[seed, epoch]
-            rows.append((method, seed, f"{method}{seed}", epoch, epoch == own.shape[1] - 1, scores.mean()))
-    table = pd.DataFrame(rows, columns=["method", "seed", "trial", "epoch", "final", "ood_test_all"])
-    table = table.assign(strength=np.nan, rung=True, val_all=table["epoch"], val_balanced=table["epoch"])
-    questions = pd.DataFrame({"image": range(QUESTIONS), "answer_type": "other"})
-    split = ScoredSplit(questions, lambda *key: credits[key], None, None)
-    sides = (pick(table[table["method"] == name], RULES[rule], TERMS, split) for name in ("ours", "theirs"))
-    return gain_of(*sides, TERMS, split)
-
-
-@pytest.mark.parametrize("rule", RULES)
-def test_what_the_baseline_gains_by_the_same_rule_is_no_gain(rule):
-    """The test set prefers everyone's first epoch, by 30 points."""
-    rng, accuracy = np.random.default_rng(0), np.array([0.6, 0.3, 0.3])[:, None]
-    same, better, baseline = (rng.random((3, 3, QUESTIONS)) < accuracy + more for more in (0, 0.3, 0))
-    found = [judged(own, baseline, rule) for own in (same, better)]
-    assert [verdicts.standing(gain, False) for gain in found] == ["no gain", "gain"]
-    assert [gain.both.value for gain in found] == pytest.approx([0, 30], abs=4)
-
-
-@pytest.mark.parametrize("rule", ["oracle", "published_oracle"])
-def test_the_best_of_many_equal_candidates_is_no_gain(rule):
-    rng = np.random.default_rng(0)
-    many, one = (rng.random((5, epochs, QUESTIONS)) < 0.5 for epochs in (200, 1))
-    held_fixed = many[range(5), many.mean(axis=2).argmax(axis=1)][:, None]
-    assert judged(held_fixed, one, rule).stands and not judged(many, one, rule).stands
-
-
-def test_runs_with_no_seed_in_common_are_paired_in_order():
-    ours, theirs = (
-        Picked(pd.DataFrame({"ood_test_all": scores}, seeds), None, False)
-        for seeds, scores in (([7, 8, 9], [50, 60, 70]), ([1, 2], [45, 52]))
-    )
-    assert gain_of(ours, theirs, TERMS, None).seeds.points == (5, 8)
-
-
 def gain(*means, noise=10):
+    """One mean a seed. Test sampling has a standard error of a twentieth of `noise`."""
     errors = np.random.default_rng(0).normal(0, noise, QUESTIONS)
-    return from_credits(np.array(means)[:, None] + errors - errors.mean(), np.arange(QUESTIONS), False)
+    credits = np.array(means)[:, None] + errors - errors.mean()
+    return from_credits(credits, np.zeros_like(credits), np.arange(QUESTIONS), False)
 
 
-def test_the_interval_is_the_t_interval_where_only_one_thing_varies():
-    by_seeds, by_images = gain(1, 2, 4, noise=0).both, gain(1, 1, 1).both
-    errors = np.random.default_rng(0).normal(0, 10, QUESTIONS)
-    for found, values in ((by_seeds, [1, 2, 4]), (by_images, 1 + errors - errors.mean())):
-        expected = stats.ttest_1samp(values, 0)
-        assert (found.low, found.high) == pytest.approx(expected.confidence_interval())
-        assert found.p == pytest.approx(expected.pvalue, rel=0.01)
+def evidence(found, rivals=(), **others):
+    return Evidence(Significance(found, rivals), **{"margin": 1, "in_domain": gain(0, 0, 0)} | others)
 
 
+CLEAR = gain(9, 10, 11)
+PASSED = Check("m", "equal_tuning", "passed", "", {})
+MOOT = Check("m", "cue_controls", "does not apply", "Does not apply: no cues.", {})
+UNMADE = Check.not_made("m", "zero_rung", "run it again")
 WARNS = [Check("m", name, "warning", f"Because of {name}.", {}) for name in ("answer_types", "zero_rung")]
+CASES = [
+    (evidence(CLEAR, regularizer_off=True), "no gain", "regularizer off in every seed"),
+    (evidence(gain(10), regularizer_off=True), "undecided", "one seed"),
+    (evidence(gain(0, 0), regularizer_off=True, promising_rung=(2, CLEAR)), "undecided", "strength 2 is within"),
+    (evidence(gain(0.5, 0.5, 0.6, noise=1)), "no gain", "under the margin of 1"),
+    (evidence(gain(0.5, 0.5, 0.6, noise=1), margin=0), "gain", "beyond chance"),
+    (evidence(CLEAR, margin=20), "no gain", "under the margin of 20"),
+    (evidence(CLEAR, checks=[UNMADE, *WARNS]), "suspect gain", "Because of answer_types. Further warnings: zero rung."),
+    (evidence(CLEAR, checks=[PASSED], reads_test=True), "suspect gain", "the test set chose it"),
+    (evidence(CLEAR, checks=[PASSED, UNMADE]), "undecided", "zero rung was not made: run it again."),
+    (evidence(CLEAR, in_domain=gain(-5, -6, -7), train_change=-9), "trade-off", "training accuracy by -9.0"),
+    (evidence(CLEAR, in_domain=gain(5, -6, -7)), "undecided", "whether that cost is real"),
+    (evidence(CLEAR, in_domain=gain(-0.8, -0.8, -0.9, noise=1), train_change=-9), "gain", "changes by -0.8"),
+    (evidence(CLEAR, checks=[PASSED, PASSED, MOOT]), "gain", "passes the 2 checks that apply"),
+    (evidence(gain(0.4, 0.5, 0.6)), "undecided", "larger test set"),
+    (evidence(gain(50)), "undecided", "Three or more seeds would decide it"),
+    (evidence(gain(-50)), "undecided", "Three or more seeds would decide it"),
+    (evidence(from_scores([9, 10, 11], [0, 0, 0])), "undecided", "predictions would decide it"),
+    (evidence(from_scores([-9, -10, -11], [0, 0, 0])), "undecided", "predictions would decide it"),
+    (evidence(gain(7, 10, 13), rivals=[gain(0, 1, -1)] * 19), "undecided", "Among the 20 methods tested"),
+    (evidence(gain(7, 10, 13), rivals=[None] * 19), "undecided", "Among the 20 methods tested"),
+    (evidence(gain(7, 10, 13)), "gain", "beyond chance"),
+    (evidence(CLEAR, baseline_untrained=True), "undecided", "baseline did not train"),
+    (evidence(gain(-9, -10, -11), baseline_untrained=True), "undecided", "baseline did not train"),
+    (evidence(gain(-9, -10, -11), untrained=True), "undecided", "It did not train"),
+    (evidence(CLEAR, checks=WARNS, untrained=True), "suspect gain", "It did not train"),
+]
+
+
+@pytest.mark.parametrize(("given", "word", "reason"), CASES, ids=[f"{word}: {reason}" for _, word, reason in CASES])
+def test_the_word_and_its_reason(given, word, reason):
+    assert decide(given)[0] == word and reason in decide(given)[1]
+
+
+def test_the_correction_is_holms_on_one_sided_p_values():
+    seeds = [7, 10, 13], [9, 10, 11], [-1, 0, -2]
+    own, smallest, _ = (stats.ttest_1samp(means, 0, alternative="greater").pvalue for means in seeds)
+    first, *rivals = (gain(*means, noise=0) for means in seeds)
+    assert Significance(first, rivals).corrected_p == pytest.approx(max(2 * own, 3 * smallest), rel=0.01)
+
+
+def test_the_sentence_says_how_many_seeds_would_decide():
+    """A mean of 10 with a deviation of 10 is beyond chance from 7 seeds: t is 2.45 there, and 2.57 for 6."""
+    assert "about 7 seeds would decide it" in decide(evidence(gain(0, 10, 20, noise=0)))[1]
+
+
+def verdict(method, baseline=None):
+    entries = {"butd": baseline or Entry(seeds=method.seeds), "mine": method}
+    return verdict_on(Study(SimulatedRecords(entries, Errors(), np.random.default_rng(0))), "mine")
+
+
+def test_a_small_gain_at_a_large_in_domain_price_is_a_trade_off():
+    found = verdict(Entry(gain=2.7, cost=31.5, seeds=5))
+    assert found.verdict == "trade-off"
+    assert (found.gain, found.in_domain_change) == pytest.approx((2.7, -31.5), abs=1.5)
+
+
+def test_a_gain_waits_until_the_baseline_has_the_same_budget():
+    tuned = Entry(gain=20, cost=-20, settings=8, seeds=5)
+    assert verdict(tuned, Entry(settings=7, seeds=5)).verdict == "undecided"
+    assert verdict(tuned, Entry(settings=8, seeds=5)).verdict == "gain"
+
+
+@pytest.mark.parametrize("name", ["8 settings against 1", "8 against 8, drawn apart in one seed"])
+def test_more_or_luckier_tuning_is_no_gain(name):
+    claims = [claims_of(study)[0] for study in designs_with_no_gain(5)[name].studies(24, seed=0)]
+    assert sum(claim.significance.stands for claim in claims) >= 4  # So it is the check that holds them back.
+    assert not {claim.verdict.verdict for claim in claims} & {"gain", "trade-off"}
+
+
+@pytest.mark.slow
+def test_twenty_methods_that_are_no_better_seldom_show_a_gain():
+    studies = [claims_of(study) for study in Design.of(20, 3).studies(150, seed=0)]
+    taken_alone = np.mean([any(claim.gain.both.is_positive for claim in claims) for claims in studies])
+    claimed = np.mean([any(claim.verdict.verdict in ("gain", "trade-off") for claim in claims) for claims in studies])
+    assert claimed <= 0.07 < taken_alone
+
+
+@pytest.mark.parametrize(("name", "seeds"), [("1 method", 2), ("a baseline with 1 seed", 3)])
+def test_a_method_that_is_no_better_seldom_shows_a_gain(name, seeds):
+    assert false_claims(designs_with_no_gain(seeds)[name], 100) <= 7
+
+
+def test_a_true_gain_of_one_point_with_one_seed_is_undecided():
+    assert verdicts_on_the_first(replace(Design.of(1, 1), points=1), 20).to_dict() == {"undecided": 100}
+
+
+def test_no_gain_is_said_of_a_loss_and_seldom_of_a_gain_as_large_as_the_margin():
+    assert verdicts_on_the_first(replace(Design.of(1, 5), points=-5), 12)["no gain"] >= 80
+    assert verdicts_on_the_first(replace(Design.of(1, 5), points=1), 100).get("no gain", 0) <= 5
 
 
 @pytest.mark.parametrize(
-    ("found", "checks", "verdict", "words"),
-    [
-        (gain(9, 10, 11), [Check("m", "zero_rung", "not made", "", {})], "gain", "0 of 1 could be made"),
-        (gain(9, 10, 11), WARNS, "suspect gain", "Because of answer_types. Further warnings: zero rung."),
-        (gain(0.4, 0.5, 0.6), WARNS[:0], "no gain", "test sampling can explain"),
-        (gain(-5, 10, 25), [], "undecided", "More seeds would decide it"),
-        (gain(50), [], "undecided", "Three or more seeds would decide it"),
-        (gain(-5), [], "no gain", "m scores -5.0 against butd"),
-        (from_scores([9, 10, 11]), [], "undecided", "predictions would decide it"),
-    ],
+    ("name", "seeds"),
+    [("8 standard errors", 3), pytest.param("8 standard errors, among 20", 5, marks=pytest.mark.slow)],
 )
-def test_the_sentence_gives_the_reason(found, checks, verdict, words):
-    judgement = verdicts.judge("m", "oracle", "butd", found, checks)
-    assert judgement.verdict == verdict and words in judgement.sentence
-
-
-def test_a_narrow_gain_among_many_methods_says_so():
-    narrow, clear = (verdicts.judge("m", "oracle", "butd", gain(size, size, size), []) for size in (1.1, 5))
-    found = verdicts.among_many([narrow] * 5 + [clear])
-    assert {own.verdict for own in found} == {"gain"} and verdicts.among_many([narrow]) == [narrow]
-    assert ["Holm" in own.sentence for own in found[-2:]] == [True, False]
-
-
-@pytest.mark.parametrize("effect", [0, 1])
-def test_importance_names_the_parameter_that_matters_and_else_none(effect):
-    """The best learning rate is in the middle of its range, and the seeds differ by more than it does."""
-    rng, named = np.random.default_rng(0), []
-    for _ in range(60):
-        place, seeds = rng.uniform(-1, 1, 24), pd.Series([0, 1] * 12)
-        params = pd.DataFrame({"dropout": rng.random(24), "lr": 10**place, "optimizer": rng.choice(["a", "b"], 24)})
-        found = importance(params, 20 * seeds - 10 * effect * place**2 + rng.normal(size=24), seeds)
-        named.append(list(found.loc[found["p"] < 0.05, "parameter"]))
-    assert np.mean([own == ["lr"] * effect for own in named]) >= 0.88
+def test_a_large_gain_on_every_answer_type_is_found(name, seeds):
+    assert verdicts_on_the_first(designs_with_a_gain(seeds)["gain", name], 48)["gain"] >= 80

@@ -49,14 +49,8 @@ def scene(small_data, tmp_path, monkeypatch):
     return Scene(tmp_path, small_data, InProcess(monkeypatch))
 
 
-@pytest.fixture(scope="session")
-def mlflow_uri(tmp_path_factory):
-    return f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
-
-
 @pytest.fixture
-def tracked(small_data, mlflow_uri, tmp_path, monkeypatch):
+def tracked(small_data, with_mlflow, tmp_path, monkeypatch):
     """The same with a real MLflow."""
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_uri)
     monkeypatch.setattr("study.cli.outcome.show_outcome", lambda *_: None)
     return Scene(tmp_path, small_data, InProcess(monkeypatch, mlflow=True))

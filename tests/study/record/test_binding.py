@@ -127,6 +127,14 @@ def test_deleting_the_scores_does_not_make_a_change_blind(scene):
     assert "tolerance: 1.0 -> 100.0" in goodhart("verify", scene.out).out
 
 
+def test_the_baseline_and_the_margin_can_be_set_and_a_late_change_is_logged(scene):
+    goodhart(*scene.command)
+    goodhart(*scene.command, "--set", "baseline=mine", "--set", "margin=0.5")
+    report = goodhart("report", scene.out, "--format", "json").json
+    assert [(own["method"], own["reference"], own["margin"]) for own in report["verdicts"]] == [("butd", "mine", 0.5)]
+    assert "after sealed scores existed: baseline, margin" in " ".join(report["notes"])
+
+
 def test_the_search_is_told_the_scores_that_stay_on_record(scene):
     def stop(name, epoch):
         if (name, epoch) == ("mine-s0-001", 1):

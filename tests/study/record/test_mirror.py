@@ -19,6 +19,11 @@ def test_mlflow_follows_a_study_through_copies_deletions_and_a_redo(tracked):
     assert "3 trials on the CPU" in goodhart("status", tracked.out).out
     logged = [point.value for point in client.get_metric_history(trial.info.run_id, "logged/penalty")]
     assert logged == Study.open(tracked.out).table["logged/penalty"].tolist()[-2:] and 0 < min(logged) < 1
+    (verdict,) = goodhart("report", tracked.out, "--format", "json").json["verdicts"]
+    assert [named["mine"].data.tags[name] for name in ("verdict", "verdict/sentence")] == [
+        verdict["verdict"],
+        verdict["sentence"],
+    ]
     kept = Path(client.download_artifacts(parent, "", str(tracked.folder / "artifacts")))
     assert (kept / "code/own_method.py").read_text() == tracked.method.read_text()
     assert "own_method:Mine" in (kept / "study.yaml").read_text() and "mine" in (kept / "report.md").read_text()

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -10,12 +11,50 @@ from study.audit.study import Study
 from tests import needs
 from tests.commands import ROOT, goodhart, wait_for
 from tests.servers import answers
-from tests.studies import HOSTILE, TINY, assert_mirrored, mlflow_runs, study_file, trials
+from tests.stored import finished as finished_study
+from tests.studies import HOSTILE, TINY, InProcess, assert_mirrored, mlflow_runs, study_file, trials
 
 
-def test_the_gap_can_be_recomputed_from_mlflow_alone(finished):
-    client, runs = mlflow_runs(finished)
-    gaps = goodhart("report", finished, "--format", "json").json["gaps"]
+@pytest.fixture(scope="module")
+def just_run(cluster, tmp_path_factory):
+    """The study that other tests read in its stored form, run on the cluster by today's code."""
+    return finished_study.run(tmp_path_factory.mktemp("just-run"))
+
+
+@pytest.fixture(scope="module")
+def its_report(just_run):
+    return goodhart("report", just_run, "--format", "json").json
+
+
+@pytest.mark.slow
+def test_a_run_stores_what_the_stored_study_holds(just_run, its_report, finished, report):
+    def kinds_of_files(folder):
+        names = (str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file())
+        return {re.sub(r"\d+", "N", name) for name in names} - {"sighted/mlflow.json", "retrained/sighted/mlflow.json"}
+
+    assert kinds_of_files(just_run) == kinds_of_files(finished), "Run python -m tests.stored.finished"
+    assert its_report["tables"].keys() == report["tables"].keys()
+    assert "whole and consistent" in goodhart("verify", just_run).out
+    unmade = {check["check"] for check in its_report["checks"] if check["verdict"] == "not made"}
+    assert unmade == {"equal_tuning"}  # Only one method has search trials.
+
+
+@pytest.mark.slow
+def test_mlflow_has_the_reports_verdicts(just_run, its_report):
+    client, runs = mlflow_runs(just_run)
+    methods = {run.data.tags["method"]: run for run in runs if "trial" not in run.data.tags}
+    for name in ("verdict", "test_set_verdict"):
+        for verdict in its_report[f"{name}s"]:
+            tags = methods[verdict["method"]].data.tags
+            assert (tags[name], tags[f"{name}/sentence"]) == (verdict["verdict"], verdict["sentence"])
+    kept = client.download_artifacts(methods["zero_out"].info.run_id, "report.md", str(just_run.parent))
+    assert Path(kept).read_text() == goodhart("report", just_run, "--format", "markdown").out
+
+
+@pytest.mark.slow
+def test_the_gap_can_be_recomputed_from_mlflow_alone(just_run, its_report):
+    client, runs = mlflow_runs(just_run)
+    gaps = its_report["gaps"]
     assert max(gap["gap"] for gap in gaps) > 1
     for gap in gaps:
         own = [
@@ -32,25 +71,24 @@ def test_the_gap_can_be_recomputed_from_mlflow_alone(finished):
         assert parent.data.metrics[f"selection_gap/seed_{gap['seed']}"] == pytest.approx(gap["gap"])
 
 
-def test_syncing_again_changes_nothing(finished):
-    before = trials(finished)
-    goodhart("sync", finished)
-    assert trials(finished) == before
-    assert_mirrored(finished)
+@pytest.mark.slow
+def test_syncing_again_changes_nothing(just_run):
+    before = trials(just_run)
+    goodhart("sync", just_run)
+    assert trials(just_run) == before
+    assert_mirrored(just_run)
 
 
-def test_the_folder_holds_no_absolute_path_and_no_pickle(finished):
-    files = [path for path in finished.rglob("*") if path.is_file() and path.name != ".lock"]
+@pytest.mark.slow
+def test_the_folder_holds_no_absolute_path_and_no_pickle(just_run):
+    files = [path for path in just_run.rglob("*") if path.is_file() and path.name != ".lock"]
     assert {path.suffix for path in files} == {".json", ".yaml", ".journal", ".parquet", ".safetensors", ".log"}
-    assert not [path for path in files if str(finished.parents[2]).encode() in path.read_bytes()]
+    assert not [path for path in files if str(just_run.parents[2]).encode() in path.read_bytes()]
 
 
-def test_a_report_needs_neither_weights_nor_the_data_set(finished, tmp_path):
+def test_a_report_needs_neither_weights_nor_the_data_set(finished, report, tmp_path):
     shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("weights-*", "pretrained"))
-    assert (
-        goodhart("report", tmp_path / "copy", "--format", "json").json
-        == goodhart("report", finished, "--format", "json").json
-    )
+    assert goodhart("report", tmp_path / "copy", "--format", "json").json == report
 
 
 def test_exported_answers_score_as_the_records_say(finished, tmp_path):
@@ -78,25 +116,31 @@ def test_exported_answers_score_as_the_records_say(finished, tmp_path):
     assert difference["low"] < difference["value"] < difference["high"]
 
 
-def test_status_and_the_linked_retraining(finished):
-    status = goodhart("status", finished, "--format", "json").json
+@pytest.mark.slow
+def test_status_and_the_linked_retraining(just_run):
+    status = goodhart("status", just_run, "--format", "json").json
     assert (status["state"], status["ended"], status["planned"]) == ("finished", 28, 28)
-    assert "ood_test" not in goodhart("status", finished).out
-    assert {row["origin"] for row in trials(finished / "retrained")} == {"ladder"}
+    assert "ood_test" not in goodhart("status", just_run).out
+    assert {row["origin"] for row in trials(just_run / "retrained")} == {"ladder"}
 
 
-def test_borrowing_a_pretraining_then_extending(finished, tmp_path):
+def test_borrowing_a_pretraining_then_extending(finished, with_mlflow, tmp_path, monkeypatch):
+    trained = []
+    InProcess(monkeypatch, mlflow=True).after_epoch = lambda name, epoch: trained.append(name)
     settings = {"pretrain": {"from": str(finished)}, "methods": {"random_image": {"ladder": [5], "epochs": 2}}}
     command = "run", study_file(tmp_path, finished.parents[1] / "data", **settings), "--out", tmp_path / "out"
     assert "model.hidden 24" in goodhart(*command, "--set", "model.hidden=8", code=2).err
     printed = goodhart(*command)
-    assert "pretraining" not in printed.err
+    lent, borrowed = (sorted(folder.glob("pretrained/seed-0/weights-*")) for folder in (finished, tmp_path / "out"))
+    assert lent and [path.read_bytes() for path in borrowed] == [path.read_bytes() for path in lent]
+    assert not [name for name in trained if "pretraining" in name]
     assert all(
         text in printed.out for text in ("Honest pick, test-set pick and gap", "goodhart dashboard", "mlflow ui")
     )
     first = trials(tmp_path / "out")
     theirs = [row for row in trials(finished) if (row["method"], row["seed"]) == (HOSTILE[0], 0)]
-    assert [row["val_all"] for row in first] == [row["val_all"] for row in theirs[:4]]
+    # The stored study was trained on another processor, whose rounding can turn an answer or two.
+    assert [row["val_all"] for row in first] == pytest.approx([row["val_all"] for row in theirs[:4]], abs=2)
 
     goodhart(*command, "--set", "methods.random_image.ladder=[5, 12]", "--set", "tolerance=100")
     assert trials(tmp_path / "out")[:4] == first
@@ -123,7 +167,8 @@ def test_the_documented_method_runs_on_the_workers(cluster, tmp_path):
 
 
 @pytest.mark.slow
-def test_every_method_completes_a_study_on_one_answer_type(cluster, tmp_path):
+def test_every_method_completes_a_study_on_one_answer_type(tmp_path, monkeypatch):
+    InProcess(monkeypatch)
     methods = {
         name: {"epochs": 1} | ({"ladder": space.ladder[1]} if space.ladder else {})
         for name, space in builtin_methods().items()
@@ -139,7 +184,8 @@ def test_every_method_completes_a_study_on_one_answer_type(cluster, tmp_path):
 
 
 @pytest.mark.slow
-def test_radiology_pictures_become_a_report(cluster, real, tmp_path):
+def test_radiology_pictures_become_a_report(real, tmp_path, monkeypatch):
+    InProcess(monkeypatch)
     source, encoder = real / "vqa-rad", needs.pretrained("facebook/dinov2-small")
     tables = "--questions", source / "trainset.json", "--test-questions", source / "testset.json"
     goodhart("prepare", tmp_path / "data", *tables, "--images", source / "images", "--encoder", encoder)
