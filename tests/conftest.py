@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,7 +12,6 @@ from tests.stored import finished as finished_study
 # Tests start their own Ray and MLflow, and must never reach the ones that a developer has set up.
 for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_"))]:
     del os.environ[name]
-os.environ["OMP_NUM_THREADS"] = "1"
 stay_off_the_network()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -53,6 +53,12 @@ def pytest_collection_modifyitems(items):
             shared = [name for name in ("cluster", "real_sample") if name in item.fixturenames]
             item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.nodeid.partition(".py")[0]))
     items.sort(key=lambda item: ("cluster" not in item.fixturenames, not item.get_closest_marker("slow")))
+
+
+def pytest_collection_finish():
+    """The libraries are millions of objects, which the garbage collector need not search again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Like with like: two sets of candidates, each put to the same rule, and then compared."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -103,10 +104,10 @@ def compare(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | No
     ours, theirs = split.credits_of(first.rows), split.credits_of(aligned(first, second).rows)
     our_means, their_means = ours.mean(axis=0), theirs.mean(axis=0)
     cross_fitted = first.chosen_on_test or second.chosen_on_test
-    pairs = min(len(ours), len(theirs))
+    pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
     return Comparison(
         gain,
         images=gain.images if cross_fitted else split.bootstrap.mean(our_means - their_means, counted),
         welch_p=welch(our_means[counted], their_means[counted]),
-        overlap=overlap(ours[:pairs, counted], theirs[:pairs, counted]),
+        overlap=float(np.mean([overlap(one[counted], other[counted]) for one, other in pairs])),
     )

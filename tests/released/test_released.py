@@ -10,16 +10,20 @@ from pathlib import Path
 
 import pytest
 
+from goodhart import load
 from tests.commands import goodhart
 from tests.studies import InProcess
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.zip"))
 STUDY = "studies/frozen"
-CORRECTED = {  # Tables whose figures were wrong in format 1, and why. Their keys still stand.
-    "gains": "a test-set pick was held fixed, and compared with the baseline's honest pick",
-    "gap_parts": "intervals and p held the cross-fitted picks fixed and ignored seeds, and a gap of 0 had parts",
-    "three_issues": "the price compared a rung's final epoch with the baseline's best",
-    "grounding": "another epoch's weights stood in for a pick's own",
+CORRECTED = {  # Tables whose figures were wrong in a release, and why. Their keys still stand.
+    "format-1": {
+        "gains": "a test-set pick was held fixed, and compared with the baseline's honest pick",
+        "gap_parts": "intervals and p held the cross-fitted picks fixed and ignored seeds, and a gap of 0 had parts",
+        "three_issues": "the price compared a rung's final epoch with the baseline's best",
+        "grounding": "another epoch's weights stood in for a pick's own",
+    },
+    "format-2": {"gains": "p was not the verdict's, and rubi's two identical seeds counted twice"},
 }
 
 
@@ -91,7 +95,8 @@ def test_summaries_are_the_same(name):
 
 @pytest.mark.parametrize("name", ["report.json", "report.csv", "inspect.json", "methods.json", "compare.json"])
 def test_every_key_stands(name, now):
-    assert not keys(printed(name)) - keys(now(name))
+    # No pick of the frozen study has three rungs up to it, so the check that gives this figure does not apply.
+    assert keys(printed(name)) - keys(now(name)) <= {"/checks/figures/spearman"}
 
 
 @pytest.mark.parametrize("name", ["report.json", "compare.json"])
@@ -100,10 +105,20 @@ def test_the_figures_are_the_same(name, release, now):
         cells = [(column, cell) for row in table["rows"] for column, cell in row.items() if isinstance(cell, dict)]
         return [{"column": column} | {end: cell.get(end) for end in ("value", "low", "high")} for column, cell in cells]
 
-    now, then = now(name), printed(name)
-    assert covers(now, {key: item for key, item in then.items() if key not in ("tables", "notes", "checks")})
-    changed = [key for key, table in then["tables"].items() if not covers(figures(now["tables"][key]), figures(table))]
-    assert set(changed) <= (CORRECTED.keys() if release == "format-1" else set())
+    today, then = now(name), printed(name)
+    judgements = "tables", "notes", "checks", "verdicts"
+    assert covers(today, {key: item for key, item in then.items() if key not in judgements})
+    changed = {
+        key for key, table in then["tables"].items() if not covers(figures(today["tables"][key]), figures(table))
+    }
+    assert changed <= CORRECTED[release].keys()
+
+
+@pytest.mark.parametrize("unpacked", ARCHIVES[1:], indirect=True, ids=lambda path: path.stem)  # With verdicts.
+def test_a_gain_between_separate_trainings_keeps_its_interval(now):
+    kept = [verdict for verdict in printed("report.json")["verdicts"] if verdict["method"] != "rubi"]
+    figures = [{key: verdict[key] for key in ("method", "gain", "low", "high", "p", "seeds")} for verdict in kept]
+    assert len(figures) == 3 and covers(now("report.json")["verdicts"], figures)
 
 
 def test_the_data_set_is_described_as_it_was():
@@ -123,6 +138,12 @@ def test_every_python_name_stands():
     assert issubclass(CuedMethod, Method) and all(map(callable, (Batch, Butd, TrainingData, answer_loss, sensitivity)))
     assert accuracy(prediction="Two", humans=["2"] * 2 + ["3"] * 8) == pytest.approx(0.6)
     assert normalise(answer="The two, dogs.") == "2 dogs"
+
+
+def test_its_probes_still_count():
+    """They were made on a sample, which held the whole of so small a test set."""
+    checks = load(STUDY).checks.query("check == 'shuffled_images'")
+    assert len(checks) == 4 and all(checks["figures"])
 
 
 def test_sync_scores_it_again_and_mirrors_it(own_copy):

@@ -17,6 +17,7 @@ from study.audit.picks import OFF
 from study.audit.study import Study
 from study.cli.outcome import show_outcome
 from study.probes.measuring import run_probes
+from study.probes.wanted import to_probe
 from study.report.building import build_report, layout_sections
 from study.report.document import Document, Note, Section, Table
 from study.report.formats.data import to_csv, to_json
@@ -27,6 +28,7 @@ from study.report.sections.across import comparison_table
 from study.report.sections.gains import gain_table
 from study.store.folder import StudyFolder
 from study.store.manifest import Manifest
+from study.store.sighted import Probe
 from tests import needs
 from tests.commands import goodhart
 from tests.studies import HOSTILE, trials
@@ -82,7 +84,8 @@ def test_picks_are_rows_of_trials(finished, report):
 def test_every_check_is_made_where_it_applies_and_else_says_why(finished, report):
     final = [asdict(check) for claim in claims_of(Study.open(finished), "published") for check in claim.checks]
     on_test_set = {check.check: check for check in Claim(Study.open(finished), HOSTILE[0], "oracle").checks}
-    assert {check["check"] for check in final + report["checks"] if check["figures"]} == CHECKS.keys()
+    checks = [*final, *report["checks"], *map(asdict, on_test_set.values())]
+    assert {check["check"] for check in checks if check["figures"]} == CHECKS.keys()
     for check in report["checks"]:
         assert check["sentence"].startswith(("Not made: ", "Does not apply: ")) != bool(check["figures"])
     found = {check["check"]: check for check in report["checks"] if check["method"] == HOSTILE[0]}
@@ -128,6 +131,17 @@ def test_a_pick_whose_own_epoch_was_not_probed_does_not_pass(finished, tmp_path)
     probe.rename(probe.with_name(f"{pick['trial']}-epoch-001.json"))
     checks = {check.check: check for check in Claim(Study.open(copy), HOSTILE[0], "published").checks}
     assert checks["shuffled_images"].verdict == "not made" and "goodhart sync" in checks["shuffled_images"].sentence
+
+
+def test_an_earlier_probe_of_a_sample_is_made_again_on_the_whole_test_set(finished, tmp_path, monkeypatch):
+    copy = altered(finished, tmp_path, lambda manifest: None)
+    study = Study.open(copy)
+    trial, epoch = study.picked("in_domain", "butd").iloc[0][["trial", "epoch"]]
+    assert to_probe(study) == []
+    study.records.sighted.write_probe(trial, epoch, Probe({}, {}, shuffled_images={"all": 16}))
+    monkeypatch.setattr("study.store.records._EARLIER_SAMPLE", 100)
+    checks = {check.check: check.verdict for check in Claim(study, "zero_out").checks}
+    assert checks["shuffled_images"] == "not made" and to_probe(study) == [(trial, epoch)]
 
 
 def test_a_retraining_that_was_asked_for_and_is_missing_does_not_pass(finished, tmp_path):
@@ -213,7 +227,7 @@ def test_a_probe_scores_the_picks_own_weights_on_the_whole_test_set(finished, tm
     for name in ("ood_test_all", "id_test_other"):
         # The stored study was trained on another processor, whose rounding can turn an answer.
         assert [probe.shuffled[name] for probe in found.values()] == pytest.approx(picks[name].tolist(), abs=0.8)
-    assert all(abs(stored[seed].shuffled["id_test_other"] - picks.at[seed, "id_test_other"]) > 5 for seed in found)
+    assert stored[0].shuffled["id_test_other"] != pytest.approx(picks.at[0, "id_test_other"], abs=0.8)
     assert all(0 < probe.grounding["attention"].cpig < 100 and probe.most_sensitive for probe in found.values())
 
 

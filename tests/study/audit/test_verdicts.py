@@ -38,7 +38,7 @@ CASES = [
     (evidence(gain(10), regularizer_off=True), "undecided", "one seed"),
     (evidence(gain(0, 0), regularizer_off=True, promising_rung=(2, CLEAR)), "undecided", "strength 2 is within"),
     (evidence(gain(0.5, 0.5, 0.6, noise=1)), "no gain", "under the margin of 1"),
-    (evidence(gain(0.5, 0.5, 0.6, noise=1), margin=0), "gain", "beyond chance"),
+    (evidence(gain(0.5, 0.5, 0.6, noise=1), margin=0, in_domain=gain(1, 1, 1)), "gain", "beyond chance"),
     (evidence(CLEAR, margin=20), "no gain", "under the margin of 20"),
     (evidence(CLEAR, checks=[UNMADE, *WARNS]), "suspect gain", "Because of answer_types. Further warnings: zero rung."),
     (evidence(CLEAR, checks=[PASSED], reads_test=True), "suspect gain", "the test set chose it"),
