@@ -1,5 +1,6 @@
 import gc
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,7 @@ stay_off_the_network()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+_cluster_in_use = ExitStack()
 
 
 @pytest.fixture(scope="session")
@@ -47,12 +49,13 @@ def real_sample(real, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share something slow to make go to the same one of pytest's workers, and the cluster's go first."""
+    """Tests that share something slow to make go to the same one of pytest's workers. Long ones start first."""
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             shared = [name for name in ("cluster", "real_sample") if name in item.fixturenames]
             item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.nodeid.partition(".py")[0]))
-    items.sort(key=lambda item: ("cluster" not in item.fixturenames, not item.get_closest_marker("slow")))
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: ("cluster" not in item.fixturenames, item.path not in slow_files))
 
 
 def pytest_collection_finish():
@@ -77,12 +80,19 @@ def cluster(mlflow_uri):
     """Studies that are run in this process use it."""
     import ray
 
-    os.environ["MLFLOW_TRACKING_URI"] = mlflow_uri
-    with servers.ray_cluster() as running:
+    _cluster_in_use.enter_context(pytest.MonkeyPatch.context()).setenv("MLFLOW_TRACKING_URI", mlflow_uri)
+    with _cluster_in_use:
+        running = _cluster_in_use.enter_context(servers.ray_cluster())
         ray.init(running.address, log_to_driver=False, logging_level="ERROR")
+        _cluster_in_use.callback(ray.shutdown)
         yield running
-        ray.shutdown()
-    del os.environ["MLFLOW_TRACKING_URI"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """The cluster ends with its last test, since even an idle one slows all the others down."""
+    if "cluster" in item.fixturenames and not (nextitem and "cluster" in nextitem.fixturenames):
+        _cluster_in_use.close()
 
 
 @pytest.fixture(scope="session")

@@ -162,8 +162,14 @@ def overlap(first: Scores, second: Scores) -> float:
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
     """None if either is constant. SciPy's would cost every command a second of imports."""
-    one, other = (pd.Series(values).rank().to_numpy() for values in (first, second))
+    one, other = _ranks(first), _ranks(second)
     return float(np.corrcoef(one, other)[0, 1]) if np.ptp(one) and np.ptp(other) else None
+
+
+def _ranks(values: ArrayLike) -> Scores:
+    """Equal values share their mean rank. The probes rank thousands of short lists, for which pandas is slow."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - (counts - 1) / 2)[places])
 
 
 def _two_sided(mean: float, error: float, freedom: float) -> float:

@@ -146,6 +146,7 @@ def test_its_probes_still_count():
     assert len(checks) == 4 and all(checks["figures"])
 
 
+@pytest.mark.slow
 def test_sync_scores_it_again_and_mirrors_it(own_copy):
     shutil.rmtree(f"{STUDY}/sighted")
     assert "up to date" in goodhart("sync", STUDY).out

@@ -75,7 +75,7 @@ def test_a_studys_own_predictions_give_its_picks_gaps_and_intervals(finished, im
         theirs.model("butd")
 
 
-@pytest.mark.parametrize("route", ["predictions", "scores"])
+@pytest.mark.parametrize("route", [pytest.param("predictions", marks=pytest.mark.slow), "scores"])
 def test_it_is_synced_verified_and_exported_like_any_study(route, imported, finished, with_mlflow, tmp_path):
     out, data = tmp_path / "out", ["--data", finished.parents[1] / "data"] * (route == "predictions")
     shutil.copytree(imported, out) if data else import_text(tmp_path, SCORES)
@@ -195,6 +195,7 @@ def test_what_cannot_be_added_leaves_the_study_alone(tmp_path):
     assert contents(tmp_path / "out") == before
 
 
+@pytest.mark.slow
 def test_the_documented_commands_lead_to_a_gap_and_a_front(data, tmp_path, monkeypatch):
     import shlex
 

@@ -145,6 +145,7 @@ def bowl(params):
     return -math.hypot(math.log10(params["lr"] / 0.01) / 4, (params["dropout"] - 0.15) / 0.8)
 
 
+@pytest.mark.slow
 def test_tpe_beats_random_search_in_sixteen_slots(data, tmp_path):
     def simulate(sampler, slots):
         space = {"lr": {"low": 1e-5, "high": 0.1, "log": True}, "dropout": {"low": 0, "high": 0.8}}

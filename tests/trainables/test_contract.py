@@ -57,7 +57,9 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize(
+    "backbone", ["butd", *(pytest.param(name, marks=pytest.mark.slow) for name in ("transformer", "plainest"))]
+)
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_built_in_method_keeps_the_contract_or_is_refused_by_name(name, backbone, data):
     kind, model = CLASSES[name], BACKBONES[backbone]

@@ -232,6 +232,7 @@ def test_inspect_measures_the_shift_and_warns(inputs, tmp_path):
     assert inspect(DataSet(tmp_path / "data"), None).shift.empty
 
 
+@pytest.mark.slow
 def test_the_real_sample(real_sample):
     # The split that the documented results were measured on.
     assert real_sample.manifest.sizes == {"train": 29_680, "val": 3709, "id_test": 3709, "ood_test": 22_902}

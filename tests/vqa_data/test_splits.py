@@ -186,6 +186,7 @@ def test_inspect_stays_short_and_its_json_has_the_rest(tmp_path):
     assert len([row for row in shortcuts if row["split"] == "ood_test"]) == 201
 
 
+@pytest.mark.slow
 def test_the_real_sample_is_degenerate_only_at_full_shift(real, real_sample, tmp_path):
     assert "settles yes_no questions" in check_split(real_sample, SealedAnswers(real_sample)).warnings[0]
     files = {kind: real / f"vqa-v2-sample/{kind}.zip" for kind in ("questions", "annotations")}

@@ -250,6 +250,7 @@ def test_labels_stay_text(finished, report, document, as_text):
         assert {HOSTILE[0], "'=1+1", HOSTILE[2]} <= cells and "=1+1" not in cells
 
 
+@pytest.mark.slow
 def test_the_html_is_one_file_and_figures_are_saved(finished, tmp_path):
     page = Page(goodhart("report", finished, "--format", "html", "--figures", tmp_path).out)
     assert set(HOSTILE) <= page.texts and "script" not in page.tags

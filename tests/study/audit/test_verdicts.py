@@ -112,6 +112,7 @@ def test_twenty_methods_that_are_no_better_seldom_show_a_gain():
 
 
 @pytest.mark.parametrize(("name", "seeds"), [("1 method", 2), ("a baseline with 1 seed", 3)])
+@pytest.mark.slow
 def test_a_method_that_is_no_better_seldom_shows_a_gain(name, seeds):
     assert false_claims(designs_with_no_gain(seeds)[name], 100) <= 7
 
@@ -120,6 +121,7 @@ def test_a_true_gain_of_one_point_with_one_seed_is_undecided():
     assert verdicts_on_the_first(replace(Design.of(1, 1), points=1), 20).to_dict() == {"undecided": 100}
 
 
+@pytest.mark.slow
 def test_no_gain_is_said_of_a_loss_and_seldom_of_a_gain_as_large_as_the_margin():
     assert verdicts_on_the_first(replace(Design.of(1, 5), points=-5), 12)["no gain"] >= 80
     assert verdicts_on_the_first(replace(Design.of(1, 5), points=1), 100).get("no gain", 0) <= 5

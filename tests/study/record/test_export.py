@@ -50,7 +50,7 @@ def test_a_damaged_study_is_not_exported(scene, tmp_path):
     assert not list(tmp_path.glob("*paper*")) + list(tmp_path.glob(".goodhart*"))
 
 
-@pytest.mark.parametrize("extended", [False, True])
+@pytest.mark.parametrize("extended", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_what_format_1_did_not_record_is_unknown_and_not_wrong(extended, tmp_path, monkeypatch):
     zipfile.ZipFile(ROOT / "tests/released/format-1.zip").extractall(tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -55,6 +55,7 @@ def test_the_searcher_sees_no_sealed_score(original):
     assert "id_test" not in seen and "ood_test" not in seen
 
 
+@pytest.mark.slow
 def test_without_sealed_answers_it_runs_the_same_and_is_scored_later(original, data, tmp_path):
     shutil.copytree(data.path, tmp_path / "data", ignore=shutil.ignore_patterns("sealed"))
     assert "goodhart sync" in run(tmp_path, tmp_path / "data").err
