@@ -77,9 +77,9 @@ def _questions() -> pd.DataFrame:
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"image": _IMAGE, "answer_type": _ANSWER_TYPE, "question_type": _ANSWER_TYPE})
     for answer_type, count in _ANSWER_COUNTS.items():
-        rows = answer_type == _ANSWER_TYPE
+        rows = np.flatnonzero(table["answer_type"] == answer_type)
         weights = 1 / np.arange(count, 0, -1)
-        ranks = rng.choice(count, rows.sum(), p=weights / weights.sum())
+        ranks = rng.choice(count, len(rows), p=weights / weights.sum())
         table.loc[rows, "answer"] = [f"{answer_type}{rank}" for rank in ranks]
         table.loc[rows, "habit"] = [f"{answer_type}{int(rank == 0)}" for rank in ranks]  # What it says if it errs.
     return table
