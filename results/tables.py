@@ -20,7 +20,7 @@ from study.report.document import Cell, mean, number
 from study.report.published import published
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FIGURES: dict[str, Callable[[], object]] = {}
 TENEY, SHRESTHA, HEADLINE = "teney-2020-small", "shrestha-2020-small", "random_image"
 _MARKED = re.compile(r"(<!--=(\w+)-->).*?(?=<!--=-->)", re.DOTALL)
@@ -114,8 +114,12 @@ def resemblance() -> str:
 
 @figure
 def verdict() -> str:
-    found = audit(TENEY)["verdicts"]["oracle"][HEADLINE]
-    quoted = indent(fill(f"{found['verdict'].capitalize()}: {found['sentence']}", 118), "> ")
+    honest, tested = (audit(TENEY)["verdicts"][rule][HEADLINE] for rule in ("in_domain", "oracle"))
+    paragraphs = [
+        f"{honest['verdict'].capitalize()}: {honest['sentence']}",
+        f"If chosen on the test set, {tested['verdict']}: {tested['sentence']}",
+    ]
+    quoted = "\n>\n".join(indent(fill(paragraph, 118), "> ") for paragraph in paragraphs)
     return f"\n\n{quoted}\n\n"
 
 
@@ -176,13 +180,13 @@ def shrestha() -> str:
 
 
 @figure
-def shrestha_verdicts() -> str:
+def shrestha_gains() -> str:
     verdicts, rows = audit(SHRESTHA)["verdicts"]["published"], []
     for name, measured in ((name, audit(SHRESTHA)["grounding"][name]) for name in _shrestha_rows()):
         found = verdicts.get(name)
-        judged = [gain(found), found["verdict"], ", ".join(found["warnings"]).replace("_", " ")] if found else [""] * 3
-        rows.append([f"`{name}`", mean(measured["cpig"], ""), mean(measured["spearman"], "", ".2f"), *judged])
-    return table("Entry | CPIG | Spearman | Gain | Verdict | Checks that warn", rows)
+        grounding = mean(measured["cpig"], ""), mean(measured["spearman"], "", ".2f")
+        rows.append([f"`{name}`", *grounding, gain(found) if found else ""])
+    return table("Entry | CPIG | Spearman | Gain", rows)
 
 
 @figure
@@ -192,14 +196,13 @@ def leaderboard() -> str:
         honest, found = best(study, name), audit(study)["verdicts"]["in_domain"].get(name)
         off = int((honest["strength"] == 0).sum())
         label = f"`{name}`" + f" (strength 0 in {off} of {len(honest)})" * bool(off)
-        judged = [gain(found), found["verdict"]] if found else ["", ""]
         tested = means(best(study, name, "ood_test_all"), "ood_test_all")
-        row = [label, *means(honest, "id_test_all", "ood_test_all"), *judged, *tested]
+        row = [label, *means(honest, "id_test_all", "ood_test_all"), gain(found) if found else "", *tested]
         ranked.append((honest["ood_test_all"].mean(), row))
     constant = audit(study)["constant"]["other"]
-    ranked.append((constant, ["The best constant answer", "", number(constant, ""), "", "", number(constant, "")]))
+    ranked.append((constant, ["The best constant answer", "", number(constant, ""), "", number(constant, "")]))
     rows = [row for _, row in sorted(ranked, key=lambda pair: -pair[0])]
-    return table("Method | In-domain | OOD | Gain over `butd` | Verdict | Test-set pick's OOD", rows)
+    return table("Method | In-domain | OOD | Gain over `butd` | Test-set pick's OOD", rows)
 
 
 @figure

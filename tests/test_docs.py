@@ -1,8 +1,10 @@
+import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 import typer
@@ -21,7 +23,7 @@ def prose(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    assert page.name == "README.md" or f"(docs/{page.name}" in prose(PAGES[0])
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)}" in prose(PAGES[0])
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)", prose(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
@@ -62,11 +64,19 @@ def test_the_study_files_load(name, tmp_path):
     assert "random_image" in load_study(tmp_path / "study.yaml")[0].methods
 
 
+def copy_a_quarter(source, target, key):
+    with zipfile.ZipFile(source) as whole, zipfile.ZipFile(target, "w") as part:
+        (name,) = whole.namelist()
+        records = json.loads(whole.read(name))[key]
+        part.writestr(name, json.dumps({key: [record for record in records if record["image_id"] % 4 == 0]}))
+
+
 @pytest.mark.slow
 def test_the_tutorial_leads_from_the_demo_to_a_verdict_on_real_questions(real, tmp_path):
     page = ROOT / "docs/tutorial.md"
-    shutil.copytree(real / "vqa-v2-sample", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    tmp_path.chmod(0o700)
+    shutil.copyfile(real / "vqa-v2-sample/instances.zip", tmp_path / "instances.zip")
+    for name in ("questions", "annotations"):
+        copy_a_quarter(real / f"vqa-v2-sample/{name}.zip", tmp_path / f"{name}.zip", name)
     (tmp_path / "first.yaml").write_text(re.search("```yaml\n(.*?)```", page.read_text(), re.DOTALL)[1])
     newcomer = {name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "MLFLOW_"))}
     printed = {
@@ -74,5 +84,6 @@ def test_the_tutorial_leads_from_the_demo_to_a_verdict_on_real_questions(real, t
         for words in [["run", "demo"], *commands_in(page)]
     }
     for command in ("run demo", "run first.yaml"):
-        assert "Suspect gain: random_image" in printed[command]
+        assert "If chosen on the test set, suspect gain: random_image" in printed[command]
+        assert "Gain: random_image" not in printed[command]
         assert max(len(line) for line in printed[command].splitlines() if "sqlite" not in line) <= 80

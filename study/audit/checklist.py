@@ -67,6 +67,9 @@ def _make_check(claim: "Claim", name: str, question: Question) -> Check:
 )
 def equal_tuning(claim: "Claim") -> Finding:
     study = claim.study
+    for trial in claim.start["trial"]:
+        if study.trials[trial].state == "failed":
+            raise CannotCheckError(f"the reference's pick comes from {trial}, which failed. Run the study again")
     ours = study.trained_trials(claim.method)
     if study.baseline:
         theirs = study.trained_trials(study.baseline)
@@ -184,14 +187,19 @@ def retraining(claim: "Claim") -> Finding:
     linked = study.retrained
     if linked is None or not {claim.method, study.baseline or claim.method} <= set(linked.methods):
         raise CannotCheckError(checks.UNFINISHED_RETRAINING)
-    ladder = linked.settings.methods[claim.method].ladder or []
-    picked = claim.picks["strength"].median()
-    strength = min(ladder, key=lambda rung: abs(rung - picked), default=None)
+
+    def nearest_rung(method: str, picks: pd.DataFrame) -> float | None:
+        ladder: list[float] = linked.settings.methods[method].ladder or []
+        return min(ladder, key=lambda rung: abs(rung - picks["strength"].median()), default=None)
+
+    strength = nearest_rung(claim.method, claim.picks)
+    reference = study.baseline or claim.method
+    reference_strength = nearest_rung(reference, claim.start)
 
     def price(within: Study, score: str) -> float:
         """Return what the rung costs, from final epoch to final epoch."""
-        reference = within.rungs(study.baseline) if study.baseline else within.rungs(claim.method, 0)
-        return float(reference[score].mean() - within.rungs(claim.method, strength)[score].mean())
+        before = within.rungs(reference, reference_strength)[score].mean()
+        return float(before - within.rungs(claim.method, strength)[score].mean())
 
     return checks.retraining(price(study, f"id_test_{study.objective}"), price(linked, linked.tested()), strength)
 

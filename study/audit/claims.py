@@ -150,6 +150,7 @@ class Claim:
 
     def _evidence(self, significance: Significance) -> Evidence:
         study = self.study
+        sides = self.method, study.baseline
         on_train = self.gain_on(f"train_{study.objective}")
         return Evidence(
             significance,
@@ -161,6 +162,7 @@ class Claim:
             reads_test=self.reads_test,
             regularizer_off=self.is_regularizer_off,
             promising_rung=self._promising_rung(),
+            unfinished=any(trial.state == "running" for trial in study.trials.values() if trial.method in sides),
             untrained=self.method in study.untrained,
             baseline_untrained=study.baseline in study.untrained,
         )

@@ -72,6 +72,7 @@ class Evidence:
     reads_test: bool = False
     regularizer_off: bool = False  # In every seed.
     promising_rung: tuple[float, Gain] | None = None  # One that val nearly chose: its strength and its gain.
+    unfinished: bool = False  # Whether a trial of either side has yet to end.
     untrained: bool = False
     baseline_untrained: bool = False
 
@@ -81,6 +82,8 @@ class Evidence:
 
 def decide(evidence: Evidence) -> tuple[Word, str]:
     """Return the verdict and its reason."""
+    if evidence.unfinished:
+        return "undecided", "Trials of one side have yet to end, so the picks may change. Let the study finish."
     if evidence.baseline_untrained:
         reason = "The baseline did not train: on val it is no better than a constant answer."
         return "undecided", f"{reason} A baseline that learns would decide it."

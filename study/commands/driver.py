@@ -29,10 +29,12 @@ def drive(request: Request, sealed_in: Path | None, cluster: Cluster, console: C
             request.retraining.lay_out()
             request = replace(request, retraining=replace(request.retraining, redo={}))
         recorder = _run_one(request, sealed_in, uri, cluster, console)
-        if request.retraining:
-            with folder.retrained.locked():
-                _run_one(request.retraining, None, uri, cluster, console).finish_mirror(with_artifacts=True)
-        recorder.finish_mirror(with_artifacts=True)  # Only now, since the verdicts rest on the retraining too.
+        try:
+            if request.retraining:
+                with folder.retrained.locked():
+                    _run_one(request.retraining, None, uri, cluster, console).finish_mirror(with_artifacts=True)
+        finally:
+            recorder.finish_mirror(with_artifacts=True)  # Only now, since the verdicts rest on the retraining too.
 
 
 def _run_one(request: Request, sealed_in: Path | None, uri: str, cluster: Cluster, console: Console) -> Recorder:

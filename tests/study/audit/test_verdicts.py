@@ -90,6 +90,14 @@ def test_a_small_gain_at_a_large_in_domain_price_is_a_trade_off():
     assert (found.gain, found.in_domain_change) == pytest.approx((2.7, -31.5), abs=1.5)
 
 
+@pytest.mark.parametrize(("state", "word"), [("complete", "gain"), ("running", "undecided"), ("failed", "undecided")])
+def test_a_baseline_that_was_cut_short_gives_no_gain(state, word):
+    entries = {"butd": Entry(), "mine": Entry(gain=20, cost=-20)}
+    records = SimulatedRecords(entries, Errors(), np.random.default_rng(0))
+    records.progress.trials[0].state = state
+    assert verdict_on(Study(records), "mine").verdict == word
+
+
 def test_a_gain_waits_until_the_baseline_has_the_same_budget():
     tuned = Entry(gain=20, cost=-20, settings=8, seeds=5)
     assert verdict(tuned, Entry(settings=7, seeds=5)).verdict == "undecided"

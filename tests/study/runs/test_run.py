@@ -160,7 +160,8 @@ def test_the_documented_method_runs_on_the_workers(cluster, tmp_path):
     assert len((code + settings).splitlines()) < 40
     (tmp_path / "confidence.py").write_text(code)
     (tmp_path / "confidence.yaml").write_text(settings)
-    goodhart("run", tmp_path / "confidence.yaml", "--out", tmp_path / "out", "--set", "model.hidden=16")
+    smaller = "--set", "model.hidden=16", "--set", "pretrain.epochs=2", "--set", "methods.butd.epochs=2"
+    goodhart("run", tmp_path / "confidence.yaml", "--out", tmp_path / "out", *smaller)
     rows = [row for row in trials(tmp_path / "out") if row["method"] == "confidence" and row["epoch"] == 2]
     assert [row["strength"] for row in rows[:3]] == [0, 1, 4]
     assert len(rows) == 5 and len({row["val_all"] for row in rows}) > 1
