@@ -83,7 +83,7 @@ def designs_with_a_gain(seeds: int) -> dict[tuple[str, str], Design]:
 
 
 def main() -> None:
-    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    studies = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     draws = count()
     print(f"Percentages of {studies:,} studies")
     for seeds in SEEDS:

@@ -10,7 +10,7 @@ from study.audit import answers, checks
 from study.audit.checks import CannotCheckError, Check, DoesNotApplyError, Finding, Outcome
 from study.audit.rules import HONEST
 from study.audit.study import NEEDS_PREDICTIONS, Study
-from study.audit.tuning import tuning_of
+from study.audit.tuning import setting_of, tuning_of
 
 if TYPE_CHECKING:
     from study.audit.claims import Claim
@@ -19,43 +19,45 @@ TRIVIAL = ("inverted_prior", "top_answer_masked")
 CONSTANT = "the best constant answer"
 
 
-@dataclass(frozen=True)
-class Question:
-    """What one check asks of a claim."""
+Ask = Callable[["Claim"], Finding]
 
-    ask: Callable[["Claim"], Finding]
+
+@dataclass(frozen=True)
+class ListedCheck:
+    ask: Ask
     fails_when: str
     explains_gain: bool = True  # Whether it looks for another cause of a gain, and so needs one.
 
 
 # A verdict quotes the first check that warns, so the plainer explanations come first in this file.
-CHECKS: dict[str, Question] = {}
+CHECKS: dict[str, ListedCheck] = {}
 
 
-def check(fails_when: str, explains_gain: bool = True) -> Callable[[Callable[["Claim"], Finding]], None]:
+def check(fails_when: str, explains_gain: bool = True) -> Callable[[Ask], Ask]:
     """Add the decorated function to `CHECKS`, under its own name."""
 
-    def add(ask: Callable[["Claim"], Finding]) -> None:
-        CHECKS[ask.__name__] = Question(ask, fails_when, explains_gain)
+    def add(ask: Ask) -> Ask:
+        CHECKS[ask.__name__] = ListedCheck(ask, fails_when, explains_gain)
+        return ask
 
     return add
 
 
 def make_checks(claim: "Claim") -> list[Check]:
-    return [_make_check(claim, name, question) for name, question in CHECKS.items()]
+    return [_make_check(claim, name, listed) for name, listed in CHECKS.items()]
 
 
-def _make_check(claim: "Claim", name: str, question: Question) -> Check:
+def _make_check(claim: "Claim", name: str, listed: ListedCheck) -> Check:
     if claim.gain is None:
         return Check.not_made(claim.method, name, claim.why_not)
     try:
-        finding = question.ask(claim)
+        finding = listed.ask(claim)
     except CannotCheckError as reason:
         return Check.not_made(claim.method, name, str(reason))
     except DoesNotApplyError as reason:
         return Check(claim.method, name, "does not apply", f"Does not apply: {reason}.", {})
     outcome: Outcome = "warning" if finding.warns else "passed"
-    if question.explains_gain and not claim.gain.is_apparent:
+    if listed.explains_gain and not claim.gain.is_apparent:
         outcome = "no gain"
     return Check(claim.method, name, outcome, finding.sentence, finding.figures)
 
@@ -67,24 +69,23 @@ def _make_check(claim: "Claim", name: str, question: Question) -> Check:
 )
 def equal_tuning(claim: "Claim") -> Finding:
     study = claim.study
-    for trial in claim.start["trial"]:
-        if study.trials[trial].state == "failed":
-            raise CannotCheckError(f"the reference's pick comes from {trial}, which failed. Run the study again")
     ours = study.trained_trials(claim.method)
     if study.baseline:
         theirs = study.trained_trials(study.baseline)
     else:
         zero_rungs = set(study.candidates(claim.method, 0)["trial"])
         theirs = [trial for trial in ours if trial.trial in zero_rungs]
+    theirs = [trial for trial in theirs if trial.is_settled]  # One that failed had no fair chance.
     return checks.equal_tuning(tuning_of(ours), tuning_of(theirs), study.baseline or "the zero rung")
 
 
 @check("The gain on other questions is under half of the gain.")
 def answer_types(claim: "Claim") -> Finding:
     study = claim.study
-    if not study.split_if_any and "other" not in study.answer_types:
-        raise CannotCheckError("it needs predictions, or the scores on other questions")
-    return checks.answer_types(_changes_by_type(claim), study.objective)
+    changes = _changes_by_type(claim)
+    if not study.split_if_any and "other" not in changes:
+        raise CannotCheckError("it needs predictions, or both sides' scores on other questions")
+    return checks.answer_types(changes, study.objective)
 
 
 @check(
@@ -144,7 +145,7 @@ def zero_rung(claim: "Claim") -> Finding:
 @check("Over the rungs up to the picked strength, the rank correlation of strength with the test score is under 0.5.")
 def dose_response(claim: "Claim") -> Finding:
     study = claim.study
-    rungs = study.rungs(claim.method).reset_index()
+    rungs = _with_the_picks_settings(claim) if study.manifest.imported else study.rungs(claim.method).reset_index()
     planned = study.settings.methods[claim.method].ladder or []
     picked = float(claim.picks["strength"].fillna(0).median())
     return checks.dose_response(rungs.assign(score=rungs[study.tested()]), planned, picked)
@@ -208,6 +209,18 @@ def _changes_by_type(claim: "Claim") -> dict[str, float]:
     """Return the change on "all", and on each answer type that the test set has."""
     changes = pd.Series({kind: claim.change(claim.study.tested(kind)) for kind in claim.study.answer_types})
     return dict(changes.dropna())
+
+
+def _with_the_picks_settings(claim: "Claim") -> pd.DataFrame:
+    """Return the final epochs of the trials that differ from their seed's pick only in strength.
+
+    Imported trials may be a grid of strengths and other settings, with no one ladder.
+    """
+    trials = claim.study.trials
+    picked = {seed: setting_of(trials[name]) for seed, name in claim.picks["trial"].items()}
+    alike = [name for name, trial in trials.items() if setting_of(trial) == picked.get(trial.seed)]
+    candidates = claim.study.candidates(claim.method)
+    return candidates[candidates["final"] & candidates["trial"].isin(alike)]
 
 
 def _constant_scores(study: Study, kinds: list[str]) -> dict[str, float]:

@@ -64,22 +64,21 @@ class Check:
 
 def equal_tuning(method: Tuning, reference: Tuning, name: str) -> Finding:
     """Pass a method that was tuned no more than its reference, which is called `name`."""
-    # Seeds that both sides have are compared one by one, so that one large search does not cover for the others.
-    shared_seeds = sorted(method.settings.keys() & reference.settings.keys())
-    counts = [(method.count(seed), reference.count(seed)) for seed in shared_seeds]
-    most = max(map(method.count, method.settings), default=1), max(map(reference.count, reference.settings), default=1)
-    for ours, theirs in [most, *counts]:
+    # The largest searches are compared, then the next largest, so that one does not cover for the other seeds.
+    smallest = method.counts[-1], reference.counts[-1]
+    for ours, theirs in [*zip(method.counts, reference.counts, strict=False), smallest]:
         if theirs < ours:
             raise CannotCheckError(
                 f"it tried {ours} settings in a seed, and {name} only {theirs}. Give the baseline as many trials"
             )
-    if len(method.searching_seeds) == 1 and not shares_draws(method, reference):
+    if method.searching_seeds == 1 and not shares_draws(method, reference):
         raise CannotCheckError(
             f"only one seed searched, and {name} got other draws, so the seeds do not show how lucky that search was. "
-            "Let every seed search, or give both sides the same draws"
+            "Let every seed search, or have both sides try the same values"
         )
-    sentence = f"Strength aside, the most settings tried in a seed are {most[0]} for it, and {most[1]} for {name}."
-    return Finding(False, sentence, {"settings": most[0], "reference_settings": most[1]})
+    ours, theirs = method.counts[0], reference.counts[0]
+    sentence = f"Strength aside, the most settings tried in a seed are {ours} for it, and {theirs} for {name}."
+    return Finding(False, sentence, {"settings": ours, "reference_settings": theirs})
 
 
 def answer_types(gains: Mapping[str, float], objective: str) -> Finding:

@@ -150,7 +150,7 @@ class Claim:
 
     def _evidence(self, significance: Significance) -> Evidence:
         study = self.study
-        sides = self.method, study.baseline
+        picked = [*self.picks["trial"], *self._reference.rows["trial"]]
         on_train = self.gain_on(f"train_{study.objective}")
         return Evidence(
             significance,
@@ -162,9 +162,10 @@ class Claim:
             reads_test=self.reads_test,
             regularizer_off=self.is_regularizer_off,
             promising_rung=self._promising_rung(),
-            unfinished=any(trial.state == "running" for trial in study.trials.values() if trial.method in sides),
+            unfinished=not study.progress.finished,
+            failed_trial=next((name for name in picked if study.trials[name].state == "failed"), None),
             untrained=self.method in study.untrained,
-            baseline_untrained=study.baseline in study.untrained,
+            baseline_untrained=study.is_reference_untrained(self.method),
         )
 
     def _promising_rung(self) -> tuple[float, Gain] | None:

@@ -124,10 +124,13 @@ class Study:
     @cached_property
     def untrained(self) -> dict[str, float]:
         """The methods that should have learned and did not, with their honest picks' mean val score."""
-        if self.constant_on_val is None:
-            return {}
-        scores = cautions.untrained(self.table, f"val_{self.objective}", self.constant_on_val)
-        return {label: score for label, score in scores.items() if self._facts(label).trains}
+        return self._untrained_among(self.table)
+
+    def is_reference_untrained(self, method: str) -> bool:
+        """Return whether the baseline did not train or, without one, this method's zero rung."""
+        if self.baseline:
+            return self.baseline in self.untrained
+        return method in self._untrained_among(self.candidates(method, 0))
 
     @property
     def was_changed_late(self) -> bool:
@@ -183,7 +186,7 @@ class Study:
         return self._picked[key].copy(deep=False)
 
     def chosen(self, method: str, rule: str, strength: float | None = None) -> Picked:
-        """`picks_at`, ready to be compared."""
+        """Return a rule's picks with their credits, and with each separate training once, as a gain needs them."""
         if (key := (method, rule, strength)) not in self._chosen:
             terms = self.terms(method, strength)
             self._chosen[key] = pick(self.candidates(method, strength), RULES[rule], terms, self.split_if_any)
@@ -206,12 +209,12 @@ class Study:
     def candidates(self, method: str, strength: float | None = None) -> pd.DataFrame:
         """Return a method's checkpoints, or those of its rung at one `strength`.
 
-        Imported trials that form no ladder all count as rungs here.
+        Imported trials need not form a ladder, so all that have this strength count.
         """
         rows = self.table[self.table["method"] == method]
         if strength is None:
             return rows
-        rungs = rows[rows["rung"]] if rows["rung"].any() else rows
+        rungs = rows if self.manifest.imported else rows[rows["rung"]]
         return rungs[rungs["strength"] == strength]
 
     def strengths(self, method: str) -> list[float]:
@@ -280,6 +283,12 @@ class Study:
         published = facts.published.get("strength") if strength is None else strength
         imported = bool(self.manifest.imported)
         return Terms(self.objective, self.settings.tolerance, published, self.test, facts.zero_is_plain, imported)
+
+    def _untrained_among(self, candidates: pd.DataFrame) -> dict[str, float]:
+        if self.constant_on_val is None:
+            return {}
+        scores = cautions.untrained(candidates, f"val_{self.objective}", self.constant_on_val)
+        return {label: score for label, score in scores.items() if self._facts(label).trains}
 
     def _facts(self, method: str) -> MethodFacts:
         return self.manifest.methods[method]

@@ -13,40 +13,40 @@ Setting = Mapping[str, Any]  # A trial's parameters, without its strength.
 
 @dataclass(frozen=True)
 class Tuning:
-    settings: Mapping[int, list[Setting]]  # By seed.
-
-    def count(self, seed: int) -> int:
-        return len(self.settings.get(seed, []))
-
-    @property
-    def searching_seeds(self) -> list[int]:
-        """The seeds that chose among several settings."""
-        return [seed for seed, settings in self.settings.items() if len(settings) > 1]
+    counts: list[int]  # How many settings each seed tried, from the most to the fewest.
+    tried: list[Setting]  # In any seed.
+    drawn: list[Setting]  # Those of them that a search came up with, unlike a ladder's defaults.
 
     @property
-    def tried(self) -> list[Setting]:
-        """The settings of all seeds together."""
-        return [setting for settings in self.settings.values() for setting in settings]
+    def searching_seeds(self) -> int:
+        """How many seeds chose among several settings."""
+        return sum(count > 1 for count in self.counts)
+
+
+def setting_of(trial: TrialFacts) -> Setting:
+    return {name: value for name, value in trial.params.items() if name != "strength"}
 
 
 def tuning_of(trials: Iterable[TrialFacts]) -> Tuning:
-    """List the settings of one method's trials.
+    """Count the settings of one method's trials.
 
     Trials that differ only in strength are one setting, and a rerun of another seed's winner is none. Imported
     trials may differ in ways that their table does not give, so those that look alike each count.
     """
-    seen: Counter[tuple[int, str, float | None]] = Counter()
-    settings: dict[int, dict[tuple[str, int], Setting]] = {}
+    trials = [trial for trial in trials if trial.origin != "rerun"]
+    look_alikes: Counter[tuple[int, str]] = Counter()
+    settings = set()
     for trial in trials:
-        if trial.origin == "rerun":
-            continue
-        setting = {name: value for name, value in trial.params.items() if name != "strength"}
-        text = _as_text(setting)
-        twins = trial.seed, text, trial.params.get("strength")
-        seen[twins] += 1
-        repeat = seen[twins] if trial.origin == "import" else 1
-        settings.setdefault(trial.seed, {})[text, repeat] = setting
-    return Tuning({seed: list(tried.values()) for seed, tried in settings.items()})
+        look = trial.seed, _as_text(trial.params)
+        look_alikes[look] += 1
+        copy = look_alikes[look] if trial.origin == "import" else 1
+        settings.add((trial.seed, _as_text(setting_of(trial)), copy))
+    by_seed = Counter(seed for seed, _, _ in settings)
+    return Tuning(
+        counts=sorted(by_seed.values(), reverse=True) or [0],
+        tried=[setting_of(trial) for trial in trials],
+        drawn=[setting_of(trial) for trial in trials if trial.origin in ("search", "import")],
+    )
 
 
 def shares_draws(method: Tuning, reference: Tuning) -> bool:
@@ -54,10 +54,10 @@ def shares_draws(method: Tuning, reference: Tuning) -> bool:
     shared = set.intersection(*(set(setting) for setting in [*method.tried, *reference.tried]))
     varied = [name for name in sorted(shared) if len({_as_text(setting[name]) for setting in method.tried}) > 1]
 
-    def draws(tuning: Tuning) -> set[str]:
-        return {_as_text([setting[name] for name in varied]) for setting in tuning.tried}
+    def values(settings: list[Setting]) -> set[str]:
+        return {_as_text([setting[name] for name in varied]) for setting in settings}
 
-    return bool(varied) and draws(method) <= draws(reference)
+    return bool(varied) and values(method.drawn) <= values(reference.tried)
 
 
 def _as_text(value: Any) -> str:

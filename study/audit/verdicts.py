@@ -72,7 +72,8 @@ class Evidence:
     reads_test: bool = False
     regularizer_off: bool = False  # In every seed.
     promising_rung: tuple[float, Gain] | None = None  # One that val nearly chose: its strength and its gain.
-    unfinished: bool = False  # Whether a trial of either side has yet to end.
+    unfinished: bool = False
+    failed_trial: str | None = None  # One that a pick of either side comes from.
     untrained: bool = False
     baseline_untrained: bool = False
 
@@ -83,7 +84,12 @@ class Evidence:
 def decide(evidence: Evidence) -> tuple[Word, str]:
     """Return the verdict and its reason."""
     if evidence.unfinished:
-        return "undecided", "Trials of one side have yet to end, so the picks may change. Let the study finish."
+        return "undecided", "The study is unfinished, so the picks may change. Finishing it would decide."
+    if evidence.failed_trial:
+        return (
+            "undecided",
+            f"A pick comes from {evidence.failed_trial}, which failed. Finishing that trial would decide.",
+        )
     if evidence.baseline_untrained:
         reason = "The baseline did not train: on val it is no better than a constant answer."
         return "undecided", f"{reason} A baseline that learns would decide it."
@@ -130,7 +136,7 @@ def _with_regularizer_off(evidence: Evidence) -> tuple[Word, str]:
     return "undecided", (
         f"{off}. But strength {strength:g} is within the tolerance on val, and scores {gain.value:+z.1f}"
         f"{described(gain.both)} with no warning. A blind rule that prefers a stronger rung would decide it, as "
-        "`--check tolerance` does."
+        "`--check tolerance` does for a ladder."
     )
 
 

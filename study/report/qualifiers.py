@@ -21,6 +21,8 @@ def qualifiers(study: Study) -> list[str]:
         f"{unscored:,} of {len(study.table):,} epochs not scored": unscored,
         f"{unrecorded:,} finished epochs missing from the records": unrecorded,
         "changed after sealed scores existed": study.was_changed_late,
+        "the baseline was chosen for this report": study.baseline != study.planned_baseline,
+        "the margin was chosen for this report": study.margin != study.planned_margin,
         f"{study.settings.questions} questions alone": study.settings.questions != "all",
         "imported: not known to be blind": imported,
         "val stands in for id_test": imported and imported.val_as_id_test,

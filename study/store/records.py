@@ -44,7 +44,8 @@ class Records:
     @property
     def test_sets(self) -> list[str]:
         """What can be audited: the sealed splits, then the slices."""
-        return [*self.manifest.data.sealed_splits, *self.manifest.data.slices]
+        splits = [split for split in self.manifest.data.sealed_splits if split != "id_test" or self.has_id_test]
+        return [*splits, *self.manifest.data.slices]
 
     @property
     def logged(self) -> list[str]:
@@ -105,7 +106,7 @@ class Records:
 
     def shuffled_scores(self, trial: str, epoch: int) -> dict[str, float]:
         """Return a checkpoint's scores with shuffled images, on each test set that was probed whole."""
-        probe = self.sighted.probe(trial, epoch)
+        probe = None if self.blind else self.sighted.probe(trial, epoch)
         if probe is None:
             return {}
         if probe.shuffled_images and self.manifest.data.sizes["ood_test"] <= _EARLIER_SAMPLE:

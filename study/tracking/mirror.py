@@ -27,6 +27,8 @@ from vqa_data.storage import digest
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 _MIRRORED = "mirrored"  # A tag that says which state of the folder a run shows.
 _PLAN, _PUBLISHED, _PARENT = "plan", "artifacts", "mlflow.parentRunId"
+_VERDICT_RULES = {"verdict": HONEST, "test_set_verdict": TEST_SET}
+_NO_VERDICTS = {tag: "" for name in _VERDICT_RULES for tag in (name, f"{name}/sentence")}
 
 
 class _TrialState(msgspec.Struct, array_like=True):
@@ -95,6 +97,8 @@ class Mirror:
         if not running:
             for method in study.methods:
                 self._log_method(study, method)
+        elif not study.progress.finished:
+            self._withdraw_verdicts()
         if self._runs != known or not running:
             address = urlsplit(self._uri)
             server = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rstrip("/")
@@ -182,6 +186,13 @@ class Mirror:
             self._log(run, [(name, value, time.time(), step) for name, value in values.items()], [], tags)
             self._settle(run, status, state)
 
+    def _withdraw_verdicts(self) -> None:
+        """Clear the verdicts of a study that is being extended, since they no longer hold."""
+        for (_, trial), run in self._runs.items():
+            if not trial and self._tags[run].get(_MIRRORED):
+                self._log(run, [], [], _NO_VERDICTS)
+                self._settle(run, "RUNNING", "")
+
     def _log(
         self, run: str, metrics: list[tuple[str, float, float, int]], params: list[Any], tags: Mapping[str, str]
     ) -> None:
@@ -207,11 +218,12 @@ class Mirror:
 
 def _verdict_tags(study: Study, method: str) -> dict[str, str]:
     """Return the method's two verdicts. They are empty if it gets none, which clears any that it had."""
-    tags: dict[str, str] = {}
-    for name, rule in (("verdict", HONEST), ("test_set_verdict", TEST_SET)):
-        verdict = Claim(study, method, rule).verdict if method in study.judged_methods else None
-        tags[name] = verdict.verdict if verdict else ""
-        tags[f"{name}/sentence"] = verdict.sentence if verdict else ""
+    tags = dict(_NO_VERDICTS)
+    if method in study.judged_methods:
+        for name, rule in _VERDICT_RULES.items():
+            verdict = Claim(study, method, rule).verdict
+            tags[name] = verdict.verdict
+            tags[f"{name}/sentence"] = verdict.sentence
     return tags
 
 

@@ -115,7 +115,7 @@ def check_table(claims: Sequence[Claim]) -> Table:
 
 
 def check_guide() -> Table:
-    rows = [[name.replace("_", " "), question.fails_when] for name, question in CHECKS.items()]
+    rows = [[name.replace("_", " "), listed.fails_when] for name, listed in CHECKS.items()]
     caption = "The thresholds are conventions of this tool, so read each check's figures."
     return Table("check_guide", "When each check warns", caption, ["Check", "Warns when"], rows, prose=True)
 

@@ -90,11 +90,15 @@ def test_a_check_that_could_not_look_does_not_pass(name, arguments, outcome):
         getattr(checks, name)(*arguments)
 
 
-def tuned(*seeds, origin="search"):
-    """From each seed's trials, given by their parameters."""
+def tuned(*seeds, origin="search", first_seed=0):
+    """From each seed's trials, given by their parameters. Unless they are imported, the first is a rung."""
     facts = {"trial": "", "method": "", "number": 0, "rung": False, "revision": 0}
-    trials = [(seed, params) for seed, tried in enumerate(seeds) for params in tried]
-    return tuning_of(TrialFacts(seed=seed, params=params, origin=origin, **facts) for seed, params in trials)
+    origins = {0: "import" if origin == "import" else "ladder"}
+    return tuning_of(
+        TrialFacts(seed=seed, params=params, origin=origins.get(place, origin), **facts)
+        for seed, tried in enumerate(seeds, start=first_seed)
+        for place, params in enumerate(tried)
+    )
 
 
 def rates(*values, **others):
@@ -114,6 +118,8 @@ LADDER = [{"lr": 1, "strength": strength} for strength in (0, 1, 2)]
         (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 1), rates(1, 1)), "and butd only 1"),
         (tuned([{}] * 8, [{}] * 8, origin="import"), tuned([{}], [{}], origin="import"), "8 settings"),
         (tuned(rates(1, 2, alpha=1), rates(1)), tuned(rates(1, 2), rates(1)), None),
+        (tuned(rates(0.1, 2), rates(0.1)), tuned(rates(1, 2), rates(1)), None),
+        (tuned(rates(1, 2), rates(1, 3), first_seed=10), tuned(rates(1, 2), rates(1)), "and butd only 1"),
         (tuned(rates(1, 2), rates(1)), tuned(rates(1, 3), rates(1)), "only one seed searched"),
         (tuned(rates(1), rates(1)), tuned(rates(1, 3), rates(1)), None),
     ],

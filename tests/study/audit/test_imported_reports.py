@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from goodhart import import_runs
 from study.audit.claims import claims_of, verdict_on
 from study.audit.study import Study
 from study.report.sections import leaderboard
@@ -182,6 +183,7 @@ def test_a_model_that_did_not_train_is_marked_and_is_no_baseline(answered, its_r
         ("collapsed", 2, "undecided")
     }
     assert all(f"{name} was chosen for this report" in " ".join(found["notes"]) for name in ("collapsed", "of 2"))
+    assert "the margin was chosen for this report" in found["tables"]["gains"]["caption"]
 
 
 def test_a_model_that_did_not_train_is_not_ranked(runs, tmp_path):
@@ -198,10 +200,28 @@ def test_a_rung_that_val_nearly_chose_keeps_the_question_open_unless_a_check_war
     assert verdict_on(Study.open(runs.imported(tmp_path, rows)), "mine").verdict == word
 
 
+def test_a_zero_rung_that_did_not_train_is_no_reference(runs, tmp_path):
+    rows = [*runs.seeds("mine", 0.02, 0.02, trial="a", strength=0), *runs.seeds("mine", 0.5, trial="b", strength=1)]
+    table = pd.DataFrame(rows, columns=["method", "trial", "epoch", "seed", "strength", "predictions"])
+    (verdict,) = import_runs(tmp_path / "study", runs=table, data=runs.data.path, quiet=True).verdicts.itertuples()
+    assert verdict.verdict == "undecided" and "did not train" in verdict.sentence
+
+
+def test_the_checks_of_strength_read_an_imported_grid(tmp_path):
+    """Only seed 0 has the grid, where val likes the last trial. At its rate, the test score falls with strength."""
+    grid = [(lr, strength, 50 + lr + strength, 60 - lr * strength) for lr in (-1, 1) for strength in (0, 1, 2)]
+    rows = [("mine", f"run{place}", 1, 0, *cell) for place, cell in enumerate(grid)]
+    rows += [("mine", "again", 1, 1, 1, 2, 52, 57), ("plain", "run", 1, 0, 1, None, 50, 30)]
+    found = report(imported(tmp_path, rows, ["lr", "strength", "val_all", "ood_test_all"]))
+    checks = {check["check"]: check["figures"] for check in found["checks"]}
+    assert checks["dose_response"]["spearman"] < -0.8 and checks["zero_rung"]["zero_rung"] == 30
+
+
 def test_without_an_id_test_the_price_is_taken_on_val(runs, tmp_path):
     splits = "val", "ood_test"
     rows = [*runs.seeds("plain", 0.1, 0.95, splits=splits), *runs.seeds("costly", 0.5, 0.45, splits=splits)]
     verdict = verdict_on(Study.open(runs.imported(tmp_path, rows)), "costly")
+    assert "no test set 'id_test'" in goodhart("report", tmp_path / "study", "--test", "id_test", code=2).err
     assert verdict.verdict == "trade-off" and verdict.in_domain_change == pytest.approx(-50, abs=8)
 
 

@@ -164,6 +164,11 @@ def test_the_terminal_gives_the_verdicts_and_gaps_and_fits_80_columns(finished, 
 def test_a_blind_outcome_has_no_sealed_score(finished, report, capsys):
     show_outcome(finished, blind=True)
     text, rows = capsys.readouterr().out, report["tables"]["headline"]["rows"]
+    pick = report["picks"][0]
+    probed = [
+        Study.open(finished, blind=blind).records.shuffled_scores(pick["trial"], pick["epoch"]) for blind in (0, 1)
+    ]
+    assert probed[0] and not probed[1]
     assert "hidden" in text and "against butd" not in text and "Validation" in text
     assert not [row for row in rows for name in row if "_test" in name and row[name]["text"] in text]
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.simulated import Entry, Errors, SimulatedRecords
-from benchmarks.verdicts import Design, designs_with_a_gain, designs_with_no_gain, false_claims, verdicts_on_the_first
+from benchmarks.verdicts import Design, designs_with_a_gain, designs_with_no_gain, verdicts_on_the_first
 from study.audit.checks import Check
 from study.audit.claims import claims_of, verdict_on
 from study.audit.gain import from_credits, from_scores
@@ -90,12 +90,32 @@ def test_a_small_gain_at_a_large_in_domain_price_is_a_trade_off():
     assert (found.gain, found.in_domain_change) == pytest.approx((2.7, -31.5), abs=1.5)
 
 
-@pytest.mark.parametrize(("state", "word"), [("complete", "gain"), ("running", "undecided"), ("failed", "undecided")])
-def test_a_baseline_that_was_cut_short_gives_no_gain(state, word):
-    entries = {"butd": Entry(), "mine": Entry(gain=20, cost=-20)}
+@pytest.mark.parametrize(
+    ("gain", "failed", "finished", "word"),
+    [
+        (20, "nothing", True, "gain"),
+        (20, "nothing", False, "undecided"),
+        (20, "butd", True, "undecided"),
+        (-20, "nothing", True, "no gain"),
+        (-20, "mine", True, "undecided"),
+    ],
+)
+def test_a_study_that_was_cut_short_decides_nothing(gain, failed, finished, word):
+    entries = {"butd": Entry(), "mine": Entry(gain=gain, cost=-20)}
     records = SimulatedRecords(entries, Errors(), np.random.default_rng(0))
-    records.progress.trials[0].state = state
+    records.progress.finished = finished
+    for trial in records.progress.trials:
+        if (trial.method, trial.seed) == (failed, 1):
+            trial.state = "failed"
     assert verdict_on(Study(records), "mine").verdict == word
+
+
+def test_the_baselines_failed_trials_are_no_tuning():
+    entries = {"butd": Entry(settings=2), "mine": Entry(gain=30, cost=-30, settings=2)}
+    study = Study(SimulatedRecords(entries, Errors(), np.random.default_rng(0)))
+    for name in set(study.candidates("butd")["trial"]) - set(study.picked("in_domain")["trial"]):
+        study.trials[name].state = "failed"
+    assert "2 settings in a seed, and butd only 1" in verdict_on(study, "mine").sentence
 
 
 def test_a_gain_waits_until_the_baseline_has_the_same_budget():
@@ -122,7 +142,9 @@ def test_twenty_methods_that_are_no_better_seldom_show_a_gain():
 @pytest.mark.parametrize(("name", "seeds"), [("1 method", 2), ("a baseline with 1 seed", 3)])
 @pytest.mark.slow
 def test_a_method_that_is_no_better_seldom_shows_a_gain(name, seeds):
-    assert false_claims(designs_with_no_gain(seeds)[name], 100) <= 7
+    """It must not even stand, so that the checks cannot hide an interval that is too narrow."""
+    claims = [claims_of(study)[0] for study in designs_with_no_gain(seeds)[name].studies(200, seed=0)]
+    assert np.mean([claim.significance.stands for claim in claims]) <= 0.05
 
 
 def test_a_true_gain_of_one_point_with_one_seed_is_undecided():

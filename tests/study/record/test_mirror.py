@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from study.audit.study import Study
+from study.tracking.mirror import Mirror
 from tests.commands import goodhart
 from tests.studies import assert_mirrored, mlflow_runs
 
@@ -39,6 +40,21 @@ def test_mlflow_follows_a_study_through_copies_deletions_and_a_redo(tracked):
         runs = mlflow_runs(folder)[1]
         parents = {run.data.tags["mlflow.parentRunId"] for run in runs if "trial" in run.data.tags}
         assert parents == {run.info.run_id for run in runs if "trial" not in run.data.tags}
+
+
+def test_a_verdict_is_withdrawn_while_the_study_is_extended(tracked, mlflow_uri):
+    def verdict():
+        (run,) = [run for run in mlflow_runs(tracked.out)[1] if run.info.run_name == "mine"]
+        return run.data.tags["verdict"]
+
+    goodhart(*tracked.command)
+    assert verdict() == "undecided"  # It has one seed.
+    study = Study.open(tracked.out)
+    study.progress.finished = False
+    Mirror(study, mlflow_uri).update(study, running=True)
+    assert verdict() == ""
+    goodhart("sync", tracked.out)
+    assert verdict() == "undecided"
 
 
 def test_a_database_of_an_older_mlflow_gets_a_remedy(tracked, mlflow_uri, monkeypatch):
