@@ -12,7 +12,7 @@ from study.audit.gain import Gain, from_credits, from_percentages, from_scores
 from study.audit.picks import LATE
 from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
-from study.audit.verdicts import Evidence, Significance, Verdict, decide, described
+from study.audit.verdicts import Evidence, Significance, Verdict, Word, decide, described
 
 
 class Claim:
@@ -121,7 +121,7 @@ class Claim:
             rule=self.rule,
             reference=against,
             verdict=word,
-            sentence=" ".join([measured, reason, *self._remarks()]),
+            sentence=" ".join([measured, reason, *self._remarks(word)]),
             margin=study.margin,
             gain=gain.value,
             low=estimate.low,
@@ -179,7 +179,7 @@ class Claim:
     def _seeds_with_regularizer_off(self) -> int:
         return int((self.picks["strength"] == 0).sum()) if self.facts.zero_is_plain else 0
 
-    def _remarks(self) -> list[str]:
+    def _remarks(self, word: Word) -> list[str]:
         """Return what the reader should know, although it does not change the word."""
         study = self.study
         remarks = []
@@ -192,6 +192,8 @@ class Claim:
             remarks.append(f"Its pick has the regularizer off in {seeds}.")
         elif self.is_regularizer_off and len(self.picks) == 1:
             remarks.append("Its pick has the regularizer off.")
+        if word in ("gain", "trade-off") and study.is_baseline_still_rising:
+            remarks.append("The baseline's val score was still rising at its last epoch.")
         if study.was_changed_late and any(LATE in marks for marks in study.picked(self.rule, self.method)["marks"]):
             remarks.append(f"Its pick {LATE}.")
         return remarks

@@ -132,6 +132,13 @@ class Study:
             return self.baseline in self.untrained
         return method in self._untrained_among(self.candidates(method, 0))
 
+    @cached_property
+    def is_baseline_still_rising(self) -> bool:
+        """Whether the baseline's val score was still rising at its last epoch."""
+        if self.baseline is None:
+            return False
+        return cautions.is_still_rising(self.candidates(self.baseline), f"val_{self.objective}")
+
     @property
     def was_changed_late(self) -> bool:
         """Whether the study was changed after sealed scores existed."""

@@ -25,9 +25,8 @@ def compare(
     key = read_key(annotations, columns, separator)
     first, *_ = models = [score_model([path], key, columns, normalise) for path in files]
     for path, scored in zip(files, models, strict=True):
-        if differing := [
-            key.ids[row] or key.images[row] or f"number {row + 1}" for row in np.setxor1d(first.rows, scored.rows)
-        ]:
+        rows = np.setxor1d(first.rows, scored.rows)
+        if differing := [key.ids[row] or key.images[row] or f"number {row + 1}" for row in rows]:
             raise InputError(f"{files[0]} and {path} answer different questions: only one has {some_of(differing)}.")
     images = [key.images[row] or f"row {row}" for row in first.rows]  # A question with no image is its own.
     compared = compare_models([scored.credits for scored in models], key.answer_types[first.rows], images)

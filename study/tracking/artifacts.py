@@ -13,9 +13,9 @@ def version_of(study: Study) -> str:
     parts = []
     for records in filter(None, [study.records, study.records.retrained]):
         folder, sighted = records.folder, records.sighted
-        files = [folder.manifest_file, folder.progress_file, *sighted.path.glob(sighted.table_file.name)]
+        files = [folder.manifest_file, folder.progress_file, sighted.table_file]
         files += sorted(sighted.probes_folder.glob("[!.]*.json"))
-        parts += [path.read_bytes() for path in files]
+        parts += [path.read_bytes() for path in files if path.exists()]
     return digest(parts)
 
 

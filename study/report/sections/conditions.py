@@ -115,7 +115,7 @@ def _pick_notes(study: Study) -> list[str]:
         f"{study.constant_on_val:.1f}."
         for method, score in study.untrained.items()
     ]
-    if study.baseline and cautions.is_still_rising(study.candidates(study.baseline), val):
+    if study.is_baseline_still_rising:
         found.append(
             f"The val score of the baseline, {study.baseline}, was still rising at its last epoch, so longer training "
             "alone may beat it."

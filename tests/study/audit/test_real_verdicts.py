@@ -42,3 +42,4 @@ def test_training_for_ten_epochs_against_two_is_a_gain(sample, tmp_path):
     settings = {"name": "longer", "data": str(sample), "seeds": [0, 1, 2, 3, 4], "methods": methods}
     (verdict,) = run_and_report(write_json(tmp_path / "longer.yaml", settings), out=tmp_path / "study")["verdicts"]
     assert verdict["verdict"] == "gain", verdict["sentence"]
+    assert "still rising" in verdict["sentence"]
