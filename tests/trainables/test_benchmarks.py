@@ -7,6 +7,8 @@ from benchmarks import gpu, launches
 from tests.trainables.kit import CLASSES, tiny_model
 from trainables.data.training_data import TrainingData
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def on_meta(data):

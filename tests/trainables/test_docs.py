@@ -30,6 +30,7 @@ def test_the_examples_keep_the_contract(folder):
     importlib.import_module("test_mine").test_the_contract()
 
 
+@pytest.mark.slow
 def test_a_study_searches_the_backbones_settings_and_distils_it(folder, data, monkeypatch):
     InProcess(monkeypatch)
     goodhart("run", folder / "trigrams.yaml", "--out", folder / "out", "--data", data.path)

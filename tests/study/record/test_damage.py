@@ -114,14 +114,8 @@ def problems(folder):
     return [str(problem) for verification in verify(folder) for problem in verification.problems]
 
 
-@pytest.mark.parametrize(
-    ("state", "kind"),
-    [
-        pytest.param(state, kind, marks=[pytest.mark.slow] * (state == "half"))
-        for state in ONLY
-        for kind in KINDS + ONLY[state]
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("state", "kind"), [(state, kind) for state in ONLY for kind in KINDS + ONLY[state]])
 def test_harm_is_noticed_and_mended(state, kind, studies, monkeypatch):
     InProcess(monkeypatch)
     monkeypatch.setattr("study.cli.outcome.show_outcome", lambda *_: None)

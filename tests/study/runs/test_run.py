@@ -124,6 +124,7 @@ def test_status_and_the_linked_retraining(just_run):
     assert {row["origin"] for row in trials(just_run / "retrained")} == {"ladder"}
 
 
+@pytest.mark.slow
 def test_borrowing_a_pretraining_then_extending(finished, with_mlflow, tmp_path, monkeypatch):
     trained = []
     InProcess(monkeypatch, mlflow=True).after_epoch = lambda name, epoch: trained.append(name)
