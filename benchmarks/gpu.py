@@ -30,14 +30,18 @@ from trainables.training.trial import Trial, build
 from vqa_data.dataset import DataSet
 
 BATCH, WARM_UP, TIMED, EPOCHS = 512, 20, 100, 15
-IMAGES = 10_000  # VQA-CP has 120,000, but a step's cost does not depend on how many lie on the card.
+IMAGES = (
+    10_000  # VQA-CP has 120,000, but a step's cost does not depend on how many lie on the card.
+)
 VQA_CP = 438_183, 219_928
 
 
 def measure(methods: Sequence[str], settings: ModelSettings, repeats: int) -> dict[str, Any]:
     found: dict[str, Any] = {"compute": describe_compute(gpus=1)}
     with tempfile.TemporaryDirectory() as scratch:
-        data = TrainingData(paper_sized(Path(scratch), IMAGES, 40_000), settings.tokeniser, device=choose_device(1))
+        data = TrainingData(
+            paper_sized(Path(scratch), IMAGES, 40_000), settings.tokeniser, device=choose_device(1)
+        )
         found |= {name: steps(name, settings, data, repeats) for name in methods}
     with tempfile.TemporaryDirectory() as scratch:
         dataset = paper_sized(Path(scratch), IMAGES, sum(VQA_CP), tested=VQA_CP[1], cued=False)
@@ -88,7 +92,11 @@ def epochs(dataset: DataSet, settings: ModelSettings, folder: Path) -> dict[str,
     build(job)[0].train_epoch(1)  # Loads the data, as a worker's first trial does.
     alone = _seconds_each(lambda: map(build(job)[0].train_epoch, numbers))
     whole = _seconds_each(lambda: map(Trial(job).epoch, numbers))
-    return {"steps": round(alone, 3), "whole": round(whole, 3), "added_share": round(whole / alone - 1, 3)}
+    return {
+        "steps": round(alone, 3),
+        "whole": round(whole, 3),
+        "added_share": round(whole / alone - 1, 3),
+    }
 
 
 def _seconds_a_step(running: Iterator[object]) -> float:

@@ -26,7 +26,13 @@ from trainables.training.tracing import Trace
 from trainables.training.trainer import Trainer
 
 _aten = torch.ops.aten
-_NO_KERNEL = {_aten._unsafe_view, _aten.empty, _aten.empty_like, _aten.empty_strided, _aten.new_empty}
+_NO_KERNEL = {
+    _aten._unsafe_view,
+    _aten.empty,
+    _aten.empty_like,
+    _aten.empty_strided,
+    _aten.new_empty,
+}
 
 
 class _OneCall(torch.autograd.Function):
@@ -42,9 +48,13 @@ class _OneCall(torch.autograd.Function):
         return torch.zeros_like(context.inputs[0]), *map(torch.empty_like, context.inputs[1:])
 
 
-def count(method: type[Method], settings: ModelSettings, data: TrainingData) -> dict[str, int | bool]:
+def count(
+    method: type[Method], settings: ModelSettings, data: TrainingData
+) -> dict[str, int | bool]:
     """In a trial's last epoch, when every term of the loss is on. `data` is on the meta device."""
-    params = method.resolve({"cue_set": "attention"} if issubclass(method, CuedMethod) else {}, settings)
+    params = method.resolve(
+        {"cue_set": "attention"} if issubclass(method, CuedMethod) else {}, settings
+    )
     trainer = Trainer(method, params, settings, data, seed=0, epochs=4)
     traces = list(_passes(trainer))
     with patch.object(question_encoder, "recurrence", _OneCall.apply):
@@ -74,11 +84,18 @@ def _passes(trainer: Trainer) -> Iterator[Trace]:
 
 
 def _launches(trace: Trace) -> int:
-    return sum(not call.operator.is_view and call.operator.overloadpacket not in _NO_KERNEL for call in trace.calls)
+    return sum(
+        not call.operator.is_view and call.operator.overloadpacket not in _NO_KERNEL
+        for call in trace.calls
+    )
 
 
 def main() -> None:
-    methods = {name: kind for name, space in builtin_methods().items() if (kind := load_method(space.method)).trains}
+    methods = {
+        name: kind
+        for name, space in builtin_methods().items()
+        if (kind := load_method(space.method)).trains
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--model", choices=["butd", "updn"], default="butd")
@@ -86,7 +103,9 @@ def main() -> None:
     options = parser.parse_args()
     settings = MODELS[options.model]
     with tempfile.TemporaryDirectory() as scratch:
-        data = TrainingData(paper_sized(Path(scratch), 128, 4000), settings.tokeniser, device=torch.device("meta"))
+        data = TrainingData(
+            paper_sized(Path(scratch), 128, 4000), settings.tokeniser, device=torch.device("meta")
+        )
         counts = {name: count(methods[name], settings, data) for name in options.method or methods}
     if options.json:
         print(json.dumps(counts))

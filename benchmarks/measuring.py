@@ -26,7 +26,9 @@ class Cost:
 
 def goodhart(*arguments: object) -> Cost:
     started = time.perf_counter()
-    ended = subprocess.run([sys.executable, "-c", _MEASURED, *map(str, arguments)], capture_output=True, text=True)
+    ended = subprocess.run(
+        [sys.executable, "-c", _MEASURED, *map(str, arguments)], capture_output=True, text=True
+    )
     if ended.returncode:
         raise SystemExit(ended.stderr)
     return Cost(time.perf_counter() - started, int(ended.stderr.split()[-1]) * 1024 / 1e9)

@@ -32,13 +32,23 @@ def measure(data: Path) -> tuple[float, float]:
             time.sleep(0.005)
 
     threading.Thread(target=watch, daemon=True).start()
-    model = MODELS["butd"].model_copy(update={"grouped_batches": False})  # The larger batches of the two.
+    model = MODELS["butd"].model_copy(
+        update={"grouped_batches": False}
+    )  # The larger batches of the two.
     params = Method.resolve({}, model).model_dump()
     job = Job(
-        data=data, folder=data, model=model, method="trainables.methods.butd:Baseline", params=params, seed=0, epochs=1
+        data=data,
+        folder=data,
+        model=model,
+        method="trainables.methods.butd:Baseline",
+        params=params,
+        seed=0,
+        epochs=1,
     )
     trainer, _ = build(job)
-    for number, batch in enumerate(trainer.data.batches(trainer.data.train, trainer.start_epoch(1))):
+    for number, batch in enumerate(
+        trainer.data.batches(trainer.data.train, trainer.start_epoch(1))
+    ):
         if number < 3:
             trainer.step(batch)
     trainer.weights()
@@ -48,9 +58,15 @@ def measure(data: Path) -> tuple[float, float]:
 
 def main() -> None:
     for images in (1000, 20_000):
-        with tempfile.TemporaryDirectory() as scratch, multiprocessing.get_context("spawn").Pool(1) as pool:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            multiprocessing.get_context("spawn").Pool(1) as pool,
+        ):
             private, mapped = pool.apply(measure, [paper_sized(Path(scratch), images, 40_000).path])
-        print(f"{images:,} images: {private:.2f} GB private at the peak, {mapped:.2f} GB mapped and shared", flush=True)
+        print(
+            f"{images:,} images: {private:.2f} GB private at the peak, {mapped:.2f} GB mapped and shared",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -28,8 +28,15 @@ class PlainBatch:
     @classmethod
     def of(cls, batch: Batch) -> "PlainBatch":
         width = batch.tokens.shape[1]
-        places = torch.arange(width, device=batch.tokens.device) + (batch.tokens != PAD).sum(dim=1, keepdim=True)
-        return cls(batch.tokens.gather(1, places % width), batch.region_features, batch.region_mask, batch.targets)
+        places = torch.arange(width, device=batch.tokens.device) + (batch.tokens != PAD).sum(
+            dim=1, keepdim=True
+        )
+        return cls(
+            batch.tokens.gather(1, places % width),
+            batch.region_features,
+            batch.region_mask,
+            batch.targets,
+        )
 
 
 def _copy(layer: nn.Module) -> nn.Module:
@@ -41,7 +48,11 @@ def _copy(layer: nn.Module) -> nn.Module:
 
 
 def _fc(layer: nn.Module, dropout: float = 0.0) -> nn.Sequential:
-    return nn.Sequential(_copy(layer[0] if isinstance(layer, nn.Sequential) else layer), nn.ReLU(), nn.Dropout(dropout))
+    return nn.Sequential(
+        _copy(layer[0] if isinstance(layer, nn.Sequential) else layer),
+        nn.ReLU(),
+        nn.Dropout(dropout),
+    )
 
 
 class PlainAttention(nn.Module):
@@ -54,7 +65,9 @@ class PlainAttention(nn.Module):
         self.score = _copy(layers["score"])
 
     def forward(self, question: Tensor, features: Tensor, mask: Tensor) -> Tensor:
-        logits = self.score(self.layer(self.region(features) * self.question(question)[:, None]))[..., 0]
+        logits = self.score(self.layer(self.region(features) * self.question(question)[:, None]))[
+            ..., 0
+        ]
         weights: Tensor = logits.masked_fill(~mask, -1e4).softmax(dim=1) * mask
         return weights
 
@@ -68,8 +81,12 @@ class PlainButd(nn.Module):
         words = model.encoder.embedding.weight.detach().cpu().clone()
         self.embedding = nn.Embedding.from_pretrained(words, freeze=False, padding_idx=PAD)
         self.gru = nn.GRU(words.shape[1], settings.hidden, batch_first=True)
-        self.gru.load_state_dict({f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()})
-        self.heads = nn.ModuleList(PlainAttention(head, settings.attention_dropout) for head in model.heads)
+        self.gru.load_state_dict(
+            {f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()}
+        )
+        self.heads = nn.ModuleList(
+            PlainAttention(head, settings.attention_dropout) for head in model.heads
+        )
         self.question_layer = _fc(model.question_layer, settings.joint_dropout)
         self.image_layer = _fc(model.image_layer, settings.joint_dropout)
         self.classifier, self.output = _fc(model.classifier, settings.dropout), _copy(model.output)
@@ -79,10 +96,14 @@ class PlainButd(nn.Module):
         if self.read_padding:
             question = self.gru(self.dropout(self.embedding(tokens)))[0][:, -1]
         else:
-            question = torch.stack([self.gru(self.embedding(row[row != PAD]))[0][-1] for row in tokens])
+            question = torch.stack(
+                [self.gru(self.embedding(row[row != PAD]))[0][-1] for row in tokens]
+            )
         weights = torch.stack([head(question, features, mask) for head in self.heads]).sum(dim=0)
         seen = (weights[..., None] * features).sum(dim=1)
-        logits: Tensor = self.output(self.classifier(self.question_layer(question) * self.image_layer(seen)))
+        logits: Tensor = self.output(
+            self.classifier(self.question_layer(question) * self.image_layer(seen))
+        )
         return logits
 
 
@@ -100,7 +121,9 @@ def butd_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
 
 def random_image_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
     misled = model(batch.tokens, batch.features.roll(-1, 0), batch.mask.roll(-1, 0))
-    confidence: Tensor = misled.softmax(dim=1).gather(1, batch.targets.argmax(dim=1, keepdim=True)).mean()
+    confidence: Tensor = (
+        misled.softmax(dim=1).gather(1, batch.targets.argmax(dim=1, keepdim=True)).mean()
+    )
     return butd_loss(model, batch, cues) + 5 * confidence
 
 
@@ -108,7 +131,9 @@ def hint_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
     features = batch.features.detach().requires_grad_()
     logits = model(batch.tokens, features, batch.mask)
     sensitive = _sensitivity((logits * (batch.targets > 0)).sum(), features)
-    disorder = (sensitive[:, None] - sensitive[:, :, None]).relu() * (cues[:, :, None] >= cues[:, None])
+    disorder = (sensitive[:, None] - sensitive[:, :, None]).relu() * (
+        cues[:, :, None] >= cues[:, None]
+    )
     return _bce(logits, batch.targets) + 2 * disorder.sum(dim=(1, 2)).mean() / cues.shape[1]
 
 
@@ -148,7 +173,12 @@ class PlainTrainer:
 
     def __init__(self, name: str, trainer: Trainer, bfloat16: bool = False) -> None:
         assert isinstance(trainer.model, Butd)
-        self._loss, self._trainer, self._bfloat16, params = LOSSES[name], trainer, bfloat16, trainer.method.params
+        self._loss, self._trainer, self._bfloat16, params = (
+            LOSSES[name],
+            trainer,
+            bfloat16,
+            trainer.method.params,
+        )
         self._model = PlainButd(trainer.model).to(trainer.data.device)
         optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer]
         self._optimizer = optimizer(self._model.parameters(), params.lr)

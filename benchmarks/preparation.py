@@ -26,7 +26,10 @@ def write_questions(folder: Path, count: int, images: int) -> list[str]:
     rng = np.random.default_rng(0)
     majorities, strays = rng.zipf(1.2, count) % ANSWERS, rng.zipf(1.1, (count, 3)) % 150_000
     texts = wordings(count, rng)
-    asked = [{"question_id": row, "image_id": row % images, "question": text} for row, text in enumerate(texts)]
+    asked = [
+        {"question_id": row, "image_id": row % images, "question": text}
+        for row, text in enumerate(texts)
+    ]
     (folder / "questions.json").write_text(json.dumps({"questions": asked}))
     with (folder / "annotations.json").open("w") as file:
         for row in range(count):
@@ -37,7 +40,8 @@ def write_questions(folder: Path, count: int, images: int) -> list[str]:
                 "answer_type": ("yes/no", "number", "other")[majorities[row] % 3],
                 "multiple_choice_answer": votes[0],
                 "answers": [
-                    {"answer": vote, "answer_confidence": "yes", "answer_id": n} for n, vote in enumerate(votes)
+                    {"answer": vote, "answer_confidence": "yes", "answer_id": n}
+                    for n, vote in enumerate(votes)
                 ],
             }
             file.write(("," if row else '{"annotations": [') + json.dumps(record))
@@ -47,7 +51,8 @@ def write_questions(folder: Path, count: int, images: int) -> list[str]:
 
 def write_features(path: Path, rows: int, regions: int, width: int) -> str:
     boxes, features = (
-        base64.b64encode(np.random.default_rng(0).random((regions, size), np.float32).tobytes()) for size in (4, width)
+        base64.b64encode(np.random.default_rng(0).random((regions, size), np.float32).tobytes())
+        for size in (4, width)
     )
     with path.open("wb") as file:
         for image in range(rows):
@@ -64,7 +69,10 @@ def seconds_to_score(data: DataSet, folder: Path, files: int = 5) -> list[float]
     )
     for _ in range(files):
         answers = rng.zipf(1.2, len(key.ids)) % ANSWERS
-        records = [{"question_id": int(q), "answer": f"answer {a}"} for q, a in zip(key.ids, answers, strict=True)]
+        records = [
+            {"question_id": int(q), "answer": f"answer {a}"}
+            for q, a in zip(key.ids, answers, strict=True)
+        ]
         (folder / "predictions.json").write_text(json.dumps(records))
         start = time.process_time()
         score_files([folder / "predictions.json"], {"ood_test": key})
@@ -75,13 +83,20 @@ def seconds_to_score(data: DataSet, folder: Path, files: int = 5) -> list[float]
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        options = (*write_questions(folder, QUESTIONS, IMAGES), write_features(folder / "tiny.tsv", IMAGES, 1, 4))
-        print(f"{QUESTIONS:,} questions: {goodhart('prepare', folder / 'all', *options, '--shift=1')}", flush=True)
+        options = (
+            *write_questions(folder, QUESTIONS, IMAGES),
+            write_features(folder / "tiny.tsv", IMAGES, 1, 4),
+        )
+        print(
+            f"{QUESTIONS:,} questions: {goodhart('prepare', folder / 'all', *options, '--shift=1')}",
+            flush=True,
+        )
         data = DataSet(folder / "all")
         first, *later = seconds_to_score(data, folder)
         tested = data.manifest.sizes["ood_test"]
         print(
-            f"{tested:,} predictions: {first:.1f} s for the first file, then {np.median(later):.2f} s each", flush=True
+            f"{tested:,} predictions: {first:.1f} s for the first file, then {np.median(later):.2f} s each",
+            flush=True,
         )
         few = write_questions(folder, 200, 50)
         for rows in (ROWS, 10 * ROWS):
@@ -89,7 +104,8 @@ def main() -> None:
             cost = goodhart("prepare", folder / str(rows), *few, features, "--shift=0")
             megabytes = (folder / "features.tsv").stat().st_size / 1e6
             print(
-                f"{rows:,} rows of features: {cost}; {megabytes / cost.seconds:.0f} MB/s, start-up included", flush=True
+                f"{rows:,} rows of features: {cost}; {megabytes / cost.seconds:.0f} MB/s, start-up included",
+                flush=True,
             )
 
 

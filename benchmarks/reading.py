@@ -29,11 +29,21 @@ from vqa_data.accuracy import USUAL_TYPES
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 _QUIET += ["--disable-component-update", "--disable-sync"]
-_DRAWN = "title => document.querySelector('[data-testid=stVegaLiteChart]')?.textContent.includes(title)"
+_DRAWN = (
+    "title => document.querySelector('[data-testid=stVegaLiteChart]')?.textContent.includes(title)"
+)
 _SETTLED = """title => document.querySelector('h2')?.textContent === title
     && document.querySelector('[data-test-script-state=notRunning]')
     && [...document.querySelectorAll('[data-testid=stVegaLiteChart]')].every(own => own.querySelector('.marks'))"""
-_PAGES = "Selection", "Is the gain real?", "Paper's layout", "Search", "Compare", "Studies", "Pareto fronts"
+_PAGES = (
+    "Selection",
+    "Is the gain real?",
+    "Paper's layout",
+    "Search",
+    "Compare",
+    "Studies",
+    "Pareto fronts",
+)
 _REFRESHES = 100
 
 
@@ -46,7 +56,9 @@ def dashboard(study: Path) -> Iterator[tuple[Any, psutil.Process]]:
         port = probe.getsockname()[1]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
-        page = browser.new_page(base_url=f"http://127.0.0.1:{port}", viewport={"width": 1366, "height": 768})
+        page = browser.new_page(
+            base_url=f"http://127.0.0.1:{port}", viewport={"width": 1366, "height": 768}
+        )
         page.set_default_timeout(120_000)
         command, started = (
             [sys.executable, "-m", "study", "dashboard", str(study), f"--port={port}"],
@@ -102,7 +114,9 @@ def every_page(study: Path) -> None:
         page.goto("/")
         page.wait_for_function(_SETTLED, arg="Pareto fronts")
         for title in _PAGES:
-            folder.write_progress(folder.progress())  # So that no page profits from an earlier one's work.
+            folder.write_progress(
+                folder.progress()
+            )  # So that no page profits from an earlier one's work.
             with timed(title, server):
                 page.get_by_role("link", name=title).click()
                 page.wait_for_function(_SETTLED, arg=title)
@@ -114,8 +128,12 @@ def memory(study: Path) -> None:
         page.goto("/")
         page.wait_for_function(_SETTLED, arg="Pareto fronts")
         for count in range(1, _REFRESHES + 1):
-            folder.write_progress(msgspec.structs.replace(folder.progress(), finished=False, planned=1000 + count))
-            page.keyboard.press("r")  # The rerun that the page would start by itself within five seconds.
+            folder.write_progress(
+                msgspec.structs.replace(folder.progress(), finished=False, planned=1000 + count)
+            )
+            page.keyboard.press(
+                "r"
+            )  # The rerun that the page would start by itself within five seconds.
             page.get_by_text(f"of {1000 + count} trials").first.wait_for()
             page.wait_for_function(_SETTLED, arg="Pareto fronts")
             if count == 1 or count % 10 == 0:
@@ -137,7 +155,9 @@ _READERS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("readers", nargs="+", choices=_READERS)
     with tempfile.TemporaryDirectory() as scratch:
         studies: dict[str, Path] = {}

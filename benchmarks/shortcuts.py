@@ -19,7 +19,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, used in (("with", True), ("without", False)):
             model = {"grouped_batches": used, "shared_dropout": used}
-            settings = {"name": name, "data": data, "model": model, "seeds": [0, 1, 2], "methods": ["butd"]}
+            settings = {
+                "name": name,
+                "data": data,
+                "model": model,
+                "seeds": [0, 1, 2],
+                "methods": ["butd"],
+            }
             (path := Path(scratch, "study.yaml")).write_text(json.dumps(settings))
             goodhart("run", path, "--out", Path(scratch, name))
             scores = Study.open(Path(scratch, name)).picked("in_domain")["id_test_all"]

@@ -21,7 +21,11 @@ _IMAGE = np.repeat(np.arange(IMAGES), 2)  # Of each question.
 _ANSWER_COUNTS = {"yes_no": 2, "number": 5, "other": 20}
 _ANSWER_TYPE = np.resize(list(_ANSWER_COUNTS), len(_IMAGE))
 # The baseline's share of right answers, by answer type. Like BUTD on VQA-CP, it loses to a constant "no".
-_ACCURACY = {"id_test": (0.75, 0.4, 0.45), "ood_test": (0.4, 0.15, 0.35), "shuffled": (0.3, 0.1, 0.1)}
+_ACCURACY = {
+    "id_test": (0.75, 0.4, 0.45),
+    "ood_test": (0.4, 0.15, 0.35),
+    "shuffled": (0.3, 0.1, 0.1),
+}
 _SEED_NOISE = 0.012  # More than the test set's, so that it dominates where it is there.
 _SETTING_NOISE = 0.04  # How much better or worse a setting is, on val and on the test sets alike.
 _VAL_NOISE = 0.005
@@ -35,7 +39,9 @@ class Entry:
     cost: float = 0  # In points of id_test.
     settings: int = 1  # How many it tries. The first is everyone's default, and the rest are drawn.
     seeds: int = 3
-    searches_once: bool = False  # Whether only the first seed searches, and the others rerun its winner.
+    searches_once: bool = (
+        False  # Whether only the first seed searches, and the others rerun its winner.
+    )
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,10 @@ class Errors:
 
         def mean_score() -> float:
             common = rng.random(IMAGES)
-            right = [self.luck(rng, common) < _accuracy("ood_test") + self.seed_effect(rng) for _ in range(seeds)]
+            right = [
+                self.luck(rng, common) < _accuracy("ood_test") + self.seed_effect(rng)
+                for _ in range(seeds)
+            ]
             return float(np.mean(right))
 
         return 100 * float(np.sqrt(2) * np.std([mean_score() for _ in range(1000)]))
@@ -75,13 +84,17 @@ def _accuracy(split: str) -> NDArray[np.float64]:
 def _questions() -> pd.DataFrame:
     """Return the test questions. Training favours each answer type's first answers, and the test set its last."""
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"image": _IMAGE, "answer_type": _ANSWER_TYPE, "question_type": _ANSWER_TYPE})
+    table = pd.DataFrame(
+        {"image": _IMAGE, "answer_type": _ANSWER_TYPE, "question_type": _ANSWER_TYPE}
+    )
     for answer_type, count in _ANSWER_COUNTS.items():
         rows = np.flatnonzero(table["answer_type"] == answer_type)
         weights = 1 / np.arange(count, 0, -1)
         ranks = rng.choice(count, len(rows), p=weights / weights.sum())
         table.loc[rows, "answer"] = [f"{answer_type}{rank}" for rank in ranks]
-        table.loc[rows, "habit"] = [f"{answer_type}{int(rank == 0)}" for rank in ranks]  # What it says if it errs.
+        table.loc[rows, "habit"] = [
+            f"{answer_type}{int(rank == 0)}" for rank in ranks
+        ]  # What it says if it errs.
     return table
 
 
@@ -98,14 +111,18 @@ def _priors() -> pd.DataFrame:
 class SimulatedRecords(Records):
     """A finished study with one epoch a trial, whose picks have all been probed."""
 
-    def __init__(self, entries: Mapping[str, Entry], errors: Errors, rng: np.random.Generator) -> None:
+    def __init__(
+        self, entries: Mapping[str, Entry], errors: Errors, rng: np.random.Generator
+    ) -> None:
         self.blind = False
         self.manifest = _manifest(entries)
         self.progress = Progress([], finished=True)
         self.has_credits = True
         self.priors = _priors()
         self.answers = self.priors.index.get_level_values("answer").to_numpy(object)
-        self.split_check = SplitCheck("question_type", [Shortcuts("val", "all", len(_IMAGE), 0, 0, "yes", 22)], [])
+        self.split_check = SplitCheck(
+            "question_type", [Shortcuts("val", "all", len(_IMAGE), 0, 0, "yes", 22)], []
+        )
         self.retrained = None
         self._errors = errors
         self._rng = rng
@@ -127,7 +144,10 @@ class SimulatedRecords(Records):
 
     @cached_property
     def _right_and_wrong_answers(self) -> list[NDArray[np.intp]]:
-        return [pd.Index(self.answers).get_indexer(_questions()[column]) for column in ("answer", "habit")]
+        return [
+            pd.Index(self.answers).get_indexer(_questions()[column])
+            for column in ("answer", "habit")
+        ]
 
     def _train(self, label: str, entry: Entry) -> list[dict[str, Any]]:
         """Make up a method's trials. A setting's one parameter is how good it is."""
@@ -156,17 +176,34 @@ class SimulatedRecords(Records):
                 rows.append(self._checkpoint(trial, entry, common))
         return rows
 
-    def _checkpoint(self, trial: TrialFacts, entry: Entry, common: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:
+    def _checkpoint(
+        self, trial: TrialFacts, entry: Entry, common: Mapping[str, NDArray[np.float64]]
+    ) -> dict[str, Any]:
         skill = trial.params["quality"] + self._errors.seed_effect(self._rng)
-        changes = {"id_test": skill - entry.cost / 100, "ood_test": skill + entry.gain / 100, "shuffled": 0}
-        row = {"method": trial.method, "seed": trial.seed, "trial": trial.trial, "origin": trial.origin, "epoch": 1}
+        changes = {
+            "id_test": skill - entry.cost / 100,
+            "ood_test": skill + entry.gain / 100,
+            "shuffled": 0,
+        }
+        row = {
+            "method": trial.method,
+            "seed": trial.seed,
+            "trial": trial.trial,
+            "origin": trial.origin,
+            "epoch": 1,
+        }
         row |= {"strength": np.nan, "params": trial.params["quality"]}
         for split, change in changes.items():
             right = self._errors.luck(self._rng, common[split]) < _accuracy(split) + change
             self._right[trial.trial, split] = right
             row[f"{split}_all"] = 100 * right.mean()
-            row |= {f"{split}_{name}": 100 * right[place::3].mean() for place, name in enumerate(_ANSWER_COUNTS)}
-        val = 100 * (_accuracy("id_test").mean() + changes["id_test"] + self._rng.normal(0, _VAL_NOISE))
+            row |= {
+                f"{split}_{name}": 100 * right[place::3].mean()
+                for place, name in enumerate(_ANSWER_COUNTS)
+            }
+        val = 100 * (
+            _accuracy("id_test").mean() + changes["id_test"] + self._rng.normal(0, _VAL_NOISE)
+        )
         return row | {f"val_{name}": val for name in ("all", *_ANSWER_COUNTS)}
 
 

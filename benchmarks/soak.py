@@ -27,7 +27,12 @@ from study.execution.local_ray import local_ray
 from study.execution.process import environment
 from study.store.sighted import TRIAL_COLUMNS
 
-_IMPORTS = ["study.commands.driver", "study.execution.tuning", "study.report.building", "mlflow.store.db.utils"]
+_IMPORTS = [
+    "study.commands.driver",
+    "study.execution.tuning",
+    "study.report.building",
+    "mlflow.store.db.utils",
+]
 
 
 def soak(folder: Path, kills: int, seed: int, concurrency: int = 1) -> list[str]:
@@ -46,13 +51,18 @@ def soak(folder: Path, kills: int, seed: int, concurrency: int = 1) -> list[str]
     }
     (folder / "soak.yaml").write_text(json.dumps(settings))
     whole, killed, rng, problems = folder / "whole", folder / "killed", random.Random(seed), []
-    with local_ray() as ray, environment({"RAY_AUTH_TOKEN": ray.token, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}):
+    with (
+        local_ray() as ray,
+        environment({"RAY_AUTH_TOKEN": ray.token, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}),
+    ):
         address = ray.address()
         if _finish(_start(whole, address)):
             return [f"the uninterrupted run failed: {_said(whole)}"]
         total = len(_finished_epochs(whole))
         # A moment is a number of finished epochs and a delay. The first is always within pretraining.
-        for number, count in enumerate(sorted([1, *rng.sample(range(total - 2 * epochs), kills - 1)])):
+        for number, count in enumerate(
+            sorted([1, *rng.sample(range(total - 2 * epochs), kills - 1)])
+        ):
             started = time.monotonic()
             before, driver = _finished_epochs(killed), _start(killed, address)
             while len(list(killed.glob("[pt]*/*/epoch-*"))) < count and driver.is_alive():
@@ -63,15 +73,24 @@ def soak(folder: Path, kills: int, seed: int, concurrency: int = 1) -> list[str]
             _kill(driver, with_workers=number % 2 == 0)
             after = _finished_epochs(killed)
             seconds = time.monotonic() - started
-            print(f"Kill {number + 1}, after {seconds:.0f} s: {len(after)} of {total} epochs.", file=sys.stderr)
-            problems += [f"{path} was lost or trained again" for path in before if after.get(path) != before[path]]
+            print(
+                f"Kill {number + 1}, after {seconds:.0f} s: {len(after)} of {total} epochs.",
+                file=sys.stderr,
+            )
+            problems += [
+                f"{path} was lost or trained again"
+                for path in before
+                if after.get(path) != before[path]
+            ]
         if _finish(_start(killed, address)):
             return [*problems, f"the last run failed: {_said(killed)}"]
     if not _repeatable(whole, concurrency).equals(_repeatable(killed, concurrency)):
         problems.append("the records differ")
     if len(Study.open(whole).table) != len(Study.open(killed).table):
         problems.append("the numbers of epochs differ")
-    return problems + [str(problem) for verification in verify(killed) for problem in verification.problems]
+    return problems + [
+        str(problem) for verification in verify(killed) for problem in verification.problems
+    ]
 
 
 def _repeatable(folder: Path, concurrency: int) -> pd.DataFrame:
@@ -79,7 +98,11 @@ def _repeatable(folder: Path, concurrency: int) -> pd.DataFrame:
     study = Study.open(folder)
     table = study.table[[*TRIAL_COLUMNS, *study.scores, "loss"]]
     if concurrency > 1:
-        table = table[study.table["rung"]].drop(columns="trial").sort_values(["method", "strength", "epoch"])
+        table = (
+            table[study.table["rung"]]
+            .drop(columns="trial")
+            .sort_values(["method", "strength", "epoch"])
+        )
     return table.reset_index(drop=True)
 
 
@@ -136,7 +159,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         problems = soak(Path(scratch), options.kills, options.seed, options.concurrency)
     compared = "records" if options.concurrency == 1 else "rungs"
-    print("\n".join(problems) or f"After {options.kills} kills, the {compared} equal an uninterrupted run's.")
+    print(
+        "\n".join(problems)
+        or f"After {options.kills} kills, the {compared} equal an uninterrupted run's."
+    )
     sys.exit(bool(problems))
 
 

@@ -46,7 +46,9 @@ CASES = {  # The method, and the questions per image.
 }
 
 
-def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Callable[[], object], Callable[[], object]]:
+def steps(
+    case: str, settings: ModelSettings, data: TrainingData
+) -> tuple[Callable[[], object], Callable[[], object]]:
     """The plain step and the product's. Each starts from question rows and ends with updated weights."""
     name, per_image = CASES[case]
     method = load_method(builtin_methods()[name].method)
@@ -60,7 +62,9 @@ def steps(case: str, settings: ModelSettings, data: TrainingData) -> tuple[Calla
 
 def _questions(train: Questions, per_image: int) -> Questions:
     images = np.unique(train.images)[: BATCH // per_image]
-    return train[np.concatenate([np.flatnonzero(train.images == image)[:per_image] for image in images])]
+    return train[
+        np.concatenate([np.flatnonzero(train.images == image)[:per_image] for image in images])
+    ]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -72,7 +76,9 @@ def seconds(work: Callable[[], object]) -> float:
 def matmul_rate() -> float:
     """Operations a second in one product as large as the region projection, with the kernel that ours uses."""
     left, right = (torch.randn(rows, 2048) for rows in (BATCH * 36, 1024))
-    return 2 * left.numel() * len(right) / min(seconds(partial(linear, left, right)) for _ in range(2))
+    return (
+        2 * left.numel() * len(right) / min(seconds(partial(linear, left, right)) for _ in range(2))
+    )
 
 
 def main() -> None:
@@ -83,14 +89,21 @@ def main() -> None:
     parser.add_argument("--case", choices=list(CASES), action="append")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--same-kernel", action="store_true", help="give ours the plain side's matrix product")
+    parser.add_argument(
+        "--same-kernel", action="store_true", help="give ours the plain side's matrix product"
+    )
     options = parser.parse_args()
     if options.device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device")
     settings, speed_ups = MODELS[options.model], {}
     if options.device.type == "cuda":
         methods = dict.fromkeys(CASES[case][0] for case in options.case or CASES)
-        print(json.dumps(gpu.measure(list(methods), settings, options.repeats), indent=None if options.json else 2))
+        print(
+            json.dumps(
+                gpu.measure(list(methods), settings, options.repeats),
+                indent=None if options.json else 2,
+            )
+        )
         return
     torch.backends.mkldnn.set_flags(not options.same_kernel)
     torch.set_num_threads(options.threads)
@@ -101,7 +114,9 @@ def main() -> None:
             plain()
             with FlopCounterMode(display=False, custom_mapping=_ONEDNN_FLOPS) as counter:
                 ours()
-            rounds = [(seconds(plain), seconds(ours), matmul_rate()) for _ in range(options.repeats)]
+            rounds = [
+                (seconds(plain), seconds(ours), matmul_rate()) for _ in range(options.repeats)
+            ]
             slow, fast, rate = map(statistics.median, zip(*rounds, strict=True))
             speed_ups[case] = round(slow / fast, 2)
             print(

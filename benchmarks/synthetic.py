@@ -30,7 +30,9 @@ def wordings(count: int, rng: np.random.Generator) -> list[str]:
     lengths = 1 + rng.negative_binomial(4, 0.585, count)
     words = iter(
         _LINKS[word % len(_LINKS)] if linking else f"w{word}"
-        for word, linking in zip(zipf(WORDS, lengths.sum(), 5), rng.random(lengths.sum()) < 0.25, strict=True)
+        for word, linking in zip(
+            zipf(WORDS, lengths.sum(), 5), rng.random(lengths.sum()) < 0.25, strict=True
+        )
     )
     return [
         " ".join([openings[opening], *(next(words) for _ in range(length))]) + "?"
@@ -38,17 +40,30 @@ def wordings(count: int, rng: np.random.Generator) -> list[str]:
     ]
 
 
-def paper_sized(folder: Path, images: int, questions: int, tested: int = 100, cued: bool = True) -> DataSet:
+def paper_sized(
+    folder: Path, images: int, questions: int, tested: int = 100, cued: bool = True
+) -> DataSet:
     """36 × 2048 features, 3,129 answers, and if `cued` a cue for every question. `tested` are held out."""
     rng = np.random.default_rng(0)
     with h5py.File(folder / "features.hdf5", "w") as file:
         features = file.create_dataset("image_features", (images, REGIONS, FEATURES), np.float16)
-        block = rng.standard_normal((min(images, 256), REGIONS, FEATURES), np.float32).clip(0).astype(np.float16)
+        block = (
+            rng.standard_normal((min(images, 256), REGIONS, FEATURES), np.float32)
+            .clip(0)
+            .astype(np.float16)
+        )
         for start in range(0, images, len(block)):
             features[start : start + len(block)] = block[: images - start]
-    (folder / "features_imgid2idx.json").write_text(json.dumps({image: image for image in range(images)}))
+    (folder / "features_imgid2idx.json").write_text(
+        json.dumps({image: image for image in range(images)})
+    )
     rows = [
-        {"qid": number, "question": text, "image": number % images, "answer": f"answer{number % ANSWERS}"}
+        {
+            "qid": number,
+            "question": text,
+            "image": number % images,
+            "answer": f"answer{number % ANSWERS}",
+        }
         for number, text in enumerate(wordings(questions, rng))
     ]
     for name, part in (("train", rows[:-tested]), ("test", rows[-tested:])):
@@ -63,5 +78,7 @@ def paper_sized(folder: Path, images: int, questions: int, tested: int = 100, cu
         holdout=100,
         least_answer_count=1,
     )
-    with warnings.catch_warnings(action="ignore"):  # That cues by position may not fit the features.
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # That cues by position may not fit the features.
         return prepare(folder / "data", recipe)

@@ -29,13 +29,21 @@ class Design:
     in_domain_too: bool = True  # Otherwise its in-domain score is the baseline's.
 
     @classmethod
-    def of(cls, methods: int, seeds: int, settings: int = 1, baseline_settings: int = 1) -> "Design":
-        return cls(methods, Entry(seeds=seeds, settings=settings), Entry(seeds=seeds, settings=baseline_settings))
+    def of(
+        cls, methods: int, seeds: int, settings: int = 1, baseline_settings: int = 1
+    ) -> "Design":
+        return cls(
+            methods,
+            Entry(seeds=seeds, settings=settings),
+            Entry(seeds=seeds, settings=baseline_settings),
+        )
 
     def studies(self, number: int, seed: int) -> Iterator[Study]:
         """Simulate this many, with each kind of errors in turn."""
         rng = np.random.default_rng(seed)
-        entries = {BASELINE: self.baseline} | {f"m{place}": self.method for place in range(self.methods)}
+        entries = {BASELINE: self.baseline} | {
+            f"m{place}": self.method for place in range(self.methods)
+        }
         for errors in islice(cycle(ERRORS), number):
             gain = self.points + self.standard_errors * errors.standard_error(self.method.seeds)
             first = replace(self.method, gain=gain, cost=-gain if self.in_domain_too else 0)
@@ -45,7 +53,8 @@ class Design:
 def false_claims(design: Design, studies: int, seed: int = 0) -> float:
     """Return the percentage of studies that show any gain or trade-off."""
     claimed = [
-        any(claim.verdict.verdict in CLAIMS for claim in claims_of(study)) for study in design.studies(studies, seed)
+        any(claim.verdict.verdict in CLAIMS for claim in claims_of(study))
+        for study in design.studies(studies, seed)
     ]
     return 100 * float(np.mean(claimed))
 
@@ -87,7 +96,10 @@ def main() -> None:
     draws = count()
     print(f"Percentages of {studies:,} studies")
     for seeds in SEEDS:
-        print(f"With {seeds} seeds, standard errors are", *(f"{errors.standard_error(seeds):.2f}" for errors in ERRORS))
+        print(
+            f"With {seeds} seeds, standard errors are",
+            *(f"{errors.standard_error(seeds):.2f}" for errors in ERRORS),
+        )
         for name, design in designs_with_no_gain(seeds).items():
             rate = false_claims(design, studies, next(draws))
             print(f"{rate:6.1f}  show any gain or trade-off, with no true gain: {name}", flush=True)

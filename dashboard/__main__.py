@@ -14,7 +14,9 @@ def serve(folder: str, host: str, port: str, *modes: str) -> None:
     options = {
         "server.address": host,
         "server.port": port,
-        "browser.serverAddress": "localhost" if host == "0.0.0.0" else host,  # Or Streamlit asks the internet for it.
+        "browser.serverAddress": "localhost"
+        if host == "0.0.0.0"
+        else host,  # Or Streamlit asks the internet for it.
         "server.headless": "true",
         "browser.gatherUsageStats": "false",
         "server.fileWatcherType": "none",
@@ -25,7 +27,10 @@ def serve(folder: str, host: str, port: str, *modes: str) -> None:
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
     Thread(target=warm_up, args=[Library(Path(folder), "blind" in modes)], daemon=True).start()
-    cli.main(["run", str(Path(__file__).with_name("app.py")), *flags, "--", folder, *modes], prog_name="streamlit")
+    cli.main(
+        ["run", str(Path(__file__).with_name("app.py")), *flags, "--", folder, *modes],
+        prog_name="streamlit",
+    )
 
 
 if __name__ == "__main__":

@@ -17,12 +17,21 @@ def go(**changes: object) -> None:
     """As one step of the browser's history. None takes a key out."""
     address = {key: st.query_params.get_all(key) for key in st.query_params}
     for key, value in changes.items():
-        address[key] = [str(each) for each in (value if isinstance(value, list) else [value]) if each is not None]
+        address[key] = [
+            str(each)
+            for each in (value if isinstance(value, list) else [value])
+            if each is not None
+        ]
     st.query_params.from_dict({key: values for key, values in address.items() if values})
 
 
 def one_of(
-    label: str, key: str, options: Sequence[T], default: T | None = None, resets: Iterable[str] = (), **looks: Any
+    label: str,
+    key: str,
+    options: Sequence[T],
+    default: T | None = None,
+    resets: Iterable[str] = (),
+    **looks: Any,
 ) -> T:
     """A new choice takes the keys in `resets` out of the address."""
     value = next(iter(_asked_for(label, key, options)), options[0] if default is None else default)
@@ -51,7 +60,12 @@ def page_of(label: str, key: str, pages: int) -> int:
 
 
 def bound(
-    widget: Callable[..., object], label: str, key: str, value: object, resets: Iterable[str] = (), **looks: Any
+    widget: Callable[..., object],
+    label: str,
+    key: str,
+    value: object,
+    resets: Iterable[str] = (),
+    **looks: Any,
 ) -> None:
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
@@ -60,7 +74,10 @@ def bound(
 
 
 def _asked_for(label: str, key: str, options: Sequence[T]) -> list[T]:
-    known, wanted = {str(option): option for option in options}, dict.fromkeys(st.query_params.get_all(key))
+    known, wanted = (
+        {str(option): option for option in options},
+        dict.fromkeys(st.query_params.get_all(key)),
+    )
     if unknown := [text for text in wanted if text not in known]:
         say(st.warning, f"{label}: the address asks for {', '.join(unknown)}, which is not here.")
     return [known[text] for text in wanted if text in known]

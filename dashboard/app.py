@@ -34,12 +34,16 @@ def show(page: str, library: Library) -> None:
     is_of_one = page not in _OF_ALL_STUDIES
     if not (library.folders or library.closed):
         say(
-            st.info, f"There are no studies under {library.root} yet. `goodhart run demo` makes one in a minute or two."
+            st.info,
+            f"There are no studies under {library.root} yet. `goodhart run demo` makes one in a minute or two.",
         )
     elif is_of_one and library.chosen not in library.folders:
         wanted = f" called {library.chosen}" * bool(library.chosen)
         hidden = " A retrained study is hidden with the sealed scores." * library.blind
-        say(st.error, f"There is no study{wanted} under {library.root}.{hidden} The others are in the sidebar.")
+        say(
+            st.error,
+            f"There is no study{wanted} under {library.root}.{hidden} The others are in the sidebar.",
+        )
     else:
         try:
             if is_of_one:
@@ -47,7 +51,10 @@ def show(page: str, library: Library) -> None:
                     introduce(library.study)
             import_module(f"dashboard.views.{page}").draw(library)
         except UNREADABLE as error:
-            say(st.error, f"This study cannot be shown. {error} The other studies are in the sidebar.")
+            say(
+                st.error,
+                f"This study cannot be shown. {error} The other studies are in the sidebar.",
+            )
 
 
 def choose_study(library: Library) -> bool:
@@ -60,12 +67,16 @@ def choose_study(library: Library) -> bool:
     is_there = library.chosen in library.folders
     own_choices = [key for key in st.query_params if key != "blind"]
     looks = {"options": list(library.folders), "index": 0 if is_there else None}
-    address.bound(st.selectbox, "Study", "study", library.chosen if is_there else None, own_choices, **looks)
+    address.bound(
+        st.selectbox, "Study", "study", library.chosen if is_there else None, own_choices, **looks
+    )
     with suppress(*UNREADABLE):  # The page says why.
         if is_there:
             tests = library.study.tests
             if not library.blind and (len(tests) > 1 or "test" in st.query_params):
-                library.test = address.one_of("Test set", "test", tests, library.test, ["question_type", "examples"])
+                library.test = address.one_of(
+                    "Test set", "test", tests, library.test, ["question_type", "examples"]
+                )
             return bool(library.study.settings.layout)
     return False
 
@@ -83,7 +94,9 @@ def main(root: str, *flags: str) -> None:
     always_blind = "blind" in flags
     library = Library(Path(root), blind.is_hidden(always_blind))
     pages = {
-        page: st.Page(partial(show, page, library), title=title, url_path=page, default=page == "fronts")
+        page: st.Page(
+            partial(show, page, library), title=title, url_path=page, default=page == "fronts"
+        )
         for page, title in PAGES.items()
     }
     current = st.navigation(list(pages.values()), position="hidden")
@@ -100,7 +113,11 @@ def main(root: str, *flags: str) -> None:
     @st.fragment(run_every=_REFRESH_SECONDS)
     def refresh() -> None:
         now = Library(library.root, library.blind)
-        watched = now.stamps if current.url_path in _OF_ALL_STUDIES else {library.chosen} & now.stamps.keys()
+        watched = (
+            now.stamps
+            if current.url_path in _OF_ALL_STUDIES
+            else {library.chosen} & now.stamps.keys()
+        )
         is_changed = any(now.stamps[name] != library.stamps.get(name) for name in watched)
         if is_changed or (list(now.folders), now.closed) != (list(library.folders), library.closed):
             st.rerun()

@@ -18,7 +18,13 @@ from study.report.formats.html import html_table
 from study.report.formats.markdown import escape
 from study.report.qualifiers import qualifiers
 
-_BADGES = {"gain": "green", "trade-off": "violet", "suspect gain": "orange", "undecided": "blue", "no gain": "gray"}
+_BADGES = {
+    "gain": "green",
+    "trade-off": "violet",
+    "suspect gain": "orange",
+    "undecided": "blue",
+    "no gain": "gray",
+}
 
 
 def plain(text: str) -> str:
@@ -43,15 +49,23 @@ def introduce(study: Study) -> None:
     data = study.manifest.data
     described = [] if data.illustration else [f":gray[Data: {plain(data.description)}.]"]
     with st.container(key="qualifiers", width="content"):
-        st.markdown(" ".join(described + [f":orange-badge[{plain(phrase)}]" for phrase in qualifiers(study)]))
+        st.markdown(
+            " ".join(
+                described + [f":orange-badge[{plain(phrase)}]" for phrase in qualifiers(study)]
+            )
+        )
 
 
 def has_scores(study: Study) -> bool:
     """Says why not."""
     if study.records.blind:
-        st.info("This page is made of sealed scores, which are hidden. The Search page shows the study on val.")
+        st.info(
+            "This page is made of sealed scores, which are hidden. The Search page shows the study on val."
+        )
     elif study.table.empty and not any(trial.value is not None for trial in study.trials.values()):
-        st.info("No trial has finished an epoch yet. This page fills in by itself as the study runs.")
+        st.info(
+            "No trial has finished an epoch yet. This page fills in by itself as the study runs."
+        )
     elif study.table.empty:
         st.warning(
             "Trials have finished, but their scores are not in this folder. If it is a copy, copy the rest; "
@@ -82,14 +96,21 @@ class Sheet:
             else:
                 self.show_figure(block)
 
-    def show_figure(self, figure: Figure, on_click: Callable[[dict[str, Any]], None] | None = None) -> None:
-        self._title(figure, {kind: partial(downloads.picture, figure, self.source, kind) for kind in _PICTURES})
+    def show_figure(
+        self, figure: Figure, on_click: Callable[[dict[str, Any]], None] | None = None
+    ) -> None:
+        self._title(
+            figure,
+            {kind: partial(downloads.picture, figure, self.source, kind) for kind in _PICTURES},
+        )
         key, clicks = f"chart_{figure.key}", dict[str, Any]()
         if on_click:
             # A chart reports only a change of its selection, so after each click a new one takes its place.
             key += f"_{st.session_state.setdefault('clicks', 0)}"
             clicks = {"on_select": partial(_clicked, key, on_click), "selection_mode": CLICKED}
-        st.vega_lite_chart(spec=figure.spec | {"autosize": {"type": "pad"}}, width="content", key=key, **clicks)
+        st.vega_lite_chart(
+            spec=figure.spec | {"autosize": {"type": "pad"}}, width="content", key=key, **clicks
+        )
         say(st.caption, figure.caption)
 
     def _title(self, block: Table | Figure, pictures: dict[str, Callable[[], bytes]]) -> None:

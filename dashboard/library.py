@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from cachetools import LRUCache, cached
 
 from study.audit.study import OOD_TEST, Study
+from study.errors import InputError
 from study.store.folder import StudyFolder
 from study.store.records import Records
 from study.store.sighted import SightedFiles
-from vqa_data.errors import InputError
 
 T = TypeVar("T")
 UNREADABLE = InputError, OSError
@@ -75,8 +75,14 @@ class Library:
         key, stamp = (self.folders[name].path, self.blind), self.stamps[name]
         with _changing:
             if key not in _versions or _versions[key].stamp != stamp:
-                stale = [own for own in _versions if own[0] == key[0] and _versions[own].stamp != stamp]
-                stale += [own for own in _versions if own[1] == self.blind and self._name(own[0]) not in self.folders]
+                stale = [
+                    own for own in _versions if own[0] == key[0] and _versions[own].stamp != stamp
+                ]
+                stale += [
+                    own
+                    for own in _versions
+                    if own[1] == self.blind and self._name(own[0]) not in self.folders
+                ]
                 for own in stale:
                     del _versions[own]
                 if stale:  # A study and its results refer to each other, and Python seldom looks for old cycles.
@@ -90,7 +96,9 @@ class Library:
     def _find(self, path: Path, depth: int) -> Iterator[StudyFolder]:
         folder = StudyFolder(path)
         try:
-            if not path.is_dir() or (self.blind and _is_retrained(path)):  # Its data holds the test questions.
+            if not path.is_dir() or (
+                self.blind and _is_retrained(path)
+            ):  # Its data holds the test questions.
                 return
             if is_study := folder.has_traces:
                 self.stamps[self._name(path)] = _stamp(folder)
@@ -120,6 +128,12 @@ def _stamp(folder: StudyFolder) -> tuple[object, ...]:
     files = []
     for each in (folder, folder.retrained):
         sighted = SightedFiles(each)
-        files += [each.path, each.manifest_file, each.progress_file, sighted.path, sighted.table_file]
+        files += [
+            each.path,
+            each.manifest_file,
+            each.progress_file,
+            sighted.path,
+            sighted.table_file,
+        ]
         files.append(sighted.probes_folder)
     return folder.is_busy(), *map(changed, files)

@@ -15,7 +15,7 @@ from study.commands.preparing import prepare
 from study.commands.results import Results, load
 from study.commands.running import IncompleteError, run
 from study.commands.scoring import score
-from vqa_data.errors import InputError, InputWarning
+from study.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
     from trainables.methods import (

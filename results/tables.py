@@ -47,7 +47,9 @@ def audit(study: str) -> Any:
     return json.loads((ROOT / f"results/scores/{study}.json").read_text())
 
 
-def best(study: str, method: str, by: str = "val_all", strength: float | None = None) -> pd.DataFrame:
+def best(
+    study: str, method: str, by: str = "val_all", strength: float | None = None
+) -> pd.DataFrame:
     """Each seed's checkpoint with the highest `by`. With "epoch", that is a rung's last."""
     rows = scores(study).query("method == @method")
     rows = rows if strength is None else rows.query("strength == @strength")
@@ -68,17 +70,30 @@ def change(values: pd.Series) -> Cell:
 
 
 def gain(verdict: dict[str, Any]) -> Cell:
-    return number(Estimate(verdict["gain"], verdict["interval"], verdict["low"], verdict["high"]), "", "+.1f")
+    return number(
+        Estimate(verdict["gain"], verdict["interval"], verdict["low"], verdict["high"]), "", "+.1f"
+    )
 
 
 def table(headings: str, rows: Sequence[Sequence[object]]) -> str:
     heads = headings.split(" | ")
-    rule = ["---" if all(isinstance(row[place], str) for row in rows) else "---:" for place in range(len(heads))]
-    return "\n\n" + "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heads, rule, *rows)) + "\n"
+    rule = [
+        "---" if all(isinstance(row[place], str) for row in rows) else "---:"
+        for place in range(len(heads))
+    ]
+    return (
+        "\n\n"
+        + "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heads, rule, *rows))
+        + "\n"
+    )
 
 
 def _teney_rows(study: str) -> dict[str, pd.DataFrame]:
-    rows = {f"`{name}`": best(study, name) for name in scores(study)["method"].unique() if name != HEADLINE}
+    rows = {
+        f"`{name}`": best(study, name)
+        for name in scores(study)["method"].unique()
+        if name != HEADLINE
+    }
     for strength in scores(study)["strength"].dropna().unique():
         rows[f"`{HEADLINE}`, λ = {strength:g}"] = best(study, HEADLINE, "epoch", strength)
     return rows
@@ -107,7 +122,9 @@ def sizes() -> str:
 @figure
 def resemblance() -> str:
     theirs = published()["teney_2"]["butd"]
-    rows = [["VQA-CP v2, from Teney et al.'s Table 2", number(theirs[1], ""), number(theirs[5], "")]]
+    rows = [
+        ["VQA-CP v2, from Teney et al.'s Table 2", number(theirs[1], ""), number(theirs[5], "")]
+    ]
     rows.append(["This split", *means(best(TENEY, "butd"), "id_test_yes_no", "ood_test_yes_no")])
     return table("BUTD on yes/no questions | In-domain | OOD", rows)
 
@@ -127,29 +144,56 @@ def verdict() -> str:
 def teney() -> str:
     columns = ["id_test_all", *(f"ood_test_{kind}" for kind in audit(TENEY)["constant"])]
     shifted, retrained = _teney_rows(TENEY), _teney_rows(f"{TENEY}-retrained")
-    rows = [[name, *means(own, *columns), *means(retrained[name], "ood_test_all")] for name, own in shifted.items()]
-    rows.append(["The best constant answer", "", *(number(own, "") for own in audit(TENEY)["constant"].values()), ""])
-    return table("Method | In-domain | OOD | OOD yes/no | OOD number | OOD other | Retrained, in-domain", rows)
+    rows = [
+        [name, *means(own, *columns), *means(retrained[name], "ood_test_all")]
+        for name, own in shifted.items()
+    ]
+    rows.append(
+        [
+            "The best constant answer",
+            "",
+            *(number(own, "") for own in audit(TENEY)["constant"].values()),
+            "",
+        ]
+    )
+    return table(
+        "Method | In-domain | OOD | OOD yes/no | OOD number | OOD other | Retrained, in-domain",
+        rows,
+    )
 
 
 @figure
 def teney_other() -> str:
     columns, control = ["id_test_all", "ood_test_all"], best("teney-other", HEADLINE, "epoch", 0)
     rows = [
-        [name, *means(own, *columns), *(change(own[column] - control[column]) for column in columns)]
+        [
+            name,
+            *means(own, *columns),
+            *(change(own[column] - control[column]) for column in columns),
+        ]
         for name, own in _teney_rows("teney-other").items()
         if HEADLINE in name
     ]
-    return table("On other questions alone | In-domain | OOD | In-domain, less λ = 0 | OOD, less λ = 0", rows)
+    return table(
+        "On other questions alone | In-domain | OOD | In-domain, less λ = 0 | OOD, less λ = 0", rows
+    )
 
 
 @figure
 def splits() -> str:
-    studies = [TENEY, f"{TENEY}-retrained", *(path.stem for path in ROOT.glob("results/scores/shift-*.csv"))]
+    studies = [
+        TENEY,
+        f"{TENEY}-retrained",
+        *(path.stem for path in ROOT.glob("results/scores/shift-*.csv")),
+    ]
     rows = []
-    for study in sorted(studies, key=lambda name: (audit(name)["shift"], audit(name)["split_seed"])):
+    for study in sorted(
+        studies, key=lambda name: (audit(name)["shift"], audit(name)["split_seed"])
+    ):
         honest, tested = best(study, HEADLINE).loc[0], best(study, HEADLINE, "ood_test_all").loc[0]
-        changes = [bought(study, score)[0] for score in ("ood_test_all", "ood_test_other", "id_test_all")]
+        changes = [
+            bought(study, score)[0] for score in ("ood_test_all", "ood_test_other", "id_test_all")
+        ]
         rows.append(
             [
                 *(number(audit(study)[key], "", "g") for key in ("shift", "split_seed")),
@@ -158,23 +202,41 @@ def splits() -> str:
                 number(tested["strength"], "", "g"),
             ]
         )
-    return table("Shift | Split's seed | Honest OOD | Test-set OOD | Gap | On other | In-domain | Test-set λ", rows)
+    return table(
+        "Shift | Split's seed | Honest OOD | Test-set OOD | Gap | On other | In-domain | Test-set λ",
+        rows,
+    )
 
 
 def _shrestha_rows() -> dict[str, pd.DataFrame]:
     strengths = scores(SHRESTHA).groupby("method", sort=False)["strength"].max()
-    return {name: best(SHRESTHA, name, "epoch", own if own > 0 else None) for name, own in strengths.items()}
+    return {
+        name: best(SHRESTHA, name, "epoch", own if own > 0 else None)
+        for name, own in strengths.items()
+    }
 
 
 @figure
 def shrestha() -> str:
-    columns, rows = ["train_all", "id_test_all", *(f"ood_test_{kind}" for kind in audit(SHRESTHA)["constant"])], []
+    columns, rows = (
+        ["train_all", "id_test_all", *(f"ood_test_{kind}" for kind in audit(SHRESTHA)["constant"])],
+        [],
+    )
     start, *tuned = _shrestha_rows().items()
     rows.append(["`butd`, as it starts", *means(start[1], *columns)])
     for name, own in tuned:
-        if name in ("hint", "scr", "zero_out"):  # Their variants' zero rungs differ at most in the questions drawn.
+        if name in (
+            "hint",
+            "scr",
+            "zero_out",
+        ):  # Their variants' zero rungs differ at most in the questions drawn.
             control = best(SHRESTHA, name, "epoch", 0)
-            rows.append([f"`{name}` at strength 0", *(change(control[key] - start[1][key]) for key in columns)])
+            rows.append(
+                [
+                    f"`{name}` at strength 0",
+                    *(change(control[key] - start[1][key]) for key in columns),
+                ]
+            )
         rows.append([f"`{name}`", *(change(own[key] - start[1][key]) for key in columns)])
     return table("Entry | Train | In-domain | OOD | OOD yes/no | OOD number | OOD other", rows)
 
@@ -197,10 +259,17 @@ def leaderboard() -> str:
         off = int((honest["strength"] == 0).sum())
         label = f"`{name}`" + f" (strength 0 in {off} of {len(honest)})" * bool(off)
         tested = means(best(study, name, "ood_test_all"), "ood_test_all")
-        row = [label, *means(honest, "id_test_all", "ood_test_all"), gain(found) if found else "", *tested]
+        row = [
+            label,
+            *means(honest, "id_test_all", "ood_test_all"),
+            gain(found) if found else "",
+            *tested,
+        ]
         ranked.append((honest["ood_test_all"].mean(), row))
     constant = audit(study)["constant"]["other"]
-    ranked.append((constant, ["The best constant answer", "", number(constant, ""), "", number(constant, "")]))
+    ranked.append(
+        (constant, ["The best constant answer", "", number(constant, ""), "", number(constant, "")])
+    )
     rows = [row for _, row in sorted(ranked, key=lambda pair: -pair[0])]
     return table("Method | In-domain | OOD | Gain over `butd` | Test-set pick's OOD", rows)
 
@@ -210,7 +279,11 @@ def still_rising() -> str:
     """The methods trained from scratch whose best epoch on val was their last in most seeds."""
     longest = scores("leaderboard")["epoch"].max()
     names = scores("leaderboard")["method"].unique()
-    late = [f"`{name}`" for name in names if (best("leaderboard", name)["epoch"] == longest).mean() > 0.5]
+    late = [
+        f"`{name}`"
+        for name in names
+        if (best("leaderboard", name)["epoch"] == longest).mean() > 0.5
+    ]
     return ", ".join(late) or "none"
 
 
@@ -219,13 +292,20 @@ def costs() -> str:
     rows = []
     for name in ("teney-2020", "shrestha-2020"):
         study = load_study(name)[0]
-        trials, passes = 0, float(study.pretrain.epochs or 0)  # The `butd` entry is a copy of the pretraining.
+        trials, passes = (
+            0,
+            float(study.pretrain.epochs or 0),
+        )  # The `butd` entry is a copy of the pretraining.
         for label, entry in study.methods.items():
             method, params = entry.method or label, entry.params
             trials += len(entry.ladder or [None])
             cued = 1 if params.get("train_on") == "all" else _SHARE_WITH_CUES
-            share = {"hint": cued, "scr": cued, "zero_out": params.get("fraction", 0.01)}.get(method, 1)
-            passes += len(entry.ladder or []) * (entry.epochs or space_of(method).epochs or 0) * share
+            share = {"hint": cued, "scr": cued, "zero_out": params.get("fraction", 0.01)}.get(
+                method, 1
+            )
+            passes += (
+                len(entry.ladder or []) * (entry.epochs or space_of(method).epochs or 0) * share
+            )
         seeds = len(study.seeds)
         steps = seeds * passes * _VQA_CP_TRAIN / study.model.batch_size
         counts = seeds * trials, seeds * passes, round(steps, -3)

@@ -16,8 +16,8 @@ from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event, 
 
 from search_spaces.catalog import presets
 from search_spaces.schema import StudyFile
-from vqa_data.errors import InputError, suggestion
-from vqa_data.readers.files import read_text
+from study.errors import InputError, suggestion
+from study.files.opening import read_text
 
 MOST_BYTES = 1 << 20
 MOST_VALUES = 50_000
@@ -38,11 +38,16 @@ class Origin:
     @property
     def import_paths(self) -> list[Path]:
         """Where a method of the user's own is looked for, after the installed packages."""
-        return [Path.cwd(), *([] if self.path in presets().values() else [self.path.parent.resolve()])]
+        return [
+            Path.cwd(),
+            *([] if self.path in presets().values() else [self.path.parent.resolve()]),
+        ]
 
     def mistake(self, keys: Keys, problem: str) -> InputError:
         dotted = ".".join(map(str, keys))
-        if keys and any(list(keys[: len(path)]) == list(path[: len(keys)]) for path in self.overridden):
+        if keys and any(
+            list(keys[: len(path)]) == list(path[: len(keys)]) for path in self.overridden
+        ):
             return InputError(f"{self.name}, as changed on the command line: {dotted}: {problem}")
         node, line = self.root, ""
         for key in keys:
@@ -62,7 +67,9 @@ class Origin:
             elif found["type"] == "value_error":
                 problem = found["msg"].removeprefix("Value error, ").rstrip(".") + "."
             else:
-                expected = "Input should be a mapping" if found["type"] == "model_type" else found["msg"]
+                expected = (
+                    "Input should be a mapping" if found["type"] == "model_type" else found["msg"]
+                )
                 problem = f"{expected}, not {repr(found['input'])[:60]}."
             messages.append(str(self.mistake([*keys, *place], problem.replace("?.", "?"))))
         return InputError("\n".join(messages))
@@ -70,15 +77,25 @@ class Origin:
     def locate(self, written: str) -> Path:
         """A path from the current folder or, if nothing is there, from the study file's."""
         path = Path(os.path.expanduser(written))  # noqa: PTH111
-        return self.path.parent / path if not path.exists() and (self.path.parent / path).exists() else path
+        return (
+            self.path.parent / path
+            if not path.exists() and (self.path.parent / path).exists()
+            else path
+        )
 
 
 def load_study(
-    study: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = (), data: str | None = None
+    study: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    data: str | None = None,
 ) -> tuple[StudyFile, Origin]:
     """`study` is a file, a preset's name, or what such a file would hold."""
     if isinstance(study, Mapping):
-        path, name, root = Path("study.yaml"), "the study", None  # As if it were a file in the current folder.
+        path, name, root = (
+            Path("study.yaml"),
+            "the study",
+            None,
+        )  # As if it were a file in the current folder.
         settings = _plain_copy(study, name, itertools.count())
     else:
         path, name = _find(os.fspath(study))
@@ -118,16 +135,22 @@ def _parse(text: str, name: str) -> tuple[Node | None, Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MOST_DEPTH
     try:
-        if len(text) > MOST_VALUES:  # Counted as they are parsed, since parsing them all could take half a minute.
+        if (
+            len(text) > MOST_VALUES
+        ):  # Counted as they are parsed, since parsing them all could take half a minute.
             _check_count(YAML(typ="safe", pure=True).parse(text), name)
         root = yaml.compose(text)
         _check_expansion(root, name)
-        return root, _plain_copy(yaml.constructor.construct_document(root), name, itertools.count()) if root else None
+        return root, _plain_copy(
+            yaml.constructor.construct_document(root), name, itertools.count()
+        ) if root else None
     except MarkedYAMLError as error:
         problem = "indent with spaces, not tabs" if "\\t" in str(error.problem) else error.problem
         if "\xa0" in text:
             problem = f"{problem} (the file has non-breaking spaces, which YAML takes for letters)"
-        raise InputError(f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}.") from error
+        raise InputError(
+            f"{name}, line {error.problem_mark.line + 1}: this is not valid YAML: {problem}."
+        ) from error
     except (YAMLError, ValueError) as error:
         raise InputError(f"{name} is not valid YAML: {error}") from error
 
@@ -154,7 +177,11 @@ def _check_expansion(root: Node | None, name: str) -> None:
         if max(count, len(waiting)) > MOST_VALUES:
             raise _too_many(name)
         if isinstance(node.value, list):
-            waiting += [part for item in node.value for part in (item if isinstance(item, tuple) else [item])]
+            waiting += [
+                part
+                for item in node.value
+                for part in (item if isinstance(item, tuple) else [item])
+            ]
 
 
 def _plain_copy(value: Any, name: str, counter: Iterator[int], depth: int = 0) -> Any:

@@ -40,7 +40,9 @@ def _not_boolean(value: object) -> object:
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, le=100_000)]
 Epochs = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1, le=999)]
 Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
-Seeds = Annotated[list[Seed], BeforeValidator(_listed), Field(min_length=1), AfterValidator(_distinct)]
+Seeds = Annotated[
+    list[Seed], BeforeValidator(_listed), Field(min_length=1), AfterValidator(_distinct)
+]
 Label = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
 
 
@@ -52,7 +54,11 @@ class Section(Settings):
     def _blank_is_default(cls, given: object) -> object:
         """A key with nothing after it is as good as left out."""
         if isinstance(given, dict):
-            return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+            return {
+                key: value
+                for key, value in given.items()
+                if value is not None or key not in cls.model_fields
+            }
         return {} if given is None else given
 
 
@@ -95,7 +101,9 @@ class Pretrain(Section):
     epochs: Epochs | None = None
     params: dict[str, Any] = {}
     source: str | None = Field(default=None, alias="from")
-    epoch: Literal["best", "last"] = "best"  # Which of its epochs fine-tuning starts from; the best is on val.
+    epoch: Literal["best", "last"] = (
+        "best"  # Which of its epochs fine-tuning starts from; the best is on val.
+    )
 
 
 class Resources(Section):
@@ -125,14 +133,18 @@ class StudyFile(Section):
     prune: bool = False
     tolerance: NonNegativeFloat = 1.0
     baseline: Label | None = None  # The entry that gains are measured from.
-    margin: Annotated[float, Field(ge=0, le=100)] | None = None  # The least change worth having, in points.
+    margin: Annotated[float, Field(ge=0, le=100)] | None = (
+        None  # The least change worth having, in points.
+    )
     pretrain: Pretrain = Pretrain()
     retrain_on: str | None = None
     layout: Literal["teney-2020", "shrestha-2020", "leaderboard"] | None = None
     resources: Resources = Resources()
     max_concurrent: Annotated[int, Field(ge=1)] | None = None
     retries: Count = 3
-    worker_timeout: PositiveFloat = 900  # Seconds to wait for a cluster to offer a trial's resources.
+    worker_timeout: PositiveFloat = (
+        900  # Seconds to wait for a cluster to offer a trial's resources.
+    )
     cuda_graphs: bool = True
 
     @field_validator("methods", mode="before")
@@ -149,11 +161,17 @@ class StudyFile(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if not set(self.search_seeds or ()) <= set(self.seeds):
-            raise ValueError(f"search_seeds {self.search_seeds} should be among the seeds {self.seeds}")
+            raise ValueError(
+                f"search_seeds {self.search_seeds} should be among the seeds {self.seeds}"
+            )
         if self.baseline is not None and self.baseline not in self.methods:
-            raise ValueError(f"baseline '{self.baseline}' is not among the methods: {', '.join(self.methods)}")
+            raise ValueError(
+                f"baseline '{self.baseline}' is not among the methods: {', '.join(self.methods)}"
+            )
         if self.questions != "all" and self.objective not in ("all", self.questions):
-            raise ValueError(f"objective '{self.objective}' is not among the questions '{self.questions}'")
+            raise ValueError(
+                f"objective '{self.objective}' is not among the questions '{self.questions}'"
+            )
         return self
 
     @property

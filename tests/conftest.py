@@ -53,7 +53,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             shared = [name for name in ("cluster", "real_sample") if name in item.fixturenames]
-            item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.nodeid.partition(".py")[0]))
+            item.add_marker(
+                pytest.mark.xdist_group(shared[0] if shared else item.nodeid.partition(".py")[0])
+            )
     slow_files = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: ("cluster" not in item.fixturenames, item.path not in slow_files))
 
@@ -80,7 +82,9 @@ def cluster(mlflow_uri):
     """Studies that are run in this process use it."""
     import ray
 
-    _cluster_in_use.enter_context(pytest.MonkeyPatch.context()).setenv("MLFLOW_TRACKING_URI", mlflow_uri)
+    _cluster_in_use.enter_context(pytest.MonkeyPatch.context()).setenv(
+        "MLFLOW_TRACKING_URI", mlflow_uri
+    )
     with _cluster_in_use:
         running = _cluster_in_use.enter_context(servers.ray_cluster())
         ray.init(running.address, log_to_driver=False, logging_level="ERROR")

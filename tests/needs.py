@@ -31,7 +31,9 @@ def can_isolate():
     """Root in a container often cannot."""
     return (
         bool(shutil.which("unshare"))
-        and not subprocess.run(["unshare", "--mount", "--net", "true"], capture_output=True).returncode
+        and not subprocess.run(
+            ["unshare", "--mount", "--net", "true"], capture_output=True
+        ).returncode
     )
 
 

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from vqa_data.errors import InputWarning
+from study.errors import InputWarning
 from vqa_data.prepare import scenes
 from vqa_data.prepare.pipeline import prepare
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
@@ -33,7 +33,9 @@ def tsv_row(image, features, boxes=None, classes=None, size=(640, 480)):
 
 
 def official(questions):
-    asked = [{"question_id": int(q.id), "image_id": int(q.image), "question": q.text} for q in questions]
+    asked = [
+        {"question_id": int(q.id), "image_id": int(q.image), "question": q.text} for q in questions
+    ]
     annotations = [
         {
             "question_id": int(q.id),
@@ -56,26 +58,44 @@ def write_inputs(folder, images=60):
     regions = [load() for _, load in generated.source.rows()]
     kept = {"1": 0, "2": 1}
     objects = [
-        {"image_id": int(image.image), "category_id": int(kind), "bbox": [*box[:2], *(box[2:] - box[:2])]}
+        {
+            "image_id": int(image.image),
+            "category_id": int(kind),
+            "bbox": [*box[:2], *(box[2:] - box[:2])],
+        }
         for image in regions
         for kind, box in list(zip(image.classes, image.boxes, strict=True))[: kept.get(image.image)]
     ]
     instances = {
         "images": [{"id": int(image.image), "width": 1000, "height": 1000} for image in regions],
         "annotations": objects,
-        "categories": [{"id": index, "name": name} for index, name in enumerate(generated.source.class_names)],
+        "categories": [
+            {"id": index, "name": name} for index, name in enumerate(generated.source.class_names)
+        ],
     }
     write_json(folder / "instances.json", instances)
-    (folder / "features.tsv").write_text("".join(tsv_row(r.image, r.features, r.boxes, r.classes) for r in regions))
+    (folder / "features.tsv").write_text(
+        "".join(tsv_row(r.image, r.features, r.boxes, r.classes) for r in regions)
+    )
     rng = np.random.default_rng(0)
     cues = {
-        q.id: (0.6 * generated.cues[q.id] + 0.4 * rng.random(len(generated.cues[q.id])))[: kept.get(q.image)].tolist()
+        q.id: (0.6 * generated.cues[q.id] + 0.4 * rng.random(len(generated.cues[q.id])))[
+            : kept.get(q.image)
+        ].tolist()
         for q in generated.questions
         if int(q.id) % 3
     }
     write_json(folder / "cues.json", cues)
-    words = sorted({word for q in generated.questions for word in (*q.text.lower().rstrip("?").split(), q.answer)})
-    (folder / "glove.txt").write_text("".join(f"{word} {' '.join(map(str, rng.normal(size=6)))}\n" for word in words))
+    words = sorted(
+        {
+            word
+            for q in generated.questions
+            for word in (*q.text.lower().rstrip("?").split(), q.answer)
+        }
+    )
+    (folder / "glove.txt").write_text(
+        "".join(f"{word} {' '.join(map(str, rng.normal(size=6)))}\n" for word in words)
+    )
     return folder
 
 
@@ -90,5 +110,10 @@ def recipe(inputs, **changes):
 
 def tiny_data(folder, images=60, **changes):
     inputs = write_inputs(folder / "inputs", images)
-    with warnings.catch_warnings(action="ignore", category=InputWarning):  # These cues were made for these objects.
-        return prepare(folder / "data", recipe(inputs, **{"cues": {"attention": inputs / "cues.json"}} | changes))
+    with warnings.catch_warnings(
+        action="ignore", category=InputWarning
+    ):  # These cues were made for these objects.
+        return prepare(
+            folder / "data",
+            recipe(inputs, **{"cues": {"attention": inputs / "cues.json"}} | changes),
+        )

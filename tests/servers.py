@@ -63,7 +63,14 @@ class Cluster:
         self.head = self._node("head", "--head", "--num-cpus=0", f"--temp-dir={self.home}", *ports)
 
     def start_worker(self):
-        hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self.hidden]
+        hide = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            'mount -t tmpfs none "$0" && exec "$@"',
+            self.hidden,
+        ]
         self.worker = self._node(
             "worker",
             f"--address={self.address}",
@@ -75,8 +82,17 @@ class Cluster:
     def _node(self, name, *options, prefix=()):
         self.agent_port, log = free_port(), self.home / f"{name}.log"
         log.unlink(missing_ok=True)
-        usual = ("--block", "--node-ip-address=127.0.0.1", "--disable-usage-stats", "--object-store-memory=100000000")
-        ports = ("--min-worker-port=0", "--max-worker-port=0", f"--dashboard-agent-listen-port={self.agent_port}")
+        usual = (
+            "--block",
+            "--node-ip-address=127.0.0.1",
+            "--disable-usage-stats",
+            "--object-store-memory=100000000",
+        )
+        ports = (
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+            f"--dashboard-agent-listen-port={self.agent_port}",
+        )
         node = Process(
             [*prefix, sys.executable, "-c", RAY, "start", *usual, *ports, *options],
             log,
@@ -94,7 +110,9 @@ def ray_cluster():
         cluster = Cluster(Path(home))
         try:
             if needs.can_isolate():
-                subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "none", cluster.disk], check=True)
+                subprocess.run(
+                    ["mount", "-t", "tmpfs", "-o", "size=16m", "none", cluster.disk], check=True
+                )
             cluster.start_head()
             cluster.start_worker()
             yield cluster
@@ -109,17 +127,44 @@ def ray_cluster():
 def postgres():
     """Yields a URI with a password in it."""
     programs = Path(
-        max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or needs.program("initdb")
+        max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        or needs.program("initdb")
     ).parent
-    user, port = {"user": "nobody"} if os.geteuid() == 0 else {}, free_port()  # It refuses to run as root.
+    user, port = (
+        {"user": "nobody"} if os.geteuid() == 0 else {},
+        free_port(),
+    )  # It refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="postgres-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         (folder / "password").write_text(PASSWORD)
         if user:
             shutil.chown(folder, **user)
-        options = ("--username=mlflow", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "--encoding=UTF8")
-        subprocess.run([programs / "initdb", "data", *options], check=True, capture_output=True, cwd=folder, **user)
-        command = [programs / "postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-k", "", "-p", port]
+        options = (
+            "--username=mlflow",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "--no-sync",
+            "--encoding=UTF8",
+        )
+        subprocess.run(
+            [programs / "initdb", "data", *options],
+            check=True,
+            capture_output=True,
+            cwd=folder,
+            **user,
+        )
+        command = [
+            programs / "postgres",
+            "-D",
+            "data",
+            "-F",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-p",
+            port,
+        ]
         with started(command, folder / "log", cwd=folder, **user) as server:
             server.until(lambda: "ready to accept" in server.log.read_text())
             yield f"postgresql+psycopg://mlflow:{PASSWORD}@127.0.0.1:{port}/postgres"

@@ -15,7 +15,9 @@ HOSTILE = "<script>alert(1)</script>", "=1+1", "a_b & c"
 
 def study_file(folder, data, **settings):
     folder.mkdir(exist_ok=True)
-    return write_json(folder / "study.yaml", {"name": "test", "data": str(data), "model": TINY, **settings})
+    return write_json(
+        folder / "study.yaml", {"name": "test", "data": str(data), "model": TINY, **settings}
+    )
 
 
 def trials(folder):
@@ -43,7 +45,9 @@ class InProcess(nullcontext):
             try:
                 trial = Trial(job)
                 for number in range(1, job.epochs + 1):
-                    prunes = search.report(name, {"epoch": number, "objective": trial.epoch(number).objective})
+                    prunes = search.report(
+                        name, {"epoch": number, "objective": trial.epoch(number).objective}
+                    )
                     self.after_epoch(name, number)
                     if prunes:
                         break
@@ -78,5 +82,7 @@ def assert_mirrored(folder, uri=None):
         for point in client.get_metric_history(run.info.run_id, "ood_test_all")
     ]
     rows = trials(folder)
-    assert sorted(mirrored) == sorted((row["trial"], row["epoch"], row["ood_test_all"]) for row in rows)
+    assert sorted(mirrored) == sorted(
+        (row["trial"], row["epoch"], row["ood_test_all"]) for row in rows
+    )
     assert len(runs) == len({row["trial"] for row in rows}) + len({row["method"] for row in rows})

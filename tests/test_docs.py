@@ -29,7 +29,9 @@ def test_every_link_leads_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall("^#+ (.*)", prose(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], path
+            assert anchor in [
+                re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
+            ], path
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -38,7 +40,9 @@ def test_the_figures_are_those_of_the_kept_scores(page):
 
 
 def test_the_headline_is_what_the_product_makes_of_the_kept_scores(tmp_path):
-    study = goodhart.import_runs(tmp_path / "study", runs=ROOT / f"results/scores/{tables.TENEY}.csv", quiet=True)
+    study = goodhart.import_runs(
+        tmp_path / "study", runs=ROOT / f"results/scores/{tables.TENEY}.csv", quiet=True
+    )
     gap = study.gaps.query("method == 'random_image'")["gap"].mean()
     assert f"<!--=gap-->{gap:.1f} ±" in PAGES[0].read_text()
 
@@ -68,7 +72,9 @@ def copy_a_quarter(source, target, key):
     with zipfile.ZipFile(source) as whole, zipfile.ZipFile(target, "w") as part:
         (name,) = whole.namelist()
         records = json.loads(whole.read(name))[key]
-        part.writestr(name, json.dumps({key: [record for record in records if record["image_id"] % 4 == 0]}))
+        part.writestr(
+            name, json.dumps({key: [record for record in records if record["image_id"] % 4 == 0]})
+        )
 
 
 @pytest.mark.slow
@@ -77,13 +83,23 @@ def test_the_tutorial_leads_from_the_demo_to_a_verdict_on_real_questions(real, t
     shutil.copyfile(real / "vqa-v2-sample/instances.zip", tmp_path / "instances.zip")
     for name in ("questions", "annotations"):
         copy_a_quarter(real / f"vqa-v2-sample/{name}.zip", tmp_path / f"{name}.zip", name)
-    (tmp_path / "first.yaml").write_text(re.search("```yaml\n(.*?)```", page.read_text(), re.DOTALL)[1])
-    newcomer = {name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "MLFLOW_"))}
+    (tmp_path / "first.yaml").write_text(
+        re.search("```yaml\n(.*?)```", page.read_text(), re.DOTALL)[1]
+    )
+    newcomer = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("RAY_", "MLFLOW_"))
+    }
     printed = {
-        " ".join(words[:2]): subprocess.check_output([BIN / "goodhart", *words], cwd=tmp_path, env=newcomer, text=True)
+        " ".join(words[:2]): subprocess.check_output(
+            [BIN / "goodhart", *words], cwd=tmp_path, env=newcomer, text=True
+        )
         for words in [["run", "demo"], *commands_in(page)]
     }
     for command in ("run demo", "run first.yaml"):
         assert "If chosen on the test set, suspect gain: random_image" in printed[command]
         assert "Gain: random_image" not in printed[command]
-        assert max(len(line) for line in printed[command].splitlines() if "sqlite" not in line) <= 80
+        assert (
+            max(len(line) for line in printed[command].splitlines() if "sqlite" not in line) <= 80
+        )

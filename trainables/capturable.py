@@ -15,7 +15,9 @@ class NotCapturableError(Exception):
 
 
 class Capturable(nn.Module):
-    capturable: ClassVar[bool] = True  # Every batch of an epoch gets the same operations, all on the device.
+    capturable: ClassVar[bool] = (
+        True  # Every batch of an epoch gets the same operations, all on the device.
+    )
 
     def __init_subclass__(cls) -> None:
         """The promise is not inherited: a user's class makes it for itself."""

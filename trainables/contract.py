@@ -31,8 +31,19 @@ class ContractError(AssertionError):
 class Contract:
     """Each check raises ContractError, or returns why it does not apply."""
 
-    def __init__(self, method: type[Method], params: Mapping[str, Any], model: ModelSettings, dataset: DataSet) -> None:
-        self._method, self._params, self._model, self._dataset = method, dict(params), model, dataset
+    def __init__(
+        self,
+        method: type[Method],
+        params: Mapping[str, Any],
+        model: ModelSettings,
+        dataset: DataSet,
+    ) -> None:
+        self._method, self._params, self._model, self._dataset = (
+            method,
+            dict(params),
+            model,
+            dataset,
+        )
 
     def check(self) -> dict[str, str]:
         """For each promise, "passed" or why it was skipped. Raises ContractError with all that are broken."""
@@ -51,7 +62,9 @@ class Contract:
             except ContractError as error:
                 broken.append(f'  Not true that "{promise}": {error}')
         if broken:
-            raise ContractError("\n".join([f"{self._method.__name__} on {self._model.backbone}:", *broken]))
+            raise ContractError(
+                "\n".join([f"{self._method.__name__} on {self._model.backbone}:", *broken])
+            )
         return outcomes
 
     def _strength_zero(self) -> str | None:
@@ -61,14 +74,25 @@ class Contract:
             return "zero_is_plain is False"
         remedy = "Multiply all that it adds by the strength, or declare zero_is_plain = False."
         trainer = self._trainer(strength=0)
-        model, parameters = trainer.model, [each for each in trainer.model.parameters() if each.requires_grad]
+        model, parameters = (
+            trainer.model,
+            [each for each in trainer.model.parameters() if each.requires_grad],
+        )
         for epoch in (1, _EPOCHS):
             batch = trainer.data.batch(trainer.data.train[self._start(trainer, epoch)[0]])
             model.eval()  # Without dropout, two passes can be compared.
-            plain, own = answer_loss(model(batch), batch.targets), sum(trainer.method.losses(model, batch))
+            plain, own = (
+                answer_loss(model(batch), batch.targets),
+                sum(trainer.method.losses(model, batch)),
+            )
             assert isinstance(own, Tensor)
             found, expected = (
-                torch.cat([slope.flatten() for slope in torch.autograd.grad(loss, parameters, materialize_grads=True)])
+                torch.cat(
+                    [
+                        slope.flatten()
+                        for slope in torch.autograd.grad(loss, parameters, materialize_grads=True)
+                    ]
+                )
                 for loss in (own, plain)
             )
             if not (found - expected).norm() <= 1e-4 * expected.norm():
@@ -77,8 +101,12 @@ class Contract:
                     f"gradients than the plain loss ({plain:.4g}). {remedy}"
                 )
         trainer.modules.eval()
-        if not torch.equal(trainer.method.predict(model, batch).argmax(dim=1), model(batch).argmax(dim=1)):
-            raise ContractError(f"at strength 0, `predict` gives other answers than the backbone. {remedy}")
+        if not torch.equal(
+            trainer.method.predict(model, batch).argmax(dim=1), model(batch).argmax(dim=1)
+        ):
+            raise ContractError(
+                f"at strength 0, `predict` gives other answers than the backbone. {remedy}"
+            )
         return None
 
     def _checkpoint(self) -> None:
@@ -88,11 +116,17 @@ class Contract:
         try:
             restored.restore(unbroken.weights(), unbroken.optimizer_state())
         except RuntimeError as error:
-            raise ContractError(f"its weights do not load. Make every layer and buffer in `setup`. {error}") from error
+            raise ContractError(
+                f"its weights do not load. Make every layer and buffer in `setup`. {error}"
+            ) from error
         for trainer in (unbroken, restored):
             self._train(trainer, _EPOCHS)
         expected, found = unbroken.weights(), restored.weights()
-        differing = [key for key in expected if not torch.allclose(expected[key], found[key], 0, 0, equal_nan=True)]
+        differing = [
+            key
+            for key in expected
+            if not torch.allclose(expected[key], found[key], 0, 0, equal_nan=True)
+        ]
         val = self._data.split("val")
         val = val[np.arange(len(val))[: 4 * _QUESTIONS]]
         if differing or (unbroken.predict(val) != restored.predict(val)).any():
@@ -105,10 +139,14 @@ class Contract:
         trainer = self._trainer()
         cuts = self._start(trainer, _EPOCHS)
         before = trainer.weights()
-        for description, batch in _awkward(trainer, cuts[0] if cuts else np.arange(len(trainer.data.train))):
+        for description, batch in _awkward(
+            trainer, cuts[0] if cuts else np.arange(len(trainer.data.train))
+        ):
             trainer.start_epoch(_EPOCHS)
             if self._method.trains and not trainer.step(batch).isfinite():
-                raise ContractError(f"the loss is not finite for {description}. Is a count of 0 divided by?")
+                raise ContractError(
+                    f"the loss is not finite for {description}. Is a count of 0 divided by?"
+                )
             for key, tensor in trainer.weights().items():
                 if tensor.isfinite().sum() < before[key].isfinite().sum():
                     raise ContractError(f"{key} is not finite after a step on {description}.")
@@ -116,16 +154,27 @@ class Contract:
             with torch.no_grad():
                 scores = trainer.method.predict(trainer.model, batch)
             if scores.shape != batch.targets.shape or scores.isnan().any():
-                raise ContractError(f"`predict` does not give a number for each question and answer of {description}.")
+                raise ContractError(
+                    f"`predict` does not give a number for each question and answer of {description}."
+                )
 
     def _hidden_regions(self) -> None:
         trainer = self._trainer()
-        batch = trainer.data.batch(trainer.data.train[np.arange(len(trainer.data.train))[:_QUESTIONS]])
+        batch = trainer.data.batch(
+            trainer.data.train[np.arange(len(trainer.data.train))[:_QUESTIONS]]
+        )
         visible = batch.region_mask & (torch.arange(batch.mask.shape[1]) % 2 == 0)
-        altered = batch.region_features + torch.randn_like(batch.region_features) * ~visible.unsqueeze(2)
-        logits = [trainer.model.eval()(batch.looking_at(each, visible)) for each in (batch.region_features, altered)]
+        altered = batch.region_features + torch.randn_like(
+            batch.region_features
+        ) * ~visible.unsqueeze(2)
+        logits = [
+            trainer.model.eval()(batch.looking_at(each, visible))
+            for each in (batch.region_features, altered)
+        ]
         if not torch.allclose(logits[0], logits[1], atol=1e-5):
-            raise ContractError("the backbone's logits depend on regions where `region_mask` is false.")
+            raise ContractError(
+                "the backbone's logits depend on regions where `region_mask` is false."
+            )
 
     def _capture(self) -> str | None:
         trainer = self._trainer(TrainingData(self._dataset, self._model.tokeniser, dense=True))
@@ -136,7 +185,11 @@ class Contract:
 
         def work() -> None:
             with recording():
-                for loss in trainer.method.losses(trainer.model, table.batch((index,))) if self._method.trains else ():
+                for loss in (
+                    trainer.method.losses(trainer.model, table.batch((index,)))
+                    if self._method.trains
+                    else ()
+                ):
                     trainer.modules.zero_grad()
                     loss.backward()
                 trainer.method.predict(trainer.model, table.batch((index,)))
@@ -159,7 +212,9 @@ class Contract:
 
     def _trainer(self, data: TrainingData | None = None, **changes: Any) -> Trainer:
         params = self._method.resolve(self._params | changes, self._model)
-        return Trainer(self._method, params, self._model, data or self._data, seed=0, epochs=_EPOCHS)
+        return Trainer(
+            self._method, params, self._model, data or self._data, seed=0, epochs=_EPOCHS
+        )
 
     def _start(self, trainer: Trainer, epoch: int) -> list[Indices]:
         trainer.method.progress = (epoch - 0.5) / _EPOCHS
@@ -173,11 +228,17 @@ def _awkward(trainer: Trainer, rows: Indices) -> Iterator[tuple[str, Batch]]:
     data, method = trainer.data, trainer.method
     questions = data.train[rows[:_QUESTIONS]]
     batch = data.batch(questions)
-    showing, places = partial(batch.looking_at, batch.region_features), torch.arange(batch.mask.shape[1])
+    showing, places = (
+        partial(batch.looking_at, batch.region_features),
+        torch.arange(batch.mask.shape[1]),
+    )
     yield "an ordinary batch", batch
     yield "a batch of one question", data.batch(questions[np.arange(1)])
     yield "a batch about one image", data.batch(questions[np.zeros(3, np.int64)])
-    yield "questions with no known answer", data.batch(replace(questions, targets=questions.targets * 0))
+    yield (
+        "questions with no known answer",
+        data.batch(replace(questions, targets=questions.targets * 0)),
+    )
     yield "images of one region", showing(batch.region_mask & (places == 0))
     yield "images without regions", showing(batch.region_mask & False)
     if isinstance(method, CuedMethod):

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from vqa_data.errors import suggestion
+from study.errors import suggestion
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -61,7 +61,10 @@ class TransformerSettings(BackboneSettings):
         return self
 
 
-BUILTIN_BACKBONES: dict[str, type[BackboneSettings]] = {"butd": ButdSettings, "transformer": TransformerSettings}
+BUILTIN_BACKBONES: dict[str, type[BackboneSettings]] = {
+    "butd": ButdSettings,
+    "transformer": TransformerSettings,
+}
 _Shape = TypeVar("_Shape", bound=BackboneSettings)
 
 
@@ -115,19 +118,36 @@ def _validated(shape: type[_Shape], given: Mapping[str, Any]) -> _Shape:
     for key in given:
         if key not in known:
             raise _mistake(str(key), given[key], f"unknown key. {suggestion(str(key), known)}")
-    return shape.model_validate({key: value for key, value in given.items() if key in shape.model_fields})
+    return shape.model_validate(
+        {key: value for key, value in given.items() if key in shape.model_fields}
+    )
 
 
 def _mistake(key: str, value: object, problem: str) -> ValidationError:
     """One that points at its key, which a ValueError in a validator does not."""
     return ValidationError.from_exception_data(
-        "model", [{"type": "value_error", "loc": (key,), "input": value, "ctx": {"error": ValueError(problem)}}]
+        "model",
+        [
+            {
+                "type": "value_error",
+                "loc": (key,),
+                "input": value,
+                "ctx": {"error": ValueError(problem)},
+            }
+        ],
     )
 
 
 _MODELS: dict[str, dict[str, Any]] = {
     # Starting every answer as unlikely spares a short run the epochs that it takes to learn that.
-    "small": {"embedding": 64, "hidden": 128, "output_bias": -6, "lr": 6e-3, "batch_size": 256, "epochs": 10},
+    "small": {
+        "embedding": 64,
+        "hidden": 128,
+        "output_bias": -6,
+        "lr": 6e-3,
+        "batch_size": 256,
+        "epochs": 10,
+    },
     "butd": {},
     "updn": {
         "hidden": 1280,
@@ -142,7 +162,13 @@ _MODELS: dict[str, dict[str, Any]] = {
         "batch_size": 384,
         "epochs": 40,
     },
-    "transformer": {"backbone": "transformer", "dropout": 0.1, "lr": 6e-3, "batch_size": 256, "epochs": 10},
+    "transformer": {
+        "backbone": "transformer",
+        "dropout": 0.1,
+        "lr": 6e-3,
+        "batch_size": 256,
+        "epochs": 10,
+    },
 }
 MODELS = {name: ModelSettings.model_validate(given) for name, given in _MODELS.items()}
 
@@ -150,11 +176,18 @@ MODELS = {name: ModelSettings.model_validate(given) for name, given in _MODELS.i
 def on_its_base(given: str | Mapping[str, Any]) -> dict[str, Any]:
     """`model` as a study file has it, a name or changes to a `base`, with the base's settings filled in."""
     changes = {"base": given} if isinstance(given, str) else dict(given)
-    base = str(changes.pop("base", "transformer" if changes.get("backbone") == "transformer" else "small"))
+    base = str(
+        changes.pop("base", "transformer" if changes.get("backbone") == "transformer" else "small")
+    )
     if ":" in base:
         base, changes = "small", {"backbone": base} | changes
     if base not in MODELS:
         raise ValueError(f"there is no model '{base}'. {suggestion(base, MODELS)}")
     model = MODELS[base]
     same_backbone = changes.get("backbone", model.backbone) == model.backbone
-    return model.model_dump(exclude=None if same_backbone else {*model.own, *BackboneSettings.model_fields}) | changes
+    return (
+        model.model_dump(
+            exclude=None if same_backbone else {*model.own, *BackboneSettings.model_fields}
+        )
+        | changes
+    )

@@ -54,7 +54,9 @@ class VqaTrainable(tune.Trainable):
                 self._trial = self._trial or Trial(self._job)
                 epoch = self._trial.epoch(self._reported + 1)
         except (Exception, SystemExit) as error:
-            if hasattr(error, "ray_terminate_msg"):  # Ray is ending this worker, which is no fault of the method's.
+            if hasattr(
+                error, "ray_terminate_msg"
+            ):  # Ray is ending this worker, which is no fault of the method's.
                 raise
             # Reported, not raised: Tune would retry it, and retries are for lost machines.
             return {"failure": _describe(error), "done": True}
@@ -64,6 +66,12 @@ class VqaTrainable(tune.Trainable):
 
 def _describe(error: BaseException) -> str:
     """The error and where it arose. Folders are cut out, since this is stored."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "/torch/" not in frame.filename]
-    places = ", from ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[:-4:-1])
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if "/torch/" not in frame.filename
+    ]
+    places = ", from ".join(
+        f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[:-4:-1]
+    )
     return f"{type(error).__name__}: {without_folders(str(error))} (at {places})"

@@ -55,7 +55,10 @@ def normalise(answer: str) -> str:
         if mark in original:
             deleted = has_thousands or f"{mark} " in original or f" {mark}" in original
             text = text.replace(mark, "" if deleted else " ")
-    words = (_DIGITS.get(word, word) for word in _LONE_PERIOD.sub("", text, _MOST_PERIODS).lower().split())
+    words = (
+        _DIGITS.get(word, word)
+        for word in _LONE_PERIOD.sub("", text, _MOST_PERIODS).lower().split()
+    )
     return " ".join(_RESPELLINGS.get(word, word) for word in words if word not in _ARTICLES)
 
 
@@ -73,22 +76,35 @@ def accuracy(prediction: str, humans: Sequence[str]) -> float:
         accuracy("Two", ["2"] * 2 + ["3"] * 8)  # 0.6
     """
     credits = credits_of(humans)
-    return credits.normalised.get(normalise(prediction), 0.0) if credits.verbatim in (None, trim(prediction)) else 0.0
+    return (
+        credits.normalised.get(normalise(prediction), 0.0)
+        if credits.verbatim in (None, trim(prediction))
+        else 0.0
+    )
 
 
 class Credits(NamedTuple):
     """What answers to one question earn."""
 
     normalised: dict[str, float]
-    verbatim: str | None  # Where several annotators all agree, the only spelling that officially earns anything.
+    verbatim: (
+        str | None
+    )  # Where several annotators all agree, the only spelling that officially earns anything.
 
 
-def credits_of(humans: Sequence[str], scores: Sequence[float] | None = None, rule: CreditRule = CREDIT_RULE) -> Credits:
+def credits_of(
+    humans: Sequence[str], scores: Sequence[float] | None = None, rule: CreditRule = CREDIT_RULE
+) -> Credits:
     """Where a file gives `scores` for its answers, they are the credits."""
     if scores is not None:
-        return Credits({normalise(text): score for score, text in sorted(zip(scores, humans, strict=True))}, None)
+        return Credits(
+            {normalise(text): score for score, text in sorted(zip(scores, humans, strict=True))},
+            None,
+        )
     votes = Counter(map(normalise, humans))
-    unanimous = len(votes) == 1 and len(humans) > 1 and len({trim(human) for human in set(humans)}) == 1
+    unanimous = (
+        len(votes) == 1 and len(humans) > 1 and len({trim(human) for human in set(humans)}) == 1
+    )
     credits = {text: _credit(matches, len(humans), rule) for text, matches in votes.items()}
     return Credits(credits, trim(humans[0]) if unanimous else None)
 
@@ -105,7 +121,10 @@ class Candidates:
         if credits.verbatim is None:
             index, earned = self._normalised, credits.normalised
         else:
-            index, earned = self._verbatim, dict.fromkeys([credits.verbatim], *credits.normalised.values())
+            index, earned = (
+                self._verbatim,
+                dict.fromkeys([credits.verbatim], *credits.normalised.values()),
+            )
         return {index[text]: credit for text, credit in earned.items() if credit and text in index}
 
 
@@ -115,7 +134,9 @@ def _credit(matches: int, humans: int, rule: CreditRule) -> float:
         return float(matches)
     # Each human is left out in turn, and enough matches among the rest earn full credit.
     enough = min(3, humans - 1) if rule == "unanimous_full" else 3
-    return (matches * min(enough, matches - 1) + (humans - matches) * min(enough, matches)) / (enough * humans)
+    return (matches * min(enough, matches - 1) + (humans - matches) * min(enough, matches)) / (
+        enough * humans
+    )
 
 
 def in_display_order(answer_types: Sequence[str] | set[str]) -> list[str]:

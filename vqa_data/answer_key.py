@@ -11,11 +11,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vqa_data.accuracy import CREDIT_RULE, CreditRule, Credits, credits_of, in_sorted_parts, normalise, trim
-from vqa_data.errors import InputError, some_of
+from study.errors import InputError, some_of
+from study.files.records import Records, plain
+from vqa_data.accuracy import (
+    CREDIT_RULE,
+    CreditRule,
+    Credits,
+    credits_of,
+    in_sorted_parts,
+    normalise,
+    trim,
+)
 from vqa_data.question import image_key
 from vqa_data.readers.questions import QuestionReader
-from vqa_data.readers.records import Records, plain
 from vqa_data.text import cell_text, id_text
 
 if TYPE_CHECKING:  # They import SciPy, which `goodhart score` would wait for.
@@ -46,7 +54,9 @@ class AnswerKey:
         self._last_rows = np.zeros(0, np.int64)
 
     @classmethod
-    def of_files(cls, paths: Sequence[Path], columns: Mapping[str, str], separator: str | None = None) -> Self:
+    def of_files(
+        cls, paths: Sequence[Path], columns: Mapping[str, str], separator: str | None = None
+    ) -> Self:
         if not paths:
             raise InputError("Give --annotations: a file with the questions' answers.")
         reader = QuestionReader(columns, separator=separator)
@@ -67,9 +77,20 @@ class AnswerKey:
         asked, manifest = data.questions(split), data.manifest
         ids, images, texts = (asked[name].tolist() for name in ("id", "image", "text"))
         answers, scores = labels.human_answers(), labels.given_scores()
-        return cls(ids, images, texts, labels.answer_types, answers, scores, manifest.credit, manifest.answer_separator)
+        return cls(
+            ids,
+            images,
+            texts,
+            labels.answer_types,
+            answers,
+            scores,
+            manifest.credit,
+            manifest.answer_separator,
+        )
 
-    def credit(self, rows: Iterable[int], answers: Iterable[str]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def credit(
+        self, rows: Iterable[int], answers: Iterable[str]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """What each answer earns for its question: officially, and if every answer were normalised."""
         known, official, always = self._credits, [], []
         for row, answer in zip(rows, answers, strict=True):
@@ -80,7 +101,9 @@ class AnswerKey:
             earned = credits.normalised.get(normalise(text), 0.0)
             always.append(earned)
             official.append(
-                0.0 if earned and credits.verbatim is not None and credits.verbatim != trim(text) else earned
+                0.0
+                if earned and credits.verbatim is not None and credits.verbatim != trim(text)
+                else earned
             )
         return np.array(official), np.array(always)
 
@@ -91,14 +114,22 @@ class AnswerKey:
             return self._at(columns["position"])
         if "id" in columns and self._by_id:
             if columns["id"] != self._last_ids:  # A run's checkpoints usually answer in one order.
-                self._last_ids, self._last_rows = columns["id"], _look_up(columns["id"], self._by_id)
+                self._last_ids, self._last_rows = (
+                    columns["id"],
+                    _look_up(columns["id"], self._by_id),
+                )
             return self._last_rows
         if "image" in columns and "question" in columns and self.texts[0] and self.images[0]:
-            pairs = [f"{image_key(image)} {cell_text(text)}" for image, text in records.rows("image", "question")]
+            pairs = [
+                f"{image_key(image)} {cell_text(text)}"
+                for image, text in records.rows("image", "question")
+            ]
             return _look_up(pairs, _rows_by(map("{} {}".format, self.images, self.texts)))
         if self.images[0] and "image" in columns:
             return _look_up(columns["image"], _rows_by(self.images), image_key)
-        if "id" in columns:  # The annotations have none, so these are images, or the numbers that `prepare` gave.
+        if (
+            "id" in columns
+        ):  # The annotations have none, so these are images, or the numbers that `prepare` gave.
             numbered = [_NUMBERED_ROW.fullmatch(str(cell)) for cell in columns["id"]]
             if all(numbered):
                 return self._at([int(found[1]) - 1 for found in numbered if found])
@@ -111,12 +142,18 @@ class AnswerKey:
 
     @cached_property
     def without_answers(self) -> list[int]:
-        return [row for row, answers in enumerate(self.answers) if not answers and self.scores[row] is None]
+        return [
+            row
+            for row, answers in enumerate(self.answers)
+            if not answers and self.scores[row] is None
+        ]
 
     @cached_property
     def _by_id(self) -> dict[str, int]:
         # A spreadsheet or pandas drops the zeros in front of GQA's ids.
-        return _rows_by(key.lstrip("0") if key.startswith("0") else "" for key in self.ids) | _rows_by(self.ids)
+        return _rows_by(
+            key.lstrip("0") if key.startswith("0") else "" for key in self.ids
+        ) | _rows_by(self.ids)
 
 
 def _rows_by(names: Iterable[str]) -> dict[str, int]:
@@ -127,7 +164,9 @@ def _rows_by(names: Iterable[str]) -> dict[str, int]:
     return rows
 
 
-def _look_up(cells: list[Any], rows: Mapping[str, int], tidy: Callable[[Any], str] = id_text) -> NDArray[np.int64]:
+def _look_up(
+    cells: list[Any], rows: Mapping[str, int], tidy: Callable[[Any], str] = id_text
+) -> NDArray[np.int64]:
     found = np.array([rows.get(str(cell), _UNKNOWN) for cell in cells], np.int64)
     for place in np.flatnonzero(found == _UNKNOWN).tolist():
         if isinstance(cells[place], str | float) or tidy is not id_text:

@@ -20,23 +20,12 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from vqa_data.errors import InputError
-from vqa_data.storage import write_atomically
+from study.errors import DamagedError
+from study.files.stored import write_atomically
 
 T = TypeVar("T")
 _BLANK = "crc32:00000000"
 _CHECKSUM = re.compile(rb"crc32:([0-9a-f]{8})")
-
-
-class DamagedError(InputError):
-    """A stored file is missing, or is not what was written."""
-
-    def __init__(self, path: Path, problem: str, remedy: str) -> None:
-        super().__init__(path, problem, remedy)
-        self.path, self.problem, self.remedy = path, problem, remedy
-
-    def __str__(self) -> str:
-        return f"{self.path} {self.problem}. {self.remedy}"
 
 
 class CheckedFile:
@@ -84,10 +73,14 @@ class CheckedFile:
         content = self.read_bytes()
         with self.parsing(OSError):  # Arrow's word for a page that it cannot unpack.
             file = pq.ParquetFile(pa.BufferReader(content))
-            _require_legible((file.metadata.metadata or {}).get(b"checksum", _BLANK.encode()).decode())
+            _require_legible(
+                (file.metadata.metadata or {}).get(b"checksum", _BLANK.encode()).decode()
+            )
             return file.read().to_pandas()
 
-    def write_arrays(self, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, str] | None = None) -> None:
+    def write_arrays(
+        self, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, str] | None = None
+    ) -> None:
         self._write(save(dict(arrays), {"checksum": _BLANK, **(metadata or {})}))
 
     def read_arrays(self) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
@@ -113,13 +106,23 @@ class CheckedFile:
     def parsing(self, *also: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (ValueError, LookupError, msgspec.DecodeError, pa.ArrowException, SafetensorError, *also) as error:
+        except (
+            ValueError,
+            LookupError,
+            msgspec.DecodeError,
+            pa.ArrowException,
+            SafetensorError,
+            *also,
+        ) as error:
             raise self.damaged(f"is damaged ({error})") from error
 
     def _write(self, content: bytes) -> None:
         found = _CHECKSUM.search(content)
         assert found
-        write_atomically(self.path, content[: found.start(1)] + self._checksum(content, found) + content[found.end() :])
+        write_atomically(
+            self.path,
+            content[: found.start(1)] + self._checksum(content, found) + content[found.end() :],
+        )
 
     def _checksum(self, content: bytes, found: re.Match[bytes]) -> bytes:
         view, value = memoryview(content), zlib.crc32(self._place.encode())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from vqa_data.errors import InputError
+from study.errors import InputError
 from vqa_data.regions import RegionStore
 from vqa_data.text import Tokenising, content_words, spaced
 
@@ -20,7 +20,9 @@ def keywords(texts: Sequence[str], tokenising: Tokenising) -> list[str]:
 
 def commonest_objects(images: Sequence[str], store: RegionStore | None) -> list[str]:
     if store is None or store.classes.max() < 0:
-        raise InputError("--confounder objects needs regions with classes: --objects, or LXMERT's TSV files.")
+        raise InputError(
+            "--confounder objects needs regions with classes: --objects, or LXMERT's TSV files."
+        )
     commonest = {}
     for image in set(images):
         classes = Counter(store.classes[store.span(store.rows[image])].tolist())

@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from study.errors import InputError
+from study.files.stored import REMEDY, digest, read_json, read_manifest, read_parquet
 from vqa_data.accuracy import CreditRule
-from vqa_data.errors import InputError
 from vqa_data.fingerprints import fingerprint
 from vqa_data.labels import Labels
 from vqa_data.regions import RegionStore
-from vqa_data.storage import REMEDY, digest, read_json, read_manifest, read_parquet
 from vqa_data.text import TOKENISERS, Tokenising, spaced
 
 FORMAT = 2
@@ -44,10 +44,14 @@ class Manifest(msgspec.Struct, kw_only=True):
     # Format 1 has none of the following, and the defaults are what it did.
     credit: CreditRule = "leave_one_out"
     tokenising: Tokenising = "spaces"
-    answer_separator: str | None = None  # Between the parts of an answer, whose order does not count.
+    answer_separator: str | None = (
+        None  # Between the parts of an answer, whose order does not count.
+    )
     given_holdouts: list[str] = []  # Which of val and id_test came in files of their own.
     holdout_by: HoldoutBy = "question"
-    slices: dict[str, str] = {}  # The sealed split that each belongs to. Its questions are sealed too.
+    slices: dict[
+        str, str
+    ] = {}  # The sealed split that each belongs to. Its questions are sealed too.
     pairs: dict[str, str] = {}
 
     @classmethod
@@ -108,7 +112,11 @@ class Vocabulary(msgspec.Struct):
 class DataSet:
     def __init__(self, path: Path) -> None:
         if not (path / MANIFEST).is_file():
-            remedy = _remedy(path, FORMAT) if (path / VOCABULARY).exists() else "Make one with `goodhart prepare`."
+            remedy = (
+                _remedy(path, FORMAT)
+                if (path / VOCABULARY).exists()
+                else "Make one with `goodhart prepare`."
+            )
             raise InputError(f"{path} is not a data set: it has no {MANIFEST}. {remedy}")
         self.path = path
         self.manifest = read_manifest(path / MANIFEST, Manifest, FORMAT, _remedy(path, FORMAT))
@@ -133,7 +141,9 @@ class DataSet:
             raise InputError(f"The regions in {path} are missing. {remedy}")
         store = RegionStore(path, remedy)
         if store.manifest.fingerprint != self.manifest.regions_fingerprint:
-            raise InputError(f"The regions in {path} are not those that {self.path} was prepared with. {self.remedy}")
+            raise InputError(
+                f"The regions in {path} are not those that {self.path} was prepared with. {self.remedy}"
+            )
         return store
 
     @cached_property
@@ -143,12 +153,16 @@ class DataSet:
 
     def questions(self, split: str) -> pd.DataFrame:
         """Columns `id`, `image`, `text` and `question_type`, for any split."""
-        return read_parquet(self.path / "questions" / f"{split}.parquet", remedy=self.remedy).to_pandas()
+        return read_parquet(
+            self.path / "questions" / f"{split}.parquet", remedy=self.remedy
+        ).to_pandas()
 
     def labels(self, split: str) -> Labels:
         if split not in OPEN_SPLITS:
             raise PermissionError(f"The answers of {split} are sealed.")
-        return Labels(self.path / "labels" / f"{split}.parquet", len(self.vocabulary.answers), self.remedy)
+        return Labels(
+            self.path / "labels" / f"{split}.parquet", len(self.vocabulary.answers), self.remedy
+        )
 
     def remedy_with(self, *elsewhere: Path) -> str:
         """What to do about damage, when parts of the data set are kept `elsewhere`."""
@@ -161,25 +175,38 @@ class DataSet:
     def verify(self, everything: bool = False) -> None:
         """Checks the open part against its fingerprint. Of a large store, only a sample is read unless `everything`."""
         store = None if self.manifest.scoring_only else self.regions
-        if open_fingerprint(self.path, self.manifest, store, self.remedy) != self.manifest.fingerprint:
+        if (
+            open_fingerprint(self.path, self.manifest, store, self.remedy)
+            != self.manifest.fingerprint
+        ):
             raise InputError(f"{self.path} has changed since it was prepared. {self.remedy}")
         if store:
             store.verify(everything)
 
 
-def open_fingerprint(path: Path, manifest: Manifest, store: RegionStore | None, remedy: str = REMEDY) -> str:
+def open_fingerprint(
+    path: Path, manifest: Manifest, store: RegionStore | None, remedy: str = REMEDY
+) -> str:
     files = [path / VOCABULARY, *([path / WORD_VECTORS] if manifest.word_vector_width else [])]
     files += [path / "questions" / f"{split}.parquet" for split in manifest.sizes]
     files += [path / "labels" / f"{split}.parquet" for split in OPEN_SPLITS]
     content = fingerprint(files, manifest.format, remedy)
     if manifest.format > 1:
-        rules = manifest.sizes, manifest.credit, manifest.tokenising, manifest.answer_separator, manifest.cue_sets
+        rules = (
+            manifest.sizes,
+            manifest.credit,
+            manifest.tokenising,
+            manifest.answer_separator,
+            manifest.cue_sets,
+        )
         details = (store.manifest.details_fingerprint, store.manifest.class_names) if store else ()
         content = digest([msgspec.json.encode([content, *rules, *details], order="sorted")])
     return content[:12] + (store.manifest.fingerprint[:8] if store else content[12:])
 
 
-def _remedy(path: Path, data_format: int, scenes: bool = False, elsewhere: tuple[Path, ...] = ()) -> str:
+def _remedy(
+    path: Path, data_format: int, scenes: bool = False, elsewhere: tuple[Path, ...] = ()
+) -> str:
     """The same files and options give the same fingerprint, so the data set's studies go on."""
     option = f" --data-format {data_format}" if data_format < FORMAT else ""
     command = f"the `goodhart prepare` that made it{f', with{option}' if option else ''}"

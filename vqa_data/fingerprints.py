@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from vqa_data.storage import damaged, digest, read_json, read_parquet
+from study.files.stored import damaged, digest, read_json, read_parquet
 
 
 def fingerprint(paths: Iterable[Path], data_format: int, remedy: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from vqa_data.storage import REMEDY, read_parquet
+from study.files.stored import REMEDY, read_parquet
 
 
 class Labels:
@@ -48,7 +48,9 @@ class Labels:
         """The questions of one answer type, or of "all"."""
         return np.flatnonzero((self.answer_types == answer_type) | (answer_type == "all"))
 
-    def credit(self, rows: NDArray[np.int64], predictions: NDArray[np.integer]) -> NDArray[np.float64]:
+    def credit(
+        self, rows: NDArray[np.int64], predictions: NDArray[np.integer]
+    ) -> NDArray[np.float64]:
         if not len(rows):
             return np.zeros(0)
         return np.asarray(self.credits[rows, predictions.astype(np.int64)], np.float64)
@@ -57,4 +59,7 @@ class Labels:
         """By row, for the questions that have one."""
         column = read_parquet(self._path, [f"cues/{name}"]).column(0).combine_chunks()
         values, offsets = column.values.to_numpy(), column.offsets.to_numpy()
-        return {row: values[offsets[row] : offsets[row + 1]] for row in np.flatnonzero(np.diff(offsets)).tolist()}
+        return {
+            row: values[offsets[row] : offsets[row + 1]]
+            for row in np.flatnonzero(np.diff(offsets)).tolist()
+        }

@@ -54,7 +54,9 @@ def make_question(
     elif not majority:
         votes = Counter(map(normalise, answers))
         majority = max(answers, key=lambda answer: votes[normalise(answer)], default="")
-    opening = question_type.lower() if question_type else text.question_type(wording) if wording else ""
+    opening = (
+        question_type.lower() if question_type else text.question_type(wording) if wording else ""
+    )
     return Question(
         id=question_id,
         image=image_key(image),
@@ -80,7 +82,9 @@ def check_question(question: Question) -> Question:
     if len(answers) > MOST_ANSWERS:
         raise ValueError(f"it has {len(answers):,} answers, and the limit is {MOST_ANSWERS}")
     if max(map(len, (question.text, *answers))) > MOST_CHARACTERS:
-        raise ValueError(f"a question or answer is longer than the limit of {MOST_CHARACTERS:,} characters")
+        raise ValueError(
+            f"a question or answer is longer than the limit of {MOST_CHARACTERS:,} characters"
+        )
     return question
 
 

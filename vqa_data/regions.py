@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vqa_data.errors import InputError
-from vqa_data.storage import REMEDY, damaged, digest, read_json, read_parquet
+from study.errors import InputError
+from study.files.stored import REMEDY, damaged, digest, read_json, read_parquet
 
 MANIFEST, INDEX = "regions.json", "images.parquet"
 FEATURES, BOXES, CLASSES = "features.f16", "boxes.f32", "classes.i32"
@@ -21,7 +21,9 @@ class StoreManifest(msgspec.Struct):
     fingerprint: str
     width: int
     class_names: list[str]
-    details_fingerprint: str = ""  # Of boxes, classes and sizes. Format 1 has none, nor digests of single images.
+    details_fingerprint: str = (
+        ""  # Of boxes, classes and sizes. Format 1 has none, nor digests of single images.
+    )
 
 
 class RegionStore:
@@ -68,16 +70,27 @@ class RegionStore:
         if not self.manifest.details_fingerprint:
             if step > 1:
                 return
-            intact = store_digests({image: self._digests(row) for row, image in enumerate(images)})[0] == expected[0]
+            intact = (
+                store_digests({image: self._digests(row) for row, image in enumerate(images)})[0]
+                == expected[0]
+            )
         else:
             columns = self._index.drop_columns("image").to_pydict()
-            recorded = list(zip(columns.get("features_digest", ()), columns.get("details_digest", ()), strict=False))
+            recorded = list(
+                zip(
+                    columns.get("features_digest", ()),
+                    columns.get("details_digest", ()),
+                    strict=False,
+                )
+            )
             rows = {*range(0, len(images), step), len(images) - 1}
             intact = store_digests(dict(zip(images, recorded, strict=False))) == expected and all(
                 self._digests(row) == recorded[row] for row in sorted(rows)
             )
         if not intact:
-            raise InputError(f"The regions in {self.path} have changed since they were prepared. {self._remedy}")
+            raise InputError(
+                f"The regions in {self.path} have changed since they were prepared. {self._remedy}"
+            )
 
     def _digests(self, row: int) -> tuple[str, str]:
         span, (widths, heights) = self.span(row), self._sizes
@@ -104,5 +117,7 @@ def image_digests(contents: Sequence[bytes], size: tuple[int, int]) -> tuple[str
 def store_digests(images: Mapping[str, tuple[str, str]]) -> tuple[str, str]:
     """Sorted, so that the same features have the same fingerprint in whatever order and format they came."""
     names = sorted(images)
-    features, details = (digest(f"{name}:{images[name][part]};".encode() for name in names) for part in (0, 1))
+    features, details = (
+        digest(f"{name}:{images[name][part]};".encode() for name in names) for part in (0, 1)
+    )
     return features, details

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from study.errors import InputError, some_of
+from study.files.records import Records, read_records
 from vqa_data.accuracy import summarise
 from vqa_data.answer_key import SEVERAL, AnswerKey
-from vqa_data.errors import InputError, some_of
 from vqa_data.readers.cells import read_prediction
 from vqa_data.readers.names import PREDICTIONS
-from vqa_data.readers.records import Records, read_records
 
 Normalise = Literal["official", "always"]
 
@@ -28,7 +28,9 @@ class Scored:
     rows: NDArray[np.int64]
     answers: list[str]
     credits: NDArray[np.float64]
-    lost_to_spelling: int  # Answers that officially earn 0 only because a unanimous question is not normalised.
+    lost_to_spelling: (
+        int  # Answers that officially earn 0 only because a unanimous question is not normalised.
+    )
 
     @property
     def unanswered(self) -> int:
@@ -76,7 +78,9 @@ def _scored(key: AnswerKey, given: NDArray[np.object_], normalise: Normalise) ->
 
 def _answers(records: Records) -> NDArray[np.object_]:
     cells, answers = records.columns["prediction"], []
-    if set(map(type, cells)) == {str}:  # A model gives few distinct answers, and they rarely need tidying.
+    if set(map(type, cells)) == {
+        str
+    }:  # A model gives few distinct answers, and they rarely need tidying.
         with suppress(ValueError):
             if all(read_prediction(cell, records.typed) == cell for cell in set(cells)):
                 return np.array(cells, object)
@@ -84,11 +88,18 @@ def _answers(records: Records) -> NDArray[np.object_]:
         for cell in cells:
             answers.append(read_prediction(cell, records.typed))
     except ValueError as error:
-        raise InputError(f"{records.place(len(answers))}: {error}. Mend it, or leave the record out.") from error
+        raise InputError(
+            f"{records.place(len(answers))}: {error}. Mend it, or leave the record out."
+        ) from error
     return np.array(answers, object)
 
 
-def _merge(given: NDArray[np.object_], records: Records, rows: NDArray[np.int64], answers: NDArray[np.object_]) -> None:
+def _merge(
+    given: NDArray[np.object_],
+    records: Records,
+    rows: NDArray[np.int64],
+    answers: NDArray[np.object_],
+) -> None:
     """Evaluation on several processes repeats a few questions to even them out, which is harmless."""
     places = np.flatnonzero(rows >= 0)
     new = places[pd.isna(given[rows[places]]) & ~pd.Index(rows[places]).duplicated()]
@@ -100,7 +111,9 @@ def _merge(given: NDArray[np.object_], records: Records, rows: NDArray[np.int64]
         )
 
 
-def _check_found(records: Records, found: Mapping[str, NDArray[np.int64]], keys: Mapping[str, AnswerKey]) -> None:
+def _check_found(
+    records: Records, found: Mapping[str, NDArray[np.int64]], keys: Mapping[str, AnswerKey]
+) -> None:
     rows = np.array(list(found.values()))
     for place in np.flatnonzero((rows == SEVERAL).any(axis=0))[:1].tolist():
         raise InputError(
@@ -115,14 +128,19 @@ def _check_found(records: Records, found: Mapping[str, NDArray[np.int64]], keys:
         )
     for place in np.flatnonzero((rows >= 0).sum(axis=0) > 1).tolist():
         places = {name: row[place] for name, row in found.items() if row[place] >= 0}
-        if len({(keys[name].images[row], keys[name].texts[row]) for name, row in places.items()}) > 1:
+        if (
+            len({(keys[name].images[row], keys[name].texts[row]) for name, row in places.items()})
+            > 1
+        ):
             raise InputError(
                 f"{records.place(place)}: {_called(records, place)} is a different question in each of "
                 f"{some_of(places)}. Give each split's predictions in a file of their own."
             )
     for name, key in keys.items():
         for place in np.flatnonzero(np.isin(found[name], key.without_answers))[:1].tolist():
-            raise InputError(f"{records.place(place)}: the annotation of {_called(records, place)} has no answer.")
+            raise InputError(
+                f"{records.place(place)}: the annotation of {_called(records, place)} has no answer."
+            )
 
 
 def _called(records: Records, place: int) -> str:

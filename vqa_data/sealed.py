@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from study.errors import InputError
+from study.files.stored import REMEDY, read_json, read_manifest, write_json
 from vqa_data.dataset import FORMAT, DataSet
-from vqa_data.errors import InputError
 from vqa_data.fingerprints import fingerprint
 from vqa_data.labels import Labels
-from vqa_data.storage import REMEDY, read_json, read_manifest, write_json
 
 FOLDER, MANIFEST, SUBSETS = "sealed", "sealed.json", "subsets.json"
 
@@ -40,7 +40,9 @@ class SealedAnswers:
         path, manifest = path or data.path / FOLDER, data.manifest
         remedy = data.remedy if path == data.path / FOLDER else data.remedy_with(path)
         if not ((path / MANIFEST).is_file() or (path / "ood_test.parquet").is_file()):
-            raise InputError(f"There are no sealed answers in {path}. Name their folder with --sealed.")
+            raise InputError(
+                f"There are no sealed answers in {path}. Name their folder with --sealed."
+            )
         seal = read_manifest(path / MANIFEST, _Seal, FORMAT, remedy)
         if seal.belongs_to != manifest.fingerprint:
             raise InputError(
@@ -53,18 +55,26 @@ class SealedAnswers:
             split: Labels(path / f"{split}.parquet", len(data.vocabulary.answers), remedy)
             for split in manifest.sealed_splits
         }
-        subsets = read_json(path / SUBSETS, Subsets, remedy) if seal.subsets_fingerprint else Subsets()
+        subsets = (
+            read_json(path / SUBSETS, Subsets, remedy) if seal.subsets_fingerprint else Subsets()
+        )
         if set(subsets.slices) != set(manifest.slices) or set(subsets.pairs) != set(manifest.pairs):
             raise InputError(f"{path} holds other slices or pairs than {data.path} lists. {remedy}")
-        self.slices: dict[str, NDArray[np.int64]] = {name: np.array(rows) for name, rows in subsets.slices.items()}
-        self.pairs: dict[str, NDArray[np.int64]] = {name: np.array(rows) for name, rows in subsets.pairs.items()}
+        self.slices: dict[str, NDArray[np.int64]] = {
+            name: np.array(rows) for name, rows in subsets.slices.items()
+        }
+        self.pairs: dict[str, NDArray[np.int64]] = {
+            name: np.array(rows) for name, rows in subsets.pairs.items()
+        }
 
 
 def seal(path: Path, splits: Iterable[str], belongs_to: str, data_format: int = FORMAT) -> None:
     write_json(path / MANIFEST, _seal(path, splits, belongs_to, data_format, REMEDY))
 
 
-def _seal(path: Path, splits: Iterable[str], belongs_to: str, data_format: int, remedy: str) -> _Seal:
+def _seal(
+    path: Path, splits: Iterable[str], belongs_to: str, data_format: int, remedy: str
+) -> _Seal:
     answers = fingerprint([path / f"{split}.parquet" for split in splits], data_format, remedy)
     subsets = fingerprint([path / SUBSETS], FORMAT, remedy) if (path / SUBSETS).exists() else ""
     return _Seal(data_format, belongs_to, answers, subsets)

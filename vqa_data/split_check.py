@@ -6,10 +6,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from study.errors import some_of
 from vqa_data.accuracy import in_display_order
 from vqa_data.confounders import commonest_objects, keywords
 from vqa_data.dataset import OPEN_SPLITS, DataSet
-from vqa_data.errors import some_of
 from vqa_data.sealed import SealedAnswers
 
 SETTLED = 95.0  # Annotators disagree, so even a confounder that decides every answer scores a little under 100.
@@ -36,7 +36,10 @@ class SplitCheck(msgspec.Struct):
     warnings: list[str]  # Empty unless the split is degenerate.
 
     def of(self, split: str, answer_type: str = "all") -> Shortcuts | None:
-        return next((row for row in self.shortcuts if (row.split, row.answer_type) == (split, answer_type)), None)
+        return next(
+            (row for row in self.shortcuts if (row.split, row.answer_type) == (split, answer_type)),
+            None,
+        )
 
 
 def check_split(data: DataSet, sealed: SealedAnswers) -> SplitCheck:
@@ -45,7 +48,9 @@ def check_split(data: DataSet, sealed: SealedAnswers) -> SplitCheck:
     labels = {split: data.labels(split) for split in OPEN_SPLITS} | sealed.labels
     size, train = 1 + max(codes.max() for codes in values.values()), labels["train"]
     check = SplitCheck(confounder, [], [])
-    kinds = in_display_order({"all", *(kind for each in labels.values() for kind in each.answer_types.categories)})
+    kinds = in_display_order(
+        {"all", *(kind for each in labels.values() for kind in each.answer_types.categories)}
+    )
     for kind in kinds:
         trained = train.rows(kind)
         prior = _best_answers(train.credits[trained], values["train"][trained], size)
@@ -83,11 +88,17 @@ def _confounder_codes(data: DataSet, confounder: str) -> dict[str, NDArray[np.in
     return {split: codes[split].to_numpy() for split in data.manifest.sizes}
 
 
-def _best_answers(credits: sparse.csr_array, codes: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+def _best_answers(
+    credits: sparse.csr_array, codes: NDArray[np.int64], size: int
+) -> NDArray[np.int64]:
     """For each value of the confounder. One that earns nothing gets the answer that is best overall."""
-    members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (size, len(codes)))
+    members = sparse.csr_array(
+        (np.ones(len(codes)), (codes, np.arange(len(codes)))), (size, len(codes))
+    )
     totals = members @ credits
-    return np.asarray(np.where(totals.sum(axis=1) > 0, totals.argmax(axis=1), credits.sum(axis=0).argmax()))
+    return np.asarray(
+        np.where(totals.sum(axis=1) > 0, totals.argmax(axis=1), credits.sum(axis=0).argmax())
+    )
 
 
 def _earned(credits: sparse.csr_array, answers: NDArray[np.int64]) -> float:
@@ -111,7 +122,10 @@ def _warnings(check: SplitCheck, kinds: list[str], made_by_shift: bool) -> list[
         if not (train and test) or min(train.questions, test.questions) < FEWEST_QUESTIONS:
             continue
         # An answer type with one answer, such as "unanswerable", is settled too, but alike on both sides.
-        if min(train.confounder_alone, test.confounder_alone) >= SETTLED and test.train_prior < SETTLED / 2:
+        if (
+            min(train.confounder_alone, test.confounder_alone) >= SETTLED
+            and test.train_prior < SETTLED / 2
+        ):
             settled.append((kind, train, test))
     if not settled:
         return []

@@ -35,7 +35,9 @@ _UNSPACED_LETTER = re.compile(
     "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
     "\U00020000-\U0003ffff]"
 )
-_WIDE_PUNCTUATION = re.compile("[\u3001-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65]")
+_WIDE_PUNCTUATION = re.compile(
+    "[\u3001-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65]"
+)
 _RESERVED_TYPES = ("", "all", "balanced", "questions", "unanswered", "lost_to_spelling")
 
 # Whether scripts that are written without spaces are split into characters.
@@ -69,7 +71,9 @@ def id_text(value: object) -> str:
     plain = unicodedata.normalize("NFKC", typed)
     if _THOUSANDS.fullmatch(plain):
         return re.sub(r"\D", "", plain)
-    if (found := _EXPONENT.fullmatch(plain)) and len(found[2].rstrip("0")) <= int(found[3]) <= len(found[2]):
+    if (found := _EXPONENT.fullmatch(plain)) and len(found[2].rstrip("0")) <= int(found[3]) <= len(
+        found[2]
+    ):
         return found[1] + found[2][: int(found[3])]
     return plain if plain.isdigit() else typed
 
@@ -121,7 +125,11 @@ def updn_words(question: str) -> list[str]:
 
 def content_words(question: str) -> list[str]:
     """The words after the opening that say what the question is about."""
-    return [word for word in butd_words(question)[opening_length(question) :] if word not in FUNCTION_WORDS]
+    return [
+        word
+        for word in butd_words(question)[opening_length(question) :]
+        if word not in FUNCTION_WORDS
+    ]
 
 
 TOKENISERS: dict[str, Callable[[str], list[str]]] = {"butd": butd_words, "updn": updn_words}

@@ -22,14 +22,19 @@ def draw(library: Library) -> None:
     in_order = sorted(readable, key=lambda name: name != library.chosen)
     studies = {name: readable[name] for name in chosen or in_order}
     colours = list(dict.fromkeys(method for name in in_order for method in palette(readable[name])))
-    known = [method for method in colours if any(method in study.methods for study in studies.values())]
+    known = [
+        method for method in colours if any(method in study.methods for study in studies.values())
+    ]
     with labels:
         methods = address.some_of("Methods", "methods", known) or known
     with rules:
         rule = address.one_of("Rule", "compared_rule", list(RULES))
     with_published = address.switch("Show the published VQA-CP figures", "published")
     if problems and not chosen:
-        say(st.warning, f"Left out, since they cannot be read: {', '.join(problems)}. The Studies page says why.")
+        say(
+            st.warning,
+            f"Left out, since they cannot be read: {', '.join(problems)}. The Studies page says why.",
+        )
     sheet = Sheet({"rule": rule})
     sheet.show(across.radar_figure(studies, methods, rule, with_published))
     for block, drawn in across.shift_figures(studies, methods, colours):

@@ -56,7 +56,11 @@ def warm_up(library: Library) -> None:
 
 
 def _scored(library: Library) -> None:
-    whole, top, (kinds, methods, seeds, focused) = library.study, st.container(), st.columns([1, 2, 1.2, 1.9])
+    whole, top, (kinds, methods, seeds, focused) = (
+        library.study,
+        st.container(),
+        st.columns([1, 2, 1.2, 1.9]),
+    )
     with kinds:
         kind = address.one_of("Questions", "questions", whole.answer_types)
     with methods:
@@ -64,9 +68,15 @@ def _scored(library: Library) -> None:
     with seeds:
         counted = address.some_of("Seeds", "seeds", whole.settings.seeds, _OPENED)
     filters = Filters(kind, tuple(listed), tuple(counted))
-    study, sheet = filters.of(whole), Sheet(source_of(library.chosen, whole, rule=list(PICKS), **{"of seeds": counted}))
+    study, sheet = (
+        filters.of(whole),
+        Sheet(source_of(library.chosen, whole, rule=list(PICKS), **{"of seeds": counted})),
+    )
     if not (scored := answer.by_interest(study, kind)):
-        say(st.info, f"None of these methods and seeds has a pick that is scored on {kind} questions.")
+        say(
+            st.info,
+            f"None of these methods and seeds has a pick that is scored on {kind} questions.",
+        )
         return
     with focused:
         focus = address.one_of("In focus", "focus", scored, resets=_OPENED)
@@ -75,7 +85,9 @@ def _scored(library: Library) -> None:
         heading(found.heading)
     left, right = st.container(key="front").columns([2.1, 1])
     with left:
-        figure = library.computed(_front, filters, focus, None if opened is None else tuple(opened[list(_OPENED)]))
+        figure = library.computed(
+            _front, filters, focus, None if opened is None else tuple(opened[list(_OPENED)])
+        )
         if isinstance(figure, Figure):
             sheet.show_figure(figure, on_click=_open)
     with right, st.container(border=True):
@@ -92,7 +104,9 @@ def _scored(library: Library) -> None:
     sheet.show(*library.computed(_summaries, filters))
 
 
-def _front(study: Study, filters: Filters, focus: str | None, opened: tuple[str, int] | None) -> Block:
+def _front(
+    study: Study, filters: Filters, focus: str | None, opened: tuple[str, int] | None
+) -> Block:
     return front_figure(filters.of(study), filters.kind, focus, _SIZE, opened, clickable=True)
 
 
@@ -109,7 +123,10 @@ def _opened(study: Study) -> pd.Series | None:
     trial, epoch = (st.query_params.get(key, "") for key in _OPENED)
     row = checkpoints.checkpoint(study, trial, epoch) if trial else None
     if trial and row is None:
-        say(st.warning, f"The address asks for {trial} at epoch {epoch}, which this study does not have.")
+        say(
+            st.warning,
+            f"The address asks for {trial} at epoch {epoch}, which this study does not have.",
+        )
     return row
 
 
@@ -120,22 +137,35 @@ def _answer(study: Study, method: str, found: answer.Answer) -> None:
     say(st.caption, f"{method}. {found.basis}")
     with st.container(horizontal=True):
         for rule, name in PICKS.items():
-            st.button(f"Open {name}", on_click=_open, args=[study.picked(rule, method).iloc[0]], type="tertiary")
+            st.button(
+                f"Open {name}",
+                on_click=_open,
+                args=[study.picked(rule, method).iloc[0]],
+                type="tertiary",
+            )
 
 
 def _verdict(library: Library, method: str) -> None:
     if method not in library.study.judged_methods:
-        role = "is the baseline that gains are measured from" if method == library.study.baseline else "does not train"
+        role = (
+            "is the baseline that gains are measured from"
+            if method == library.study.baseline
+            else "does not train"
+        )
         say(st.markdown, f"No verdict: {method} {role}.")
         return
     honest = library.computed(verdict_on, method, HONEST)
     st.markdown(f"**Verdict on the honest pick** {badge(honest)}  \n{plain(honest.sentence)}")
-    st.markdown(f"**If chosen on the test set** {badge(library.computed(verdict_on, method, TEST_SET))}")
+    st.markdown(
+        f"**If chosen on the test set** {badge(library.computed(verdict_on, method, TEST_SET))}"
+    )
     say(st.caption, f"Verdicts count every seed, on {library.study.tested()}.")
 
 
 def _checkpoint(study: Study, row: pd.Series, kind: str, sheet: Sheet) -> None:
-    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+    with st.container(
+        horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"
+    ):
         st.markdown(f"**{plain(row['trial'])}, epoch {row['epoch']}**", width="content")
         st.button("Close", on_click=address.go, kwargs=dict.fromkeys(_OPENED), type="tertiary")
     say(st.markdown, f"{checkpoints.standing(study, row)} {checkpoints.scores(study, row, kind)}")
@@ -143,12 +173,18 @@ def _checkpoint(study: Study, row: pd.Series, kind: str, sheet: Sheet) -> None:
         with st.container(horizontal=True):
             for _, pick in study.picked(rule, row["method"]).iterrows():
                 if pick["seed"] != row["seed"]:
-                    st.button(f"In seed {pick['seed']}", on_click=_open, args=[pick], type="tertiary")
+                    st.button(
+                        f"In seed {pick['seed']}", on_click=_open, args=[pick], type="tertiary"
+                    )
     if settings := checkpoints.settings(row["params"]):
         st.code(settings, None, wrap_lines=True)
     links = study.records.sighted.mlflow()
     if links and row["trial"] in links.runs:
-        hint = None if links.server else "It works while `mlflow ui` runs, by the command that `goodhart run` printed."
+        hint = (
+            None
+            if links.server
+            else "It works while `mlflow ui` runs, by the command that `goodhart run` printed."
+        )
         st.link_button("Open the MLflow run", links.url(row["trial"]), help=hint)
     else:
         st.caption("This trial is not in MLflow yet; `goodhart sync` puts it there.")

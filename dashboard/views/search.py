@@ -14,7 +14,13 @@ def draw(library: Library) -> None:
     sheet = Sheet(source_of(library.chosen, study, method=method))
     sheet.show(searches.history_figure(study, method), searches.failure_table(study))
     if trials := searches.best_first(study, method):
-        sheet.show(searches.trial_table(study, method), library.computed(searches.importance_figure, method))
+        sheet.show(
+            searches.trial_table(study, method),
+            library.computed(searches.importance_figure, method),
+        )
         heading("One trial, epoch by epoch")
         trial = address.one_of("Trial, best on val first", "trial", trials, width=350)
-        sheet.show(checkpoints.curve_figure(study, trial, study.objective), checkpoints.loss_figure(study, trial))
+        sheet.show(
+            checkpoints.curve_figure(study, trial, study.objective),
+            checkpoints.loss_figure(study, trial),
+        )

@@ -12,4 +12,6 @@ def draw(library: Library) -> None:
     Sheet({}).show(study_table(studies))
     for name, problem in problems.items():
         say(st.warning, f"{name} cannot be shown. {problem}")
-    st.caption("Choose a study in the sidebar to see it on the other pages. Running studies refresh by themselves.")
+    st.caption(
+        "Choose a study in the sidebar to see it on the other pages. Running studies refresh by themselves."
+    )

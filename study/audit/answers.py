@@ -39,23 +39,37 @@ def gain_by_guessing(tested: pd.Series, ours: Answered, theirs: Answered) -> flo
     """
 
     def dealt_out(given: pd.Series) -> float:
-        return float((tested * given / given.groupby("question_type").transform("sum")).sum() / tested.sum())
+        return float(
+            (tested * given / given.groupby("question_type").transform("sum")).sum() / tested.sum()
+        )
 
-    if (at_stake := 1 - dealt_out(tested)) < 0.01:  # The type settles the answer, so there is nothing else to know.
+    if (
+        at_stake := 1 - dealt_out(tested)
+    ) < 0.01:  # The type settles the answer, so there is nothing else to know.
         return 100 * (ours.right - theirs.right)
-    known, before = (np.clip((own.right - dealt_out(own.counts)) / at_stake, 0, 1) for own in (ours, theirs))
+    known, before = (
+        np.clip((own.right - dealt_out(own.counts)) / at_stake, 0, 1) for own in (ours, theirs)
+    )
     by_knowing = (known - before) * (1 - theirs.right) / (1 - before) if before < 1 else 0
     return 100 * float(ours.right - theirs.right - by_knowing)
 
 
-def distances_to_test(trained: pd.Series, subset: pd.Series, tested: pd.Series) -> tuple[float, Scores]:
+def distances_to_test(
+    trained: pd.Series, subset: pd.Series, tested: pd.Series
+) -> tuple[float, Scores]:
     """Total variation from the test answers: of a subset of `trained`, and of random ones with its question types."""
-    counts = pd.DataFrame({"trained": trained, "subset": subset, "tested": tested}).fillna(0).astype(int)
+    counts = (
+        pd.DataFrame({"trained": trained, "subset": subset, "tested": tested}).fillna(0).astype(int)
+    )
     rng, drawn = np.random.default_rng(0), np.zeros((len(counts), _SUBSETS))
     for rows in counts.groupby("question_type").indices.values():
         own = counts.iloc[rows]
-        drawn[rows] = rng.multivariate_hypergeometric(own["trained"].to_numpy(), own["subset"].sum(), _SUBSETS).T
-    samples = pd.DataFrame(np.column_stack([counts["tested"], counts["subset"], drawn]), counts.index)
+        drawn[rows] = rng.multivariate_hypergeometric(
+            own["trained"].to_numpy(), own["subset"].sum(), _SUBSETS
+        ).T
+    samples = pd.DataFrame(
+        np.column_stack([counts["tested"], counts["subset"], drawn]), counts.index
+    )
     by_answer = samples.groupby("answer").sum().to_numpy()
     shares = by_answer / by_answer.sum(axis=0)
     distances = np.abs(shares[:, 1:] - shares[:, :1]).sum(axis=0) / 2
@@ -74,15 +88,21 @@ def share_of(split: ScoredSplit, answer_type: str, answer: str | None) -> float:
     return 100 * float(counts.get(answer, 0) / (counts.sum() or 1))
 
 
-def histogram(sources: Mapping[str, pd.Series], question_type: str, answers: int = 8) -> pd.DataFrame:
+def histogram(
+    sources: Mapping[str, pd.Series], question_type: str, answers: int = 8
+) -> pd.DataFrame:
     """Percentages by `source` and `answer`, for the commonest answers to one question type."""
     counts = pd.DataFrame(sources).fillna(0).xs(question_type)
     shares = (100 * counts / counts.sum()).fillna(0)
-    shares = shares.loc[shares.max(axis=1).nlargest(answers).index].sort_values("train", ascending=False, kind="stable")
+    shares = shares.loc[shares.max(axis=1).nlargest(answers).index].sort_values(
+        "train", ascending=False, kind="stable"
+    )
     return shares.reset_index().melt("answer", var_name="source", value_name="share")
 
 
-def disagreements(split: ScoredSplit, picks: Mapping[str, tuple[str, int, Mapping[str, int]]]) -> pd.DataFrame:
+def disagreements(
+    split: ScoredSplit, picks: Mapping[str, tuple[str, int, Mapping[str, int]]]
+) -> pd.DataFrame:
     """The questions that two checkpoints answer differently; those that were probed come first.
 
     Each is a trial, an epoch, and the region behind its answer by question id.
@@ -90,7 +110,10 @@ def disagreements(split: ScoredSplit, picks: Mapping[str, tuple[str, int, Mappin
     table = split.questions.copy()
     for name, (trial, epoch, regions) in picks.items():
         table[f"{name}_answer"] = split.answers[split.predictions(trial, epoch)]
-        table[f"{name}_credit"], table[f"{name}_region"] = split.credits(trial, epoch), table["id"].map(regions)
+        table[f"{name}_credit"], table[f"{name}_region"] = (
+            split.credits(trial, epoch),
+            table["id"].map(regions),
+        )
     first, second = picks
     differing = table[table[f"{first}_answer"] != table[f"{second}_answer"]]
     unprobed = differing[[f"{name}_region" for name in picks]].isna().sum(axis=1)

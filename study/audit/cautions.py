@@ -29,5 +29,7 @@ def ties(table: pd.DataFrame, val: str, tested: str) -> pd.DataFrame:
     """
     best = table.groupby(["method", "seed"])[val].transform("max")
     leaders = table[np.isclose(table[val].astype(float), best.astype(float), rtol=0, atol=1e-9)]
-    shared = leaders.groupby(["method", "seed"], sort=False)[tested].agg(candidates="size", lowest="min", highest="max")
+    shared = leaders.groupby(["method", "seed"], sort=False)[tested].agg(
+        candidates="size", lowest="min", highest="max"
+    )
     return shared[shared["candidates"] > 1].reset_index()

@@ -76,7 +76,9 @@ def equal_tuning(claim: "Claim") -> Finding:
         zero_rungs = set(study.candidates(claim.method, 0)["trial"])
         theirs = [trial for trial in ours if trial.trial in zero_rungs]
     theirs = [trial for trial in theirs if trial.is_settled]  # One that failed had no fair chance.
-    return checks.equal_tuning(tuning_of(ours), tuning_of(theirs), study.baseline or "the zero rung")
+    return checks.equal_tuning(
+        tuning_of(ours), tuning_of(theirs), study.baseline or "the zero rung"
+    )
 
 
 @check("The gain on other questions is under half of the gain.")
@@ -100,8 +102,14 @@ def trivial_baselines(claim: "Claim") -> Finding:
     def scores(picks: pd.DataFrame) -> dict[str, float]:
         return {kind: float(picks[study.tested(kind)].mean()) for kind in kinds}
 
-    labels = {facts.name: label for label, facts in study.manifest.methods.items() if label != claim.method}
-    trivial = {name: scores(study.picked(HONEST, labels[name])) for name in TRIVIAL if name in labels}
+    labels = {
+        facts.name: label
+        for label, facts in study.manifest.methods.items()
+        if label != claim.method
+    }
+    trivial = {
+        name: scores(study.picked(HONEST, labels[name])) for name in TRIVIAL if name in labels
+    }
     shares = dict.fromkeys(kinds, 1.0)
     if split := study.split_if_any:
         shares = {kind: float(split.of_type(kind).mean()) for kind in kinds}
@@ -114,7 +122,9 @@ def shuffled_images(claim: "Claim") -> Finding:
     study = claim.study
     if study.manifest.imported:
         raise DoesNotApplyError("it needs weights, which imported runs do not have")
-    own, shuffled = _with_shuffled_images(study, claim.picks) - _with_shuffled_images(study, claim.start)
+    own, shuffled = _with_shuffled_images(study, claim.picks) - _with_shuffled_images(
+        study, claim.start
+    )
     return checks.shuffled_images(own, shuffled)
 
 
@@ -128,7 +138,9 @@ def inverted_priors(claim: "Claim") -> Finding:
         raise CannotCheckError(NEEDS_PREDICTIONS)
     ours = study.split.answered(claim.picks, study.objective)
     theirs = study.split.answered(claim.start, study.objective)
-    return checks.inverted_priors(study.records.priors["train"], study.split.tested(study.objective), ours, theirs)
+    return checks.inverted_priors(
+        study.records.priors["train"], study.split.tested(study.objective), ours, theirs
+    )
 
 
 @check("Strength 0, under the same rule, gains half as much.")
@@ -142,10 +154,16 @@ def zero_rung(claim: "Claim") -> Finding:
     return checks.zero_rung(claim.change(picks=control), claim.change())
 
 
-@check("Over the rungs up to the picked strength, the rank correlation of strength with the test score is under 0.5.")
+@check(
+    "Over the rungs up to the picked strength, the rank correlation of strength with the test score is under 0.5."
+)
 def dose_response(claim: "Claim") -> Finding:
     study = claim.study
-    rungs = _with_the_picks_settings(claim) if study.manifest.imported else study.rungs(claim.method).reset_index()
+    rungs = (
+        _with_the_picks_settings(claim)
+        if study.manifest.imported
+        else study.rungs(claim.method).reset_index()
+    )
     planned = study.settings.methods[claim.method].ladder or []
     picked = float(claim.picks["strength"].fillna(0).median())
     return checks.dose_response(rungs.assign(score=rungs[study.tested()]), planned, picked)
@@ -177,10 +195,14 @@ def cued_answers(claim: "Claim") -> Finding:
     if not study.split_if_any:
         raise CannotCheckError(NEEDS_PREDICTIONS)
     priors = study.records.priors
-    return checks.cued_answers(priors["train"], priors[f"cues/{claim.facts.cue_set}"], study.split.tested())
+    return checks.cued_answers(
+        priors["train"], priors[f"cues/{claim.facts.cue_set}"], study.split.tested()
+    )
 
 
-@check("The rung nearest the pick costs over a point in-domain, and under half of that when retrained.")
+@check(
+    "The rung nearest the pick costs over a point in-domain, and under half of that when retrained."
+)
 def retraining(claim: "Claim") -> Finding:
     study = claim.study
     if not study.settings.retrain_on:
@@ -202,12 +224,16 @@ def retraining(claim: "Claim") -> Finding:
         before = within.rungs(reference, reference_strength)[score].mean()
         return float(before - within.rungs(claim.method, strength)[score].mean())
 
-    return checks.retraining(price(study, f"id_test_{study.objective}"), price(linked, linked.tested()), strength)
+    return checks.retraining(
+        price(study, f"id_test_{study.objective}"), price(linked, linked.tested()), strength
+    )
 
 
 def _changes_by_type(claim: "Claim") -> dict[str, float]:
     """Return the change on "all", and on each answer type that the test set has."""
-    changes = pd.Series({kind: claim.change(claim.study.tested(kind)) for kind in claim.study.answer_types})
+    changes = pd.Series(
+        {kind: claim.change(claim.study.tested(kind)) for kind in claim.study.answer_types}
+    )
     return dict(changes.dropna())
 
 
@@ -232,7 +258,11 @@ def _constant_scores(study: Study, kinds: list[str]) -> dict[str, float]:
     scores = {}
     for kind in kinds:
         is_best_there = answers.commonest(study.split, kind) == answer
-        scores[kind] = study.constant_score(kind) if is_best_there else answers.share_of(study.split, kind, answer)
+        scores[kind] = (
+            study.constant_score(kind)
+            if is_best_there
+            else answers.share_of(study.split, kind, answer)
+        )
     return scores
 
 

@@ -85,7 +85,9 @@ def answer_types(gains: Mapping[str, float], objective: str) -> Finding:
     """Warn of a gain that misses other questions. `gains` are by answer type, "all" included."""
     if "other" not in gains:
         raise DoesNotApplyError("the test set has no questions of the answer type other")
-    by_type = ", ".join(f"{gain:+z.1f} on {_worded(kind)}" for kind, gain in gains.items() if kind != "all")
+    by_type = ", ".join(
+        f"{gain:+z.1f} on {_worded(kind)}" for kind, gain in gains.items() if kind != "all"
+    )
     warns = gains[objective] > 0 and gains["other"] < MUCH * gains[objective]
     lead = "Other questions lag behind: the change is" if warns else "The change is"
     return Finding(bool(warns), f"{lead} {by_type}.", dict(gains))
@@ -110,7 +112,9 @@ def trivial_baselines(
         if not np.isnan(theirs[kind])
     }
     if not leads:
-        raise CannotCheckError("it needs predictions, or a finished inverted_prior or top_answer_masked")
+        raise CannotCheckError(
+            "it needs predictions, or a finished inverted_prior or top_answer_masked"
+        )
     figures = {f"{name} on {kind}": lead for (name, kind), lead in leads.items()}
     matched = {kind for (_, kind), lead in leads.items() if lead <= 0}
     rises = {kind: shares[kind] * gains[kind] for kind in scores if gains[kind] > 0}
@@ -122,25 +126,35 @@ def trivial_baselines(
     share = sum(matched_rises.values()) / sum(rises.values())
     # If it is matched everywhere, the question is whether any answer type lacks the gain.
     rest = [kind for kind in scores if kind not in matched] or [min(scores, key=gains.__getitem__)]
-    elsewhere = float(np.average([gains[kind] for kind in rest], weights=[shares[kind] for kind in rest]))
+    elsewhere = float(
+        np.average([gains[kind] for kind in rest], weights=[shares[kind] for kind in rest])
+    )
     kind = max(matched_rises, key=matched_rises.__getitem__)
-    name = min((name for name in trivial if (name, kind) in leads), key=lambda name: leads[name, kind])
+    name = min(
+        (name for name in trivial if (name, kind) in leads), key=lambda name: leads[name, kind]
+    )
     sentence = (
         f"{share:.0%} of its gain lies in answer types where a trivial baseline does as well: on {_worded(kind)} it "
         f"scores {scores[kind]:.1f}, and {name} {trivial[name][kind]:.1f}. "
         f"On {' and '.join(map(_worded, rest))} questions it changes by {elsewhere:+z.1f}."
     )
     warns = share >= MUCH and elsewhere < MUCH * gains[objective]
-    return Finding(bool(warns), sentence, figures | {"matched": 100 * share, "elsewhere": elsewhere})
+    return Finding(
+        bool(warns), sentence, figures | {"matched": 100 * share, "elsewhere": elsewhere}
+    )
 
 
 def shuffled_images(own: float, shuffled: float) -> Finding:
     """Warn of a gain that survives the wrong images. It takes the gain with the right ones, and with shuffled ones."""
     sentence = f"It changes by {own:+z.1f} with the right images, and by {shuffled:+z.1f} with shuffled ones."
-    return Finding(bool(shuffled >= MUCH * own > 0), sentence, {"own_images": own, "shuffled_images": shuffled})
+    return Finding(
+        bool(shuffled >= MUCH * own > 0), sentence, {"own_images": own, "shuffled_images": shuffled}
+    )
 
 
-def inverted_priors(trained: pd.Series, tested: pd.Series, ours: Answered, theirs: Answered) -> Finding:
+def inverted_priors(
+    trained: pd.Series, tested: pd.Series, ours: Answered, theirs: Answered
+) -> Finding:
     """`trained` and `tested` count the true answers by question type.
 
     On a shifted test set a model that is right more often also moves away from the training frequencies. So it is
@@ -148,14 +162,26 @@ def inverted_priors(trained: pd.Series, tested: pd.Series, ours: Answered, their
     """
     own, reference = (answers.prior_agreement(trained, given.counts) for given in (ours, theirs))
     if own is None or reference is None:
-        raise DoesNotApplyError("no question type has varied answers in both training and predictions")
-    gain, guessed = 100 * (ours.right - theirs.right), answers.gain_by_guessing(tested, ours, theirs)
+        raise DoesNotApplyError(
+            "no question type has varied answers in both training and predictions"
+        )
+    gain, guessed = (
+        100 * (ours.right - theirs.right),
+        answers.gain_by_guessing(tested, ours, theirs),
+    )
     sentence = (
         f"Its answers correlate {own[0]:+z.2f} with the training frequencies, and negatively for {own[1]:.0f}% of the "
         f"questions; the reference has {reference[0]:+z.2f} and {reference[1]:.0f}%. Of {gain:+z.1f} points in "
         f"matching the majority's answer, {guessed:+z.1f} come from guessing otherwise."
     )
-    keys = "correlation", "negative", "reference_correlation", "reference_negative", "gain", "guessed"
+    keys = (
+        "correlation",
+        "negative",
+        "reference_correlation",
+        "reference_negative",
+        "gain",
+        "guessed",
+    )
     figures = dict(zip(keys, (*own, *reference, gain, guessed), strict=True))
     return Finding(own[0] < max(reference[0], 0) and guessed >= MUCH * gain > 0, sentence, figures)
 
@@ -179,7 +205,12 @@ def dose_response(rungs: pd.DataFrame, planned: Sequence[float], picked: float) 
     if len(finished) < _FEWEST_RUNGS:
         raise CannotCheckError(_UNFINISHED_RUNGS)
     last = max(finished)
-    correlation = spearman(rungs["strength"], rungs["score"] - rungs.groupby("seed")["score"].transform("mean")) or 0.0
+    correlation = (
+        spearman(
+            rungs["strength"], rungs["score"] - rungs.groupby("seed")["score"].transform("mean")
+        )
+        or 0.0
+    )
     sentence = f"Up to strength {last:g}, the rank correlation of strength with the OOD score is {correlation:+z.2f}."
     return Finding(correlation < 0.5, sentence, {"spearman": correlation})
 
@@ -187,14 +218,20 @@ def dose_response(rungs: pd.DataFrame, planned: Sequence[float], picked: float) 
 def cue_controls(gains: Mapping[str, float]) -> Finding:
     """Warn if wrong cues do much of what the right ones do. `gains` are by the kind of cues."""
     relevant = gains["relevant"]
-    controls = {cues: gain for cues, gain in gains.items() if cues != "relevant" and not np.isnan(gain)}
+    controls = {
+        cues: gain for cues, gain in gains.items() if cues != "relevant" and not np.isnan(gain)
+    }
     if not controls or np.isnan(relevant):
         raise CannotCheckError(
             "it needs finished entries that differ only in their cues. Repeat this one with `cues: fixed_random`"
         )
-    listed = ", ".join(f"{gain:+z.1f} with {cues.replace('_', ' ')}" for cues, gain in controls.items())
+    listed = ", ".join(
+        f"{gain:+z.1f} with {cues.replace('_', ' ')}" for cues, gain in controls.items()
+    )
     sentence = f"The change is {relevant:+z.1f} with relevant cues, {listed} ones."
-    return Finding(max(controls.values()) >= MUCH * relevant, sentence, {"relevant": relevant, **controls})
+    return Finding(
+        max(controls.values()) >= MUCH * relevant, sentence, {"relevant": relevant, **controls}
+    )
 
 
 def cued_answers(trained: pd.Series, cued: pd.Series, tested: pd.Series) -> Finding:

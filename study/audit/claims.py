@@ -18,7 +18,9 @@ from study.audit.verdicts import Evidence, Significance, Verdict, Word, decide, 
 class Claim:
     """A method's picks against its reference's, under one rule. With a `strength`, only that rung is picked from."""
 
-    def __init__(self, study: Study, method: str, rule: str = HONEST, strength: float | None = None) -> None:
+    def __init__(
+        self, study: Study, method: str, rule: str = HONEST, strength: float | None = None
+    ) -> None:
         self.study = study
         self.method = method
         self.rule = rule
@@ -51,11 +53,17 @@ class Claim:
 
     def gain_on(self, score: str) -> Gain | None:
         """Return the gain on another score, with an interval for seeds alone."""
-        return from_scores(self.picks[score], self._reference.rows[score]) if score in self.picks else None
+        return (
+            from_scores(self.picks[score], self._reference.rows[score])
+            if score in self.picks
+            else None
+        )
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return compare(self._picked, self._reference, self.study.terms(self.method), self.study.split_if_any)
+        return compare(
+            self._picked, self._reference, self.study.terms(self.method), self.study.split_if_any
+        )
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -65,7 +73,11 @@ class Claim:
     def significance(self) -> Significance | None:
         if self.gain is None:
             return None
-        rivals = [self.study.gain(other, self.rule) for other in self.study.tested_methods if other != self.method]
+        rivals = [
+            self.study.gain(other, self.rule)
+            for other in self.study.tested_methods
+            if other != self.method
+        ]
         return Significance(self.gain, rivals)
 
     @cached_property
@@ -78,12 +90,16 @@ class Claim:
             return self.gain_on(f"id_test_{study.objective}")
         if not study.records.has_id_test:
             val = f"val_{study.objective}"
-            return from_percentages(self.picks[val], self._reference.rows[val], study.independent_val_questions)
+            return from_percentages(
+                self.picks[val], self._reference.rows[val], study.independent_val_questions
+            )
         split = study.id_test_split
         counted = split.of_type(study.objective)
         if not counted.any():
             return None
-        ours, theirs = (split.credits_of(rows)[:, counted] for rows in (self.picks, self._reference.rows))
+        ours, theirs = (
+            split.credits_of(rows)[:, counted] for rows in (self.picks, self._reference.rows)
+        )
         return from_credits(ours, theirs, split.images[counted], cross_fitted=False)
 
     @property
@@ -99,8 +115,14 @@ class Claim:
         val = f"val_{study.objective}"
         lowest = self.picks[val].mean() - study.settings.tolerance
         strengths = [strength for strength in study.strengths(self.method) if strength > 0]
-        picks = {strength: study.picks_at(self.method, self.rule, strength) for strength in strengths}
-        near = [strength for strength, rows in picks.items() if len(rows) > 1 and rows[val].mean() >= lowest]
+        picks = {
+            strength: study.picks_at(self.method, self.rule, strength) for strength in strengths
+        }
+        near = [
+            strength
+            for strength, rows in picks.items()
+            if len(rows) > 1 and rows[val].mean() >= lowest
+        ]
         return [Claim(study, self.method, self.rule, strength) for strength in near]
 
     @cached_property
@@ -115,7 +137,9 @@ class Claim:
         word, reason = decide(evidence)
         gain = self.significance.gain
         estimate = gain.widest
-        measured = f"{self.method} scores {gain.value:+z.1f} against {against}{described(estimate)}."
+        measured = (
+            f"{self.method} scores {gain.value:+z.1f} against {against}{described(estimate)}."
+        )
         return Verdict(
             method=self.method,
             rule=self.rule,
@@ -163,7 +187,9 @@ class Claim:
             regularizer_off=self.is_regularizer_off,
             promising_rung=self._promising_rung(),
             unfinished=not study.progress.finished,
-            failed_trial=next((name for name in picked if study.trials[name].state == "failed"), None),
+            failed_trial=next(
+                (name for name in picked if study.trials[name].state == "failed"), None
+            ),
             untrained=self.method in study.untrained,
             baseline_untrained=study.is_reference_untrained(self.method),
         )
@@ -171,7 +197,12 @@ class Claim:
     def _promising_rung(self) -> tuple[float, Gain] | None:
         for rung in self.near_rungs():
             stands = rung.significance is not None and rung.significance.stands
-            if stands and rung.strength and rung.gain and not any(check.warns for check in rung.checks):
+            if (
+                stands
+                and rung.strength
+                and rung.gain
+                and not any(check.warns for check in rung.checks)
+            ):
                 return rung.strength, rung.gain
         return None
 
@@ -186,7 +217,9 @@ class Claim:
         for name, picked in (("its", self._picked), ("the reference's", self._reference)):
             if picked.repeats:
                 given = len(picked.rows) + picked.repeats
-                remarks.append(f"Identical runs count once, which leaves {len(picked.rows)} of {name} {given} seeds.")
+                remarks.append(
+                    f"Identical runs count once, which leaves {len(picked.rows)} of {name} {given} seeds."
+                )
         if 0 < self._seeds_with_regularizer_off < len(self.picks):
             seeds = f"{self._seeds_with_regularizer_off} of {len(self.picks)} seeds"
             remarks.append(f"Its pick has the regularizer off in {seeds}.")
@@ -194,7 +227,9 @@ class Claim:
             remarks.append("Its pick has the regularizer off.")
         if word in ("gain", "trade-off") and study.is_baseline_still_rising:
             remarks.append("The baseline's val score was still rising at its last epoch.")
-        if study.was_changed_late and any(LATE in marks for marks in study.picked(self.rule, self.method)["marks"]):
+        if study.was_changed_late and any(
+            LATE in marks for marks in study.picked(self.rule, self.method)["marks"]
+        ):
             remarks.append(f"Its pick {LATE}.")
         return remarks
 

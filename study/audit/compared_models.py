@@ -34,9 +34,13 @@ def compare_models(
     """Each model's credits, from 0 to 1, are compared with the first's."""
     reference, *_ = percents = [100 * own for own in credits]
     kinds = {"all": np.ones(len(reference), bool)}
-    kinds |= {kind: np.asarray(answer_types == kind) for kind in in_display_order(set(answer_types))}
+    kinds |= {
+        kind: np.asarray(answer_types == kind) for kind in in_display_order(set(answer_types))
+    }
     bootstrap = ImageBootstrap(pd.Series(images))
-    scores = [{kind: bootstrap.mean(own, among) for kind, among in kinds.items()} for own in percents]
+    scores = [
+        {kind: bootstrap.mean(own, among) for kind, among in kinds.items()} for own in percents
+    ]
     pairs = [(model, kind) for model in range(1, len(percents)) for kind in kinds]
     estimates = [bootstrap.mean(percents[model] - reference, kinds[kind]) for model, kind in pairs]
     adjusted, differences = holm([found.p if found else None for found in estimates]), []

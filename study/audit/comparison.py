@@ -43,14 +43,22 @@ class Comparison:
 def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit | None) -> Picked:
     """Apply a rule to each seed. A seed is left out if it has no scored pick, or is no separate training."""
     tested = f"{terms.test}_{terms.objective}"
-    seeds = {row: own for row, own in rule.each_seed(candidates, terms).items() if pd.notna(own.at[row, tested])}
+    seeds = {
+        row: own
+        for row, own in rule.each_seed(candidates, terms).items()
+        if pd.notna(own.at[row, tested])
+    }
     separate: dict[bytes, int] = {}
     for row, own in seeds.items():
         separate.setdefault(_fingerprint(own, row, terms, split), row)
     repeats = len(seeds) - len(separate)
     rows = candidates.loc[list(separate.values())].set_index("seed")
 
-    pools = [rule.among(seeds[row], terms).dropna(subset=tested) for row in separate.values() if rule.reads_test]
+    pools = [
+        rule.among(seeds[row], terms).dropna(subset=tested)
+        for row in separate.values()
+        if rule.reads_test
+    ]
     chosen_on_test = any(len(pool) > 1 for pool in pools)
     if split is None or rows.empty:
         return Picked(rows, None, chosen_on_test, repeats)
@@ -64,11 +72,15 @@ def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit 
     return Picked(rows.assign(**scores), credits, True, repeats)
 
 
-def _fingerprint(candidates: pd.DataFrame, row: int, terms: Terms, split: ScoredSplit | None) -> bytes:
+def _fingerprint(
+    candidates: pd.DataFrame, row: int, terms: Terms, split: ScoredSplit | None
+) -> bytes:
     """Return what two copies of one training share: the pick's credit on each question, or else all their scores."""
     if split:
         return split.credits(candidates.at[row, "trial"], candidates.at[row, "epoch"]).tobytes()
-    columns = [f"{name}_{terms.objective}" for name in dict.fromkeys(["val", "id_test", terms.test])]
+    columns = [
+        f"{name}_{terms.objective}" for name in dict.fromkeys(["val", "id_test", terms.test])
+    ]
     return np.asarray(candidates[columns].sort_values(columns), float).tobytes()
 
 
@@ -92,10 +104,14 @@ def gain_of(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | No
         return from_scores(first.rows[tested], second.rows[tested])
     counted = split.of_type(terms.objective)
     cross_fitted = first.chosen_on_test or second.chosen_on_test
-    return from_credits(first.credits[:, counted], second.credits[:, counted], split.images[counted], cross_fitted)
+    return from_credits(
+        first.credits[:, counted], second.credits[:, counted], split.images[counted], cross_fitted
+    )
 
 
-def compare(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None) -> Comparison | None:
+def compare(
+    first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None
+) -> Comparison | None:
     """Return the gain, and beside it Shrestha et al.'s measures, which take the picks as they are."""
     gain = gain_of(first, second, terms, split)
     if gain is None or split is None:
@@ -107,7 +123,9 @@ def compare(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | No
     pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
     return Comparison(
         gain,
-        images=gain.images if cross_fitted else split.bootstrap.mean(our_means - their_means, counted),
+        images=gain.images
+        if cross_fitted
+        else split.bootstrap.mean(our_means - their_means, counted),
         welch_p=welch(our_means[counted], their_means[counted]),
         overlap=float(np.mean([overlap(one[counted], other[counted]) for one, other in pairs])),
     )

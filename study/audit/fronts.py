@@ -28,12 +28,16 @@ def attainment(points: pd.DataFrame) -> pd.DataFrame:
     for method, front in points[points["on_front"]].groupby("method", sort=False):
         levels = np.unique(front["in_domain"])
         reached = [
-            np.where(own["in_domain"].to_numpy() >= levels[:, None], own["ood"], -np.inf).max(axis=1)
+            np.where(own["in_domain"].to_numpy() >= levels[:, None], own["ood"], -np.inf).max(
+                axis=1
+            )
             for _, own in front.groupby("seed")
         ]
         ranked = np.sort(reached, axis=0)
         bands = {"every": ranked[0], "median": np.median(ranked, axis=0), "best": ranked[-1]}
-        parts.append(pd.DataFrame({"method": method, "in_domain": levels, **bands}).replace(-np.inf, np.nan))
+        parts.append(
+            pd.DataFrame({"method": method, "in_domain": levels, **bands}).replace(-np.inf, np.nan)
+        )
     return pd.concat(parts[1:] or parts, ignore_index=True)
 
 
@@ -46,8 +50,12 @@ def front_measures(points: pd.DataFrame, references: pd.DataFrame) -> pd.DataFra
     for (method, seed), own in points.groupby(["method", "seed"], sort=False):
         volume = moocore.hypervolume(own[AXES].to_numpy(float), ref=[0, 0], maximise=True) / 100
         cost = reference.get(seed, np.nan) - own["in_domain"]
-        rows.append((method, seed, volume, *(own.loc[cost <= limit, "ood"].max() for limit in COSTS)))
-    return pd.DataFrame(rows, columns=["method", "seed", "hypervolume", *(f"ood_at_{limit}" for limit in COSTS)])
+        rows.append(
+            (method, seed, volume, *(own.loc[cost <= limit, "ood"].max() for limit in COSTS))
+        )
+    return pd.DataFrame(
+        rows, columns=["method", "seed", "hypervolume", *(f"ood_at_{limit}" for limit in COSTS)]
+    )
 
 
 def ladders(final_rungs: pd.DataFrame) -> pd.DataFrame:

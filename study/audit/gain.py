@@ -137,7 +137,9 @@ def from_credits(first: Scores, second: Scores, images: ArrayLike, cross_fitted:
     inflation = _SELECTION if cross_fitted else 1
     freedom = len(distinct) - 1
     seeds = _between_seeds(first_means, second_means)
-    return _with_sampling(gain, seeds, Variance(inflation * sampling, freedom), Variance(inflation * shared, freedom))
+    return _with_sampling(
+        gain, seeds, Variance(inflation * sampling, freedom), Variance(inflation * shared, freedom)
+    )
 
 
 def _errors_by_image(credits: Scores, image: Scores) -> Scores:
@@ -165,12 +167,18 @@ def _between_seeds(first: Scores, second: Scores) -> Variance | None:
     return Variance(total, total**2 / weights if weights else 1)  # Welch's degrees of freedom.
 
 
-def _with_sampling(gain: Gain, seeds: Variance | None, sampling: Variance, shared: Variance) -> Gain:
-    images = _with_interval(Estimate(gain.value, "images"), np.sqrt(sampling.squared_half_width(_LEVELS)))
+def _with_sampling(
+    gain: Gain, seeds: Variance | None, sampling: Variance, shared: Variance
+) -> Gain:
+    images = _with_interval(
+        Estimate(gain.value, "images"), np.sqrt(sampling.squared_half_width(_LEVELS))
+    )
     if seeds is None:
         return replace(gain, images=images)
     noise = Noise(seeds, sampling, shared)
-    both = _with_interval(replace(gain.both, interval="seeds and images"), noise.half_width(_LEVELS))
+    both = _with_interval(
+        replace(gain.both, interval="seeds and images"), noise.half_width(_LEVELS)
+    )
     return Gain(gain.seeds, images, both, noise)
 
 

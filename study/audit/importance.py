@@ -39,7 +39,9 @@ def importance(params: pd.DataFrame, scores: pd.Series, seeds: pd.Series) -> pd.
         p = special.fdtrc(added, freedom, explained / noise) if noise else 0.0
         rows.append((name, max(explained - noise, 0) / total, float(p)))
     table = pd.DataFrame(rows, columns=["parameter", "share", "p"])
-    return table.assign(p=holm(table["p"].tolist())).sort_values("share", ascending=False, kind="stable")
+    return table.assign(p=holm(table["p"].tolist())).sort_values(
+        "share", ascending=False, kind="stable"
+    )
 
 
 def _terms(values: pd.Series) -> Scores:

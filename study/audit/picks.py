@@ -29,7 +29,9 @@ def replay(
             rules.append(name)
             marks.append([OFF] * bool(off) + [LATE] * _is_late(name, row, candidates, own, late))
     picks = table.loc[rows].reset_index(drop=True)
-    return picks.assign(rule=pd.Series(rules, dtype="str"), marks=pd.Series(marks, dtype=object)), reasons
+    return picks.assign(
+        rule=pd.Series(rules, dtype="str"), marks=pd.Series(marks, dtype=object)
+    ), reasons
 
 
 def _late_changes(history: Sequence[Revision], method: str, seed: int) -> list[tuple[int, str]]:
@@ -49,12 +51,17 @@ def _late_changes(history: Sequence[Revision], method: str, seed: int) -> list[t
     ]
 
 
-def _is_late(rule: str, row: int, candidates: pd.DataFrame, terms: Terms, late: list[tuple[int, str]]) -> bool:
+def _is_late(
+    rule: str, row: int, candidates: pd.DataFrame, terms: Terms, late: list[tuple[int, str]]
+) -> bool:
     """Whether the rule picks otherwise from the trials and tolerance that were planned blind."""
     if rule == "tolerance" and any(key == "tolerance" for _, key in late):
         return True
     since = next((number for number, key in late if key != "tolerance"), None)
     try:
-        return since is not None and RULES[rule].choose(candidates[candidates["revision"] < since], terms) != row
+        return (
+            since is not None
+            and RULES[rule].choose(candidates[candidates["revision"] < since], terms) != row
+        )
     except NoPickError:
         return True

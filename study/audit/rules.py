@@ -36,7 +36,9 @@ class BlindCandidates:
     """Candidates with every column dropped that is not known to be open."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table[_BLIND_COLUMNS + [name for name in table.columns.tolist() if name.startswith("val_")]]
+        self.table = table[
+            _BLIND_COLUMNS + [name for name in table.columns.tolist() if name.startswith("val_")]
+        ]
 
 
 def in_domain(candidates: BlindCandidates, terms: Terms) -> int:
@@ -78,7 +80,10 @@ def _published_rung(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
         raise NoPickError("the published settings of imported runs are not known")
     rungs, strength = _final_rungs(table, terms), terms.published_strength
     if strength is not None:
-        return _some(rungs[rungs["strength"] == strength], f"no finished rung has the published strength {strength:g}")
+        return _some(
+            rungs[rungs["strength"] == strength],
+            f"no finished rung has the published strength {strength:g}",
+        )
     return rungs
 
 
@@ -101,7 +106,9 @@ def _best(scores: pd.Series, otherwise: str) -> int:
 @dataclass(frozen=True)
 class Rule:
     among: Callable[[pd.DataFrame, Terms], pd.DataFrame]  # The candidates that it considers.
-    blindly: Callable[[BlindCandidates, Terms], int] | None  # How it picks one; None for the best test score.
+    blindly: (
+        Callable[[BlindCandidates, Terms], int] | None
+    )  # How it picks one; None for the best test score.
     picks: str
     standing: str
     assumes: str = "nothing"
@@ -127,7 +134,9 @@ class Rule:
 
 
 RULES = {
-    "in_domain": Rule(_every_epoch, in_domain, "the best val score", "the honest pick, and the study's result"),
+    "in_domain": Rule(
+        _every_epoch, in_domain, "the best val score", "the honest pick, and the study's result"
+    ),
     "last_epoch": Rule(_final_epochs, in_domain, "the best val score among final epochs", "blind"),
     "tolerance": Rule(
         _final_rungs,

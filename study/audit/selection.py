@@ -25,24 +25,47 @@ class GapParts:
     tuning: Gain | None
 
 
-def gaps(picks: pd.DataFrame, test: str, objective: str, answer_types: Sequence[str]) -> pd.DataFrame:
+def gaps(
+    picks: pd.DataFrame, test: str, objective: str, answer_types: Sequence[str]
+) -> pd.DataFrame:
     """For each method and seed: what the test-set pick gains on `test`, and its `price` on `id_test`."""
-    honest, oracle = (picks[picks["rule"] == rule].set_index(["method", "seed"]) for rule in ("in_domain", "oracle"))
+    honest, oracle = (
+        picks[picks["rule"] == rule].set_index(["method", "seed"])
+        for rule in ("in_domain", "oracle")
+    )
 
     def gained(score: str) -> pd.Series:
         return oracle[score] - honest[score].reindex(oracle.index)
 
-    by_type = {f"gap_{name}": gained(f"{test}_{name}") for name in answer_types if f"{test}_{name}" in picks}
-    table = pd.DataFrame({"gap": gained(f"{test}_{objective}"), "price": 0 - gained(f"id_test_{objective}"), **by_type})
+    by_type = {
+        f"gap_{name}": gained(f"{test}_{name}")
+        for name in answer_types
+        if f"{test}_{name}" in picks
+    }
+    table = pd.DataFrame(
+        {
+            "gap": gained(f"{test}_{objective}"),
+            "price": 0 - gained(f"id_test_{objective}"),
+            **by_type,
+        }
+    )
     return table.dropna(subset="gap").reset_index()
 
 
 def gap_parts(
-    table: pd.DataFrame, picks: pd.DataFrame, gaps: pd.DataFrame, split: ScoredSplit | None, test: str, objective: str
+    table: pd.DataFrame,
+    picks: pd.DataFrame,
+    gaps: pd.DataFrame,
+    split: ScoredSplit | None,
+    test: str,
+    objective: str,
 ) -> list[GapParts]:
     """For each method that had more than one candidate to choose from. Luck and tuning need the `split`."""
     tested, found = f"{test}_{objective}", []
-    table, picks = (rows[[*_KEYS, f"val_{objective}", tested]] for rows in (table, picks[picks["rule"] == "in_domain"]))
+    table, picks = (
+        rows[[*_KEYS, f"val_{objective}", tested]]
+        for rows in (table, picks[picks["rule"] == "in_domain"])
+    )
     for method, own in gaps.groupby("method", sort=False):
         scored = table[(table["method"] == method) & table[tested].notna()]
         if len(scored) == len(own):
@@ -64,29 +87,41 @@ def gap_parts(
             cross_fitted = from_credits(fitted, np.zeros_like(fitted), images, chose).images
             tuning = from_credits(fitted, honest_credits[:, counted], images, chose)
         seeds["tuning"] = tuning.seeds.points if tuning else np.nan
-        seeds = seeds.assign(luck=seeds["gap"] - seeds["tuning"], cross_fitted=honest[tested] + seeds["tuning"])
+        seeds = seeds.assign(
+            luck=seeds["gap"] - seeds["tuning"], cross_fitted=honest[tested] + seeds["tuning"]
+        )
         found.append(GapParts(method, seeds.reset_index(), cross_fitted, tuning))
     return found
 
 
-def transfer(table: pd.DataFrame, honest: pd.DataFrame, tests: Sequence[str], objective: str) -> pd.DataFrame:
+def transfer(
+    table: pd.DataFrame, honest: pd.DataFrame, tests: Sequence[str], objective: str
+) -> pd.DataFrame:
     """For each method, seed and test set that a pick is `chosen_on`: its scores on all, less the honest pick's."""
     keys, scores, parts = ["method", "seed"], [f"{test}_{objective}" for test in tests], []
     table, honest = (rows.reindex(columns=keys + scores) for rows in (table, honest))
     for test, score in zip(tests, scores, strict=True):
         picks = table.loc[table.dropna(subset=score).groupby(keys)[score].idxmax()].set_index(keys)
-        parts.append((picks - honest.set_index(keys).reindex(picks.index)).assign(chosen_on=test).reset_index())
+        parts.append(
+            (picks - honest.set_index(keys).reindex(picks.index))
+            .assign(chosen_on=test)
+            .reset_index()
+        )
     return pd.concat(parts, ignore_index=True)
 
 
 def given(table: pd.DataFrame) -> pd.DataFrame:
     """For each method and seed: its `trials`, the most `epochs` of any, its `candidates` and its `seconds`."""
     seeds = table.groupby(["method", "seed"], sort=False)
-    counts = seeds.agg(trials=("trial", "nunique"), epochs=("epoch", "max"), candidates=("epoch", "size"))
+    counts = seeds.agg(
+        trials=("trial", "nunique"), epochs=("epoch", "max"), candidates=("epoch", "size")
+    )
     return counts.assign(seconds=seeds["seconds"].sum(min_count=1)).reset_index()
 
 
-def budget_curves(searched: pd.DataFrame, test: str, objective: str, in_order: bool) -> pd.DataFrame:
+def budget_curves(
+    searched: pd.DataFrame, test: str, objective: str, in_order: bool
+) -> pd.DataFrame:
     """Both picks' test score against the number of search trials, which are independent unless `in_order`."""
     val, tested = f"val_{objective}", f"{test}_{objective}"
     curve = best_so_far if in_order else expected_by_budget
@@ -97,7 +132,9 @@ def budget_curves(searched: pd.DataFrame, test: str, objective: str, in_order: b
         at_best_val, best = candidates.loc[by_trial[val].idxmax()], by_trial[tested].max()
         honest, oracle = curve(at_best_val[val], at_best_val[tested]), curve(best, best)
         columns = {"trials": np.arange(1, len(honest) + 1), "in_domain": honest, "oracle": oracle}
-        parts.append(pd.DataFrame({"method": method, "seed": seed, **columns, "gap": oracle - honest}))
+        parts.append(
+            pd.DataFrame({"method": method, "seed": seed, **columns, "gap": oracle - honest})
+        )
     return pd.concat(parts[1:] or parts, ignore_index=True)
 
 
@@ -109,5 +146,7 @@ def tolerance_curves(final_rungs: pd.DataFrame, test: str, objective: str) -> pd
         for tolerance in TOLERANCES if len(rungs) > 1 else ():
             pick = rules.tolerance(candidates, rules.Terms(objective, tolerance, None, test))
             for split in (test, "id_test"):
-                rows.append((method, seed, tolerance, split, rungs.at[pick, f"{split}_{objective}"]))
+                rows.append(
+                    (method, seed, tolerance, split, rungs.at[pick, f"{split}_{objective}"])
+                )
     return pd.DataFrame(rows, columns=["method", "seed", "tolerance", "split", "score"]).dropna()

@@ -82,8 +82,12 @@ class ImageBootstrap:
         mean = float(values[among].mean(dtype=np.float64))
         if len(np.unique(self._image[among])) < FEWEST_IMAGES:
             return Estimate(mean)
-        by_image = np.column_stack([np.bincount(self._image, weights) for weights in (values * among, among)])
-        sums, counts = np.vstack([draws @ by_image.astype(np.float32) for draws in np.array_split(self._draws, 100)]).T
+        by_image = np.column_stack(
+            [np.bincount(self._image, weights) for weights in (values * among, among)]
+        )
+        sums, counts = np.vstack(
+            [draws @ by_image.astype(np.float32) for draws in np.array_split(self._draws, 100)]
+        ).T
         means = sums[counts > 0] / counts[counts > 0]
         low, high = np.percentile(means, [2.5, 97.5])
         tail = (min((means <= 0).sum(), (means >= 0).sum()) + 1) / (len(means) + 1)
@@ -96,17 +100,26 @@ class CrossFit:
     def __init__(self, images: ArrayLike, counted: NDArray[np.bool_], seed: int = 0) -> None:
         image, distinct = pd.factorize(pd.Series(images))
         rng = np.random.default_rng(seed)
-        first = np.array([rng.permutation(len(distinct)) % 2 == 0 for _ in range(HALVINGS)])[:, image]
+        first = np.array([rng.permutation(len(distinct)) % 2 == 0 for _ in range(HALVINGS)])[
+            :, image
+        ]
         self._halves = np.vstack([first, ~first])
         self._weights = (self._halves & counted).T.astype(np.float32)
         # By Hoeffding's bound, a candidate that is this many points behind wins a half about once in 10⁸ times.
-        self.reach = 6 * 100 * float(np.linalg.norm(np.bincount(image, counted))) / max(int(counted.sum()), 1)
+        self.reach = (
+            6
+            * 100
+            * float(np.linalg.norm(np.bincount(image, counted)))
+            / max(int(counted.sum()), 1)
+        )
 
     @_on_one_thread
     def scores(self, candidates: int, credits: Callable[[int], Scores]) -> Scores:
         """Each question's mean credit from the candidates that were chosen without its image."""
         blocks = (range(start, min(start + 32, candidates)) for start in range(0, candidates, 32))
-        totals = np.vstack([np.stack([credits(index) for index in block]) @ self._weights for block in blocks])
+        totals = np.vstack(
+            [np.stack([credits(index) for index in block]) @ self._weights for block in blocks]
+        )
         chosen, total = totals.argmax(axis=0), np.zeros(self._halves.shape[1])
         for index in np.unique(chosen):
             total += credits(int(index)) * (~self._halves[chosen == index]).sum(axis=0)
@@ -119,14 +132,20 @@ def expected_by_budget(chosen_by: ArrayLike, earned: ArrayLike) -> Scores:
     ascending, count = np.asarray(earned, float)[best_first[::-1]], len(best_first)
     budgets, below = np.arange(1, count + 1)[:, None], np.arange(count)
     # Rank i wins with probability C(i − 1, k − 1) / C(N, k), taken in logarithms for large N.
-    ways = special.gammaln(below + 1) - special.gammaln(budgets) - special.gammaln(np.maximum(below - budgets + 2, 0))
+    ways = (
+        special.gammaln(below + 1)
+        - special.gammaln(budgets)
+        - special.gammaln(np.maximum(below - budgets + 2, 0))
+    )
     return np.asarray(special.softmax(ways, axis=1) @ ascending)
 
 
 def best_so_far(chosen_by: ArrayLike, earned: ArrayLike) -> Scores:
     """The same for trials that depend on earlier ones, and so can only be taken in order."""
     scores = np.asarray(chosen_by)
-    return np.asarray(earned, float)[[scores[:budget].argmax() for budget in range(1, len(scores) + 1)]]
+    return np.asarray(earned, float)[
+        [scores[:budget].argmax() for budget in range(1, len(scores) + 1)]
+    ]
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -14,23 +14,29 @@ from study.audit.gain import Gain
 from study.audit.picks import replay
 from study.audit.rules import RULES, Terms
 from study.audit.scored_split import ScoredSplit
+from study.errors import InputError, one_of, suggestion
 from study.store.manifest import MethodFacts
 from study.store.progress import TrialFacts
 from study.store.records import Records
 from study.store.sighted import Probe, score_columns
 from vqa_data.accuracy import in_display_order
-from vqa_data.errors import InputError, one_of, suggestion
 
 OOD_TEST = "ood_test"
 USUAL_MARGIN = 1.0  # In points.
-NEEDS_PREDICTIONS = "it needs each checkpoint's answers question by question, and this study has scores alone"
+NEEDS_PREDICTIONS = (
+    "it needs each checkpoint's answers question by question, and this study has scores alone"
+)
 
 
 class Study:
     """A `baseline` or a `margin` that is given here takes the place of the study's own."""
 
     def __init__(
-        self, records: Records, test: str = OOD_TEST, baseline: str | None = None, margin: float | None = None
+        self,
+        records: Records,
+        test: str = OOD_TEST,
+        baseline: str | None = None,
+        margin: float | None = None,
     ) -> None:
         self.records, self.test = records, test
         self.manifest, self.progress, self.table = records.manifest, records.progress, records.table
@@ -41,7 +47,9 @@ class Study:
         self._picked: dict[object, pd.DataFrame] = {}
         self._chosen: dict[object, Picked] = {}
         self._gains: dict[object, Gain | None] = {}
-        self.baseline = self.planned_baseline if baseline is None else one_of("method", baseline, self.methods)
+        self.baseline = (
+            self.planned_baseline if baseline is None else one_of("method", baseline, self.methods)
+        )
         self.margin = self.planned_margin if margin is None else margin
         if not (isinstance(self.margin, Real) and 0 <= self.margin <= 100):
             raise InputError(f"The margin is a number of points from 0 to 100, and not {margin!r}.")
@@ -74,13 +82,25 @@ class Study:
 
     @cached_property
     def scores(self) -> list[str]:
-        return score_columns(self.table.columns, [*self.splits, *self.manifest.data.slices, *self.manifest.data.pairs])
+        return score_columns(
+            self.table.columns,
+            [*self.splits, *self.manifest.data.slices, *self.manifest.data.pairs],
+        )
 
     @cached_property
     def answer_types(self) -> list[str]:
         """The types that val has, after "all"."""
-        present = [name for name in score_columns(self.table.columns, ["val"]) if self.table[name].notna().any()]
-        return ["all", *in_display_order({name.removeprefix("val_") for name in present} - {"all", "balanced"})]
+        present = [
+            name
+            for name in score_columns(self.table.columns, ["val"])
+            if self.table[name].notna().any()
+        ]
+        return [
+            "all",
+            *in_display_order(
+                {name.removeprefix("val_") for name in present} - {"all", "balanced"}
+            ),
+        ]
 
     @cached_property
     def headline_types(self) -> list[str]:
@@ -102,7 +122,11 @@ class Study:
     @cached_property
     def judged_methods(self) -> list[str]:
         """The methods that get a verdict: those that train, but for the baseline."""
-        return [label for label in self.settings.methods if label != self.baseline and self._facts(label).trains]
+        return [
+            label
+            for label in self.settings.methods
+            if label != self.baseline and self._facts(label).trains
+        ]
 
     @cached_property
     def tested_methods(self) -> list[str]:
@@ -170,7 +194,11 @@ class Study:
     def constant_score(self, answer_type: str) -> float:
         """Of the best single answer. The check of the split knows its exact credit, but covers no slice."""
         check = self.records.split_check
-        found = check.of(self.test, self.settings.questions if answer_type == "all" else answer_type) if check else None
+        found = (
+            check.of(self.test, self.settings.questions if answer_type == "all" else answer_type)
+            if check
+            else None
+        )
         if found and found.questions == self.split.of_type(answer_type).sum():
             return found.constant_score
         return answers.share_of(self.split, answer_type, answers.commonest(self.split, answer_type))
@@ -182,21 +210,27 @@ class Study:
     def picked(self, rule: str, method: str | None = None) -> pd.DataFrame:
         if (rule, method) not in self._picked:
             picks = self.picks[self.picks["rule"] == rule]
-            self._picked[rule, method] = picks if method is None else picks[picks["method"] == method]
+            self._picked[rule, method] = (
+                picks if method is None else picks[picks["method"] == method]
+            )
         return self._picked[rule, method].copy(deep=False)
 
     def picks_at(self, method: str, rule: str, strength: float | None) -> pd.DataFrame:
         """The picks if the method had only its rung at this `strength`, and that were the published one."""
         if (key := (rule, method, strength)) not in self._picked:
             candidates = self.candidates(method, strength)
-            self._picked[key] = candidates.loc[list(RULES[rule].each_seed(candidates, self.terms(method, strength)))]
+            self._picked[key] = candidates.loc[
+                list(RULES[rule].each_seed(candidates, self.terms(method, strength)))
+            ]
         return self._picked[key].copy(deep=False)
 
     def chosen(self, method: str, rule: str, strength: float | None = None) -> Picked:
         """Return a rule's picks with their credits, and with each separate training once, as a gain needs them."""
         if (key := (method, rule, strength)) not in self._chosen:
             terms = self.terms(method, strength)
-            self._chosen[key] = pick(self.candidates(method, strength), RULES[rule], terms, self.split_if_any)
+            self._chosen[key] = pick(
+                self.candidates(method, strength), RULES[rule], terms, self.split_if_any
+            )
         return self._chosen[key]
 
     def reference(self, method: str, rule: str) -> Picked:
@@ -210,7 +244,9 @@ class Study:
         """Return the gain of what `chosen` gives over the `reference`, or None if either has no pick."""
         if (key := (method, rule, strength)) not in self._gains:
             picked = self.chosen(method, rule, strength)
-            self._gains[key] = gain_of(picked, self.reference(method, rule), self.terms(method), self.split_if_any)
+            self._gains[key] = gain_of(
+                picked, self.reference(method, rule), self.terms(method), self.split_if_any
+            )
         return self._gains[key]
 
     def candidates(self, method: str, strength: float | None = None) -> pd.DataFrame:
@@ -247,7 +283,9 @@ class Study:
 
     @cached_property
     def gap_parts(self) -> list[selection.GapParts]:
-        return selection.gap_parts(self.table, self.picks, self.gaps, self.split_if_any, self.test, self.objective)
+        return selection.gap_parts(
+            self.table, self.picks, self.gaps, self.split_if_any, self.test, self.objective
+        )
 
     @cached_property
     def transfer(self) -> pd.DataFrame:
@@ -255,16 +293,24 @@ class Study:
 
     @cached_property
     def final_rungs(self) -> pd.DataFrame:
-        return self.table[self.table["rung"] & self.table["final"]].sort_values("strength", kind="stable")
+        return self.table[self.table["rung"] & self.table["final"]].sort_values(
+            "strength", kind="stable"
+        )
 
     def rungs(self, method: str, strength: float | None = None) -> pd.DataFrame:
         """Their scored final epochs, by seed."""
-        rungs = self.final_rungs[self.final_rungs["method"] == method].dropna(subset=self.tested("all"))
-        return (rungs if strength is None else rungs[rungs["strength"] == strength]).set_index("seed")
+        rungs = self.final_rungs[self.final_rungs["method"] == method].dropna(
+            subset=self.tested("all")
+        )
+        return (rungs if strength is None else rungs[rungs["strength"] == strength]).set_index(
+            "seed"
+        )
 
     def probes(self, rows: pd.DataFrame) -> dict[int, Probe]:
         """Of those rows, by seed, whose own epoch was probed."""
-        found = {row.Index: self.records.sighted.probe(row.trial, row.epoch) for row in rows.itertuples()}
+        found = {
+            row.Index: self.records.sighted.probe(row.trial, row.epoch) for row in rows.itertuples()
+        }
         return {seed: probe for seed, probe in found.items() if probe}
 
     def cue_variants(self, method: str) -> dict[str, str]:
@@ -289,7 +335,14 @@ class Study:
         facts = self._facts(method)
         published = facts.published.get("strength") if strength is None else strength
         imported = bool(self.manifest.imported)
-        return Terms(self.objective, self.settings.tolerance, published, self.test, facts.zero_is_plain, imported)
+        return Terms(
+            self.objective,
+            self.settings.tolerance,
+            published,
+            self.test,
+            facts.zero_is_plain,
+            imported,
+        )
 
     def _untrained_among(self, candidates: pd.DataFrame) -> dict[str, float]:
         if self.constant_on_val is None:
@@ -315,4 +368,6 @@ class Study:
 
     @cached_property
     def _replayed(self) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:
-        return replay(self.table, {label: self.terms(label) for label in self.methods}, self.manifest.history)
+        return replay(
+            self.table, {label: self.terms(label) for label in self.methods}, self.manifest.history
+        )

@@ -52,7 +52,11 @@ def tuning_of(trials: Iterable[TrialFacts]) -> Tuning:
 def shares_draws(method: Tuning, reference: Tuning) -> bool:
     """Return whether the reference tried every draw that the method did, of the parameters that both have."""
     shared = set.intersection(*(set(setting) for setting in [*method.tried, *reference.tried]))
-    varied = [name for name in sorted(shared) if len({_as_text(setting[name]) for setting in method.tried}) > 1]
+    varied = [
+        name
+        for name in sorted(shared)
+        if len({_as_text(setting[name]) for setting in method.tried}) > 1
+    ]
 
     def values(settings: list[Setting]) -> set[str]:
         return {_as_text([setting[name] for name in varied]) for setting in settings}

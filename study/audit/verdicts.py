@@ -31,7 +31,9 @@ class Verdict:
     high: float | None = None
     interval: str | None = None
     p: float | None = None  # Two-sided, and of this gain alone.
-    corrected_p: float | None = None  # One-sided, and corrected for the methods that the study tests.
+    corrected_p: float | None = (
+        None  # One-sided, and corrected for the methods that the study tests.
+    )
     seeds: int = 0
     in_domain_change: float | None = None
     train_change: float | None = None
@@ -42,7 +44,9 @@ class Significance:
     """A gain as one of several that a study tests."""
 
     gain: Gain
-    rivals: Sequence[Gain | None] = ()  # The other methods' gains. None where a method cannot be judged yet.
+    rivals: Sequence[
+        Gain | None
+    ] = ()  # The other methods' gains. None where a method cannot be judged yet.
 
     @property
     def tested(self) -> int:
@@ -71,7 +75,9 @@ class Evidence:
     train_change: float | None = None
     reads_test: bool = False
     regularizer_off: bool = False  # In every seed.
-    promising_rung: tuple[float, Gain] | None = None  # One that val nearly chose: its strength and its gain.
+    promising_rung: tuple[float, Gain] | None = (
+        None  # One that val nearly chose: its strength and its gain.
+    )
     unfinished: bool = False
     failed_trial: str | None = None  # One that a pick of either side comes from.
     untrained: bool = False
@@ -84,7 +90,10 @@ class Evidence:
 def decide(evidence: Evidence) -> tuple[Word, str]:
     """Return the verdict and its reason."""
     if evidence.unfinished:
-        return "undecided", "The study is unfinished, so the picks may change. Finishing it would decide."
+        return (
+            "undecided",
+            "The study is unfinished, so the picks may change. Finishing it would decide.",
+        )
     if evidence.failed_trial:
         return (
             "undecided",
@@ -98,7 +107,10 @@ def decide(evidence: Evidence) -> tuple[Word, str]:
         caution = "It did not train: on val it is no better than a constant answer."
         if word in ("suspect gain", "trade-off"):
             return word, f"{reason} {caution}"
-        return "undecided", f"{caution} That is no evidence on the method, and settings that learn would decide it."
+        return (
+            "undecided",
+            f"{caution} That is no evidence on the method, and settings that learn would decide it.",
+        )
     return word, reason
 
 
@@ -106,7 +118,9 @@ def described(estimate: Estimate) -> str:
     """Return the interval as it follows a value in a sentence, or nothing if there is none."""
     if estimate.interval is None:
         return ""
-    lacking = {"seeds": ", over seeds alone", "images": ", over test images alone"}.get(estimate.interval, "")
+    lacking = {"seeds": ", over seeds alone", "images": ", over test images alone"}.get(
+        estimate.interval, ""
+    )
     return f" (95% interval {estimate.low:z.1f} to {estimate.high:z.1f}{lacking})"
 
 
@@ -119,11 +133,16 @@ def _first_that_fits(evidence: Evidence) -> tuple[Word, str]:
     if not evidence.significance.stands:
         return "undecided", _what_would_decide(evidence) + _warnings(evidence)
     if evidence.with_outcome("warning"):
-        return "suspect gain", f"That is beyond chance, but a check explains much of it.{_warnings(evidence)}"
+        return (
+            "suspect gain",
+            f"That is beyond chance, but a check explains much of it.{_warnings(evidence)}",
+        )
     if evidence.reads_test:
         return "suspect gain", "That is beyond chance, but the test set chose it."
     if missing := evidence.with_outcome("not made"):
-        remedies = " ".join(f"The check of {check.title} was not made: {check.why_not}." for check in missing)
+        remedies = " ".join(
+            f"The check of {check.title} was not made: {check.why_not}." for check in missing
+        )
         return "undecided", f"That is beyond chance, but not yet a gain. {remedies}"
     return _with_its_cost(evidence)
 
@@ -145,7 +164,10 @@ def _with_its_cost(evidence: Evidence) -> tuple[Word, str]:
     in_domain = evidence.in_domain
     passed = f"That is beyond chance, and it passes the {len(evidence.with_outcome('passed'))} checks that apply."
     if in_domain is None:
-        return "undecided", f"{passed} But its in-domain cost is not known. An in-domain score would decide it."
+        return (
+            "undecided",
+            f"{passed} But its in-domain cost is not known. An in-domain score would decide it.",
+        )
     cost = f"its in-domain score changes by {in_domain.value:+z.1f}{described(in_domain.widest)}"
     if evidence.train_change is not None:
         cost += f", and its training accuracy by {evidence.train_change:+z.1f}"
@@ -153,7 +175,10 @@ def _with_its_cost(evidence: Evidence) -> tuple[Word, str]:
         return "gain", f"{passed} Meanwhile {cost}."
     if in_domain.both.high is not None and in_domain.both.high < 0:
         return "trade-off", f"{passed} But {cost}."
-    return "undecided", f"{passed} But {cost}. More seeds or in-domain questions would show whether that cost is real."
+    return (
+        "undecided",
+        f"{passed} But {cost}. More seeds or in-domain questions would show whether that cost is real.",
+    )
 
 
 def _warnings(evidence: Evidence) -> str:
@@ -184,6 +209,9 @@ def _what_would_decide(evidence: Evidence) -> str:
     level = min(LEVEL, 2 * LEVEL / significance.tested)
     for seeds in range(gain.seed_count + 1, _MOST_SEEDS + 1):
         noise = gain.noise.with_more_seeds(gain.seed_count, seeds)
-        if gain.value > noise.half_width(level) or gain.value + noise.half_width(LEVEL) < evidence.margin:
+        if (
+            gain.value > noise.half_width(level)
+            or gain.value + noise.half_width(LEVEL) < evidence.margin
+        ):
             return f"{doubt} If it holds, about {seeds} seeds would decide it."
     return f"{doubt} Deciding it would take a larger test set, or more than {_MOST_SEEDS} seeds."

@@ -12,11 +12,27 @@ import typer
 from study import __version__
 from study.cli import data, doctor, importing, predicting, record, results, scoring, studies
 from study.cli.options import Command
-from vqa_data.errors import InputError
+from study.errors import InputError
 
 # With these, the user named a path that will not do. Any other error of the system's is the machine's fault.
-_BAD_PATHS = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EACCES, errno.EPERM, errno.ENAMETOOLONG}
-_FAULTS = {errno.EIO, errno.ESTALE, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT}
+_BAD_PATHS = {
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.EEXIST,
+    errno.EACCES,
+    errno.EPERM,
+    errno.ENAMETOOLONG,
+}
+_FAULTS = {
+    errno.EIO,
+    errno.ESTALE,
+    errno.ENOMEM,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOSPC,
+    errno.EDQUOT,
+}
 
 app = typer.Typer(
     help="Tune VQA debiasing methods blind to the OOD test set, and see what test-set selection would have bought.",
@@ -55,7 +71,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
 ) -> None:
     pass
 
@@ -64,7 +82,9 @@ def main() -> None:
     # Importing torch, Ray and MLflow makes millions of objects, and searching them for garbage takes seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal's encoding may lack a sign, or a letter of a label.
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A terminal's encoding may lack a sign, or a letter of a label.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="goodhart")

@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 
 StudyPath = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
 Sealed = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Where the sealed answers are, if not in the data set.")
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the sealed answers are, if not in the data set."),
 ]
-Rule = Literal["in_domain", "last_epoch", "tolerance", "balanced", "published", "published_oracle", "oracle"]
+Rule = Literal[
+    "in_domain", "last_epoch", "tolerance", "balanced", "published", "published_oracle", "oracle"
+]
 DocumentFormat = Literal["text", "json", "markdown", "latex", "csv", "html"]
 FORMAT: Any = typer.Option("--format", help="The form of the output.")
 
@@ -37,7 +40,9 @@ def show_table(title: str, table: "pd.DataFrame", caption: str = "", style: str 
         return number(value, "", ",.0f" if isinstance(value, int) else style)
 
     rows = [[cell(value) for value in row.values()] for row in table.to_dict("records")]
-    print_block(Table("", title, caption, list(table.columns), rows), stdout_console(width_in_a_pipe=400))
+    print_block(
+        Table("", title, caption, list(table.columns), rows), stdout_console(width_in_a_pipe=400)
+    )
 
 
 def show_document(document: "Document", kind: DocumentFormat) -> None:

@@ -20,13 +20,22 @@ Named = list[str] | None
 def prepare(
     out: Annotated[Path, typer.Argument(help="The folder to make.")],
     questions: Annotated[
-        Files, _option("FILE", "VQA questions, or a table of question, answer and image. May be repeated.")
+        Files,
+        _option(
+            "FILE", "VQA questions, or a table of question, answer and image. May be repeated."
+        ),
     ] = None,
     annotations: Annotated[Files, _option("FILE", "VQA annotations. May be repeated.")] = None,
-    val_questions: Annotated[Files, _option("FILE", "A validation set's questions, in place of a hold-out.")] = None,
+    val_questions: Annotated[
+        Files, _option("FILE", "A validation set's questions, in place of a hold-out.")
+    ] = None,
     val_annotations: Annotated[Files, _option("FILE", "The validation set's annotations.")] = None,
-    id_test_questions: Annotated[Files, _option("FILE", "An in-domain test set's questions, likewise.")] = None,
-    id_test_annotations: Annotated[Files, _option("FILE", "The in-domain test set's annotations.")] = None,
+    id_test_questions: Annotated[
+        Files, _option("FILE", "An in-domain test set's questions, likewise.")
+    ] = None,
+    id_test_annotations: Annotated[
+        Files, _option("FILE", "The in-domain test set's annotations.")
+    ] = None,
     test_questions: Annotated[Files, _option("FILE", "The OOD test set's questions.")] = None,
     test_annotations: Annotated[Files, _option("FILE", "The OOD test set's annotations.")] = None,
     shift: Annotated[
@@ -40,49 +49,87 @@ def prepare(
         Literal["question_type", "keyword", "objects"] | None,
         typer.Option(help="What --shift acts on. [default: question_type]"),
     ] = None,
-    extra_test: Annotated[Named, _option("NAME=QUESTIONS[,ANNOTATIONS]", "A further sealed test set.")] = None,
-    slice: Annotated[Named, _option("NAME=FILE", "Question ids of a test set, to score by themselves.")] = None,
-    pairs: Annotated[Named, _option("NAME=FILE", "Pairs of a test set's question ids, as VQA v2 has them.")] = None,
+    extra_test: Annotated[
+        Named, _option("NAME=QUESTIONS[,ANNOTATIONS]", "A further sealed test set.")
+    ] = None,
+    slice: Annotated[
+        Named, _option("NAME=FILE", "Question ids of a test set, to score by themselves.")
+    ] = None,
+    pairs: Annotated[
+        Named, _option("NAME=FILE", "Pairs of a test set's question ids, as VQA v2 has them.")
+    ] = None,
     features: Annotated[
-        Files, _option("PATH", "Bottom-up TSV, HDF5, a folder of per-image files, or a data set whose store to share.")
+        Files,
+        _option(
+            "PATH",
+            "Bottom-up TSV, HDF5, a folder of per-image files, or a data set whose store to share.",
+        ),
     ] = None,
     objects: Annotated[
-        Files, _option("PATH", "COCO object instances or a folder of YOLO labels, in place of features.")
+        Files,
+        _option("PATH", "COCO object instances or a folder of YOLO labels, in place of features."),
     ] = None,
     images: Annotated[Files, _option("DIR", "Pictures, to encode with --encoder.")] = None,
     encoder: Annotated[
-        str | None, _option("MODEL", "A Hugging Face name or a folder. [default: facebook/dinov2-small]")
+        str | None,
+        _option("MODEL", "A Hugging Face name or a folder. [default: facebook/dinov2-small]"),
     ] = None,
     column: Annotated[
-        Named, _option("ROLE=NAME", "A table's column for question, answer, image, id, question_type or answer_type.")
+        Named,
+        _option(
+            "ROLE=NAME",
+            "A table's column for question, answer, image, id, question_type or answer_type.",
+        ),
     ] = None,
     split_answers: SplitAnswers = None,
-    cues: Annotated[Named, _option("NAME=FILE", "A cue set: by question id, a score for each region.")] = None,
-    explanations: Annotated[Files, _option("FILE", "Sentences by question id, to derive cues from.")] = None,
+    cues: Annotated[
+        Named, _option("NAME=FILE", "A cue set: by question id, a score for each region.")
+    ] = None,
+    explanations: Annotated[
+        Files, _option("FILE", "Sentences by question id, to derive cues from.")
+    ] = None,
     derive_cues: Annotated[
-        bool, typer.Option("--derive-cues", help="Make cues from the objects that a question or its answer names.")
+        bool,
+        typer.Option(
+            "--derive-cues", help="Make cues from the objects that a question or its answer names."
+        ),
     ] = False,
     class_names: Annotated[
-        Path | None, _option("FILE", "A name for each class id of the features, one a line, or YOLO's data.yaml.")
+        Path | None,
+        _option(
+            "FILE", "A name for each class id of the features, one a line, or YOLO's data.yaml."
+        ),
     ] = None,
     word_vectors: Annotated[Path | None, _option("FILE", "GloVe vectors as text.")] = None,
     holdout: Annotated[
-        int | None, _option("N", "Questions in each of val and id_test. [default: 8000, or a tenth]", min=1)
+        int | None,
+        _option("N", "Questions in each of val and id_test. [default: 8000, or a tenth]", min=1),
     ] = None,
     holdout_by: Annotated[
-        Literal["question", "image"], typer.Option(help="With image, val and id_test share no image with train.")
+        Literal["question", "image"],
+        typer.Option(help="With image, val and id_test share no image with train."),
     ] = "question",
     min_answer_count: Annotated[
         int | None,
-        _option("N", "How often an answer must occur to be a candidate. [default: 9, or 1 in a small set]", min=1),
+        _option(
+            "N",
+            "How often an answer must occur to be a candidate. [default: 9, or 1 in a small set]",
+            min=1,
+        ),
     ] = None,
     seed: Annotated[int, _option("N", "For the split.", min=0)] = 0,
-    sealed: Annotated[Path | None, _option("DIR", "Keep the sealed answers here, outside the data set.")] = None,
+    sealed: Annotated[
+        Path | None, _option("DIR", "Keep the sealed answers here, outside the data set.")
+    ] = None,
     skip_damaged: Annotated[
         bool, typer.Option("--skip-damaged", help="Leave damaged rows out, and count them.")
     ] = False,
-    scenes: Annotated[bool, typer.Option("--scenes", help="Make the built-in generated data set.")] = False,
-    data_format: Annotated[int | None, _option("N", "An earlier format, to make a lost data set again.")] = None,
+    scenes: Annotated[
+        bool, typer.Option("--scenes", help="Make the built-in generated data set.")
+    ] = False,
+    data_format: Annotated[
+        int | None, _option("N", "An earlier format, to make a lost data set again.")
+    ] = None,
 ) -> None:
     """Turn questions, answers and image regions into a data set.
 
@@ -93,7 +140,9 @@ def prepare(
     from vqa_data.dataset import DataSet
 
     options |= {
-        "extra_test": {name: paths.split(",") for name, paths in named("--extra-test", extra_test).items()},
+        "extra_test": {
+            name: paths.split(",") for name, paths in named("--extra-test", extra_test).items()
+        },
         "column": columns(column),
         "cues": grouped("--cues", cues),
         "slice": grouped("--slice", slice),
@@ -108,9 +157,13 @@ def prepare(
         if subsets:
             print(f"{kind}: {', '.join(f'{name} of {split}' for name, split in subsets.items())}")
     if manifest.scoring_only:
-        print("For scoring only. To train on it, prepare it with --features, --objects or --images.")
+        print(
+            "For scoring only. To train on it, prepare it with --features, --objects or --images."
+        )
     if manifest.skipped:
-        print(f"Skipped {manifest.skipped:,} damaged rows; {(sealed or out / 'sealed') / 'skipped.txt'} lists them.")
+        print(
+            f"Skipped {manifest.skipped:,} damaged rows; {(sealed or out / 'sealed') / 'skipped.txt'} lists them."
+        )
 
 
 def inspect(
@@ -126,7 +179,9 @@ def inspect(
 
     dataset = DataSet(data)
     dataset.verify()
-    found = inspect(dataset, SealedAnswers(dataset, sealed) if sealed or (data / FOLDER).exists() else None)
+    found = inspect(
+        dataset, SealedAnswers(dataset, sealed) if sealed or (data / FOLDER).exists() else None
+    )
     if output == "json":
         print(as_json(dataset, found), end="")
     else:
@@ -149,5 +204,7 @@ def splits(
     dataset = DataSet(data)
     dataset.verify()
     labels = {split: dataset.labels(split) for split in OPEN_SPLITS}
-    for path in write_official(dataset, labels | (SealedAnswers(dataset, sealed).labels if test_answers else {}), out):
+    for path in write_official(
+        dataset, labels | (SealedAnswers(dataset, sealed).labels if test_answers else {}), out
+    ):
         print(path)

@@ -10,16 +10,26 @@ from study.cli.common import Sealed, stderr_console
 
 
 def doctor(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder that will hold the studies.")] = Path("studies"),
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder that will hold the studies.")
+    ] = Path("studies"),
     data: Annotated[
-        str | None, typer.Option("--data", metavar="DATA", help="A prepared data set that the workers should see.")
+        str | None,
+        typer.Option(
+            "--data", metavar="DATA", help="A prepared data set that the workers should see."
+        ),
     ] = None,
     sealed: Sealed = None,
     resources: Annotated[
         list[str] | None,
-        typer.Option(metavar="cpu=N,gpu=N", help="Ask for a worker with these. May be repeated. [default: cpu=1]"),
+        typer.Option(
+            metavar="cpu=N,gpu=N",
+            help="Ask for a worker with these. May be repeated. [default: cpu=1]",
+        ),
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for each worker.")] = 900,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for each worker.")
+    ] = 900,
 ) -> None:
     """Check a machine or cluster: volumes, locks, MLflow, and a little training on each kind of worker."""
     from study.commands.doctor import examine, parse_resources
@@ -29,7 +39,9 @@ def doctor(
         faults += finding.is_fault
         line = f"{'MEND' if finding.is_fault else 'ok':4}  {finding.subject}: {finding.text}"
         print(
-            textwrap.fill(line, 80, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False),
+            textwrap.fill(
+                line, 80, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False
+            ),
             flush=True,
         )
     print(f"{faults} to mend." if faults else "Nothing to mend.")

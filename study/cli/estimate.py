@@ -5,9 +5,9 @@ import os
 import pandas as pd
 
 from study.cli.common import show_table
+from study.errors import InputError
 from study.planning.estimate import estimate
 from study.planning.plan import Plan
-from vqa_data.errors import InputError
 
 
 def show_estimate(plan: Plan) -> None:

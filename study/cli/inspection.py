@@ -15,7 +15,10 @@ _MOST_CHARACTERS = 18
 
 
 def as_json(data: DataSet, found: Inspection) -> str:
-    manifest, tables = data.manifest, {"splits": found.splits, "shift": found.shift, "subsets": found.subsets}
+    manifest, tables = (
+        data.manifest,
+        {"splits": found.splits, "shift": found.shift, "subsets": found.subsets},
+    )
     return dumps(
         {
             "data": manifest.description,
@@ -48,11 +51,21 @@ def show_inspection(data: DataSet, found: Inspection) -> None:
             "Largest first. distance is the total variation between train's and ood_test's answers, from 0 to 1. "
             "noise is the same for val, and shows how much of it sampling alone gives."
         )
-        headings = {"question_type": "type", "train_answer": "top in train", "ood_test_answer": "in test"}
-        _show("Shift by question type", found.shift.rename(columns=headings | {"val_distance": "noise"}), caption)
+        headings = {
+            "question_type": "type",
+            "train_answer": "top in train",
+            "ood_test_answer": "in test",
+        }
+        _show(
+            "Shift by question type",
+            found.shift.rename(columns=headings | {"val_distance": "noise"}),
+            caption,
+        )
         _show_shortcuts(found.check)
     else:
-        print("\nThe sealed answers are not here, so the shift is not measured. --sealed names their folder.")
+        print(
+            "\nThe sealed answers are not here, so the shift is not measured. --sealed names their folder."
+        )
     for warning in found.warnings:
         print(f"Warning: {warning}")
 
@@ -63,7 +76,9 @@ def _show_shortcuts(check: SplitCheck) -> None:
     rows = [
         {
             "answer type": test.answer_type,
-            "on train": train.confounder_alone if (train := check.of("train", test.answer_type)) else None,
+            "on train": train.confounder_alone
+            if (train := check.of("train", test.answer_type))
+            else None,
             "on ood_test": test.confounder_alone,
             "train's prior": test.train_prior,
             "best constant": test.constant_answer,
@@ -79,9 +94,15 @@ def _show_shortcuts(check: SplitCheck) -> None:
     _show("Without the image", pd.DataFrame(rows), caption, ".1f", len(tested))
 
 
-def _show(title: str, table: pd.DataFrame, caption: str = "", style: str = ".2f", rows: int = 0) -> None:
+def _show(
+    title: str, table: pd.DataFrame, caption: str = "", style: str = ".2f", rows: int = 0
+) -> None:
     def shortened(cell: object) -> object:
-        return f"{cell[: _MOST_CHARACTERS - 1]}…" if isinstance(cell, str) and len(cell) > _MOST_CHARACTERS else cell
+        return (
+            f"{cell[: _MOST_CHARACTERS - 1]}…"
+            if isinstance(cell, str) and len(cell) > _MOST_CHARACTERS
+            else cell
+        )
 
     shown = table.head(MOST_ROWS)
     if more := (rows or len(table)) - len(shown):

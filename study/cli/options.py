@@ -9,14 +9,19 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from vqa_data.errors import InputError, InputWarning
+from study.errors import InputError, InputWarning
 
 Normalise = Annotated[
     Literal["official", "always"],
-    typer.Option(help="official compares an answer letter for letter when all annotators agree; always never does."),
+    typer.Option(
+        help="official compares an answer letter for letter when all annotators agree; always never does."
+    ),
 ]
 SplitAnswers = Annotated[
-    str | None, typer.Option(metavar="SEPARATOR", help="An answer lists parts, such as 'chair, table', in any order.")
+    str | None,
+    typer.Option(
+        metavar="SEPARATOR", help="An answer lists parts, such as 'chair, table', in any order."
+    ),
 ]
 
 
@@ -26,15 +31,23 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, uses in Counter(given).items():
-            if uses > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
-                raise InputError(f"{option.opts[0]} is given {uses} times, and takes one value. Give it once.")
+            if (
+                uses > 1
+                and isinstance(option, TyperOption)
+                and not (option.multiple or option.is_flag)
+            ):
+                raise InputError(
+                    f"{option.opts[0]} is given {uses} times, and takes one value. Give it once."
+                )
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         with warnings.catch_warnings():
             usual, shown = warnings.showwarning, set()
 
-            def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
+            def show(
+                message: Warning | str, category: type[Warning], *rest: Any, **more: Any
+            ) -> None:
                 if not issubclass(category, InputWarning):
                     usual(message, category, *rest, **more)
                 elif str(message) not in shown:
@@ -46,7 +59,9 @@ class Command(TyperCommand):
             return super().invoke(ctx)
 
 
-def grouped(option: str, given: Sequence[str] | None, may_be_empty: bool = False) -> dict[str, list[str]]:
+def grouped(
+    option: str, given: Sequence[str] | None, may_be_empty: bool = False
+) -> dict[str, list[str]]:
     """The values of an option written as NAME=VALUE, by name."""
     groups: dict[str, list[str]] = {}
     for item in given or ():

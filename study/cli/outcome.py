@@ -21,7 +21,9 @@ def show_outcome(path: Path, blind: bool = False) -> None:
     conditions = Note(" ".join(note.text for note in notes(study)))
     for block in (conditions, *in_short(study)):
         print_block(block, console)
-    folder = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    folder = shlex.quote(
+        str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    )
     print()
     for command in ("report", "dashboard"):
         _print_command(command.title(), _program("goodhart"), command, folder)
@@ -32,7 +34,9 @@ def show_outcome(path: Path, blind: bool = False) -> None:
         _print_command("MLflow", without_secrets(uri, uri))
     else:
         quiet = "MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI="
-        _print_command("MLflow", *quiet, _program("mlflow"), "ui", "--backend-store-uri", for_a_shell(uri))
+        _print_command(
+            "MLflow", *quiet, _program("mlflow"), "ui", "--backend-store-uri", for_a_shell(uri)
+        )
 
 
 def _print_command(title: str, first: str, *words: str) -> None:

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 def verify(
     folder: StudyPath,
     data: Annotated[
-        str | None, typer.Option("--data", metavar="DATA", help="Where the study's data set is, if it has moved.")
+        str | None,
+        typer.Option(
+            "--data", metavar="DATA", help="Where the study's data set is, if it has moved."
+        ),
     ] = None,
     sealed: Sealed = None,
 ) -> None:
@@ -32,24 +35,34 @@ def export(
     folder: StudyPath,
     archive: Annotated[Path, typer.Argument(metavar="FILE.zip", help="The archive to write.")],
     answers: Annotated[
-        bool, typer.Option(help="Whether to include test answers, each question's credit, and examples.")
+        bool,
+        typer.Option(help="Whether to include test answers, each question's credit, and examples."),
     ] = True,
 ) -> None:
     """Pack a study as a paper's supplement, without weights, paths or credentials."""
     from study.commands import exporting
 
     exporting.export(folder, archive, answers)
-    holds = "It reveals test answers; --no-answers leaves them out." if answers else "It holds no test answers."
+    holds = (
+        "It reveals test answers; --no-answers leaves them out."
+        if answers
+        else "It holds no test answers."
+    )
     print(f"Wrote {archive} ({archive.stat().st_size / 1e6:,.1f} MB). {holds}")
 
 
 def _show(verification: "Findings", with_picks: bool) -> None:
     manifest, problems = verification.manifest, verification.problems
     print(f"{verification.folder.path} is {'NOT sound' if problems else 'whole and consistent'}.")
-    sections: dict[str, list[Any]] = {"Problems": problems, "Checked": [] if problems else verification.checked}
+    sections: dict[str, list[Any]] = {
+        "Problems": problems,
+        "Checked": [] if problems else verification.checked,
+    }
     sections["Not known"] = verification.unknown
     if manifest:
-        versions = dict.fromkeys([manifest.version or "unknown", *(start.version for start in manifest.starts)])
+        versions = dict.fromkeys(
+            [manifest.version or "unknown", *(start.version for start in manifest.starts)]
+        )
         sections["Run with goodhart-study"] = [", then ".join(versions)]
         sections["Changed after sealed scores existed"] = [
             f"{revision.at[:10]}  {change.key}: {_brief(change.before)} -> {_brief(change.after)}"

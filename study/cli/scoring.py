@@ -10,18 +10,27 @@ from study.cli.common import FORMAT, DocumentFormat, show_document
 from study.cli.options import Normalise, SplitAnswers, columns
 
 Annotations = Annotated[
-    list[Path], typer.Option(metavar="FILE", help="VQA annotations, or a table with the answers. May be repeated.")
+    list[Path],
+    typer.Option(
+        metavar="FILE", help="VQA annotations, or a table with the answers. May be repeated."
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
-    typer.Option(metavar="ROLE=NAME", help="The column for id, prediction, answer, image, answer_type or position."),
+    typer.Option(
+        metavar="ROLE=NAME",
+        help="The column for id, prediction, answer, image, answer_type or position.",
+    ),
 ]
 
 
 def score(
     annotations: Annotations,
     predictions: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="One model's answers. May be repeated, for its several files.")
+        list[Path],
+        typer.Option(
+            metavar="FILE", help="One model's answers. May be repeated, for its several files."
+        ),
     ],
     normalise: Normalise = "official",
     column: Columns = None,
@@ -50,7 +59,8 @@ def score(
 def compare(
     annotations: Annotations,
     predictions: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="Given twice or more; the first is the reference.")
+        list[Path],
+        typer.Option(metavar="FILE", help="Given twice or more; the first is the reference."),
     ],
     normalise: Normalise = "official",
     column: Columns = None,
@@ -60,4 +70,6 @@ def compare(
     """Give paired statistics for the prediction files of any models."""
     from study.commands.comparing import compare
 
-    show_document(compare(annotations, predictions, normalise, columns(column), split_answers), output)
+    show_document(
+        compare(annotations, predictions, normalise, columns(column), split_answers), output
+    )

@@ -9,7 +9,10 @@ import typer
 from study.cli.common import FORMAT, Sealed, StudyPath, show_table, stderr_console
 
 Data = Annotated[
-    str | None, typer.Option("--data", metavar="DATA", help="A prepared data set, in place of the study's own.")
+    str | None,
+    typer.Option(
+        "--data", metavar="DATA", help="A prepared data set, in place of the study's own."
+    ),
 ]
 
 
@@ -25,22 +28,38 @@ def methods(output: Annotated[Literal["text", "json"], FORMAT] = "text") -> None
 def run(
     study: Annotated[str, typer.Argument(help="A YAML file, or a preset such as demo.")],
     data: Data = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study folder. [default: studies/NAME]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The study folder. [default: studies/NAME]")
+    ] = None,
     overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY.PATH=VALUE", help="Change one setting. May be repeated."
+        ),
     ] = None,
     sealed: Sealed = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the study and estimate its cost, without running it.")
+        bool,
+        typer.Option(
+            "--dry-run", help="Check the study and estimate its cost, without running it."
+        ),
     ] = False,
     redo: Annotated[
         list[str] | None,
-        typer.Option(metavar="LABEL", help="Delete an entry's trials, or one trial, and train again. May be repeated."),
+        typer.Option(
+            metavar="LABEL",
+            help="Delete an entry's trials, or one trial, and train again. May be repeated.",
+        ),
     ] = None,
     debug: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Run a short trial of one entry here, without Ray or a record.")
+        str | None,
+        typer.Option(
+            metavar="LABEL", help="Run a short trial of one entry here, without Ray or a record."
+        ),
     ] = None,
-    blind: Annotated[bool, typer.Option("--blind", help="Show no sealed score at the end.")] = False,
+    blind: Annotated[
+        bool, typer.Option("--blind", help="Show no sealed score at the end.")
+    ] = False,
 ) -> None:
     """Run a study. The same command resumes it, and a larger budget extends it."""
     if debug is not None:
@@ -63,7 +82,9 @@ def run(
     from study.commands.running import IncompleteError, run
 
     try:
-        results = run(study, data=data, out=out, overrides=overrides or (), sealed=sealed, redo=redo or ())
+        results = run(
+            study, data=data, out=out, overrides=overrides or (), sealed=sealed, redo=redo or ()
+        )
         show_outcome(results.path, blind)
     except IncompleteError as error:
         show_outcome(error.results.path, blind)
@@ -71,7 +92,9 @@ def run(
             print(f"The output and traceback of {name} are in {log}", file=sys.stderr)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        stderr_console().print("Stopped. Every epoch on record is kept, and the same command goes on from there.")
+        stderr_console().print(
+            "Stopped. Every epoch on record is kept, and the same command goes on from there."
+        )
         raise typer.Exit(130) from None
 
 
@@ -91,9 +114,13 @@ def status(folder: StudyPath, output: Annotated[Literal["text", "json"], FORMAT]
     print("{study} is {state}: {ended} of {planned} trials have ended.".format_map(found))
     print(f"Data: {study.manifest.data.description}")
     if unscored := study.unscored_epochs:
-        print(f"{unscored:,} epochs are not scored against the sealed answers yet; `goodhart sync` does that.")
+        print(
+            f"{unscored:,} epochs are not scored against the sealed answers yet; `goodhart sync` does that."
+        )
     if unrecorded := study.records.unrecorded_epochs:
-        print(f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them.")
+        print(
+            f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them."
+        )
     for compute in found["compute"]:
         print(describe_compute(compute))
     if retrained := study.records.retrained:

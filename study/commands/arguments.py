@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from vqa_data.errors import InputError
+from study.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike] | None
@@ -12,11 +12,17 @@ Paths = PathLike | Iterable[PathLike] | None
 
 def as_path(given: PathLike) -> Path:
     if not isinstance(given, str | os.PathLike):
-        raise InputError(f"Expected the path of a file or folder, and got a {type(given).__name__}.")
+        raise InputError(
+            f"Expected the path of a file or folder, and got a {type(given).__name__}."
+        )
     return Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def as_paths(given: Paths) -> list[Path]:
     if given is None:
         return []
-    return [as_path(given)] if isinstance(given, str) or not isinstance(given, Iterable) else list(map(as_path, given))
+    return (
+        [as_path(given)]
+        if isinstance(given, str) or not isinstance(given, Iterable)
+        else list(map(as_path, given))
+    )

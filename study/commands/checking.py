@@ -9,8 +9,8 @@ from typing import Any
 
 from search_spaces.catalog import builtin_methods, space_of
 from study.commands.preparing import prepare
+from study.errors import InputError, suggestion
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError, suggestion
 
 
 def check_method(
@@ -38,12 +38,19 @@ def check_method(
     try:
         if isinstance(method, str) and ":" not in method and method not in builtin_methods():
             raise ValueError(f"unknown method '{method}'. {suggestion(method, builtin_methods())}")
-        kind = load_method(space_of(method).method, [Path.cwd()]) if isinstance(method, str) else method
+        kind = (
+            load_method(space_of(method).method, [Path.cwd()])
+            if isinstance(method, str)
+            else method
+        )
         if not (isinstance(kind, type) and issubclass(kind, Method)):
             raise ValueError(f"{kind} is not a subclass of Method.")
         named = f"{model.__module__}:{model.__qualname__}" if isinstance(model, type) else model
         settings = complete_model(ModelSettings.model_validate(on_its_base(named)), [Path.cwd()])
-        resolved, dataset = kind.resolve(params or {}, settings), DataSet(Path(data or _scenes()).expanduser())
+        resolved, dataset = (
+            kind.resolve(params or {}, settings),
+            DataSet(Path(data or _scenes()).expanduser()),
+        )
         kind.check(resolved, dataset)
         check_fit(kind, resolved, settings, dataset)
     except ValueError as error:

@@ -14,12 +14,12 @@ from rich.console import Console
 from search_spaces.loading import load_study
 from search_spaces.schema import SCENES, Resources
 from study.commands.request import make_request
+from study.errors import InputError
 from study.execution.cluster import Cluster
 from study.execution.process import environment
 from study.execution.visit import Finding, visit_workers
 from study.planning.plan import Plan
 from study.tracking.address import IMPATIENCE, in_brief, without_secrets
-from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 
 
@@ -42,14 +42,20 @@ def examine(
     yield (volume := _volume(studies))
     if volume.is_fault:
         return
-    with Cluster(console) as cluster, tempfile.TemporaryDirectory(prefix=".doctor-", dir=studies) as scratch:
+    with (
+        Cluster(console) as cluster,
+        tempfile.TemporaryDirectory(prefix=".doctor-", dir=studies) as scratch,
+    ):
         trial, others = _plan(SCENES, Path(scratch)), []
         if data:
             try:
                 others.append(_plan(data, Path(scratch)))
                 if sealed:
                     SealedAnswers(others[0].data, sealed)
-                yield Finding("Data", f"The driver can read {data}{' and its sealed answers' if sealed else ''}.")
+                yield Finding(
+                    "Data",
+                    f"The driver can read {data}{' and its sealed answers' if sealed else ''}.",
+                )
             except InputError as error:
                 yield Finding("Data", str(error), True)
         are_workers = False
@@ -60,7 +66,10 @@ def examine(
                 yield Finding("Ray", str(error).replace("worker_timeout", "--timeout"), True)
             else:
                 are_workers = True
-                yield Finding("Ray", f"There is room for {slots} with cpu: {wanted.cpu:g}, gpu: {wanted.gpu:g}.")
+                yield Finding(
+                    "Ray",
+                    f"There is room for {slots} with cpu: {wanted.cpu:g}, gpu: {wanted.gpu:g}.",
+                )
         if are_workers:
             yield from visit_workers(trial, others, sealed.resolve() if sealed else None)
 
@@ -82,15 +91,22 @@ def _volume(studies: Path) -> Finding:
             else "Give --out on a writable volume with file locks."
         )
         return Finding(
-            "Volume", f"User {os.getuid()} cannot write and lock in {studies} ({error.strerror}). {remedy}", True
+            "Volume",
+            f"User {os.getuid()} cannot write and lock in {studies} ({error.strerror}). {remedy}",
+            True,
         )
     free = shutil.disk_usage(studies).free / 1e9
-    return Finding("Volume", f"The driver can write and lock in {studies}, with {free:,.0f} GB free.")
+    return Finding(
+        "Volume", f"The driver can write and lock in {studies}, with {free:,.0f} GB free."
+    )
 
 
 def _mlflow() -> Finding:
     if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
-        return Finding("MLflow", "MLFLOW_TRACKING_URI is not set, so studies use mlflow.db beside their folders.")
+        return Finding(
+            "MLflow",
+            "MLFLOW_TRACKING_URI is not set, so studies use mlflow.db beside their folders.",
+        )
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its messages can quote a password.

@@ -14,13 +14,13 @@ from study import __version__
 from study.audit.study import Study
 from study.commands.status import computed_on
 from study.commands.verifying import examine, refuse
+from study.errors import InputError, some_of, warn
+from study.files.stored import write_json
 from study.report.building import build_report
 from study.report.formats.html import to_html
 from study.store.folder import StudyFolder
 from study.store.manifest import Manifest
 from study.store.sighted import SightedFiles
-from vqa_data.errors import InputError, some_of, warn
-from vqa_data.storage import write_json
 
 _PATH_KEYS = ("data", "retrain_on", "pretrain.from")
 
@@ -39,7 +39,9 @@ def export(path: Path, archive: Path, answers: bool = True) -> None:
         _copy(folder, copy, answers, is_retraining=False)
         if folder.retrained.exists:
             _copy(folder.retrained, copy.retrained, answers, is_retraining=True)
-        study = Study.open(copy.path)  # The report is of the copy, so it shows nothing that was left out.
+        study = Study.open(
+            copy.path
+        )  # The report is of the copy, so it shows nothing that was left out.
         (copy.path / "report.html").write_text(to_html(build_report(study)), "utf-8")
         write_json(copy.path / "versions.json", _versions(study))
         with zipfile.ZipFile(Path(scratch, "whole.zip"), "w", zipfile.ZIP_DEFLATED) as whole:
@@ -47,14 +49,20 @@ def export(path: Path, archive: Path, answers: bool = True) -> None:
                 if file.is_file():
                     whole.write(file, file.relative_to(copy.path))
         Path(scratch, "whole.zip").replace(archive)
-    if paths := sorted({text for text in _texts(study.manifest.settings) if text.startswith(("/", "~/"))}):
-        warn(f"Your own settings name {some_of(paths)}. Results depend on them, so they are in the archive.")
+    if paths := sorted(
+        {text for text in _texts(study.manifest.settings) if text.startswith(("/", "~/"))}
+    ):
+        warn(
+            f"Your own settings name {some_of(paths)}. Results depend on them, so they are in the archive."
+        )
 
 
 def _copy(folder: StudyFolder, copy: StudyFolder, answers: bool, is_retraining: bool) -> None:
     refuse(examine(folder, weights=False).problems)
     # A retraining's training questions include this study's test questions.
-    files = folder.shareable_files(priors=answers or not is_retraining) + SightedFiles(folder).shareable_files(answers)
+    files = folder.shareable_files(priors=answers or not is_retraining) + SightedFiles(
+        folder
+    ).shareable_files(answers)
     for file in files:
         target = copy.path / file.relative_to(folder.path)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +87,9 @@ def _without_paths(manifest: Manifest) -> Manifest:
         replace(
             revision,
             changes=[
-                replace(each, before=beside(each.before), after=beside(each.after)) if each.key in _PATH_KEYS else each
+                replace(each, before=beside(each.before), after=beside(each.after))
+                if each.key in _PATH_KEYS
+                else each
                 for each in revision.changes
             ],
         )

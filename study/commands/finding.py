@@ -7,9 +7,9 @@ from filelock import FileLock
 from search_spaces.schema import SCENES
 from study.commands.arguments import PathLike, as_path
 from study.commands.preparing import prepare
+from study.errors import InputError
 from study.store.folder import StudyFolder
 from vqa_data.dataset import FORMAT, DataSet
-from vqa_data.errors import InputError
 
 
 def builtin_scenes(folder: StudyFolder, scratch: Path | None = None) -> DataSet:
@@ -17,19 +17,28 @@ def builtin_scenes(folder: StudyFolder, scratch: Path | None = None) -> DataSet:
 
     With `scratch`, any that are not there yet are made in that folder.
     """
-    data_format, studies = folder.manifest().data.format if folder.exists else FORMAT, folder.path.resolve().parent
+    data_format, studies = (
+        folder.manifest().data.format if folder.exists else FORMAT,
+        folder.path.resolve().parent,
+    )
     for name in (".scenes", f".scenes-{data_format}"):
-        if (studies / name).exists() and (found := DataSet(studies / name)).manifest.format == data_format:
+        if (studies / name).exists() and (
+            found := DataSet(studies / name)
+        ).manifest.format == data_format:
             return found
     home = scratch or studies
     with FileLock(home / ".scenes.lock"):
         path = home / ".scenes"
         if path.exists() and DataSet(path).manifest.format != data_format:
             path = home / f".scenes-{data_format}"
-        return DataSet(path if path.exists() else prepare(path, scenes=True, data_format=data_format))
+        return DataSet(
+            path if path.exists() else prepare(path, scenes=True, data_format=data_format)
+        )
 
 
-def data_of(folder: StudyFolder, moved_to: PathLike | None = None, scratch: Path | None = None) -> DataSet:
+def data_of(
+    folder: StudyFolder, moved_to: PathLike | None = None, scratch: Path | None = None
+) -> DataSet:
     """The data set that a stored study ran on."""
     manifest, home = folder.manifest(), folder.path.resolve()
     if (moved_to or manifest.study.data) == SCENES:
@@ -37,5 +46,7 @@ def data_of(folder: StudyFolder, moved_to: PathLike | None = None, scratch: Path
     else:
         data = DataSet(as_path(moved_to) if moved_to else (home / manifest.study.data).resolve())
     if data.manifest.fingerprint != manifest.data.fingerprint:
-        raise InputError(f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ.")
+        raise InputError(
+            f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ."
+        )
     return data

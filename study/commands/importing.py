@@ -19,6 +19,8 @@ from study import __version__
 from study.commands.arguments import PathLike, as_path
 from study.commands.finding import data_of
 from study.commands.results import Results, load
+from study.errors import InputError, one_of, warn
+from study.files.stored import relative_path
 from study.scoring.answers import check_seal
 from study.scoring.free_answers import FreeAnswers
 from study.scoring.imported import derive
@@ -27,10 +29,8 @@ from study.store.folder import StudyFolder, safe_name
 from study.store.imported import ImportedFiles
 from study.store.manifest import Imported, Manifest, MethodFacts
 from vqa_data import dataset
-from vqa_data.errors import InputError, one_of, warn
 from vqa_data.scoring import Normalise
 from vqa_data.sealed import SealedAnswers
-from vqa_data.storage import relative_path
 
 _USUAL_BASELINES = "baseline", "butd"
 _FILE_NAME = re.compile(r"[A-Za-z0-9][\w .=+,@-]*")
@@ -64,7 +64,9 @@ def import_runs(
     with folder.locked(), bar:
         stored = folder.manifest() if folder.exists else None
         if stored and not stored.imported:
-            raise InputError(f"{folder.path} holds a study that was run here. Import into another folder.")
+            raise InputError(
+                f"{folder.path} holds a study that was run here. Import into another folder."
+            )
         before = stored.imported if stored else None
         source = dataset.DataSet(as_path(data)) if data else None
         if before and before.has_predictions:
@@ -74,21 +76,32 @@ def import_runs(
         if source and not table.splits:
             source.verify()
             spelling = normalise or (before.normalise if before else "official")
-            answers = FreeAnswers(source, SealedAnswers(source, as_path(sealed) if sealed else None), spelling)
+            answers = FreeAnswers(
+                source, SealedAnswers(source, as_path(sealed) if sealed else None), spelling
+            )
             if stored:
                 check_seal(folder, answers.sealed)
-        folder.write_manifest(_add_batch(folder, stored, table, answers, baseline, column or {}, bar))
+        folder.write_manifest(
+            _add_batch(folder, stored, table, answers, baseline, column or {}, bar)
+        )
         derive(folder, answers, bar)
     return load(folder.path)
 
 
-def _read(runs: PathLike | pd.DataFrame, columns: Mapping[str, str], data: dataset.DataSet | None) -> RunTable:
+def _read(
+    runs: PathLike | pd.DataFrame, columns: Mapping[str, str], data: dataset.DataSet | None
+) -> RunTable:
     splits = list(data.manifest.sizes) if data else None
     if not isinstance(runs, pd.DataFrame):
         return read_runs(as_path(runs), columns, splits, frame=False)
     with tempfile.TemporaryDirectory() as scratch:
-        path, table = Path(scratch, "DataFrame.json"), runs.reset_index(drop=not any(runs.index.names))
-        path.write_bytes(msgspec.json.encode(table.rename(columns=str).to_dict("records"), enc_hook=str))
+        path, table = (
+            Path(scratch, "DataFrame.json"),
+            runs.reset_index(drop=not any(runs.index.names)),
+        )
+        path.write_bytes(
+            msgspec.json.encode(table.rename(columns=str).to_dict("records"), enc_hook=str)
+        )
         return read_runs(path, columns, splits, frame=True)
 
 
@@ -105,15 +118,21 @@ def _add_batch(
     files, before = ImportedFiles(folder), stored.imported if stored else None
     if before and before.has_predictions != bool(answers):
         kind = "predictions" if before.has_predictions else "scores alone"
-        raise InputError(f"{folder.path} was imported from {kind}, and these runs are not. Choose another folder.")
+        raise InputError(
+            f"{folder.path} was imported from {kind}, and these runs are not. Choose another folder."
+        )
     _check_are_new(table.checkpoints, files.checkpoints)
     rows = _rows(table.checkpoints, files.checkpoints)
     methods = list(dict.fromkeys([*files.checkpoints["method"], *rows["method"]]))
-    usual = [method for name in _USUAL_BASELINES for method in sorted(methods) if method.lower() == name]
+    usual = [
+        method for name in _USUAL_BASELINES for method in sorted(methods) if method.lower() == name
+    ]
     baseline = baseline or (before and before.baseline) or next(iter(usual), None)
     with files.new_batch() as batch:
         new_answers, splits, notes = (
-            answers.store(table.checkpoints, files, batch, columns, bar) if answers else ([], table.splits, table.notes)
+            answers.store(table.checkpoints, files, batch, columns, bar)
+            if answers
+            else ([], table.splits, table.notes)
         )
         batch.write(rows, new_answers)
         for note in notes:
@@ -126,9 +145,14 @@ def _add_batch(
             notes=list(dict.fromkeys([*(before.notes if before else ()), *notes])),
             digests=(before.digests if before else {}) | batch.digests(),
         )
-        if before and (before.val_as_id_test, before.normalise) != (imported.val_as_id_test, imported.normalise):
+        if before and (before.val_as_id_test, before.normalise) != (
+            imported.val_as_id_test,
+            imported.normalise,
+        ):
             had = f"{'no' if before.val_as_id_test else 'an'} id_test and --normalise {before.normalise}"
-            raise InputError(f"{folder.path} was imported with {had}. Runs that differ in that need another folder.")
+            raise InputError(
+                f"{folder.path} was imported with {had}. Runs that differ in that need another folder."
+            )
         settings = StudyFile(
             name=stored.study.name if stored else folder.path.resolve().name[:100],
             data=relative_path(answers.data.path, folder.path) if answers else "",
@@ -163,7 +187,11 @@ def _check_are_new(checkpoints: list[Checkpoint], known: pd.DataFrame) -> None:
 def _rows(checkpoints: list[Checkpoint], known: pd.DataFrame) -> pd.DataFrame:
     """A trial keeps its name if no other has it, and is otherwise named after its method and seed too."""
     names = {(row.method, row.seed, row.given_name): row.trial for row in known.itertuples()}
-    new = [key for key in dict.fromkeys((own.method, own.seed, own.trial) for own in checkpoints) if key not in names]
+    new = [
+        key
+        for key in dict.fromkeys((own.method, own.seed, own.trial) for own in checkpoints)
+        if key not in names
+    ]
     uses = Counter(given.lower() for _, _, given in [*names, *new])
     taken = {name.lower() for name in names.values()}
     for method, seed, given in new:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from search_spaces.schema import SCENES
 from study import __version__
 from study.commands.verifying import refuse
+from study.files.stored import relative_path
 from study.planning.plan import Plan
 from study.planning.reuse import borrow_pretraining
 from study.planning.revisions import Revised, Standing, now, revise
@@ -22,7 +23,6 @@ from study.store.folder import StudyFolder
 from study.store.manifest import Manifest, Start
 from study.store.progress import JournalMark, Progress
 from study.store.trials import StoredTrials
-from vqa_data.storage import relative_path
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Request:
     plan: Plan
     pretrained_in: StudyFolder | None = None
     retraining: "Request | None" = None
-    redo: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By label, the trials; none for all of them.
+    redo: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # By label, the trials; none for all of them.
     given_model: Any = None
     preset: str | None = None
 
@@ -48,9 +50,13 @@ class Request:
         plan, folder = self.plan, self.plan.folder
         manifest, is_finished = self._take_over() if folder.exists else (self._proposed(), False)
         if not is_finished:
-            manifest = replace(manifest, starts=[*manifest.starts, Start(uuid.uuid4().hex[:8], now(), __version__)])
+            manifest = replace(
+                manifest, starts=[*manifest.starts, Start(uuid.uuid4().hex[:8], now(), __version__)]
+            )
         folder.copy_open_data(plan.data, plan.study.questions)
-        folder.write_code({name: text for source in plan.sources.values() for name, text in source.files.items()})
+        folder.write_code(
+            {name: text for source in plan.sources.values() for name, text in source.files.items()}
+        )
         if self.pretrained_in:
             borrow_pretraining(plan, self.pretrained_in)
         folder.write_manifest(manifest)
@@ -60,15 +66,24 @@ class Request:
         """Mends the stored study, and drops what is to be trained again. Also returns whether nothing is left to do."""
         folder = self.plan.folder
         stored, trials = folder.manifest(), StoredTrials(folder)
-        progress = folder.progress() if mended_history(folder).storage.get_all_studies() else Progress()
+        progress = (
+            folder.progress() if mended_history(folder).storage.get_all_studies() else Progress()
+        )
         revised = self._revised(progress)
         again = {name for names in self.redo.values() for name in names}
         names = dict.fromkeys([*(trial.trial for trial in progress.trials), *folder.trial_names()])
-        dropped = [name for name in names if name in again or trials.label_of(name) in revised.restarted]
+        dropped = [
+            name for name in names if name in again or trials.label_of(name) in revised.restarted
+        ]
         refuse(trials.problems(progress.trials, ignored=dropped))
-        if (revised.manifest.history, revised.manifest.settings) == (stored.history, stored.settings) and not dropped:
+        if (revised.manifest.history, revised.manifest.settings) == (
+            stored.history,
+            stored.settings,
+        ) and not dropped:
             return revised.manifest, progress.finished
-        folder.write_manifest(replace(stored, history=revised.manifest.history))  # Nothing goes before it is logged.
+        folder.write_manifest(
+            replace(stored, history=revised.manifest.history)
+        )  # Nothing goes before it is logged.
         Scorer(folder).forget(dropped)
         for name in dropped:
             with suppress(FileNotFoundError):
@@ -82,7 +97,8 @@ class Request:
         kept = [trial for trial in progress.trials if trial.method not in revised.restarted]
         # Optuna can forget neither a trial nor a space. No journal fits an empty mark, so it is then made again.
         is_outdated = dropped or any(
-            entry.space != self.plan.study.methods.get(label, entry).space or label in revised.restarted
+            entry.space != self.plan.study.methods.get(label, entry).space
+            or label in revised.restarted
             for label, entry in stored.study.methods.items()
         )
         kept = [replace(trial, **anew) if trial.trial in again else trial for trial in kept]
@@ -117,9 +133,14 @@ class Request:
     def _revised(self, progress: Progress) -> Revised:
         folder = self.plan.folder
         trials = StoredTrials(folder)
-        on_disk = {trials.label_of(name) or "" for name in folder.trial_names() if folder.trial(name).last_recorded()}
+        on_disk = {
+            trials.label_of(name) or ""
+            for name in folder.trial_names()
+            if folder.trial(name).last_recorded()
+        }
         standing = Standing(
-            trained=on_disk | {trial.method for trial in progress.trials if trial.is_settled or trial.values},
+            trained=on_disk
+            | {trial.method for trial in progress.trials if trial.is_settled or trial.values},
             searched={trial.method for trial in progress.trials if trial.origin == "search"},
             scored=folder.has_sealed_scores,
             redo=self.redo,

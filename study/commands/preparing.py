@@ -8,8 +8,8 @@ from rich import progress
 from rich.console import Console
 
 from study.commands.arguments import PathLike, Paths, as_path, as_paths
+from study.errors import InputError
 from vqa_data.dataset import FORMAT
-from vqa_data.errors import InputError
 from vqa_data.prepare import pipeline
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
@@ -94,7 +94,12 @@ def prepare(
         data_format=FORMAT if data_format is None else data_format,
     )
     description = progress.TextColumn("{task.description}", markup=False)
-    columns = description, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    columns = (
+        description,
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
     with progress.Progress(*columns, console=Console(stderr=True)) as display:
         return pipeline.prepare(as_path(out), recipe, display).path
 
@@ -105,5 +110,7 @@ def _optional(path: PathLike | None) -> Path | None:
 
 def _by_name(argument: str, given: Mapping[str, Paths] | None) -> dict[str, list[Path]]:
     if not isinstance(given, Mapping | None):
-        raise InputError(f"{argument} takes a mapping from names to files, such as {{'mine': 'file.json'}}.")
+        raise InputError(
+            f"{argument} takes a mapping from names to files, such as {{'mine': 'file.json'}}."
+        )
     return {name: as_paths(files) for name, files in (given or {}).items()}

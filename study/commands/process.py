@@ -13,7 +13,9 @@ import torch
 @contextmanager
 def restored_process() -> Iterator[None]:
     environment, import_paths, threads = dict(os.environ), list(sys.path), torch.get_num_threads()
-    loggers = {logger: (logger.level, list(logger.handlers), logger.disabled) for logger in _loggers()}
+    loggers = {
+        logger: (logger.level, list(logger.handlers), logger.disabled) for logger in _loggers()
+    }
     draws = random.getstate()
     try:
         with chdir("."), torch.random.fork_rng(devices=[]):
@@ -26,7 +28,9 @@ def restored_process() -> Iterator[None]:
         random.setstate(draws)
         torch.set_num_threads(threads)
         for logger in _loggers():
-            level, logger.handlers, logger.disabled = loggers.get(logger, (logging.NOTSET, logger.handlers, False))
+            level, logger.handlers, logger.disabled = loggers.get(
+                logger, (logging.NOTSET, logger.handlers, False)
+            )
             logger.setLevel(level)
 
 

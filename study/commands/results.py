@@ -10,12 +10,12 @@ from study.audit.rules import HONEST, RULES
 from study.audit.study import OOD_TEST, Study
 from study.commands.arguments import PathLike, as_path
 from study.commands.finding import data_of
+from study.errors import InputError, one_of, warn
 from study.report.document import Document
 from study.report.formats.data import table_frame
 from study.report.sections.picks import as_records, headline
 from study.store.records import Records
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError, one_of, warn
 
 if TYPE_CHECKING:
     import altair as alt
@@ -39,7 +39,9 @@ def load(
     Example:
         goodhart.load("studies/demo").gaps.groupby("method")["gap"].mean()
     """
-    return Results(Study(Records(as_path(folder)), test, baseline, margin), one_of("rule", check, RULES))
+    return Results(
+        Study(Records(as_path(folder)), test, baseline, margin), one_of("rule", check, RULES)
+    )
 
 
 class Results:
@@ -97,11 +99,17 @@ class Results:
         figures = {figure.key: figure for figure in self._report.figures}
         if not figures:
             raise InputError(f"{self.name} has no figures: {self._study.why_unscored}.")
-        name = f"front_{self._study.objective}" if name == "fronts" else one_of("figure", name, ["fronts", *figures])
+        name = (
+            f"front_{self._study.objective}"
+            if name == "fronts"
+            else one_of("figure", name, ["fronts", *figures])
+        )
         chart: alt.TopLevelMixin = figures[name].draw()
         return chart
 
-    def pick(self, method: str | None = None, *, rule: str = "in_domain", seed: int | None = None) -> pd.Series:
+    def pick(
+        self, method: str | None = None, *, rule: str = "in_domain", seed: int | None = None
+    ) -> pd.Series:
         """A row of `picks`. The seed is by default the study's first; the method is needed if there are several.
 
         Example:
@@ -109,13 +117,17 @@ class Results:
         """
         study = self._study
         if method is None and len(study.methods) > 1:
-            raise InputError(f"Name one of the study's methods (--method): {', '.join(study.methods)}.")
+            raise InputError(
+                f"Name one of the study's methods (--method): {', '.join(study.methods)}."
+            )
         method = one_of("method", method or study.methods[0], study.methods)
         seeds = list(map(str, study.settings.seeds))
         seed = int(one_of("seed", seeds[0] if seed is None else str(seed), seeds))
         picks = study.picked(one_of("rule", rule, RULES), method)
         if seed not in picks["seed"].tolist():
-            raise InputError(f"{method} has no {rule} pick for seed {seed}: {study.why_no_pick(method, rule)}.")
+            raise InputError(
+                f"{method} has no {rule} pick for seed {seed}: {study.why_no_pick(method, rule)}."
+            )
         return as_records(picks[picks["seed"] == seed], study).iloc[0]
 
     def predictions(
@@ -133,19 +145,28 @@ class Results:
             study.predictions("random_image", rule="oracle").to_json("results.json", orient="records")
         """
         if data is None:
-            pick, split = self.pick(method, rule=rule, seed=seed), one_of("split", split, self._study.splits[1:])
+            pick, split = (
+                self.pick(method, rule=rule, seed=seed),
+                one_of("split", split, self._study.splits[1:]),
+            )
             table = self._study.records.given_answers(pick["trial"], pick["epoch"], split)
         else:
             other = DataSet(as_path(data))
             other.verify()
             asked = other.questions(one_of("split", split, other.manifest.sizes))
             model = self.model(method, rule=rule, seed=seed)
-            trained = model.trainer.data.dataset.questions("train")[["image", "text"]].drop_duplicates()
+            trained = model.trainer.data.dataset.questions("train")[
+                ["image", "text"]
+            ].drop_duplicates()
             if seen := len(asked.merge(trained)):
-                warn(f"{seen:,} of these {len(asked):,} questions were trained on, with the same wording and image.")
+                warn(
+                    f"{seen:,} of these {len(asked):,} questions were trained on, with the same wording and image."
+                )
             table = asked.assign(answer=model.answers(split, other.path))
         numbered = table["id"].str.fullmatch("0|[1-9][0-9]{0,17}").all()
-        return pd.DataFrame({"question_id": table["id"].astype(int if numbered else str), "answer": table["answer"]})
+        return pd.DataFrame(
+            {"question_id": table["id"].astype(int if numbered else str), "answer": table["answer"]}
+        )
 
     def model(
         self,
@@ -169,7 +190,9 @@ class Results:
         if records.manifest.imported:
             raise InputError(f"{self.name} was imported, so it has no weights.")
         with restored_process():
-            return Checkpoint(records, pick["trial"], pick["epoch"], data_of(records.folder, data), [Path.cwd()])
+            return Checkpoint(
+                records, pick["trial"], pick["epoch"], data_of(records.folder, data), [Path.cwd()]
+            )
 
     @cached_property
     def _report(self) -> Document:
@@ -178,7 +201,9 @@ class Results:
         return build_report(self._study, self._check)
 
     def __repr__(self) -> str:
-        return f"<Study {self.name!r}: {self._study.records.state}, {len(self._study.trials)} trials>"
+        return (
+            f"<Study {self.name!r}: {self._study.records.state}, {len(self._study.trials)} trials>"
+        )
 
     def _repr_html_(self) -> Any:
         from study.report.formats.html import html_table, table_style

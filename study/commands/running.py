@@ -21,10 +21,19 @@ if TYPE_CHECKING:
 class IncompleteError(RuntimeError):
     """Some trials failed. `results` holds the rest, and the same call tries them again."""
 
-    def __init__(self, results: Results, failures: Mapping[str, str], logs: Mapping[str, Path] | None = None) -> None:
-        self.results, self.logs = results, {name: log for name, log in (logs or {}).items() if name in failures}
+    def __init__(
+        self, results: Results, failures: Mapping[str, str], logs: Mapping[str, Path] | None = None
+    ) -> None:
+        self.results, self.logs = (
+            results,
+            {name: log for name, log in (logs or {}).items() if name in failures},
+        )
         places = {name: f" See {log}." for name, log in self.logs.items()}
-        super().__init__("\n".join(f"{name} failed: {error}{places.get(name, '')}" for name, error in failures.items()))
+        super().__init__(
+            "\n".join(
+                f"{name} failed: {error}{places.get(name, '')}" for name, error in failures.items()
+            )
+        )
 
 
 def run(
@@ -66,34 +75,54 @@ def run(
             for each in (folder := folder_for(settings, out), folder.retrained):
                 each.mend_manifest()
             settings, origin = _as_begun(settings, origin, out, overrides, data, console)
-            request = make_request(settings, origin, out, redo=[redo] if isinstance(redo, str) else redo)
+            request = make_request(
+                settings, origin, out, redo=[redo] if isinstance(redo, str) else redo
+            )
             drive(request, as_path(sealed) if sealed else None, cluster, console)
     failures, logs = folder.progress().failures, folder.logs()
     if folder.retrained.exists:
-        failures |= {f"retrained {name}": error for name, error in folder.retrained.progress().failures.items()}
+        failures |= {
+            f"retrained {name}": error
+            for name, error in folder.retrained.progress().failures.items()
+        }
         logs |= {f"retrained {name}": log for name, log in folder.retrained.logs().items()}
     if failures:
         raise IncompleteError(load(folder.path), failures, logs)
     if logs:
         example = next(iter(logs.values()))
-        console.print(Text(f"What trials printed is beside their records, as in {example}."), soft_wrap=True)
+        console.print(
+            Text(f"What trials printed is beside their records, as in {example}."), soft_wrap=True
+        )
     return load(folder.path)
 
 
 def plans(
-    study: str, data: str | None, out: Path | None, overrides: Sequence[str], redo: Sequence[str] = ()
+    study: str,
+    data: str | None,
+    out: Path | None,
+    overrides: Sequence[str],
+    redo: Sequence[str] = (),
 ) -> Iterator["Plan"]:
     """What `run` would do, checked but with nothing written. A retraining has a plan of its own."""
     settings, origin = load_study(study, overrides, data)
     from study.commands.request import make_request
 
-    settings, origin = _as_begun(settings, origin, out, overrides, data, Console(stderr=True, highlight=False))
+    settings, origin = _as_begun(
+        settings, origin, out, overrides, data, Console(stderr=True, highlight=False)
+    )
     with tempfile.TemporaryDirectory() as scratch:
-        yield from (each.plan for each in make_request(settings, origin, out, Path(scratch), redo).studies)
+        yield from (
+            each.plan for each in make_request(settings, origin, out, Path(scratch), redo).studies
+        )
 
 
 def _as_begun(
-    study: StudyFile, origin: Origin, out: Path | None, overrides: Sequence[str], data: str | None, console: Console
+    study: StudyFile,
+    origin: Origin,
+    out: Path | None,
+    overrides: Sequence[str],
+    data: str | None,
+    console: Console,
 ) -> tuple[StudyFile, Origin]:
     from study.commands.presets import outlived_preset
     from study.commands.request import folder_for

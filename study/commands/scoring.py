@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from study.commands.arguments import Paths, as_paths
+from study.errors import some_of, warn
+from study.files.records import check_roles
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.answer_key import AnswerKey
-from vqa_data.errors import some_of, warn
 from vqa_data.readers.names import ANNOTATIONS, PREDICTIONS
-from vqa_data.readers.records import check_roles
 from vqa_data.scoring import Normalise, Scored, score_files, spelling_note
 
 
@@ -42,12 +42,16 @@ def score(
     return dict.fromkeys(USUAL_TYPES) | scores | counts
 
 
-def read_key(annotations: Sequence[Path], columns: Mapping[str, str], separator: str | None) -> AnswerKey:
+def read_key(
+    annotations: Sequence[Path], columns: Mapping[str, str], separator: str | None
+) -> AnswerKey:
     check_roles(columns, ANNOTATIONS, PREDICTIONS)
     return AnswerKey.of_files(annotations, columns, separator)
 
 
-def score_model(files: Sequence[Path], key: AnswerKey, columns: Mapping[str, str], normalise: Normalise) -> Scored:
+def score_model(
+    files: Sequence[Path], key: AnswerKey, columns: Mapping[str, str], normalise: Normalise
+) -> Scored:
     (scored,) = score_files(files, {"the annotations": key}, columns, normalise).values()
     if scored.unanswered:
         warn(f"{scored.unanswered:,} annotated questions have no prediction, and are not scored.")

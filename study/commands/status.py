@@ -16,11 +16,25 @@ def status(study: Study) -> dict[str, Any]:
     for method in study.methods:
         states = Counter(trial.state for trial in progress.trials if trial.method == method)
         scores = study.table.loc[study.table["method"] == method, val]
-        counts = {"complete": states["complete"], "pruned": states["pruned"], "failed": states["failed"]}
+        counts = {
+            "complete": states["complete"],
+            "pruned": states["pruned"],
+            "failed": states["failed"],
+        }
         methods.append(
-            {"method": method, **counts, unended: states["running"], "epochs": len(scores), f"best {val}": scores.max()}
+            {
+                "method": method,
+                **counts,
+                unended: states["running"],
+                "epochs": len(scores),
+                f"best {val}": scores.max(),
+            }
         )
-    counts = {"planned": progress.planned, "ended": progress.ended, "unscored_epochs": study.unscored_epochs}
+    counts = {
+        "planned": progress.planned,
+        "ended": progress.ended,
+        "unscored_epochs": study.unscored_epochs,
+    }
     return {
         "study": study.name,
         "state": state,
@@ -39,12 +53,23 @@ def computed_on(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def describe_compute(compute: dict[str, Any]) -> str:
-    device = f"{compute['card']} (CUDA {compute['cuda']})" if "card" in compute else f"the CPU ({compute['processor']})"
+    device = (
+        f"{compute['card']} (CUDA {compute['cuda']})"
+        if "card" in compute
+        else f"the CPU ({compute['processor']})"
+    )
     ways = [
-        f"{part} as a graph" if compute[part] == "graph" else f"{part} the ordinary way ({compute[f'{part}_reason']})"
+        f"{part} as a graph"
+        if compute[part] == "graph"
+        else f"{part} the ordinary way ({compute[f'{part}_reason']})"
         for part in ("step", "evaluation")
         if "card" in compute
     ]
     libraries = f"torch {compute['torch']}, Python {compute['python']}"
     count = len(compute["trials"])
-    return "; ".join([f"{count} trial{'s' * (count != 1)} on {device}, {compute['precision']}, {libraries}", *ways])
+    return "; ".join(
+        [
+            f"{count} trial{'s' * (count != 1)} on {device}, {compute['precision']}, {libraries}",
+            *ways,
+        ]
+    )

@@ -14,6 +14,7 @@ from study.audit.study import Study
 from study.commands.finding import data_of
 from study.commands.recording import Recorder
 from study.commands.verifying import examine, refuse
+from study.errors import InputError
 from study.planning.revisions import Standing, revise
 from study.probes.wanted import to_probe
 from study.scoring.free_answers import FreeAnswers
@@ -26,7 +27,6 @@ from study.store.sighted import SightedFiles
 from study.tracking.address import tracking_uri
 from vqa_data.checksums import DamagedError
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 
 
@@ -43,11 +43,16 @@ def sync(path: Path, data_in: str | None, sealed_in: Path | None, console: Conso
             _sync_one(folder.retrained, None, None, console)
             folders.append(folder.retrained)
         # MLflow comes last, since the verdicts that it shows rest on the retraining too.
-        mirrored = [Recorder(each, None, uri, warner(console)).finish_mirror(with_artifacts=True) for each in folders]
+        mirrored = [
+            Recorder(each, None, uri, warner(console)).finish_mirror(with_artifacts=True)
+            for each in folders
+        ]
     return all(mirrored)
 
 
-def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, console: Console) -> None:
+def _sync_one(
+    folder: StudyFolder, data_in: str | None, sealed_in: Path | None, console: Console
+) -> None:
     warn = warner(console)
     data, sealed = mend(folder, data_in, sealed_in, warn)
     if data and sealed:
@@ -56,7 +61,9 @@ def _sync_one(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, 
     for problem in problems:
         if isinstance(problem, DamagedError) and problem.remedy == folder.sync_remedy:
             command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
-            problem.remedy = f"It takes the data set and its sealed answers to make it again: `{command}`."
+            problem.remedy = (
+                f"It takes the data set and its sealed answers to make it again: `{command}`."
+            )
     refuse(problems)
 
 
@@ -83,13 +90,24 @@ def mend(
     if data:
         data.verify()
         folder.copy_open_data(data, manifest.study.questions)
-    if data and sealed and (data.manifest.slices, data.manifest.pairs) != (manifest.data.slices, manifest.data.pairs):
+    if (
+        data
+        and sealed
+        and (data.manifest.slices, data.manifest.pairs)
+        != (manifest.data.slices, manifest.data.pairs)
+    ):
         standing = Standing(manifest.methods, manifest.methods, folder.has_sealed_scores)
-        folder.write_manifest(revise(manifest, replace(manifest, data=data.manifest), standing).manifest)
+        folder.write_manifest(
+            revise(manifest, replace(manifest, data=data.manifest), standing).manifest
+        )
     SightedFiles(folder).discard_damaged()
     if manifest.imported:
         if data and sealed:
-            derive(folder, FreeAnswers(data, sealed, manifest.imported.normalise), Progress(disable=True))
+            derive(
+                folder,
+                FreeAnswers(data, sealed, manifest.imported.normalise),
+                Progress(disable=True),
+            )
         return None, None  # There are no weights to probe.
     mended_history(folder)
     with suppress(DamagedError):  # The verification that follows names every such trial.
@@ -98,7 +116,11 @@ def mend(
 
 
 def probe_picks(
-    folder: StudyFolder, data: DataSet, sealed: SealedAnswers, import_paths: Sequence[Path] | None, console: Console
+    folder: StudyFolder,
+    data: DataSet,
+    sealed: SealedAnswers,
+    import_paths: Sequence[Path] | None,
+    console: Console,
 ) -> None:
     try:
         study = Study.open(folder.path)

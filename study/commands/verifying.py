@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from study.commands.finding import data_of
+from study.errors import InputError
 from study.store.folder import StudyFolder
 from study.store.imported import ImportedFiles
 from study.verification import files
@@ -14,7 +15,6 @@ from study.verification.scores import ScoreCheck
 from study.verification.trials import check_trials
 from vqa_data.checksums import DamagedError
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers
 
 _PROBLEMS_SHOWN = 10
@@ -35,7 +35,10 @@ def verify(path: Path, data_in: str | None = None, sealed_in: Path | None = None
 
 
 def examine(
-    folder: StudyFolder, data: DataSet | None = None, sealed: SealedAnswers | None = None, weights: bool = True
+    folder: StudyFolder,
+    data: DataSet | None = None,
+    sealed: SealedAnswers | None = None,
+    weights: bool = True,
 ) -> Findings:
     """Scores and picks are checked only if all before them is sound, since they would only repeat its problems."""
     found = Findings(folder)
@@ -45,7 +48,9 @@ def examine(
         files.check_code(found, manifest)
         progress, imported = folder.progress(), manifest.imported
         if imported:
-            found.unknown.append("The runs were imported. How they were trained, and whether blind, is unknown.")
+            found.unknown.append(
+                "The runs were imported. How they were trained, and whether blind, is unknown."
+            )
             found.problems += ImportedFiles(folder).problems()
             if imported.has_predictions:
                 files.check_derived(found, manifest, data)
@@ -54,7 +59,9 @@ def examine(
         else:
             files.check_journal(found, progress)
             files.check_derived(found, manifest, data)
-            rows = check_trials(found, manifest, progress, weights and "weights" not in manifest.left_out)
+            rows = check_trials(
+                found, manifest, progress, weights and "weights" not in manifest.left_out
+            )
             if not found.problems:
                 ScoreCheck(found, data, sealed).of_trials(rows)
         if not found.problems:
@@ -68,7 +75,9 @@ def refuse(problems: Sequence[InputError]) -> None:
         raise InputError("\n".join([*map(str, problems[:_PROBLEMS_SHOWN]), *more]))
 
 
-def _with_data(folder: StudyFolder, data_in: str | None, sealed_in: Path | None, scratch: Path) -> Findings:
+def _with_data(
+    folder: StudyFolder, data_in: str | None, sealed_in: Path | None, scratch: Path
+) -> Findings:
     data = sealed = problem = None
     try:
         if not folder.manifest().data.fingerprint:  # Scores were imported, without a data set.
@@ -87,7 +96,9 @@ def _with_data(folder: StudyFolder, data_in: str | None, sealed_in: Path | None,
     if problem and is_damaged:
         found.problems.insert(0, problem)
     elif problem:
-        found.unknown.append(f"The test scores were not recomputed: {problem} `--data` names the data set.")
+        found.unknown.append(
+            f"The test scores were not recomputed: {problem} `--data` names the data set."
+        )
     return found
 
 

@@ -11,7 +11,7 @@ import ray
 from ray.util.placement_group import PlacementGroup
 
 from search_spaces.schema import Resources
-from vqa_data.errors import InputError
+from study.errors import InputError
 
 _MOST_REQUESTS = 64  # At a time. More follow as these are met.
 
@@ -37,9 +37,13 @@ class Capacity:
     before the results that came in the meantime. So placement groups stand in for the trials that there is no room for.
     Unlike `request_resources`, they replace nobody else's request, and end with a killed driver."""
 
-    def __init__(self, wanted: Resources, timeout: float, is_local: bool, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, wanted: Resources, timeout: float, is_local: bool, say: Callable[[str], None]
+    ) -> None:
         self._wanted, self._timeout, self.is_local, self._say = wanted, timeout, is_local, say
-        self.bundle = {name: amount for name, amount in (("CPU", wanted.cpu), ("GPU", wanted.gpu)) if amount}
+        self.bundle = {
+            name: amount for name, amount in (("CPU", wanted.cpu), ("GPU", wanted.gpu)) if amount
+        }
         self.workers: list[dict[str, Any]] = []  # The nodes that a trial fits on.
         self.slots = 0
         self._requests: dict[ray.ObjectRef[Any], PlacementGroup] = {}
@@ -70,7 +74,9 @@ class Capacity:
         elif self._empty_since is None:
             if not self._had_slots and self._is_fixed(nodes):
                 raise self._refusal(nodes)
-            self._say(f"Waiting up to {self._timeout:g} s for a worker with {describe(self.bundle)}.")
+            self._say(
+                f"Waiting up to {self._timeout:g} s for a worker with {describe(self.bundle)}."
+            )
             self._empty_since = time.monotonic()
         elif time.monotonic() - self._empty_since > self._timeout:
             raise self._gave_up(nodes)

@@ -16,7 +16,9 @@ def card_problem() -> str | None:
         square = torch.ones(8, 8, device="cuda")
         (square @ square).sum().item()
     except (AssertionError, RuntimeError) as error:
-        build = f"built for CUDA {torch.version.cuda}" if torch.version.cuda else "built without CUDA"
+        build = (
+            f"built for CUDA {torch.version.cuda}" if torch.version.cuda else "built without CUDA"
+        )
         return (
             f"has {_card() or 'a card'}, but torch {torch.__version__}, {build}, cannot use it "
             f"({str(error).strip().partition(chr(10))[0]}). Install a build of torch that suits the card and its "
@@ -29,7 +31,9 @@ def _card() -> str | None:
     """In words, with its driver."""
     with suppress(OSError, subprocess.SubprocessError, ValueError):
         query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        listed = subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout
+        listed = subprocess.run(
+            query, capture_output=True, text=True, check=True, timeout=30
+        ).stdout
         name, driver = listed.partition("\n")[0].rsplit(", ", 1)
         return f"the card {name} with driver {driver}"
     # A container can be given the card without the driver's programs and libraries.

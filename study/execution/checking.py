@@ -7,10 +7,10 @@ from pathlib import Path
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from study.errors import InputError
 from study.execution.worker import Needs, unmet
 from study.planning.plan import Plan
 from trainables.trainable import enter_working_folder
-from vqa_data.errors import InputError
 
 
 def check_out_folder(folder: Path) -> None:
@@ -37,16 +37,26 @@ def check_workers(nodes: Sequence[str], plans: Sequence[Plan], working_folder: P
     marker = working_folder / plans[0].folder.path / f".visible-{uuid.uuid4().hex}"
     needs = [needs_of(plan, marker, working_folder) for plan in plans]
     uses_cards = bool(needs[0].gpus)
-    here = None if uses_cards else ray.get_runtime_context().get_node_id()  # Here only the card can be in doubt.
+    here = (
+        None if uses_cards else ray.get_runtime_context().get_node_id()
+    )  # Here only the card can be in doubt.
     places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes if node != here]
     # A process that has tried the card holds some of its memory until it ends.
     ask = ray.remote(num_cpus=0, max_calls=1 if uses_cards else 0)(unmet)
     marker.touch()
     try:
-        problems = ray.get([ask.options(scheduling_strategy=place).remote(each) for place in places for each in needs])
+        problems = ray.get(
+            [
+                ask.options(scheduling_strategy=place).remote(each)
+                for place in places
+                for each in needs
+            ]
+        )
     except ray.exceptions.RayError as error:
         reason = str(error).strip().rpartition("\n")[2]
-        raise OSError(f"A worker cannot run goodhart ({reason}). Give every node the same image") from error
+        raise OSError(
+            f"A worker cannot run goodhart ({reason}). Give every node the same image"
+        ) from error
     finally:
         marker.unlink()
         enter_working_folder(working_folder)

@@ -50,7 +50,9 @@ class Cluster:
         from study.execution.connection import joined, joined_locally
 
         if not _is_connected():
-            self._stack.enter_context(joined_locally(self._local) if self._local else joined(self._address))
+            self._stack.enter_context(
+                joined_locally(self._local) if self._local else joined(self._address)
+            )
         capacity = Capacity(wanted, timeout, self._local is not None, self._say)
         capacity.wait_for_a_worker()
         return capacity
@@ -62,9 +64,13 @@ class Cluster:
         study = plans[0].study
         check_out_folder(plans[0].folder.path)
         self._capacity = self.wait_for(study.resources, study.worker_timeout)
-        if not study.resources.gpu and any(node["Resources"].get("GPU") for node in self._capacity.workers):
+        if not study.resources.gpu and any(
+            node["Resources"].get("GPU") for node in self._capacity.workers
+        ):
             self._warn("There are GPUs, but resources.gpu is 0: the trials run on the CPU.")
-        check_workers([node["NodeID"] for node in self._capacity.workers], plans, self._working_folder)
+        check_workers(
+            [node["NodeID"] for node in self._capacity.workers], plans, self._working_folder
+        )
 
     def run(self, search: "Search") -> None:
         """Trains until the search has no job left."""
@@ -76,7 +82,9 @@ class Cluster:
         needs = needs_of(search.plan, search.plan.folder.manifest_file, self._working_folder)
         try:
             with Display(search, self._console, self._warn) as display:
-                run_on_tune(BlindSearcher(search, needs, self._capacity, display), self._capacity.bundle)
+                run_on_tune(
+                    BlindSearcher(search, needs, self._capacity, display), self._capacity.bundle
+                )
         finally:
             self._capacity.request(0)
 

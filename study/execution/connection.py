@@ -10,9 +10,9 @@ from typing import Any
 import ray
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+from study.errors import InputError
 from study.execution.local_ray import LocalRay
 from study.execution.process import environment, signal_handlers_kept
-from vqa_data.errors import InputError
 
 _SECONDS_TO_ANSWER = 8
 _REMEDY = "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS to run here."
@@ -22,7 +22,9 @@ _REMEDY = "Use `ray job submit -- python -m study run …`, or unset RAY_ADDRESS
 def joined_locally(local: LocalRay) -> Iterator[None]:
     # Ray keeps a process's first token for good, which would lock it out of any later Ray. No public call drops it.
     forget_token = AuthenticationTokenLoader.instance().reset_cache
-    own_home = {"env_vars": {"HOME": str(Path.home())}}  # For the trials, in place of Ray's private one.
+    own_home = {
+        "env_vars": {"HOME": str(Path.home())}
+    }  # For the trials, in place of Ray's private one.
     with environment({"RAY_AUTH_TOKEN": local.token}):
         forget_token()
         try:
@@ -36,7 +38,9 @@ def joined_locally(local: LocalRay) -> Iterator[None]:
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     if "://" in address:
-        raise InputError(f"RAY_ADDRESS is {address}, but a study's driver has to run on the cluster. {_REMEDY}")
+        raise InputError(
+            f"RAY_ADDRESS is {address}, but a study's driver has to run on the cluster. {_REMEDY}"
+        )
     if address != "auto" and not _answers(address):
         raise InputError(
             f"No Ray answers at RAY_ADDRESS={address}. It should be the host and port of a running head, "
@@ -44,11 +48,20 @@ def joined(address: str) -> Iterator[None]:
         )
     try:
         try:
-            with environment({"RAY_gcs_server_port_wait_time_s": "1"}):  # One attempt, in place of twenty.
+            with environment(
+                {"RAY_gcs_server_port_wait_time_s": "1"}
+            ):  # One attempt, in place of twenty.
                 _join(address)
-        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.AuthenticationError) as error:
+        except (
+            ConnectionError,
+            RuntimeError,
+            ValueError,
+            ray.exceptions.AuthenticationError,
+        ) as error:
             reason = str(error).rstrip(".")
-            raise InputError(f"Ray at RAY_ADDRESS={address} cannot be joined: {reason}. {_REMEDY}") from error
+            raise InputError(
+                f"Ray at RAY_ADDRESS={address} cannot be joined: {reason}. {_REMEDY}"
+            ) from error
         yield
     finally:
         _leave()

@@ -22,7 +22,9 @@ class Display:
         self._score = f"val_{search.plan.study.objective}"
         self._latest: dict[str, Mapping[str, Any]] = {}
         self._warned: set[str] = set()
-        self._bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+        self._bar = Progress(
+            *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
+        )
         self._task = self._bar.add_task("Trials")
         self._live = Live(console=console, transient=True, refresh_per_second=2)
 
@@ -50,7 +52,9 @@ class Display:
         if error:
             self._console.print(Text(f"{name} failed: {error}", "red"), soft_wrap=True)
         elif last and not self._console.is_terminal:
-            self._console.print(self._line(f"[{progress.ended}/{progress.planned}] ", name, last), soft_wrap=True)
+            self._console.print(
+                self._line(f"[{progress.ended}/{progress.planned}] ", name, last), soft_wrap=True
+            )
         self._redraw()
 
     def _line(self, lead: str, name: str, result: Mapping[str, Any], style: str = "") -> Text:
@@ -67,7 +71,11 @@ class Display:
         self._bar.update(self._task, completed=progress.ended, total=progress.planned)
         table = Table("Method", "Trials ended", f"Best {self._score}", box=None)
         for label in self._search.plan.methods:
-            values = [trial.value for trial in progress.trials if trial.method == label and trial.value is not None]
+            values = [
+                trial.value
+                for trial in progress.trials
+                if trial.method == label and trial.value is not None
+            ]
             table.add_row(Text(label), str(len(values)), f"{max(values):.2f}" if values else "")
         running = [self._line(" ", name, result, "dim") for name, result in self._latest.items()]
         self._live.update(Group(self._bar, table, *running))

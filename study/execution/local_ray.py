@@ -40,7 +40,11 @@ class LocalRay:
         self.token, self._folder = secrets.token_hex(32), folder
         # Ray asks cloud metadata addresses unless it finds this file in its home. No switch does the same.
         (folder / "ray_bootstrap_config.yaml").write_text("{}")
-        private = {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": self.token}
+        private = {
+            "HOME": str(folder),
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_AUTH_TOKEN": self.token,
+        }
         with (folder / "log").open("wb") as log:
             self._host = psutil.Popen(
                 [sys.executable, "-P", str(Path(__file__).with_name("ray_host.py")), str(folder)],
@@ -97,7 +101,11 @@ class LocalRay:
             for child in self._host.children():
                 if child.name() in _VITAL and child.status() == psutil.STATUS_ZOMBIE:
                     return f"its {child.name()} ended. {remedy}"
-        return f"its processes have stood still for {_MOST_IDLE_SECONDS} s. {remedy}" if stalled else None
+        return (
+            f"its processes have stood still for {_MOST_IDLE_SECONDS} s. {remedy}"
+            if stalled
+            else None
+        )
 
 
 @contextmanager

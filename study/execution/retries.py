@@ -41,7 +41,11 @@ class Retries:
 
     def decided(self) -> dict[str, str | None]:
         """For each job whose case has become clear: why it fails, or None if it is to go on."""
-        clear = [name for name, ping in self._pings.items() if ping is None or ray.wait([ping], timeout=0)[0]]
+        clear = [
+            name
+            for name, ping in self._pings.items()
+            if ping is None or ray.wait([ping], timeout=0)[0]
+        ]
         return {name: self._decide(name, self._pings.pop(name)) for name in clear}
 
     def _decide(self, name: str, ping: "ray.ObjectRef[Any] | None") -> str | None:

@@ -13,13 +13,13 @@ from typing import Any, Protocol
 
 from ray.tune.search import Searcher
 
+from study.errors import InputError
 from study.execution.capacity import Capacity, describe
 from study.execution.retries import Retries
 from study.execution.worker import Needs
 from study.search.search import Search
 from trainables.trainable import enter_working_folder
 from trainables.training.job import Job
-from vqa_data.errors import InputError
 
 _MOST_CONCURRENT = 256
 _REVIEW_SECONDS = 1
@@ -89,7 +89,9 @@ class BlindSearcher(Searcher):
                 self.trouble = self.trouble or InputError(result["unmet"])
                 del self._attempts[trial_id]  # The trial is not to blame, and stays unfinished.
             elif result["lacks_card"]:
-                self._watcher.warn_once("The trials were given a GPU, but torch sees none: they run on the CPU.")
+                self._watcher.warn_once(
+                    "The trials were given a GPU, but torch sees none: they run on the CPU."
+                )
             return bool(result["unmet"])
         if "failure" in result:
             return False
@@ -97,7 +99,9 @@ class BlindSearcher(Searcher):
         self._watcher.epoch_ended(attempt.name, result)
         return self._search.report(attempt.name, result)
 
-    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
         if (attempt := self._attempts.pop(trial_id, None)) is None:
             return
         if error or result is None:
@@ -145,12 +149,17 @@ class BlindSearcher(Searcher):
         self._capacity.update()
         started = [attempt.node is not None for attempt in self._attempts.values()]
         if all(started):  # Or the requests would vie with a trial for the next free slot.
-            work = min(self._most_concurrent, len(self._jobs) + (0 if self._exhausted else self._search.jobs_due()))
+            work = min(
+                self._most_concurrent,
+                len(self._jobs) + (0 if self._exhausted else self._search.jobs_due()),
+            )
             self._capacity.request(work - self._at_once)
         if any(started) or not started or not self._capacity.is_taken():
             self._last_running = now
         elif now - self._last_running > _QUEUED_SECONDS:
-            self._watcher.warn_once(f"Waiting for other work on the cluster to free {describe(self._capacity.bundle)}.")
+            self._watcher.warn_once(
+                f"Waiting for other work on the cluster to free {describe(self._capacity.bundle)}."
+            )
 
     def save(self, checkpoint_path: str) -> None:
         """The journal has it all."""

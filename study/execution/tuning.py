@@ -18,7 +18,9 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),  # Tune's own state is never restored.
-    "TUNE_MAX_PENDING_TRIALS_PG": str(10**9),  # The searcher decides, and must be asked at every turn.
+    "TUNE_MAX_PENDING_TRIALS_PG": str(
+        10**9
+    ),  # The searcher decides, and must be asked at every turn.
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
@@ -58,7 +60,9 @@ def run_on_tune(searcher: BlindSearcher, bundle: Mapping[str, float]) -> None:
                 verbose=0,
                 stop=_Pruner(searcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                failure_config=tune.FailureConfig(max_failures=0),  # Tune would count a lost node against the trial.
+                failure_config=tune.FailureConfig(
+                    max_failures=0
+                ),  # Tune would count a lost node against the trial.
             ),
         ).fit()
     if searcher.trouble:
@@ -85,5 +89,7 @@ def _no_actor_left(bundle: Mapping[str, float]) -> Iterator[None]:
     except (KeyboardInterrupt, SystemExit):
         for key, group in ray.util.placement_group_table().items():
             if key not in before and key.endswith(job) and group["bundles"] == {0: bundle}:
-                ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID(bytes.fromhex(key))))
+                ray.util.remove_placement_group(
+                    PlacementGroup(ray.PlacementGroupID(bytes.fromhex(key)))
+                )
         raise

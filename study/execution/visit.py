@@ -41,23 +41,38 @@ def visit_workers(trial: Plan, others: Sequence[Plan], sealed: Path | None) -> I
         for kind, node in kinds.items():
             gpus = min(node["Resources"].get("GPU", 0), 1)
             needs = [needs_of(plan, folder / "lock", Path.cwd()) for plan in (trial, *others)]
-            job = trial.job(method, method.rungs[0], 0, folder / node["NodeID"]).model_copy(update={"gpus": gpus})
+            job = trial.job(method, method.rungs[0], 0, folder / node["NodeID"]).model_copy(
+                update={"gpus": gpus}
+            )
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_visit).options(scheduling_strategy=there)
+            visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_visit).options(
+                scheduling_strategy=there
+            )
             is_here = node["NodeID"] == ray.get_runtime_context().get_node_id()
             try:
-                yield from ray.get(visit.remote(kind, needs, job, None if is_here else sealed), timeout=_SECONDS)
+                yield from ray.get(
+                    visit.remote(kind, needs, job, None if is_here else sealed), timeout=_SECONDS
+                )
             except ray.exceptions.RayError as error:
                 reason = str(error).strip().rpartition("\n")[2]
-                yield Finding(kind, f"It did not answer ({reason}). Give every node the same image.", True)
+                yield Finding(
+                    kind, f"It did not answer ({reason}). Give every node the same image.", True
+                )
 
 
 def _visit(kind: str, needs: Sequence[Needs], job: Job, sealed: Path | None) -> list[Finding]:
-    if problem := next(filter(None, (unmet(each.model_copy(update={"gpus": job.gpus})) for each in needs)), None):
+    if problem := next(
+        filter(None, (unmet(each.model_copy(update={"gpus": job.gpus})) for each in needs)), None
+    ):
         return [Finding(kind, problem, True)]
-    findings = [Finding(kind, "It sees the data, and can write the studies' folder."), _lock(kind, needs[0].marker)]
+    findings = [
+        Finding(kind, "It sees the data, and can write the studies' folder."),
+        _lock(kind, needs[0].marker),
+    ]
     if sealed and os.path.lexists(sealed):
-        findings.append(Finding(kind, f"It can see {sealed}. Mount the sealed volume on the head alone.", True))
+        findings.append(
+            Finding(kind, f"It can see {sealed}. Mount the sealed volume on the head alone.", True)
+        )
     elif sealed:
         findings.append(Finding(kind, "It cannot see the sealed answers."))
     return [*findings, _train(kind, job)]
@@ -85,9 +100,14 @@ def _train(kind: str, job: Job) -> Finding:
         Trial(job).epoch(1)
     except Exception as error:
         reason = traceback.format_exception_only(error)[-1].strip()
-        return Finding(kind, f"Training failed: {reason} docs/kubernetes.md says what the image needs.", True)
+        return Finding(
+            kind, f"Training failed: {reason} docs/kubernetes.md says what the image needs.", True
+        )
     compute = describe_compute(job.gpus)
-    device = compute.get("card", "the CPU, as its GPU is only a logical one" if job.gpus else "the CPU")
+    device = compute.get(
+        "card", "the CPU, as its GPU is only a logical one" if job.gpus else "the CPU"
+    )
     return Finding(
-        kind, f"torch {compute['torch']} trained an epoch in {time.monotonic() - started:.0f} s on {device}."
+        kind,
+        f"torch {compute['torch']} trained an epoch in {time.monotonic() - started:.0f} s on {device}.",
     )

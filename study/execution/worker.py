@@ -8,9 +8,9 @@ from typing import Any
 
 import ray
 
+from study.errors import InputError
 from trainables.settings import Settings
 from trainables.trainable import VqaTrainable, enter_working_folder
-from vqa_data.errors import InputError
 
 _MOUNT_IT = "Put it on a volume that every node mounts at the same path."
 
@@ -28,7 +28,9 @@ class Needs(Settings):
 
 def unmet(needs: Needs) -> str | None:
     """What this worker lacks, and the remedy."""
-    gc.set_threshold(100_000)  # Importing torch makes millions of objects, and searching them for garbage takes long.
+    gc.set_threshold(
+        100_000
+    )  # Importing torch makes millions of objects, and searching them for garbage takes long.
     from study.execution.cards import card_problem
     from trainables.backbones.lookup import load_backbone
     from trainables.methods.shared.lookup import load_method
@@ -61,7 +63,11 @@ def _check_once(needs_json: str) -> dict[str, Any]:
     from trainables.training.compute import choose_device
 
     lacks_card = not problem and bool(needs.gpus) and choose_device(needs.gpus).type == "cpu"
-    return {"node": ray.get_runtime_context().get_node_id(), "unmet": problem, "lacks_card": lacks_card}
+    return {
+        "node": ray.get_runtime_context().get_node_id(),
+        "unmet": problem,
+        "lacks_card": lacks_card,
+    }
 
 
 class CheckedTrainable(VqaTrainable):

@@ -32,15 +32,25 @@ class MethodPlan:
     trials: int
     epochs: int
     space: Mapping[str, Dimension]
-    recorded: Mapping[str, Any]  # A stored study's own value, where the method's default has changed since.
+    recorded: Mapping[
+        str, Any
+    ]  # A stored study's own value, where the method's default has changed since.
 
     def params(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        params = self.kind.resolve({**self.recorded, **self.given, **chosen}, self.model).model_dump(mode="json")
-        return {name: value for name, value in params.items() if name in self.facts.settings or name in chosen}
+        params = self.kind.resolve(
+            {**self.recorded, **self.given, **chosen}, self.model
+        ).model_dump(mode="json")
+        return {
+            name: value
+            for name, value in params.items()
+            if name in self.facts.settings or name in chosen
+        }
 
     @property
     def rungs(self) -> list[dict[str, Any]]:
-        return [self.params({"strength": strength}) for strength in self.ladder] or [self.params({})]
+        return [self.params({"strength": strength}) for strength in self.ladder] or [
+            self.params({})
+        ]
 
     @property
     def entry(self) -> Entry:
@@ -84,7 +94,12 @@ class Plan:
         return (folder or self.folder).pretrained(seed, self.pretraining_job(seed).provenance())
 
     def pretraining_job(self, seed: int) -> Job:
-        return self.job(self.pretraining, self.pretraining.facts.settings, seed, self.folder.pretrained(seed).path)
+        return self.job(
+            self.pretraining,
+            self.pretraining.facts.settings,
+            seed,
+            self.folder.pretrained(seed).path,
+        )
 
     def job(self, method: MethodPlan, params: dict[str, Any], seed: int, folder: Path) -> Job:
         pretrained = self.folder.pretrained(seed).path.resolve()
@@ -102,9 +117,13 @@ class Plan:
             epochs=method.epochs,
             objective=self.study.objective,
             questions=self.study.questions,
-            pretrained_epoch=self.pretraining.epochs if self.study.pretrain.epoch == "last" else None,
+            pretrained_epoch=self.pretraining.epochs
+            if self.study.pretrain.epoch == "last"
+            else None,
             pretrained=pretrained if method.facts.fine_tunes else None,
-            twin=pretrained if method is not self.pretraining and self.is_pretraining(method, params) else None,
+            twin=pretrained
+            if method is not self.pretraining and self.is_pretraining(method, params)
+            else None,
             cpus=self.study.resources.cpu,
             gpus=self.study.resources.gpu,
             cuda_graphs=self.study.cuda_graphs,

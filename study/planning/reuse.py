@@ -2,13 +2,15 @@
 
 from search_spaces.loading import Origin
 from search_spaces.schema import StudyFile
+from study.errors import InputError
 from study.planning.plan import Plan
 from study.store.folder import StudyFolder
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 
 
-def with_borrowed_settings(study: StudyFile, source: StudyFolder, data: DataSet, origin: Origin) -> StudyFile:
+def with_borrowed_settings(
+    study: StudyFile, source: StudyFolder, data: DataSet, origin: Origin
+) -> StudyFile:
     """The study with the source's pretraining settings, if the source pretrained what this study would."""
 
     def refuse(problem: str) -> InputError:
@@ -19,10 +21,16 @@ def with_borrowed_settings(study: StudyFile, source: StudyFolder, data: DataSet,
     manifest = source.manifest()
     theirs = manifest.study
     if manifest.data.fingerprint != data.manifest.fingerprint:
-        raise refuse(f"ran on other data: {manifest.data.description} (fingerprint {manifest.data.fingerprint}).")
+        raise refuse(
+            f"ran on other data: {manifest.data.description} (fingerprint {manifest.data.fingerprint})."
+        )
     model = theirs.model.model_dump()
-    compared = [(f"model.{key}", value, model.get(key)) for key, value in study.model.model_dump().items()]
-    compared += [(key, getattr(study, key), getattr(theirs, key)) for key in ("objective", "questions")]
+    compared = [
+        (f"model.{key}", value, model.get(key)) for key, value in study.model.model_dump().items()
+    ]
+    compared += [
+        (key, getattr(study, key), getattr(theirs, key)) for key in ("objective", "questions")
+    ]
     compared += [
         (f"pretrain.{key}", ours, getattr(theirs.pretrain, key))
         for key in ("epochs", "params")
@@ -31,7 +39,9 @@ def with_borrowed_settings(study: StudyFile, source: StudyFolder, data: DataSet,
     for key, ours, found in compared:
         if ours != found:
             raise refuse(f"was pretrained with {key} {found}, and this study has {ours}.")
-    borrowed = study.pretrain.model_copy(update={"epochs": theirs.pretrain.epochs, "params": theirs.pretrain.params})
+    borrowed = study.pretrain.model_copy(
+        update={"epochs": theirs.pretrain.epochs, "params": theirs.pretrain.params}
+    )
     return study.model_copy(update={"pretrain": borrowed})
 
 
@@ -50,4 +60,8 @@ def borrow_pretraining(plan: Plan, source: StudyFolder) -> None:
 
 
 def _lacking(plan: Plan) -> list[int]:
-    return [seed for seed in plan.study.seeds if not plan.pretrained(seed).is_complete(plan.pretraining.epochs)]
+    return [
+        seed
+        for seed in plan.study.seeds
+        if not plan.pretrained(seed).is_complete(plan.pretraining.epochs)
+    ]

@@ -9,12 +9,21 @@ from typing import Any
 import msgspec
 
 from search_spaces.catalog import space_of
+from study.errors import InputError
 from study.store.manifest import Change, Manifest, Revision
-from vqa_data.errors import InputError
 
 Keys = tuple[str, ...]
 # These cannot touch a pick.
-_UNLOGGED = {"name", "data", "resources", "max_concurrent", "retries", "worker_timeout", "cuda_graphs", "layout"}
+_UNLOGGED = {
+    "name",
+    "data",
+    "resources",
+    "max_concurrent",
+    "retries",
+    "worker_timeout",
+    "cuda_graphs",
+    "layout",
+}
 _FREE = {"trials", "refine", "tolerance", "baseline", "margin", "prune", "retrain_on", "subsets"}
 _MERE_DEFAULTS = {
     ("model", "epochs"),
@@ -31,7 +40,9 @@ class Standing:
     trained: Collection[str]  # Those with a finished epoch.
     searched: Collection[str]  # Those with a search trial.
     scored: bool
-    redo: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The trials to train again; none for all.
+    redo: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # The trials to train again; none for all.
 
 
 @dataclass(frozen=True)
@@ -54,13 +65,29 @@ def revise(stored: Manifest, proposed: Manifest, standing: Standing) -> Revised:
         outdated = _outdated_by(keys, change, stored, standing.searched)
         restarted |= outdated
         if outdated & kept:
-            problems.append(f"{change.key}: it was {_shown(change.before)}, and now is {_shown(change.after)}")
+            problems.append(
+                f"{change.key}: it was {_shown(change.before)}, and now is {_shown(change.after)}"
+            )
             in_the_way |= outdated & kept
     if problems:
-        can_redo = stored.data.fingerprint == proposed.data.fingerprint and in_the_way <= proposed.methods.keys()
-        raise InputError(_refusal(problems, [label for label in stored.methods if can_redo and label in in_the_way]))
-    logged = [change for keys, change in changes if keys[0] not in _UNLOGGED and keys not in _MERE_DEFAULTS]
-    logged += [Change(f"methods.{label}.redo", None, list(trials) or "all") for label, trials in standing.redo.items()]
+        can_redo = (
+            stored.data.fingerprint == proposed.data.fingerprint
+            and in_the_way <= proposed.methods.keys()
+        )
+        raise InputError(
+            _refusal(
+                problems, [label for label in stored.methods if can_redo and label in in_the_way]
+            )
+        )
+    logged = [
+        change
+        for keys, change in changes
+        if keys[0] not in _UNLOGGED and keys not in _MERE_DEFAULTS
+    ]
+    logged += [
+        Change(f"methods.{label}.redo", None, list(trials) or "all")
+        for label, trials in standing.redo.items()
+    ]
     is_same_model = stored.given_model is not None and stored.study.model == proposed.study.model
     manifest = msgspec.structs.replace(
         proposed,
@@ -92,7 +119,11 @@ def _changes(stored: Manifest, proposed: Manifest) -> list[tuple[Keys, Change]]:
             settings["search_seeds"] = manifest.study.searching_seeds
     found = _differences(before, after)
     # Format 1 does not say what the code was.
-    return [(keys, Change(".".join(keys), old, new)) for keys, old, new in found if old or keys[-1] != "code"]
+    return [
+        (keys, Change(".".join(keys), old, new))
+        for keys, old, new in found
+        if old or keys[-1] != "code"
+    ]
 
 
 def _compared(manifest: Manifest) -> dict[str, Any]:
@@ -101,19 +132,26 @@ def _compared(manifest: Manifest) -> dict[str, Any]:
     settings["subsets"] = manifest.data.slices | manifest.data.pairs
     for label, facts in manifest.methods.items():
         # With their defaults, so that writing one out is no change.
-        settings["methods"][label] |= {"params": facts.settings, "code": manifest.code.get(space_of(facts.name).method)}
+        settings["methods"][label] |= {
+            "params": facts.settings,
+            "code": manifest.code.get(space_of(facts.name).method),
+        }
     return settings
 
 
 def _differences(before: Any, after: Any, keys: Keys = ()) -> list[tuple[Keys, Any, Any]]:
     if isinstance(before, dict) and isinstance(after, dict):
         return [
-            found for key in before | after for found in _differences(before.get(key), after.get(key), (*keys, key))
+            found
+            for key in before | after
+            for found in _differences(before.get(key), after.get(key), (*keys, key))
         ]
     return [] if before == after else [(keys, before, after)]
 
 
-def _outdated_by(keys: Keys, change: Change, stored: Manifest, searched: Collection[str]) -> set[str]:
+def _outdated_by(
+    keys: Keys, change: Change, stored: Manifest, searched: Collection[str]
+) -> set[str]:
     """The stored entries whose trials would have been different."""
     labels, key = set(stored.methods), keys[0]
     if key == "methods":
@@ -131,7 +169,11 @@ def _outdated_by(keys: Keys, change: Change, stored: Manifest, searched: Collect
 
 def _refusal(problems: list[str], redo: list[str]) -> str:
     options = shlex.join(word for label in redo for word in ("--redo", label))
-    again = f", or add `{options}` to delete the trials that it concerns and train them again" if redo else ""
+    again = (
+        f", or add `{options}` to delete the trials that it concerns and train them again"
+        if redo
+        else ""
+    )
     return (
         "This differs from the study in the folder, whose trials could not be compared with new ones:\n  "
         + "\n  ".join(problems)

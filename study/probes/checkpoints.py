@@ -8,20 +8,26 @@ from safetensors.torch import load
 from torch import Tensor, nn
 
 from search_spaces.catalog import space_of
+from study.errors import InputError, one_of
 from study.store.records import Records
 from study.store.trials import StoredTrials
 from trainables.methods import Batch
 from trainables.training.job import Job
 from trainables.training.trial import build, starting_weights
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError, one_of
 
 
 class Checkpoint(nn.Module):
     """`model` is the backbone, and `method` holds the layers that the method added. Calling it scores a `Batch`."""
 
     def __init__(
-        self, records: Records, name: str, epoch: int, data: DataSet, import_paths: Sequence[Path], gpus: float = 0
+        self,
+        records: Records,
+        name: str,
+        epoch: int,
+        data: DataSet,
+        import_paths: Sequence[Path],
+        gpus: float = 0,
     ) -> None:
         super().__init__()
         trial = next(trial for trial in records.progress.trials if trial.trial == name)
@@ -39,8 +45,14 @@ class Checkpoint(nn.Module):
             model=settings.model,
             method=method,
             fingerprint=manifest.data.fingerprint,
-            code={key: found for key, found in manifest.code.items() if key in (method, settings.model.backbone)},
-            pretrained=pretrained.path if facts.fine_tunes and pretrained.is_complete(pretrained_epochs) else None,
+            code={
+                key: found
+                for key, found in manifest.code.items()
+                if key in (method, settings.model.backbone)
+            },
+            pretrained=pretrained.path
+            if facts.fine_tunes and pretrained.is_complete(pretrained_epochs)
+            else None,
             pretrained_epoch=pretrained_epochs if settings.pretrain.epoch == "last" else None,
             import_paths=list(import_paths),
             params=trial.params,
@@ -73,7 +85,9 @@ class Checkpoint(nn.Module):
         asked = DataSet(Path(data)) if data else self.trainer.data.dataset
         try:
             with torch.random.fork_rng(devices=[]):
-                places = self.trainer.predict_for(asked, one_of("split", split, asked.manifest.sizes))
+                places = self.trainer.predict_for(
+                    asked, one_of("split", split, asked.manifest.sizes)
+                )
         except ValueError as error:
             raise InputError(f"{asked.path} cannot be answered: {error}") from error
         return [self.trainer.data.answers[place] for place in places]

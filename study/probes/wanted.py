@@ -11,7 +11,9 @@ Key = tuple[str, int]  # A trial and an epoch.
 
 def never_probed(study: Study) -> list[Key]:
     """Return the picks that have their weights, and no probe at all."""
-    return [key for key in _with_weights(study, _picks(study)) if not study.records.sighted.probe(*key)]
+    return [
+        key for key in _with_weights(study, _picks(study)) if not study.records.sighted.probe(*key)
+    ]
 
 
 def to_probe(study: Study) -> list[Key]:
@@ -23,7 +25,9 @@ def to_probe(study: Study) -> list[Key]:
         scored = study.checkpoint(*key)[test_scores].dropna().index
         return set(scored) <= study.records.shuffled_scores(*key).keys()
 
-    return [key for key in _with_weights(study, [*_picks(study), *near_rungs]) if not is_probed(key)]
+    return [
+        key for key in _with_weights(study, [*_picks(study), *near_rungs]) if not is_probed(key)
+    ]
 
 
 def needs_users_code(study: Study, trial: str) -> bool:
@@ -39,4 +43,8 @@ def _picks(study: Study) -> list[pd.DataFrame]:
 def _with_weights(study: Study, picks: list[pd.DataFrame]) -> list[Key]:
     """Return those whose own epoch has weights. A trial keeps them by val alone, so a test-set pick often has none."""
     keys = dict.fromkeys((row.trial, int(row.epoch)) for rows in picks for row in rows.itertuples())
-    return [(trial, epoch) for trial, epoch in keys if study.records.folder.trial(trial).has_weights(epoch)]
+    return [
+        (trial, epoch)
+        for trial, epoch in keys
+        if study.records.folder.trial(trial).has_weights(epoch)
+    ]

@@ -39,10 +39,19 @@ def build_report(study: Study, checked_rule: str = HONEST) -> Document:
         "picks": picks.as_records(study.picks, study).to_dict("records"),
         "gaps": study.gaps.to_dict("records"),
     }
-    result = [picks.headline(study), *takeaway, *notes, conditions.given_table(study), *test_sets.split_check(study)]
+    result = [
+        picks.headline(study),
+        *takeaway,
+        *notes,
+        conditions.given_table(study),
+        *test_sets.split_check(study),
+    ]
     sections = [Section("Result", result)]
     sections.append(
-        Section("Selection rules", [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study)])
+        Section(
+            "Selection rules",
+            [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study)],
+        )
     )
     if further := test_sets.blocks(study):
         sections.append(Section("Other test sets", further))
@@ -53,21 +62,33 @@ def build_report(study: Study, checked_rule: str = HONEST) -> Document:
             Section("Verdicts", _opening(study, claims, test_set_claims)),
             *sections,
             Section("Fronts", [*figures, fronts.front_table(study)]),
-            Section("The selection gap", [answer.picks_figure(study, study.objective), *selection.blocks(study)]),
+            Section(
+                "The selection gap",
+                [answer.picks_figure(study, study.objective), *selection.blocks(study)],
+            ),
             *([Section("Is a gain real?", gains.blocks(study, claims))] if claims else []),
         ]
         place = 2 if study.settings.layout == "leaderboard" else len(sections)
         sections[place:place] = layout_sections(study, claims)
-    qualified = [Section(own.title, [qualifiers.qualified(block, study) for block in own.blocks]) for own in sections]
+    qualified = [
+        Section(own.title, [qualifiers.qualified(block, study) for block in own.blocks])
+        for own in sections
+    ]
     return Document(f"Study {study.name}", qualified, data)
 
 
-def _opening(study: Study, claims: Sequence[Claim], test_set_claims: Sequence[Claim]) -> list[Block]:
+def _opening(
+    study: Study, claims: Sequence[Claim], test_set_claims: Sequence[Claim]
+) -> list[Block]:
     blocks: list[Block] = [*gains.verdict_notes(claims, test_set_claims)]
     if claims:
         blocks.append(Note(gains.basis(study, claims[0].rule)))
     else:
-        blocks.append(Note("The study has no trained method besides the baseline, so there is no gain to judge."))
+        blocks.append(
+            Note(
+                "The study has no trained method besides the baseline, so there is no gain to judge."
+            )
+        )
     if caution := qualifiers.sentence(study):
         blocks.append(Note(caution))
     if claims:

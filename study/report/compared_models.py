@@ -25,7 +25,9 @@ def comparison_document(names: Sequence[str], compared: ComparedModels) -> Docum
         ]
         for found in compared.differences
     ]
-    caveat = f"Each file is one run (n=1), so nothing here reflects variation between seeds. {IMAGES}"
+    caveat = (
+        f"Each file is one run (n=1), so nothing here reflects variation between seeds. {IMAGES}"
+    )
     tables = [
         Table(
             "scores",
@@ -42,4 +44,8 @@ def comparison_document(names: Sequence[str], compared: ComparedModels) -> Docum
             rows,
         ),
     ]
-    return Document("Predictions compared", [Section("Paired statistics", tables)], {"questions": compared.questions})
+    return Document(
+        "Predictions compared",
+        [Section("Paired statistics", tables)],
+        {"questions": compared.questions},
+    )

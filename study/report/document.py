@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Any
 
 from study.audit.statistics import Estimate, over_seeds
-from vqa_data.errors import one_of
+from study.errors import one_of
 
 SEEDS = "± is a 95% t-interval over the n seeds; two seeds are shown as their two values."
 DEVIATIONS = "± is the standard deviation over the n seeds."
@@ -35,7 +35,9 @@ class Number:
             return f"{text} [{found.low:z{plain}}, {found.high:z{plain}}]"
         if self.with_deviation:
             return f"{text} ± {found.deviation:{plain}}"
-        if len(found.points) == 2:  # Their interval would be over six times their distance to each side.
+        if (
+            len(found.points) == 2
+        ):  # Their interval would be over six times their distance to each side.
             return ", ".join(f"{point:{signed}}" for point in found.points)
         return f"{text} ± {found.high - found.value:{plain}}"
 
@@ -74,7 +76,9 @@ class Table:
     columns: Sequence[str]  # Their keys in JSON and CSV, which never change.
     rows: Sequence[Sequence[Cell]]
     prose: bool = False  # Its last column holds sentences.
-    reworded: Mapping[str, str] = field(default_factory=dict)  # By key, where people get another heading.
+    reworded: Mapping[str, str] = field(
+        default_factory=dict
+    )  # By key, where people get another heading.
 
     @property
     def headings(self) -> list[str]:
@@ -88,19 +92,32 @@ class Table:
     @property
     def text_rows(self) -> list[list[str]]:
         marks = {reason: f"– ({place})" for place, reason in enumerate(self._reasons, start=1)}
-        return [[marks[cell.reason] if isinstance(cell, Missing) else str(cell) for cell in row] for row in self.rows]
+        return [
+            [marks[cell.reason] if isinstance(cell, Missing) else str(cell) for cell in row]
+            for row in self.rows
+        ]
 
     @property
     def numeric(self) -> list[bool]:
-        return [any(not isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))]
+        return [
+            any(not isinstance(row[place], str) for row in self.rows)
+            for place in range(len(self.columns))
+        ]
 
     def with_deviations(self) -> "Table":
-        rows = [[replace(c, with_deviation=True) if isinstance(c, Number) else c for c in row] for row in self.rows]
+        rows = [
+            [replace(c, with_deviation=True) if isinstance(c, Number) else c for c in row]
+            for row in self.rows
+        ]
         return replace(self, rows=rows, caption=self.caption.replace(SEEDS, DEVIATIONS))
 
     @property
     def _reasons(self) -> list[str]:
-        return list(dict.fromkeys(cell.reason for row in self.rows for cell in row if isinstance(cell, Missing)))
+        return list(
+            dict.fromkeys(
+                cell.reason for row in self.rows for cell in row if isinstance(cell, Missing)
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +133,11 @@ class Figure:
         import altair as alt
 
         # These switches are the whole process's. Validating every part as it is built takes longer than drawing.
-        with _DRAWING, alt.data_transformers.enable("default", max_rows=None), alt.utils.schemapi.debug_mode(False):
+        with (
+            _DRAWING,
+            alt.data_transformers.enable("default", max_rows=None),
+            alt.utils.schemapi.debug_mode(False),
+        ):
             return dict(self.draw().to_dict(validate=False))
 
 
@@ -142,11 +163,21 @@ class Document:
 
     @property
     def tables(self) -> list[Table]:
-        return [block for section in self.sections for block in section.blocks if isinstance(block, Table)]
+        return [
+            block
+            for section in self.sections
+            for block in section.blocks
+            if isinstance(block, Table)
+        ]
 
     @property
     def figures(self) -> list[Figure]:
-        return [block for section in self.sections for block in section.blocks if isinstance(block, Figure)]
+        return [
+            block
+            for section in self.sections
+            for block in section.blocks
+            if isinstance(block, Figure)
+        ]
 
     def only(self, key: str) -> "Document":
         """One of its tables, with no title above it."""
@@ -155,7 +186,13 @@ class Document:
 
     def with_deviations(self) -> "Document":
         sections = [
-            Section(section.title, [own.with_deviations() if isinstance(own, Table) else own for own in section.blocks])
+            Section(
+                section.title,
+                [
+                    own.with_deviations() if isinstance(own, Table) else own
+                    for own in section.blocks
+                ],
+            )
             for section in self.sections
         ]
         return replace(self, sections=sections)

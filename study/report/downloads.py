@@ -14,9 +14,18 @@ Source = Mapping[str, str]
 
 def source_of(name: str, study: Study, **choices: object) -> Source:
     """`choices` are the reader's, such as the rule. Those that are empty are left out."""
-    named = {"study": name, "data": study.manifest.data.description, "test set": study.test, **choices}
+    named = {
+        "study": name,
+        "data": study.manifest.data.description,
+        "test set": study.test,
+        **choices,
+    }
     named["qualifiers"] = "; ".join(qualifiers(study))
-    return {key: ", ".join(map(str, own)) if isinstance(own, list) else str(own) for key, own in named.items() if own}
+    return {
+        key: ", ".join(map(str, own)) if isinstance(own, list) else str(own)
+        for key, own in named.items()
+        if own
+    }
 
 
 def file_name(block: Table | Figure, source: Source, suffix: str) -> str:

@@ -51,7 +51,15 @@ def footnoted(figure: Figure, text: str) -> Figure:
     def draw() -> Any:
         chart = figure.draw()
         before = chart.title["text"] if isinstance(chart.title, dict) else []
-        looks = {"orient": "bottom", "anchor": "start", "fontSize": 11, "fontWeight": "normal", "color": "#808080"}
-        return chart.properties(title={"text": [*before, *textwrap.wrap(text, 120)], "offset": 10, **looks})
+        looks = {
+            "orient": "bottom",
+            "anchor": "start",
+            "fontSize": 11,
+            "fontWeight": "normal",
+            "color": "#808080",
+        }
+        return chart.properties(
+            title={"text": [*before, *textwrap.wrap(text, 120)], "offset": 10, **looks}
+        )
 
     return replace(figure, draw=draw) if text else figure

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import msgspec
 
+from study.errors import InputError
 from study.planning.revisions import with_changes
 from study.store.folder import StudyFolder
 from study.store.manifest import Change
 from study.store.sighted import SightedFiles
 from vqa_data.checksums import DamagedError
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 from vqa_data.sealed import SealedAnswers, Subsets
 from vqa_data.split_check import check_split
 
@@ -31,12 +31,19 @@ def note_seal(folder: StudyFolder, sealed: SealedAnswers) -> None:
     """Before the first score. It is noted in the open half, which outlives the sighted one."""
     manifest = folder.manifest()
     if manifest.seal != sealed.fingerprint:
-        changes = [Change("sealed answers", manifest.seal, sealed.fingerprint)] if manifest.seal else []
-        folder.write_manifest(with_changes(msgspec.structs.replace(manifest, seal=sealed.fingerprint), changes, True))
+        changes = (
+            [Change("sealed answers", manifest.seal, sealed.fingerprint)] if manifest.seal else []
+        )
+        folder.write_manifest(
+            with_changes(msgspec.structs.replace(manifest, seal=sealed.fingerprint), changes, True)
+        )
 
 
 def subsets_of(sealed: SealedAnswers) -> Subsets:
-    pairs = {name: [(first, second) for first, second in rows.tolist()] for name, rows in sealed.pairs.items()}
+    pairs = {
+        name: [(first, second) for first, second in rows.tolist()]
+        for name, rows in sealed.pairs.items()
+    }
     return Subsets({name: rows.tolist() for name, rows in sealed.slices.items()}, pairs)
 
 

@@ -23,8 +23,14 @@ def rows_of(folder: StudyFolder, answers: FreeAnswers | None) -> Iterator[tuple[
     """Each checkpoint's record. Imported predictions are scored only with `answers`."""
     files, imported = ImportedFiles(folder), folder.manifest().imported
     texts = np.array(files.answers(), object)
-    for row in files.checkpoints.drop(columns="given_name").assign(origin="import").to_dict("records"):
-        scores, credits = answers.score(files.predictions(row["trial"], row["epoch"]), texts) if answers else ({}, {})
+    for row in (
+        files.checkpoints.drop(columns="given_name").assign(origin="import").to_dict("records")
+    ):
+        scores, credits = (
+            answers.score(files.predictions(row["trial"], row["epoch"]), texts)
+            if answers
+            else ({}, {})
+        )
         row |= scores
         if imported and imported.val_as_id_test:
             val = [name for name in row if name.startswith("val_") and name != "val_balanced"]
@@ -55,11 +61,17 @@ def progress_of(table: pd.DataFrame) -> Progress:
     """Trials are rungs where those of a method and seed differ in nothing but strength."""
     epochs: dict[tuple[str, int, str], list[tuple[dict[str, Any], float]]] = {}
     for row in table.itertuples():
-        epochs.setdefault((row.method, row.seed, row.trial), []).append((json.loads(row.params), row.val_all))
+        epochs.setdefault((row.method, row.seed, row.trial), []).append(
+            (json.loads(row.params), row.val_all)
+        )
     groups: dict[tuple[str, int], list[TrialFacts]] = {}
     for (method, seed, name), rows in epochs.items():
         group, params = groups.setdefault((method, seed), []), [own for own, _ in rows]
-        constant = {key: value for key, value in params[0].items() if all(own.get(key) == value for own in params)}
+        constant = {
+            key: value
+            for key, value in params[0].items()
+            if all(own.get(key) == value for own in params)
+        }
         group.append(
             TrialFacts(
                 trial=name,
@@ -76,7 +88,11 @@ def progress_of(table: pd.DataFrame) -> Progress:
         )
     for group in groups.values():
         rest = {json.dumps(trial.params | {"strength": None}, sort_keys=True) for trial in group}
-        is_ladder = len(rest) == max(Counter(trial.params.get("strength") for trial in group).values()) == 1
+        is_ladder = (
+            len(rest) == max(Counter(trial.params.get("strength") for trial in group).values()) == 1
+        )
         for trial in group:
             trial.rung = is_ladder
-    return Progress([trial for group in groups.values() for trial in group], len(epochs), finished=True)
+    return Progress(
+        [trial for group in groups.values() for trial in group], len(epochs), finished=True
+    )

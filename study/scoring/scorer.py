@@ -29,13 +29,24 @@ class Scorer:
     """
 
     def __init__(
-        self, folder: StudyFolder, data: DataSet | None = None, sealed: SealedAnswers | None = None, anew: bool = False
+        self,
+        folder: StudyFolder,
+        data: DataSet | None = None,
+        sealed: SealedAnswers | None = None,
+        anew: bool = False,
     ) -> None:
-        self._folder, self._sighted, self._data, self._sealed = folder, SightedFiles(folder), data, sealed
+        self._folder, self._sighted, self._data, self._sealed = (
+            folder,
+            SightedFiles(folder),
+            data,
+            sealed,
+        )
         self._manifest, self._trials = folder.manifest(), StoredTrials(folder)
         self._rows: dict[str, dict[int, Row]] = defaultdict(dict)
         self._settled: set[str] = set()
-        self._sound: set[tuple[str, int]] = set()  # Epochs whose credits have been checked or written.
+        self._sound: set[tuple[str, int]] = (
+            set()
+        )  # Epochs whose credits have been checked or written.
         self._anew = self._stale = anew
         self._has_answers = self._has_noted_seal = False
         if sealed:
@@ -75,7 +86,10 @@ class Scorer:
 
     def _write(self) -> None:
         if self._stale:
-            rows, data = [own[epoch] for own in self._rows.values() for epoch in sorted(own)], self._manifest.data
+            rows, data = (
+                [own[epoch] for own in self._rows.values() for epoch in sorted(own)],
+                self._manifest.data,
+            )
             self._sighted.write_table(pd.DataFrame(rows), [*data.sizes, *data.slices], data.pairs)
             self._stale = False
 
@@ -83,7 +97,9 @@ class Scorer:
         kept = None
         with suppress(DamagedError):
             kept = self._sighted.subsets()
-        if kept != subsets_of(sealed):  # The data set was prepared again, with other slices or pairs.
+        if kept != subsets_of(
+            sealed
+        ):  # The data set was prepared again, with other slices or pairs.
             for row in (row for own in self._rows.values() for row in own.values()):
                 row.update(dict.fromkeys(sealed_columns(row, data.manifest), math.nan))
                 self._stale = True
@@ -94,13 +110,20 @@ class Scorer:
     def _score_trial(self, trial: TrialFacts) -> None:
         rows, epochs = self._rows[trial.trial], self._trials.epochs(trial)
         finished = {epoch.number: epoch.finished_at for epoch in epochs}
-        for number in [number for number, row in rows.items() if row["finished_at"] != finished.get(number)]:
-            self._sighted.forget(trial.trial, number)  # The trial fell back to an earlier checkpoint.
+        for number in [
+            number for number, row in rows.items() if row["finished_at"] != finished.get(number)
+        ]:
+            self._sighted.forget(
+                trial.trial, number
+            )  # The trial fell back to an earlier checkpoint.
             del rows[number]
             self._stale = True
         for epoch in epochs:
             if self._anew or epoch.number not in rows:
-                rows[epoch.number], self._stale = rows.get(epoch.number, {}) | open_row(trial, epoch), True
+                rows[epoch.number], self._stale = (
+                    rows.get(epoch.number, {}) | open_row(trial, epoch),
+                    True,
+                )
             if self._sealed:
                 self._score(self._sealed, trial, rows[epoch.number])
         if trial.is_settled:
@@ -114,7 +137,10 @@ class Scorer:
         if self._anew or not (is_scored and self._has_credits(trial.trial, row["epoch"])):
             predictions = self._trials.files(trial).predictions(row["epoch"])
             credits = earned(sealed, predictions)
-            counted = {split: labels.rows(self._manifest.study.questions) for split, labels in sealed.labels.items()}
+            counted = {
+                split: labels.rows(self._manifest.study.questions)
+                for split, labels in sealed.labels.items()
+            }
             self._sighted.write_credits(trial.trial, row["epoch"], credits)
             row.update(sealed_scores(self._manifest.data, sealed, credits, predictions, counted))
             self._stale = True
@@ -123,7 +149,9 @@ class Scorer:
     def _has_credits(self, trial: str, epoch: int) -> bool:
         """Those of format 1 cannot show that they are sound, and are made again."""
         try:
-            return (trial, epoch) in self._sound or self._sighted.credits_file(trial, epoch).has_checksum()
+            return (trial, epoch) in self._sound or self._sighted.credits_file(
+                trial, epoch
+            ).has_checksum()
         except DamagedError:
             return False
 

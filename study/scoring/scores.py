@@ -25,7 +25,10 @@ def val_scores(labels: Labels, predictions: NDArray[Any], study: StudyFile) -> d
 
 
 def earned(sealed: SealedAnswers, predictions: Mapping[str, NDArray[Any]]) -> Credits:
-    return {split: labels.credit(labels.rows("all"), predictions[split]) for split, labels in sealed.labels.items()}
+    return {
+        split: labels.credit(labels.rows("all"), predictions[split])
+        for split, labels in sealed.labels.items()
+    }
 
 
 def sealed_scores(
@@ -43,7 +46,9 @@ def sealed_scores(
     for name, split in ({split: split for split in data.sealed_splits} | data.slices).items():
         if split in counted:
             rows = (
-                counted[split] if name == split else sealed.slices[name][np.isin(sealed.slices[name], counted[split])]
+                counted[split]
+                if name == split
+                else sealed.slices[name][np.isin(sealed.slices[name], counted[split])]
             )
             by_type = summarise(credits[split][rows], sealed.labels[split].answer_types[rows])
             scores |= {f"{name}_{answer_type}": score for answer_type, score in by_type.items()}
@@ -51,6 +56,8 @@ def sealed_scores(
         pairs = sealed.pairs[name]
         if len(pairs := pairs[np.isin(pairs, counted.get(split, [])).all(axis=1)]):
             answers = predictions[split][pairs]
-            scores[f"{name}_both_right"] = 100 * float((credits[split][pairs] > 0).all(axis=1).mean())
+            scores[f"{name}_both_right"] = 100 * float(
+                (credits[split][pairs] > 0).all(axis=1).mean()
+            )
             scores[f"{name}_same_answer"] = 100 * float((answers[:, 0] == answers[:, 1]).mean())
     return scores

@@ -53,7 +53,8 @@ def as_frozen(facts: TrialFacts, space: Mapping[str, BaseDistribution]) -> Froze
         value=facts.value if facts.is_settled else None,
         params=known,
         distributions={name: space[name] for name in known},
-        user_attrs={"facts": msgspec.to_builtins(facts)} | ({"error": facts.error} if facts.error else {}),
+        user_attrs={"facts": msgspec.to_builtins(facts)}
+        | ({"error": facts.error} if facts.error else {}),
         intermediate_values=dict(enumerate(facts.values, start=1)),
     )
 
@@ -71,14 +72,23 @@ class History:
         numbers = [self.storage.get_study_id_from_name(each.study_name) for each in studies]
         attempts = [self.storage.get_all_trials(number, deepcopy=False) for number in numbers]
         latest = {facts.trial: facts for own in attempts for facts in map(facts_of, own)}
-        places = {pair: place for place, pair in enumerate((s, label) for s in study.seeds for label in study.methods)}
-        trials = sorted(latest.values(), key=lambda trial: (places[trial.seed, trial.method], trial.number))
-        standing: Any = next((each.user_attrs[_STANDING] for each in studies if _STANDING in each.user_attrs), {})
+        places = {
+            pair: place
+            for place, pair in enumerate((s, label) for s in study.seeds for label in study.methods)
+        }
+        trials = sorted(
+            latest.values(), key=lambda trial: (places[trial.seed, trial.method], trial.number)
+        )
+        standing: Any = next(
+            (each.user_attrs[_STANDING] for each in studies if _STANDING in each.user_attrs), {}
+        )
         progress = msgspec.convert({"planned": len(trials)} | standing, Progress, str_keys=True)
         return msgspec.structs.replace(progress, trials=trials)
 
     def commit(self, progress: Progress) -> None:
-        standing = msgspec.to_builtins(msgspec.structs.replace(progress, trials=[], journal=None), str_keys=True)
+        standing = msgspec.to_builtins(
+            msgspec.structs.replace(progress, trials=[], journal=None), str_keys=True
+        )
         if self.storage.get_study_user_attrs(_FIRST_STUDY).get(_STANDING) != standing:
             self.storage.set_study_user_attr(_FIRST_STUDY, _STANDING, standing)
         mark = self._journal.commit(self._folder.journal_file)
@@ -119,7 +129,9 @@ def mended_history(folder: StudyFolder) -> History:
     if not (history and history.storage.get_all_studies()):
         return History(folder)
     found = history.progress()
-    if not progress or (progress.journal and found != msgspec.structs.replace(progress, journal=None)):
+    if not progress or (
+        progress.journal and found != msgspec.structs.replace(progress, journal=None)
+    ):
         history.commit(found)
     return history
 
@@ -130,9 +142,16 @@ def rewrite_history(folder: StudyFolder, progress: Progress) -> History:
     manifest, history = folder.manifest(), History(folder)
     for seed in manifest.study.seeds:
         for label, entry in manifest.study.methods.items():
-            name, space = search_name(label, seed), distributions(entry.space, manifest.methods[label].settings)
-            study = optuna.create_study(storage=history.storage, study_name=name, direction="maximize")
-            for trial in (trial for trial in progress.trials if (trial.method, trial.seed) == (label, seed)):
+            name, space = (
+                search_name(label, seed),
+                distributions(entry.space, manifest.methods[label].settings),
+            )
+            study = optuna.create_study(
+                storage=history.storage, study_name=name, direction="maximize"
+            )
+            for trial in (
+                trial for trial in progress.trials if (trial.method, trial.seed) == (label, seed)
+            ):
                 if trial.is_settled and not trial.values:  # Format 1.
                     trial.values = [epoch.objective for epoch in folder.trial(trial.trial).epochs()]
                 study.add_trial(as_frozen(trial, space))

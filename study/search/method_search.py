@@ -21,7 +21,12 @@ RANDOM_START_UP = 4  # Rungs count towards it.
 
 class MethodSearch:
     def __init__(
-        self, method: MethodPlan, seed: int, study: StudyFile, storage: optuna.storages.BaseStorage, revision: int
+        self,
+        method: MethodPlan,
+        seed: int,
+        study: StudyFile,
+        storage: optuna.storages.BaseStorage,
+        revision: int,
     ) -> None:
         self.method, self.seed = method, seed
         self._settings, self._storage, self._revision = study, storage, revision
@@ -48,7 +53,11 @@ class MethodSearch:
     @property
     def searches_left(self) -> int:
         """How many search trials are yet to start."""
-        return self.method.trials - self.count("search") if self.seed in self._settings.searching_seeds else 0
+        return (
+            self.method.trials - self.count("search")
+            if self.seed in self._settings.searching_seeds
+            else 0
+        )
 
     @property
     def sobol_dimensions(self) -> list[str]:
@@ -74,11 +83,15 @@ class MethodSearch:
 
     def refinement(self) -> dict[str, Any] | None:
         """Midway between the neighbouring rungs that differ most on val, once all rungs have ended."""
-        if self.count("refine") >= self.method.refine or any(rung.state == "running" for rung in self.rungs):
+        if self.count("refine") >= self.method.refine or any(
+            rung.state == "running" for rung in self.rungs
+        ):
             return None
         # By the final epoch, where the strength has had its full effect.
         finals = {
-            rung.params["strength"]: self._frozen(rung.trial).intermediate_values.get(self.method.epochs)
+            rung.params["strength"]: self._frozen(rung.trial).intermediate_values.get(
+                self.method.epochs
+            )
             for rung in self.rungs
         }
         gaps = [
@@ -86,7 +99,9 @@ class MethodSearch:
             for (weaker, low), (stronger, high) in pairwise(sorted(finals.items()))
             if low is not None and high is not None
         ]
-        return self.method.params({"strength": max(gaps, key=lambda gap: gap[0])[1]}) if gaps else None
+        return (
+            self.method.params({"strength": max(gaps, key=lambda gap: gap[0])[1]}) if gaps else None
+        )
 
     def start(self, origin: Origin, params: dict[str, Any], rung: bool) -> TrialFacts:
         return self._add(self._facts(origin, params, rung))
@@ -139,7 +154,9 @@ class MethodSearch:
         )
 
     def _add(self, facts: TrialFacts) -> TrialFacts:
-        added = self._storage.create_new_trial(self._study_id, as_frozen(facts, self._distributions))
+        added = self._storage.create_new_trial(
+            self._study_id, as_frozen(facts, self._distributions)
+        )
         return self._note(self._storage.get_trial(added))
 
     def _note(self, frozen: FrozenTrial) -> TrialFacts:

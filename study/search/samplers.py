@@ -17,14 +17,20 @@ class Sobol(optuna.samplers.QMCSampler):
     """Optuna would infer the space from the first trial, which is a rung and may lie outside it."""
 
     def __init__(self, space: dict[str, BaseDistribution], seed: int, index: int) -> None:
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
             super().__init__(scramble=True, seed=seed)
         self._space, self._index = space, index
 
-    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
         return self._space
 
-    def _find_sample_id(self, study: optuna.Study, search_space: dict[str, BaseDistribution]) -> int:
+    def _find_sample_id(
+        self, study: optuna.Study, search_space: dict[str, BaseDistribution]
+    ) -> int:
         """Optuna would keep the place in the sequence in its journal, and lose it when that is made again."""
         return self._index
 
@@ -37,12 +43,18 @@ class SharedRandom(optuna.samplers.RandomSampler):
         self._seed, self._index = seed, index
 
     def sample_independent(
-        self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
     ) -> Any:
         return at_quantile(param_distribution, self._quantile(param_name))
 
     def _quantile(self, parameter: str) -> float:
-        return np.random.default_rng([self._seed, zlib.crc32(parameter.encode()), self._index]).random()
+        return np.random.default_rng(
+            [self._seed, zlib.crc32(parameter.encode()), self._index]
+        ).random()
 
 
 class SharedSobol(SharedRandom):

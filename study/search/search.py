@@ -30,7 +30,9 @@ class Search:
             if plan.pretrains and not plan.pretrained(seed).is_complete(plan.pretraining.epochs)
         ]
         self._pretraining_errors: dict[int, str] = {}
-        self.active: dict[str, MethodSearch | int] = {}  # A trial's search, or the seed that is being pretrained.
+        self.active: dict[
+            str, MethodSearch | int
+        ] = {}  # A trial's search, or the seed that is being pretrained.
         for search in self.method_searches:
             search.retry_failures()
         if plan.study.shared_draws and plan.study.sampler == "sobol":
@@ -51,7 +53,9 @@ class Search:
                     self.active[trial.trial] = search
                     folder = self.plan.folder.trial(trial.trial).path
                     job = self.plan.job(search.method, trial.params, search.seed, folder)
-                    return trial.trial, job.model_copy(update={"prunable": search.is_prunable(trial.trial)})
+                    return trial.trial, job.model_copy(
+                        update={"prunable": search.is_prunable(trial.trial)}
+                    )
         if not self.active:
             self._commit(finished=True)
         return None
@@ -69,7 +73,9 @@ class Search:
     def report(self, name: str, result: Mapping[str, Any]) -> bool:
         """Returns whether to prune the trial."""
         owner = self.active[name]
-        prunes = isinstance(owner, MethodSearch) and owner.report(name, result["epoch"], result["objective"])
+        prunes = isinstance(owner, MethodSearch) and owner.report(
+            name, result["epoch"], result["objective"]
+        )
         # A resumed trial reports old epochs again, and must not end before its last one on record.
         return prunes and result["epoch"] >= self.plan.folder.trial(name).last_recorded()
 
@@ -85,7 +91,11 @@ class Search:
         self._commit()
         if error:
             return
-        files = self.plan.folder.trial(name) if isinstance(owner, MethodSearch) else self.plan.folder.pretrained(owner)
+        files = (
+            self.plan.folder.trial(name)
+            if isinstance(owner, MethodSearch)
+            else self.plan.folder.pretrained(owner)
+        )
         with suppress(OSError):  # Spare weights are no reason to stop a study.
             files.tidy()
         if isinstance(owner, int):
@@ -98,7 +108,9 @@ class Search:
             for search in self.method_searches
         )
         finished = finished and not self._pretraining_errors
-        return Progress(trials, len(trials) if finished else planned, finished, self._pretraining_errors)
+        return Progress(
+            trials, len(trials) if finished else planned, finished, self._pretraining_errors
+        )
 
     def _commit(self, finished: bool = False) -> None:
         self._history.commit(self.progress(finished))
@@ -107,14 +119,22 @@ class Search:
         """A pretraining that was lost and run again may have given other weights than earlier trials started from."""
         stored = StoredTrials(self.plan.folder)
         for trial in self.progress().trials:
-            if trial.seed == seed and trial.is_settled and self.plan.methods[trial.method].facts.fine_tunes:
+            if (
+                trial.seed == seed
+                and trial.is_settled
+                and self.plan.methods[trial.method].facts.fine_tunes
+            ):
                 stored.epochs(trial)
 
     def _share_sobol_dimensions(self) -> None:
         """The first dimensions are the most even, and go to the commonest parameters. A new method moves none."""
         recorded = max((search.sobol_dimensions for search in self.method_searches), key=len)
-        uses = Counter(parameter for method in self.plan.methods.values() for parameter in method.space)
-        dimensions = recorded + [parameter for parameter, _ in uses.most_common() if parameter not in recorded]
+        uses = Counter(
+            parameter for method in self.plan.methods.values() for parameter in method.space
+        )
+        dimensions = recorded + [
+            parameter for parameter, _ in uses.most_common() if parameter not in recorded
+        ]
         for search in self.method_searches:
             search.sobol_dimensions = dimensions
 
@@ -130,7 +150,9 @@ class Search:
             for search in self.method_searches
             if not (search.method.facts.fine_tunes and search.seed in self._unpretrained)
         ]
-        return sorted(ready, key=lambda search: (running[search], -search.searches_left if searching else 0))
+        return sorted(
+            ready, key=lambda search: (running[search], -search.searches_left if searching else 0)
+        )
 
     def _awaits_twin(self, search: MethodSearch, params: Mapping[str, Any]) -> bool:
         return search.seed in self._unpretrained and self.plan.is_pretraining(search.method, params)
@@ -147,7 +169,11 @@ class Search:
         return search.start("refine", params, rung=True) if params else None
 
     def _search(self, search: MethodSearch) -> TrialFacts | None:
-        return search.start_search() if search.searches_left > 0 and not search.missing_rungs() else None
+        return (
+            search.start_search()
+            if search.searches_left > 0 and not search.missing_rungs()
+            else None
+        )
 
     def _rerun(self, search: MethodSearch) -> TrialFacts | None:
         due = self._due_reruns(search)
@@ -160,11 +186,15 @@ class Search:
     def _idle(self, search: MethodSearch) -> list[TrialFacts]:
         running = (trial for trial in search.trials.values() if trial.state == "running")
         return [
-            trial for trial in running if trial.trial not in self.active and not self._awaits_twin(search, trial.params)
+            trial
+            for trial in running
+            if trial.trial not in self.active and not self._awaits_twin(search, trial.params)
         ]
 
     def _due_rungs(self, search: MethodSearch) -> list[dict[str, Any]]:
-        return [params for params in search.missing_rungs() if not self._awaits_twin(search, params)]
+        return [
+            params for params in search.missing_rungs() if not self._awaits_twin(search, params)
+        ]
 
     def _due_refinement(self, search: MethodSearch) -> dict[str, Any] | None:
         return search.refinement() if search.seed in self.plan.study.searching_seeds else None
@@ -174,10 +204,15 @@ class Search:
         searching = self.plan.study.searching_seeds
         if search.seed in searching or search.missing_rungs():
             return []
-        leaders = [other for other in self.method_searches if other.method is search.method and other.seed in searching]
+        leaders = [
+            other
+            for other in self.method_searches
+            if other.method is search.method and other.seed in searching
+        ]
         found = [trial for leader in leaders for trial in leader.trials.values()]
         if any(trial.state == "running" for trial in found) or any(
-            leader.missing_rungs() or leader.searches_left > 0 or self._due_refinement(leader) for leader in leaders
+            leader.missing_rungs() or leader.searches_left > 0 or self._due_refinement(leader)
+            for leader in leaders
         ):
             return []
         complete = [trial for trial in found if trial.state == "complete"]

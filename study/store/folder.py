@@ -11,6 +11,8 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from search_spaces.loading import to_yaml
+from study.errors import InputError
+from study.files.stored import digest, write_atomically
 from study.store.manifest import Manifest
 from study.store.migrations import read_migrated
 from study.store.progress import Progress, pretraining_name
@@ -18,8 +20,6 @@ from trainables.training.provenance import Provenance
 from trainables.training.trial_files import TrialFiles
 from vqa_data.checksums import CheckedFile, DamagedError
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
-from vqa_data.storage import digest, write_atomically
 
 _MANIFEST, _SPARE, _PROGRESS = "study.json", "study.spare.json", "progress.json"
 _ANSWERS, _PRIORS = "answers.json", "priors.parquet"
@@ -28,7 +28,11 @@ _ANSWERS, _PRIORS = "answers.json", "priors.parquet"
 def safe_name(label: str) -> str:
     """A label as a file name: different labels stay different, even where letter case is ignored."""
     plain = re.sub(r"[^a-z0-9_-]+", "_", label.lower()).strip("-")
-    return label if plain == label else f"{plain[:40].strip('_') or 'x'}_{digest([label.encode()])[:6]}"
+    return (
+        label
+        if plain == label
+        else f"{plain[:40].strip('_') or 'x'}_{digest([label.encode()])[:6]}"
+    )
 
 
 def search_name(label: str, seed: int) -> str:
@@ -55,7 +59,11 @@ class StudyFolder:
     def has_traces(self) -> bool:
         """Whether it is a study, or what is left of one."""
         parts = self.journal_file, self.sighted / "records.parquet", self.sighted / "credits"
-        return self.exists or any(part.exists() for part in parts) or any(self.path.glob("trials/*/epoch-*"))
+        return (
+            self.exists
+            or any(part.exists() for part in parts)
+            or any(self.path.glob("trials/*/epoch-*"))
+        )
 
     @property
     def is_free(self) -> bool:
@@ -73,8 +81,12 @@ class StudyFolder:
         if not self.exists:
             return False
         manifest, is_gone = self.manifest(), self.trial_names() and not self.sighted.exists()
-        noted = manifest.seal or any(revision.sealed_scores_existed for revision in manifest.history)
-        return bool(noted or (self.sighted / "credits").exists() or (manifest.version is None and is_gone))
+        noted = manifest.seal or any(
+            revision.sealed_scores_existed for revision in manifest.history
+        )
+        return bool(
+            noted or (self.sighted / "credits").exists() or (manifest.version is None and is_gone)
+        )
 
     @property
     def retrained(self) -> "StudyFolder":
@@ -94,7 +106,9 @@ class StudyFolder:
 
     def manifest(self) -> Manifest:
         if not self.has_traces:
-            raise InputError(f"{self.path} is not a study: it has no study.json. Start one with `goodhart run`.")
+            raise InputError(
+                f"{self.path} is not a study: it has no study.json. Start one with `goodhart run`."
+            )
         return self._read_manifest(_MANIFEST)
 
     def spare_manifest(self) -> Manifest:
@@ -115,7 +129,9 @@ class StudyFolder:
 
         def standing(manifest: Manifest) -> tuple[bool, int, int, bool]:
             try:
-                owns = bool(CheckedFile(self.progress_file, f"{manifest.id}/{_PROGRESS}", "").read_bytes())
+                owns = bool(
+                    CheckedFile(self.progress_file, f"{manifest.id}/{_PROGRESS}", "").read_bytes()
+                )
             except DamagedError:
                 owns = False
             return owns, len(manifest.history), len(manifest.starts), bool(manifest.seal)
@@ -124,7 +140,9 @@ class StudyFolder:
         for name in (_MANIFEST, _SPARE):
             with suppress(DamagedError):
                 copies.append(self._read_manifest(name))
-        is_format_1 = len(copies) == 1 and not (copies[0].version or copies[0].starts or (self.path / _SPARE).exists())
+        is_format_1 = len(copies) == 1 and not (
+            copies[0].version or copies[0].starts or (self.path / _SPARE).exists()
+        )
         if copies and copies[1:] != copies[:1] and not is_format_1:
             self.write_manifest(max(copies, key=standing))
 
@@ -152,12 +170,24 @@ class StudyFolder:
     def logs(self) -> dict[str, Path]:
         """Of the trials and pretrainings that have printed anything, by their names in the progress."""
         runs = {name: self.trial(name) for name in self.trial_names()}
-        runs |= {pretraining_name(seed): self.pretrained(seed) for seed in self.manifest().study.seeds}
-        return {name: files.log for name, files in runs.items() if files.log.is_file() and files.log.stat().st_size}
+        runs |= {
+            pretraining_name(seed): self.pretrained(seed) for seed in self.manifest().study.seeds
+        }
+        return {
+            name: files.log
+            for name, files in runs.items()
+            if files.log.is_file() and files.log.stat().st_size
+        }
 
     def shareable_files(self, priors: bool) -> list[Path]:
         """The open half, without its manifest, weights and logs."""
-        patterns = [self.journal_file.name, _PROGRESS, _ANSWERS, *[_PRIORS] * priors, "questions/[!.]*.parquet"]
+        patterns = [
+            self.journal_file.name,
+            _PROGRESS,
+            _ANSWERS,
+            *[_PRIORS] * priors,
+            "questions/[!.]*.parquet",
+        ]
         patterns += ["code/**/*.py", "trials/*/epoch-*", "pretrained/*/epoch-*", "imported/*/[!.]*"]
         return [path for pattern in patterns for path in sorted(self.path.glob(pattern))]
 
@@ -187,7 +217,12 @@ class StudyFolder:
         table = data.questions("train")[["question_type"]].assign(answer=labels.answers, train=1)
         for name in data.manifest.cue_sets:
             table[f"cues/{name}"] = table.index.isin(list(labels.cues(name))).astype(int)
-        priors = table.iloc[labels.rows(answer_type)].groupby(["question_type", "answer"]).sum().reset_index()
+        priors = (
+            table.iloc[labels.rows(answer_type)]
+            .groupby(["question_type", "answer"])
+            .sum()
+            .reset_index()
+        )
         self._copy(_PRIORS, fingerprint).write_table(priors)
 
     @contextmanager
@@ -227,10 +262,16 @@ class StudyFolder:
         return manifest.id, manifest.data.fingerprint
 
     def _copy(self, name: str, fingerprint: str | None = None) -> CheckedFile:
-        return CheckedFile(self.path / name, f"{fingerprint or self._identity[1]}/{name}", self.sync_remedy)
+        return CheckedFile(
+            self.path / name, f"{fingerprint or self._identity[1]}/{name}", self.sync_remedy
+        )
 
     def _read_manifest(self, name: str) -> Manifest:
         anew = f"`goodhart run {shlex.quote(str(self.study_file))} --out NEW_FOLDER`"
         has_other = (self.path / (_SPARE if name == _MANIFEST else _MANIFEST)).exists()
-        remedy = self.sync_remedy if has_other else f"Restore it from a copy, or run the study anew: {anew}."
+        remedy = (
+            self.sync_remedy
+            if has_other
+            else f"Restore it from a copy, or run the study anew: {anew}."
+        )
         return read_migrated(CheckedFile(self.path / name, "", remedy))

@@ -17,10 +17,18 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from study.errors import InputError
+from study.files.stored import (
+    damaged,
+    digest,
+    read_json,
+    read_parquet,
+    write_atomically,
+    write_json,
+    write_parquet,
+)
 from study.store.folder import StudyFolder
 from vqa_data.checksums import DamagedError
-from vqa_data.errors import InputError
-from vqa_data.storage import damaged, digest, read_json, read_parquet, write_atomically, write_json, write_parquet
 
 UNANSWERED = 0  # The place among the answers that stands for none.
 _REMEDY = "Restore it from a copy, or import the runs into a new folder."
@@ -31,14 +39,20 @@ class Batch:
         self.path = path
 
     def write(self, checkpoints: pd.DataFrame, new_answers: list[str]) -> None:
-        write_parquet(self.path / "checkpoints.parquet", pa.Table.from_pandas(checkpoints, preserve_index=False))
+        write_parquet(
+            self.path / "checkpoints.parquet",
+            pa.Table.from_pandas(checkpoints, preserve_index=False),
+        )
         write_json(self.path / "answers.json", new_answers)
 
     def write_predictions(self, row: int, predictions: Mapping[str, NDArray[Any]]) -> None:
         write_atomically(self.path / f"predictions-{row}.safetensors", save(dict(predictions)))
 
     def digests(self) -> dict[str, str]:
-        return {f"{self.path.name}/{file.name}": digest([file.read_bytes()]) for file in sorted(self.path.iterdir())}
+        return {
+            f"{self.path.name}/{file.name}": digest([file.read_bytes()])
+            for file in sorted(self.path.iterdir())
+        }
 
 
 class ImportedFiles:
@@ -54,8 +68,14 @@ class ImportedFiles:
         `finished_at` is the time of the import. The index is the batch, and the row in it.
         """
         files = {batch: self._path / str(batch) / "checkpoints.parquet" for batch in self._batches}
-        tables = {batch: read_parquet(file, remedy=_REMEDY).to_pandas() for batch, file in files.items()}
-        return pd.concat(tables) if tables else pd.DataFrame(columns=["method", "seed", "trial", "given_name", "epoch"])
+        tables = {
+            batch: read_parquet(file, remedy=_REMEDY).to_pandas() for batch, file in files.items()
+        }
+        return (
+            pd.concat(tables)
+            if tables
+            else pd.DataFrame(columns=["method", "seed", "trial", "given_name", "epoch"])
+        )
 
     @cached_property
     def given_names(self) -> dict[str, str]:

@@ -11,8 +11,8 @@ from typing import Any
 
 from optuna.storages.journal import BaseJournalBackend
 
+from study.files.stored import digest, write_atomically
 from study.store.progress import JournalMark
-from vqa_data.storage import digest, write_atomically
 
 
 class Journal(BaseJournalBackend):

@@ -77,7 +77,9 @@ class Imported(msgspec.Struct, kw_only=True):
     """How runs that were trained elsewhere came in."""
 
     baseline: str | None
-    has_predictions: bool  # Otherwise there are scores alone: no data set, and nothing question by question.
+    has_predictions: (
+        bool  # Otherwise there are scores alone: no data set, and nothing question by question.
+    )
     val_as_id_test: bool  # No `id_test` was given, so its scores are those of `val`.
     normalise: str
     notes: list[str]  # On how the table was read.
@@ -94,8 +96,12 @@ class Manifest(msgspec.Struct, kw_only=True, dict=True):
     history: list[Revision]
     imported: Imported | None = None
     starts: list[Start] = []
-    code: dict[str, str] = {}  # The hash of each method and backbone of the user's, by "module:Class".
-    seal: str | None = None  # The fingerprint of the sealed answers, from the moment that anything is scored.
+    code: dict[
+        str, str
+    ] = {}  # The hash of each method and backbone of the user's, by "module:Class".
+    seal: str | None = (
+        None  # The fingerprint of the sealed answers, from the moment that anything is scored.
+    )
     # What the user wrote, to tell a changed default from a changed wish: `model`, and the hash of a preset.
     given_model: Any = None
     preset: str | None = None

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from study.errors import InputError
 from study.store.manifest import FORMAT, Manifest
 from vqa_data.checksums import CheckedFile
-from vqa_data.errors import InputError
 
 Stored = dict[str, Any]
 # Format 1 does not say which preset a study came from, but a study has its preset's name.

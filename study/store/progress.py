@@ -50,8 +50,12 @@ class Progress(msgspec.Struct):
 
     @property
     def failures(self) -> dict[str, str]:
-        pretraining = {pretraining_name(seed): error for seed, error in self.pretraining_errors.items()}
-        return pretraining | {trial.trial: trial.error or "" for trial in self.trials if trial.state == "failed"}
+        pretraining = {
+            pretraining_name(seed): error for seed, error in self.pretraining_errors.items()
+        }
+        return pretraining | {
+            trial.trial: trial.error or "" for trial in self.trials if trial.state == "failed"
+        }
 
     @property
     def ended(self) -> int:

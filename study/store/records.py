@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from study.errors import InputError, one_of
 from study.store.folder import StudyFolder
 from study.store.imported import UNANSWERED, ImportedFiles
 from study.store.progress import TrialFacts
 from study.store.sighted import TRIAL_COLUMNS, SightedFiles, logged_columns, sealed_columns
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.checksums import DamagedError
-from vqa_data.errors import InputError, one_of
 from vqa_data.split_check import SplitCheck
 
 _EARLIER_SAMPLE = 4000  # The most questions that `Probe.shuffled_images` was measured on.
@@ -44,7 +44,11 @@ class Records:
     @property
     def test_sets(self) -> list[str]:
         """What can be audited: the sealed splits, then the slices."""
-        splits = [split for split in self.manifest.data.sealed_splits if split != "id_test" or self.has_id_test]
+        splits = [
+            split
+            for split in self.manifest.data.sealed_splits
+            if split != "id_test" or self.has_id_test
+        ]
         return [*splits, *self.manifest.data.slices]
 
     @property
@@ -77,7 +81,11 @@ class Records:
 
     @cached_property
     def retrained(self) -> "Records | None":
-        return Records(self.folder.retrained.path) if self.folder.retrained.exists and not self.blind else None
+        return (
+            Records(self.folder.retrained.path)
+            if self.folder.retrained.exists and not self.blind
+            else None
+        )
 
     @cached_property
     def priors(self) -> pd.DataFrame:
@@ -93,7 +101,9 @@ class Records:
         table = self.folder.questions(split).join(self.sighted.answers(split))
         if test != split:
             if (rows := self.sighted.subsets().slices.get(test)) is None:
-                raise DamagedError(self.sighted.path, f"lacks the slice {test}", self.folder.sync_remedy)
+                raise DamagedError(
+                    self.sighted.path, f"lacks the slice {test}", self.folder.sync_remedy
+                )
             table = table.iloc[rows]
         if self._imported:
             table = table[table.index.isin(self._imported.answered().get(split, []))]
@@ -110,7 +120,10 @@ class Records:
         if probe is None:
             return {}
         if probe.shuffled_images and self.manifest.data.sizes["ood_test"] <= _EARLIER_SAMPLE:
-            return {f"ood_test_{answer_type}": score for answer_type, score in probe.shuffled_images.items()}
+            return {
+                f"ood_test_{answer_type}": score
+                for answer_type, score in probe.shuffled_images.items()
+            }
         return probe.shuffled
 
     def why_not_shuffled(self, trial: str, epoch: int) -> str:
@@ -131,7 +144,9 @@ class Records:
         if not self._imported:
             return self.folder.trial(trial).predictions(epoch)[self._split_of(test)]
         if not self.manifest.data.fingerprint:
-            raise InputError(f"{self.folder.path} was imported from scores alone, so it has no predictions.")
+            raise InputError(
+                f"{self.folder.path} was imported from scores alone, so it has no predictions."
+            )
         found = self._imported.predictions(trial, epoch)
         return found[one_of("imported split", self._split_of(test), found)]
 
@@ -163,20 +178,33 @@ class Records:
         """In order of method, seed, trial and epoch, with every usual score, `rung`, `final` and `revision`."""
         settings, trials = self.manifest.study, self.progress.trials
         methods = list(settings.methods)
-        if not set(TRIAL_COLUMNS) <= set(table.columns) or set(table["trial"]) - {trial.trial for trial in trials}:
-            raise DamagedError(self.sighted.table_file, "does not match progress.json", self.folder.sync_remedy)
+        if not set(TRIAL_COLUMNS) <= set(table.columns) or set(table["trial"]) - {
+            trial.trial for trial in trials
+        }:
+            raise DamagedError(
+                self.sighted.table_file, "does not match progress.json", self.folder.sync_remedy
+            )
         if not {trial.method for trial in trials} <= set(methods) <= self.manifest.methods.keys():
-            raise DamagedError(self.folder.manifest_file, "does not list the trials' methods", self.folder.sync_remedy)
+            raise DamagedError(
+                self.folder.manifest_file,
+                "does not list the trials' methods",
+                self.folder.sync_remedy,
+            )
         types = dict.fromkeys([*USUAL_TYPES, settings.objective])
         splits = [*self.manifest.data.sizes, *self.manifest.data.slices]
         usual = [f"{split}_{name}" for split in splits for name in types] + ["val_balanced"]
-        trials = sorted(trials, key=lambda trial: (methods.index(trial.method), trial.seed, self._place(trial)))
-        planned = table["method"].map({label: own.epochs for label, own in settings.methods.items()})
+        trials = sorted(
+            trials, key=lambda trial: (methods.index(trial.method), trial.seed, self._place(trial))
+        )
+        planned = table["method"].map(
+            {label: own.epochs for label, own in settings.methods.items()}
+        )
         table = table.assign(
             **{name: np.nan for name in usual if name not in table},
             order=table["trial"].map({trial.trial: place for place, trial in enumerate(trials)}),
             revision=table["trial"].map({trial.trial: trial.revision for trial in trials}),
             rung=table["trial"].isin([trial.trial for trial in trials if trial.rung]),
-            final=table["epoch"] == (table.groupby("trial")["epoch"].transform("max") if self._imported else planned),
+            final=table["epoch"]
+            == (table.groupby("trial")["epoch"].transform("max") if self._imported else planned),
         )
         return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)

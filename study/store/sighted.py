@@ -39,7 +39,9 @@ class Probe(msgspec.Struct, omit_defaults=True):
 
     grounding: dict[str, Grounding]  # By cue set.
     most_sensitive: dict[str, int]  # The region behind the prediction, by question id.
-    shuffled: dict[str, float] = {}  # Its sealed scores when the images are shuffled among the questions.
+    shuffled: dict[
+        str, float
+    ] = {}  # Its sealed scores when the images are shuffled among the questions.
     # Stored by version 0.2.0 and earlier in place of `shuffled`: by answer type, on a sample of `ood_test`.
     shuffled_images: dict[str, float] = {}
 
@@ -72,13 +74,17 @@ class SightedFiles:
             return pd.DataFrame(columns=TRIAL_COLUMNS + BOOKKEEPING)
         return self._file(self.table_file.name).read_table()
 
-    def write_table(self, table: pd.DataFrame, splits: list[str], pairs: Collection[str] = ()) -> None:
+    def write_table(
+        self, table: pd.DataFrame, splits: list[str], pairs: Collection[str] = ()
+    ) -> None:
         """`splits` includes the slices."""
         usual = [f"{split}_{answer_type}" for split in splits for answer_type in USUAL_TYPES]
         scores = score_columns(dict.fromkeys([*usual, *table.columns]), [*splits, *pairs])
         numbers = [*scores, *BOOKKEEPING, *logged_columns(table.columns)]
         table = table.reindex(columns=[*TRIAL_COLUMNS, *numbers, COMPUTE])
-        self._file(self.table_file.name).write_table(table.astype(dict.fromkeys(["strength", *numbers], float)))
+        self._file(self.table_file.name).write_table(
+            table.astype(dict.fromkeys(["strength", *numbers], float))
+        )
 
     def seal(self) -> str | None:
         """The fingerprint of the sealed answers that the scores come from."""
@@ -115,12 +121,19 @@ class SightedFiles:
         with file.parsing():
             return np.asarray(file.read_arrays()[0][split] * np.float32(100 / _CREDIT_SCALE))
 
-    def write_credits(self, trial: str, epoch: int, shares: Mapping[str, NDArray[np.float64]]) -> None:
-        stored = {split: np.rint(share * _CREDIT_SCALE).astype(np.uint8) for split, share in shares.items()}
+    def write_credits(
+        self, trial: str, epoch: int, shares: Mapping[str, NDArray[np.float64]]
+    ) -> None:
+        stored = {
+            split: np.rint(share * _CREDIT_SCALE).astype(np.uint8)
+            for split, share in shares.items()
+        }
         file = self.credits_file(trial, epoch)
         with suppress(DamagedError):  # Reading is far quicker than a synced write.
             kept, metadata = file.read_arrays()
-            if metadata and all(np.array_equal(kept.get(split, []), own) for split, own in stored.items()):
+            if metadata and all(
+                np.array_equal(kept.get(split, []), own) for split, own in stored.items()
+            ):
                 return
         file.write_arrays(stored)
 
@@ -158,7 +171,12 @@ class SightedFiles:
 
     def files(self, with_credits: bool = True) -> list[CheckedFile]:
         """All that are there."""
-        patterns = ["[!.]*.json", self.table_file.name, "answers/[!.]*.parquet", "probes/[!.]*.json"]
+        patterns = [
+            "[!.]*.json",
+            self.table_file.name,
+            "answers/[!.]*.parquet",
+            "probes/[!.]*.json",
+        ]
         patterns += ["credits/*/epoch-*.safetensors"] * with_credits
         paths = (path for pattern in patterns for path in sorted(self.path.glob(pattern)))
         return [self._file(path.relative_to(self.path).as_posix()) for path in paths]
@@ -174,7 +192,11 @@ class SightedFiles:
     def shareable_files(self, answers: bool) -> list[Path]:
         """Never MLflow's address. Without `answers`, only what holds for many questions together."""
         paths = [file.path for file in self.files() if file.path.name != "mlflow.json"]
-        return [path for path in paths if answers or self.table_file == path or self.probes_folder == path.parent]
+        return [
+            path
+            for path in paths
+            if answers or self.table_file == path or self.probes_folder == path.parent
+        ]
 
     def drop_examples(self) -> None:
         for path in list(self.probes_folder.glob("[!.]*.json")):
@@ -199,11 +221,15 @@ class SightedFiles:
 
 
 def answer_table(labels: Labels) -> pd.DataFrame:
-    return pd.DataFrame({"answer_type": labels.answer_types.tolist(), "answer": labels.answers.tolist()})
+    return pd.DataFrame(
+        {"answer_type": labels.answer_types.tolist(), "answer": labels.answers.tolist()}
+    )
 
 
 def score_columns(names: Collection[str], splits: list[str]) -> list[str]:
-    return list(dict.fromkeys(name for split in splits for name in names if name.startswith(f"{split}_")))
+    return list(
+        dict.fromkeys(name for split in splits for name in names if name.startswith(f"{split}_"))
+    )
 
 
 def sealed_columns(names: Collection[str], data: Manifest) -> list[str]:

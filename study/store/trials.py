@@ -25,22 +25,32 @@ class StoredTrials:
 
     def pretraining(self, seed: int) -> TrialFiles:
         settings = self._study.pretrain
-        return self._folder.pretrained(seed, self._expected("butd", {}, seed, settings.epochs or 0, None))
+        return self._folder.pretrained(
+            seed, self._expected("butd", {}, seed, settings.epochs or 0, None)
+        )
 
     def epochs(self, trial: TrialFacts) -> list[Epoch]:
         """A settled trial must have every epoch, with the score that Optuna was told. Raises DamagedError if not."""
         files = self.files(trial)
         if not trial.is_settled:
             return files.epochs()
-        count = self._length(trial) if trial.state == "complete" else max(len(trial.values), files.last_recorded(), 1)
+        count = (
+            self._length(trial)
+            if trial.state == "complete"
+            else max(len(trial.values), files.last_recorded(), 1)
+        )
         epochs = [files.read_epoch(number)[0] for number in range(1, count + 1)]
         for epoch, value in zip(epochs, trial.values, strict=False):
             if epoch.objective != value:
-                problem = f"has the val score {epoch.objective:g}, but the search was told {value:g}"
+                problem = (
+                    f"has the val score {epoch.objective:g}, but the search was told {value:g}"
+                )
                 raise DamagedError(files.record(epoch.number), problem, files.remedy)
         return epochs
 
-    def problems(self, trials: Sequence[TrialFacts], ignored: Collection[str] = ()) -> list[DamagedError]:
+    def problems(
+        self, trials: Sequence[TrialFacts], ignored: Collection[str] = ()
+    ) -> list[DamagedError]:
         """With settled trials' epochs, and with folders that are no listed trial's."""
         found = []
         for trial in trials:
@@ -51,16 +61,28 @@ class StoredTrials:
                 found.append(error)
         listed = {*ignored, *(trial.trial for trial in trials)}
         for name in self._folder.trial_names():
-            if name not in listed and (label := self.label_of(name)) and self._folder.trial(name).last_recorded():
+            if (
+                name not in listed
+                and (label := self.label_of(name))
+                and self._folder.trial(name).last_recorded()
+            ):
                 remedy = (
                     "Restore progress.json or optuna.journal from a copy, or train that entry again: "
                     f"{self._folder.run_command(label)}."
                 )
-                found.append(DamagedError(self._folder.trial(name).path, "is not among the study's trials", remedy))
+                found.append(
+                    DamagedError(
+                        self._folder.trial(name).path, "is not among the study's trials", remedy
+                    )
+                )
         return found
 
     def label_of(self, trial: str) -> str | None:
-        searches = {search_name(label, seed): label for label in self._study.methods for seed in self._study.seeds}
+        searches = {
+            search_name(label, seed): label
+            for label in self._study.methods
+            for seed in self._study.seeds
+        }
         return searches.get(trial.rpartition("-")[0])
 
     def _length(self, trial: TrialFacts) -> int:
@@ -74,7 +96,9 @@ class StoredTrials:
                 self._starts[seed] = epochs[-1] if settings.epoch == "last" else best_of(epochs)
         return self._starts.get(seed)
 
-    def _expected(self, method: str, params: dict[str, Any], seed: int, epochs: int, start: Epoch | None) -> Provenance:
+    def _expected(
+        self, method: str, params: dict[str, Any], seed: int, epochs: int, start: Epoch | None
+    ) -> Provenance:
         return Provenance(
             data=self._manifest.data.fingerprint,
             method=space_of(method).method,

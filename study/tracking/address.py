@@ -8,7 +8,10 @@ from urllib.parse import quote, unquote
 
 from study.store.folder import StudyFolder
 
-IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}  # We retry instead.
+IMPATIENCE = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+}  # We retry instead.
 
 
 def tracking_uri(folder: StudyFolder) -> str:
@@ -44,6 +47,4 @@ def remedy_for(error: Exception, uri: str) -> str:
     if "out-of-date database schema" not in str(error):
         return "`goodhart sync`"
     database = for_a_shell(uri)
-    return (
-        f"the database is of another MLflow, so back it up and run `mlflow db upgrade {database}`; `goodhart sync` then"
-    )
+    return f"the database is of another MLflow, so back it up and run `mlflow db upgrade {database}`; `goodhart sync` then"

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from search_spaces.catalog import space_of
 from study.audit.study import Study
+from study.files.stored import digest
 from trainables.training.source import read_source
-from vqa_data.storage import digest
 
 
 def version_of(study: Study) -> str:
@@ -25,11 +25,20 @@ def artifacts_of(study: Study) -> dict[str, dict[str, str]]:
     from study.report.formats.markdown import to_markdown
 
     folder, found = study.records.folder, {}
-    shared = {"study.yaml": folder.study_file.read_text("utf-8"), "report.md": to_markdown(build_report(study))}
+    shared = {
+        "study.yaml": folder.study_file.read_text("utf-8"),
+        "report.md": to_markdown(build_report(study)),
+    }
     for label, facts in study.manifest.methods.items():
         found[label] = dict(shared)
-        for reference in {space_of(facts.name).method, study.settings.model.backbone} & study.manifest.code.keys():
+        for reference in {
+            space_of(facts.name).method,
+            study.settings.model.backbone,
+        } & study.manifest.code.keys():
             with suppress(SyntaxError):  # `verify` reports it.
                 files = read_source(reference, [folder.code]).files
-                found[label] |= {f"code/{name}": content.decode(errors="replace") for name, content in files.items()}
+                found[label] |= {
+                    f"code/{name}": content.decode(errors="replace")
+                    for name, content in files.items()
+                }
     return found

@@ -11,7 +11,9 @@ _START = "start"  # A tag: the latest start of the study that the experiment sho
 
 
 def is_own(experiment: Any, manifest: Manifest) -> bool:
-    return experiment.lifecycle_stage == "active" and experiment.tags.get(_START, "") in _lineage(manifest)
+    return experiment.lifecycle_stage == "active" and experiment.tags.get(_START, "") in _lineage(
+        manifest
+    )
 
 
 def claim_experiment(client: Any, manifest: Manifest, artifacts: Path | None) -> str:
@@ -26,8 +28,14 @@ def claim_experiment(client: Any, manifest: Manifest, artifacts: Path | None) ->
     name = manifest.study.name
     names = (name, f"{name} ({identity[:8]})", f"{name} ({uuid.uuid4().hex[:8]})")
     free = next(name for name in names if client.get_experiment_by_name(name) is None)
-    tags = {"study": identity, _START: lineage[-1], "mlflow.experimentKind": "custom_model_development"}
-    return str(client.create_experiment(free, artifacts.resolve().as_uri() if artifacts else None, tags))
+    tags = {
+        "study": identity,
+        _START: lineage[-1],
+        "mlflow.experimentKind": "custom_model_development",
+    }
+    return str(
+        client.create_experiment(free, artifacts.resolve().as_uri() if artifacts else None, tags)
+    )
 
 
 def _lineage(manifest: Manifest) -> list[str]:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from search_spaces.loading import load_study
+from study.errors import InputError
 from study.search.history import optuna_silenced, read_history
 from study.store.manifest import Manifest
 from study.store.progress import Progress
@@ -11,7 +12,6 @@ from study.verification.findings import Findings
 from trainables.training.source import read_source
 from vqa_data.checksums import DamagedError
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 
 
 def check_manifest(found: Findings, manifest: Manifest) -> None:
@@ -57,8 +57,12 @@ def check_journal(found: Findings, progress: Progress) -> None:
         told = history.progress().trials
         if progress.journal is None:  # Format 1.
             told = [replace(trial, values=[], value=None) for trial in told]
-            progress = replace(progress, trials=[replace(trial, value=None) for trial in progress.trials])
-        if {trial.trial: trial for trial in told} != {trial.trial: trial for trial in progress.trials}:
+            progress = replace(
+                progress, trials=[replace(trial, value=None) for trial in progress.trials]
+            )
+        if {trial.trial: trial for trial in told} != {
+            trial.trial: trial for trial in progress.trials
+        }:
             raise found.stale(folder.progress_file, "does not agree with optuna.journal")
 
 
@@ -69,7 +73,9 @@ def check_derived(found: Findings, manifest: Manifest, data: DataSet | None) -> 
         with found.noting():
             questions = folder.questions(split)
             if data and not questions.equals(data.questions(split)):
-                raise found.stale(folder.path / "questions", f"does not hold the questions of {split}")
+                raise found.stale(
+                    folder.path / "questions", f"does not hold the questions of {split}"
+                )
     with found.noting():
         folder.answers()
         if "answers" not in manifest.left_out:

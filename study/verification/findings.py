@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from study.errors import InputError
 from study.store.folder import StudyFolder
 from study.store.manifest import Manifest
 from vqa_data.checksums import DamagedError
-from vqa_data.errors import InputError
 
 
 @dataclass

@@ -14,7 +14,9 @@ def check_trials(found: Findings, manifest: Manifest, progress: Progress, weight
     """Returns the open part of each epoch's row, from the trials' own files."""
     stored, study, rows = StoredTrials(found.folder), manifest.study, Rows()
     found.problems += stored.problems([], ignored=[trial.trial for trial in progress.trials])
-    fine_tuned = {trial.seed for trial in progress.trials if manifest.methods[trial.method].fine_tunes}
+    fine_tuned = {
+        trial.seed for trial in progress.trials if manifest.methods[trial.method].fine_tunes
+    }
     for seed in study.seeds:
         with found.noting():
             files = stored.pretraining(seed)
@@ -29,11 +31,17 @@ def check_trials(found: Findings, manifest: Manifest, progress: Progress, weight
             if weights and trial.is_settled:
                 _read_weights(files, epochs, is_over=True)
             elif weights:
-                files.remedy = f"The trial goes on from an earlier epoch with {found.folder.run_command()}."
+                files.remedy = (
+                    f"The trial goes on from an earlier epoch with {found.folder.run_command()}."
+                )
                 epochs = _read_epochs(files, max(files.last_recorded(), len(trial.values)))
-                _read_weights(files, epochs, is_over=len(epochs) == study.methods[trial.method].epochs)
+                _read_weights(
+                    files, epochs, is_over=len(epochs) == study.methods[trial.method].epochs
+                )
     too = ", and their weights" * weights
-    found.checked.append(f"{len(rows):,} epochs of {len(progress.trials):,} trials, what produced them{too}.")
+    found.checked.append(
+        f"{len(rows):,} epochs of {len(progress.trials):,} trials, what produced them{too}."
+    )
     return rows
 
 

@@ -15,7 +15,9 @@ from ruamel.yaml import YAML
 from tests.commands import BIN, ROOT, free_port, started
 
 CLUSTER = YAML(typ="safe").load(ROOT / "k8s/ray/cluster.yaml")["spec"]
-ENTRYPOINT = shlex.split(YAML(typ="safe").load(ROOT / "k8s/components/one-shot/job.yaml")["spec"]["entrypoint"])
+ENTRYPOINT = shlex.split(
+    YAML(typ="safe").load(ROOT / "k8s/components/one-shot/job.yaml")["spec"]["entrypoint"]
+)
 MOST_WORKERS = 2
 # Ray's provider for trying an autoscaler on one machine. It insists on this name and id for the head.
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
@@ -28,7 +30,11 @@ def autoscaler_settings(address):
         group["groupName"]: {
             "resources": {
                 "CPU": 1,
-                "GPU": int(group["template"]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]),
+                "GPU": int(
+                    group["template"]["spec"]["containers"][0]["resources"]["limits"][
+                        "nvidia.com/gpu"
+                    ]
+                ),
                 "object_store_memory": 100_000_000,
             },
             "min_workers": max(group["replicas"], group["minReplicas"]),
@@ -37,15 +43,27 @@ def autoscaler_settings(address):
         }
         for group in CLUSTER["workerGroupSpecs"]
     }
-    switches = dict.fromkeys(("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True)
-    commands = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
+    switches = dict.fromkeys(
+        ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True
+    )
+    commands = (
+        "initialization",
+        "setup",
+        "head_setup",
+        "worker_setup",
+        "head_start_ray",
+        "worker_start_ray",
+    )
     return {
         "cluster_name": "goodhart",
         "max_workers": MOST_WORKERS,
         "idle_timeout_minutes": 0.2,
         "provider": {"type": "external", "module": PROVIDER, "gcs_address": address, **switches},
         "head_node_type": HEAD_TYPE,
-        "available_node_types": {HEAD_TYPE: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0}, **groups},
+        "available_node_types": {
+            HEAD_TYPE: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            **groups,
+        },
         **{"auth": {}, "file_mounts": {}, "cluster_synced_files": []},
         **{f"{name}_commands": [] for name in commands},
     }
@@ -56,7 +74,16 @@ class AutoscalingCluster:
         self._head, self._jobs_url, self._environment = head, jobs_url, environment
 
     def submitted(self, command, working_dir, log):
-        submit = [BIN / "ray", "job", "submit", "--address", self._jobs_url, "--working-dir", working_dir, "--"]
+        submit = [
+            BIN / "ray",
+            "job",
+            "submit",
+            "--address",
+            self._jobs_url,
+            "--working-dir",
+            working_dir,
+            "--",
+        ]
         return started([*submit, *command], log, env=self._environment)
 
     def raylets(self):
@@ -82,7 +109,11 @@ def entrypoint(study, **options):
     """The one-shot job's command, with another study and other values for all of its options."""
     start = ENTRYPOINT.index("run") + 1
     flags = ENTRYPOINT[start + 1 :: 2]
-    return [*ENTRYPOINT[:start], study, *(part for flag in flags for part in (flag, options[flag.removeprefix("--")]))]
+    return [
+        *ENTRYPOINT[:start],
+        study,
+        *(part for flag in flags for part in (flag, options[flag.removeprefix("--")])),
+    ]
 
 
 @contextmanager
@@ -90,12 +121,16 @@ def autoscaling_cluster(mlflow_url):
     assert CLUSTER["enableInTreeAutoscaling"]
     head = CLUSTER["headGroupSpec"]
     (tracking,) = [
-        each["name"] for each in head["template"]["spec"]["containers"][0]["env"] if "mlflow" in each["value"]
+        each["name"]
+        for each in head["template"]["spec"]["containers"][0]["env"]
+        if "mlflow" in each["value"]
     ]
     # Not pytest's folder, whose path is too long for a socket.
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
         home, port, dashboard_port = Path(scratch), free_port(), free_port()
-        (home / "ray_bootstrap_config.yaml").write_text("{}")  # Keeps Ray from asking cloud metadata addresses.
+        (home / "ray_bootstrap_config.yaml").write_text(
+            "{}"
+        )  # Keeps Ray from asking cloud metadata addresses.
         (home / "autoscaler.yaml").write_text(json.dumps(autoscaler_settings(f"127.0.0.1:{port}")))
         environment = os.environ | {
             "HOME": scratch,
@@ -130,8 +165,17 @@ def autoscaling_cluster(mlflow_url):
             "temp-dir": home,
             "autoscaling-config": home / "autoscaler.yaml",
         }
-        command = [sys.executable, BIN / "ray", "start", "--head", "--block", "--disable-usage-stats"]
+        command = [
+            sys.executable,
+            BIN / "ray",
+            "start",
+            "--head",
+            "--block",
+            "--disable-usage-stats",
+        ]
         command += [f"--{name}={value}" for name, value in options.items()]
-        with started(command, home / "head.log", env=environment | on_the_head, cwd=home) as process:
+        with started(
+            command, home / "head.log", env=environment | on_the_head, cwd=home
+        ) as process:
             process.until(lambda: "Ray runtime started" in process.log.read_text())
             yield AutoscalingCluster(process, f"http://127.0.0.1:{dashboard_port}", environment)

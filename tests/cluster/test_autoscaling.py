@@ -32,14 +32,24 @@ def autoscaling(mlflow):
 
 
 def submitted(cluster, study, data):
-    command = entrypoint(study.file.name, data=data.path, sealed=data.path / "sealed", out=study.out)
+    command = entrypoint(
+        study.file.name, data=data.path, sealed=data.path / "sealed", out=study.out
+    )
     return cluster.submitted(command, study.code, study.folder / "log")
 
 
-def test_a_study_starts_grows_shrinks_and_outlives_a_worker(autoscaling, mlflow, real_sample, tmp_path):
+def test_a_study_starts_grows_shrinks_and_outlives_a_worker(
+    autoscaling, mlflow, real_sample, tmp_path
+):
     shipped = load_study(ENTRYPOINT[ENTRYPOINT.index("run") + 1])[0].resources
-    settings = {"resources": {"cpu": 1, "gpu": shipped.gpu}, "retries": 0, "model": TINY | {"batch_size": 512}}
-    study = WatchedStudy(tmp_path, "given-by-the-command", ladder=[1, 2, 3], questions="other", **settings)
+    settings = {
+        "resources": {"cpu": 1, "gpu": shipped.gpu},
+        "retries": 0,
+        "model": TINY | {"batch_size": 512},
+    }
+    study = WatchedStudy(
+        tmp_path, "given-by-the-command", ladder=[1, 2, 3], questions="other", **settings
+    )
     study.tell("wait")
     (study.code / "reason.txt").write_text("came with the job")
     assert not autoscaling.workers()

@@ -17,7 +17,9 @@ def doctor(*arguments, code=0):
 def test_a_sound_cluster_passes_and_is_left_clean(cluster, data, tmp_path):
     needs.root("hide a folder from a node")
     sealed = shutil.copytree(data.path / "sealed", cluster.hidden / "sealed")
-    found = doctor("--out", tmp_path, "--data", data.path, "--sealed", sealed, "--resources", "cpu=1,gpu=0.5")
+    found = doctor(
+        "--out", tmp_path, "--data", data.path, "--sealed", sealed, "--resources", "cpu=1,gpu=0.5"
+    )
     assert found[-1] == "Nothing to mend."
     for part in (
         "mlflow.db answers",
@@ -33,7 +35,9 @@ def test_a_sound_cluster_passes_and_is_left_clean(cluster, data, tmp_path):
 @pytest.mark.slow
 def test_each_fault_is_named(cluster, tmp_path, monkeypatch):
     needs.root("hide a folder from a node")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:{servers.PASSWORD}@127.0.0.1:{free_port()}")
+    monkeypatch.setenv(
+        "MLFLOW_TRACKING_URI", f"http://me:{servers.PASSWORD}@127.0.0.1:{free_port()}"
+    )
     requests = "--resources", "cpu=1", "--resources", "gpu=8"
     found = doctor("--out", cluster.hidden / "studies", "--data", tmp_path, *requests, code=1)
     faults = [line for line in found if line.startswith("MEND")]

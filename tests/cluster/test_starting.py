@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from study.errors import InputError
 from study.execution import connection
 from study.execution.local_ray import local_ray
 from study.execution.process import unwinding_on_termination
 from tests.cluster.watching import WatchedStudy
 from tests.commands import BIN, started, wait_for
-from vqa_data.errors import InputError
 
 NOTEBOOK = """
 import os, signal, sys
@@ -67,7 +67,10 @@ def test_an_address_at_which_no_ray_answers(monkeypatch):
     monkeypatch.setattr(connection, "_SECONDS_TO_ANSWER", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as other_service:
         address = f"127.0.0.1:{other_service.getsockname()[1]}"
-        with pytest.raises(InputError, match=r"No Ray answers .* unset RAY_ADDRESS"), connection.joined(address):
+        with (
+            pytest.raises(InputError, match=r"No Ray answers .* unset RAY_ADDRESS"),
+            connection.joined(address),
+        ):
             pass
 
 
@@ -88,9 +91,13 @@ def test_sigterm_leaves_no_stack_dump_no_process_and_no_folder(data, tmp_path):
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
     study.tell("wait")
     with tempfile.TemporaryDirectory() as scratch:
-        environment = {name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"}
+        environment = {
+            name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"
+        }
         with started(
-            [BIN / "goodhart", *study.command], tmp_path / "log", env=environment | {"TMPDIR": scratch}
+            [BIN / "goodhart", *study.command],
+            tmp_path / "log",
+            env=environment | {"TMPDIR": scratch},
         ) as run:
             run.until(study.held)
             family = psutil.Process(run.popen.pid).children(recursive=True)
@@ -111,7 +118,11 @@ def is_alive(process):
 @pytest.mark.slow
 def test_from_a_thread_in_a_ray_of_ours_and_then_in_the_callers(data, tmp_path):
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")  # Keeps the caller's Ray from cloud metadata addresses.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(
+        "{}"
+    )  # Keeps the caller's Ray from cloud metadata addresses.
     environment = {name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"}
     command = [sys.executable, "-c", NOTEBOOK, study.file]
-    subprocess.run(command, cwd=tmp_path, env=environment | {"HOME": str(tmp_path)}, check=True, timeout=400)
+    subprocess.run(
+        command, cwd=tmp_path, env=environment | {"HOME": str(tmp_path)}, check=True, timeout=400
+    )

@@ -31,7 +31,9 @@ def once_it_waits(study, strike):
 
 
 @pytest.mark.slow
-def test_a_methods_exit_is_reported_as_such_and_relative_paths_hold(cluster, data, tmp_path, monkeypatch):
+def test_a_methods_exit_is_reported_as_such_and_relative_paths_hold(
+    cluster, data, tmp_path, monkeypatch
+):
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
     study.tell("exit")
     monkeypatch.chdir(tmp_path)
@@ -71,7 +73,9 @@ def test_a_later_worker_is_checked_before_it_trains(cluster, data, tmp_path):
 
 @pytest.mark.slow
 def test_an_interrupted_study_frees_the_callers_ray(cluster, data, tmp_path, request):
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # Under a shell's `&`, it is ignored.
+    inherited = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # Under a shell's `&`, it is ignored.
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
 
@@ -87,7 +91,10 @@ def test_a_card_that_torch_cannot_use_is_refused(cluster, data, tmp_path):
     """The card is a stand-in: a script in the place of the driver's `nvidia-smi`."""
     if torch.cuda.is_available():
         pytest.skip("torch can use a card here")
-    study, smi = WatchedStudy(tmp_path, data.path, resources={"gpu": 1}), cluster.programs / "nvidia-smi"
+    study, smi = (
+        WatchedStudy(tmp_path, data.path, resources={"gpu": 1}),
+        cluster.programs / "nvidia-smi",
+    )
     smi.write_text(f"#!{sys.executable}\nprint('Tesla V100-SXM2-16GB, 535.104.05')")
     smi.chmod(0o755)
     try:

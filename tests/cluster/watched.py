@@ -21,7 +21,13 @@ class Watched(Method):
 
     def start_epoch(self):
         with Path(self.params.signals, "started").open("a") as log:
-            print(os.getpid(), ray.get_runtime_context().get_node_id(), self.params.strength, self.epoch, file=log)
+            print(
+                os.getpid(),
+                ray.get_runtime_context().get_node_id(),
+                self.params.strength,
+                self.epoch,
+                file=log,
+            )
         while self.told("wait"):
             time.sleep(0.05)
         if self.told("copy"):
@@ -32,7 +38,9 @@ class Watched(Method):
             sys.exit(Path("reason.txt").read_text())
 
     def loss(self, model, batch):
-        return super().loss(model, batch) * (float("nan") if self.told("nan") else 1 + self.params.strength)
+        return super().loss(model, batch) * (
+            float("nan") if self.told("nan") else 1 + self.params.strength
+        )
 
     def told(self, signal):
         is_time = (self.params.strength, self.epoch) == (1, self.params.in_epoch)

@@ -19,7 +19,12 @@ class WatchedStudy:
         self.folder, self.code, self.out = folder, folder / "code", folder / "out"
         # Ray's workers outlive a test, so each has a module of its own.
         module = f"watched_{abs(hash(folder))}"
-        entry = {"method": f"{module}:Watched", "params": {"signals": str(folder)}, "ladder": ladder, "epochs": 2}
+        entry = {
+            "method": f"{module}:Watched",
+            "params": {"signals": str(folder)},
+            "ladder": ladder,
+            "epochs": 2,
+        }
         self.file = study_file(self.code, data, methods={"watched": entry}, **settings)
         shutil.copy(Path(__file__).with_name("watched.py"), self.code / f"{module}.py")
         self.command = "run", self.file, "--out", self.out
@@ -27,7 +32,10 @@ class WatchedStudy:
     def starts(self):
         log = self.folder / "started"
         lines = [line.split() for line in log.read_text().splitlines()] if log.exists() else []
-        return [Start(int(pid), node, float(strength), int(epoch)) for pid, node, strength, epoch in lines]
+        return [
+            Start(int(pid), node, float(strength), int(epoch))
+            for pid, node, strength, epoch in lines
+        ]
 
     def held(self):
         """Each start of the epoch that can be told to wait."""

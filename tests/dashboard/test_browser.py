@@ -97,7 +97,9 @@ def address(page):
 def shown(page, key):
     rows = page.locator(f"[data-table={key}] tbody tr")
     expect(rows.first).to_be_visible()
-    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
+    return rows.evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
 
 
 def download(page, key, kind):
@@ -109,13 +111,21 @@ def download(page, key, kind):
 
 
 def picks_of(report, method, rule):
-    return pd.DataFrame(pick for pick in report["picks"] if (pick["method"], pick["rule"]) == (method, rule))
+    return pd.DataFrame(
+        pick for pick in report["picks"] if (pick["method"], pick["rule"]) == (method, rule)
+    )
 
 
 def assert_as_reported(page, report, key, method=None):
-    rows = [row.values() for row in report["tables"][key]["rows"] if method in (None, row["Method"])]
-    reported = [[cell if isinstance(cell, str) else cell.get("text", "–") for cell in row] for row in rows]
-    assert [[re.sub(r"^– \(\d+\)$", "–", cell) for cell in row] for row in shown(page, key)] == reported
+    rows = [
+        row.values() for row in report["tables"][key]["rows"] if method in (None, row["Method"])
+    ]
+    reported = [
+        [cell if isinstance(cell, str) else cell.get("text", "–") for cell in row] for row in rows
+    ]
+    assert [
+        [re.sub(r"^– \(\d+\)$", "–", cell) for cell in row] for row in shown(page, key)
+    ] == reported
 
 
 def assert_blind(page, report, text=HIDDEN):
@@ -130,20 +140,29 @@ def assert_blind(page, report, text=HIDDEN):
 def test_the_first_screen_gives_the_answer_beside_the_front(page, report):
     main = visit(page, "")
     assert address(page) == {"study": ["a-finished"]}
-    honest, tested = (picks_of(report, HOSTILE[0], rule)["ood_test_all"].mean() for rule in ("in_domain", "oracle"))
+    honest, tested = (
+        picks_of(report, HOSTILE[0], rule)["ood_test_all"].mean()
+        for rule in ("in_domain", "oracle")
+    )
     figures = page.get_by_test_id("stMetricValue")
     expect(figures).to_have_text([f"{honest:.1f}", f"{tested:.1f}", f"{tested - honest:+.1f}"])
     verdict = next(own for own in report["verdicts"] if own["method"] == HOSTILE[0])
     expect(main).to_contain_text(verdict["sentence"])
     on_test_set = next(own for own in report["test_set_verdicts"] if own["method"] == HOSTILE[0])
     expect(main).to_contain_text(f"If chosen on the test set {on_test_set['verdict']}")
-    for part in (figures.last, page.get_by_text(verdict["verdict"], exact=True).first, page.locator("svg.marks").first):
+    for part in (
+        figures.last,
+        page.get_by_text(verdict["verdict"], exact=True).first,
+        page.locator("svg.marks").first,
+    ):
         expect(part).to_be_in_viewport(ratio=1)
     assert_as_reported(page, report, "headline")
     assert_as_reported(page, report, "fronts")
 
     page.set_viewport_size({"width": 600, "height": 768})
-    page.wait_for_function("document.querySelector('svg.marks').getBoundingClientRect().right <= 600")
+    page.wait_for_function(
+        "document.querySelector('svg.marks').getBoundingClientRect().right <= 600"
+    )
 
 
 def test_each_pick_opens_as_that_pick_and_again_after_back(page, report):
@@ -155,7 +174,9 @@ def test_each_pick_opens_as_that_pick_and_again_after_back(page, report):
             mark.hover()
             tooltip = page.locator("#vg-tooltip-element")
             expect(tooltip).to_contain_text(name)
-            assert "ood_test all" in tooltip.inner_text() and not re.search(r"\.\d{4}", tooltip.inner_text())
+            assert "ood_test all" in tooltip.inner_text() and not re.search(
+                r"\.\d{4}", tooltip.inner_text()
+            )
             mark.click()
             expect(main).to_contain_text(f"The {name} of {HOSTILE[0]} in seed 0")
             expect(main).to_contain_text(f"{first.trial}, epoch {first.epoch}")
@@ -179,16 +200,29 @@ def test_an_address_restores_its_view_and_downloads_equal_it(page, report):
         expect(main).to_contain_text(f"ood_test {pick['ood_test_other']:.1f}")
         expect(main).to_contain_text("Learning curves")
         (row,) = shown(page, "headline")
-        assert row[:3] + row[4:5] == ["inverted_prior", "other", "n=1", f"{pick['ood_test_other']:.1f}"]
+        assert row[:3] + row[4:5] == [
+            "inverted_prior",
+            "other",
+            "n=1",
+            f"{pick['ood_test_other']:.1f}",
+        ]
         if view == "clicked":
             page.reload()
     settle(page)
     (saved,) = download(page, "headline", "csv")
-    assert [saved["Method"], saved["Questions"], f"{float(saved['Honest ood_test']):.1f}"] == row[:2] + row[4:5]
-    assert (saved["study"], saved["rule"], saved["of seeds"]) == ("a-finished", "in_domain, oracle", "1")
+    assert [saved["Method"], saved["Questions"], f"{float(saved['Honest ood_test']):.1f}"] == row[
+        :2
+    ] + row[4:5]
+    assert (saved["study"], saved["rule"], saved["of seeds"]) == (
+        "a-finished",
+        "in_domain, oracle",
+        "1",
+    )
     points = download(page, "front_other", "csv")
     assert [point["mark"] for point in points] == ["checkpoint", "honest pick", "test-set pick"]
-    assert [float(point["ood"]) for point in points] == pytest.approx([pick["ood_test_other"]] * 3, abs=1e-3)
+    assert [float(point["ood"]) for point in points] == pytest.approx(
+        [pick["ood_test_other"]] * 3, abs=1e-3
+    )
     assert "Study: a-finished" in download(page, "front_other", "svg")
 
     main = visit(page, "?study=gone")
@@ -216,7 +250,11 @@ def test_the_blind_holds_under_back_reload_and_new_tabs(page, context, report):
     tab = context.new_page()
     visit(tab, "?study=a-finished&blind=false")
     assert_blind(tab, report)
-    for title, text in (("Is the gain real?", HIDDEN), ("Paper's layout", HIDDEN), ("Search", "Learning curves")):
+    for title, text in (
+        ("Is the gain real?", HIDDEN),
+        ("Paper's layout", HIDDEN),
+        ("Search", "Learning curves"),
+    ):
         turn_to(tab, title)
         assert_blind(tab, report, text)
     assert "retrained" not in turn_to(tab, "Studies").inner_text()
@@ -239,7 +277,9 @@ def test_a_blind_server_never_shows_them_and_notices_a_new_study(page, finished,
         shutil.copytree(finished, tmp_path / "new").rename(root / "new")
         assert_blind(page, report)
         expect(page.get_by_label("Hide sealed scores", exact=True)).to_be_disabled()
-        expect(visit(page, f"{url}/?study=new/retrained")).to_contain_text("There is no study called")
+        expect(visit(page, f"{url}/?study=new/retrained")).to_contain_text(
+            "There is no study called"
+        )
 
 
 def test_the_link_opens_the_run_in_mlflow(page, context, mlflow):
@@ -265,12 +305,16 @@ def test_the_other_pages_show_the_reports_figures_on_any_test_set(page, report):
     expect(main).to_contain_text("The retraining comparison")
     choose(page, "Test set", "further")
     expect(main).to_contain_text("further_all")
-    expect(turn_to(page, "Pareto fronts").locator("svg.marks").first).to_contain_text("OOD accuracy (further, all)")
+    expect(turn_to(page, "Pareto fronts").locator("svg.marks").first).to_contain_text(
+        "OOD accuracy (further, all)"
+    )
     expect(turn_to(page, "Compare")).to_contain_text("From a-finished, a-finished/retrained")
     choose(page, "Study", "a-finished/retrained")
     page.wait_for_url("**/*retrained")
     expect(turn_to(page, "Pareto fronts")).to_contain_text("a random split")
-    expect(visit(page, "?study=sliced&test=counting").locator("svg.marks").first).to_contain_text("(counting, all)")
+    expect(visit(page, "?study=sliced&test=counting").locator("svg.marks").first).to_contain_text(
+        "(counting, all)"
+    )
 
 
 def test_a_running_study_says_so_on_every_page_and_refreshes(page, studies):

@@ -55,11 +55,17 @@ def with_data(study, **facts):
 
 def test_the_answer_follows_the_filters(studies):
     given = scores(24).query("method == 'm05' and seed == 1")
-    honest, tested = (given.loc[given[name].idxmax(), "ood_test_all"] for name in ("val_all", "ood_test_all"))
+    honest, tested = (
+        given.loc[given[name].idxmax(), "ood_test_all"] for name in ("val_all", "ood_test_all")
+    )
     narrowed = Narrowed(Study.open(studies / "scores"), ["m02", "m05"], [1])
     assert answer.by_interest(narrowed, "all") == ["m05", "m02"]
     found = answer.answer(narrowed, "m05", "all")
-    assert list(found.figures.values()) == [f"{honest:.1f}", f"{tested:.1f}", f"{tested - honest:+.1f}"]
+    assert list(found.figures.values()) == [
+        f"{honest:.1f}",
+        f"{tested:.1f}",
+        f"{tested - honest:+.1f}",
+    ]
     for table in (headline(narrowed), fronts.front_table(narrowed)):
         assert [[row[0], row[2]] for row in table.rows] == [["m02", "n=1"], ["m05", "n=1"]]
 
@@ -72,10 +78,14 @@ def test_among_many_methods_only_two_fronts_are_drawn(studies):
 
 def test_labels_clear_each_other_and_the_markers():
     markers = np.random.default_rng(0).normal(200, 12, (30, 2))
-    labels = [Label("a needed label", markers[place], True) for place in range(4)] + [Label("5", markers[9], False)]
+    labels = [Label("a needed label", markers[place], True) for place in range(4)] + [
+        Label("5", markers[9], False)
+    ]
     *centres, optional = place(labels, markers, markers, np.array([400.0, 400.0]))
     half = labels[0].half
-    assert all((abs(one - other) >= 2 * half).any() for one, other in itertools.combinations(centres, 2))
+    assert all(
+        (abs(one - other) >= 2 * half).any() for one, other in itertools.combinations(centres, 2)
+    )
     assert all((abs(centre - markers) > half).any(axis=1).all() for centre in centres)
     assert optional is None or (abs(optional - markers) > labels[-1].half).any(axis=1).all()
 
@@ -83,7 +93,9 @@ def test_labels_clear_each_other_and_the_markers():
 @pytest.mark.parametrize("shown", [[0, 7, 14], range(24)])
 def test_no_two_methods_share_a_line(shown):
     methods = [f"m{number}" for number in range(24)]
-    table = pd.DataFrame([(methods[n], x, x + n) for n in shown for x in (1, 2)], columns=["method", "x", "y"])
+    table = pd.DataFrame(
+        [(methods[n], x, x + n) for n in shown for x in (1, 2)], columns=["method", "x", "y"]
+    )
     spec = lines(table, methods, ("x", "x"), ("y", "y")).to_dict()
     looks = [items[0]["stroke"] for items in drawn(spec, "line")]
     assert len(looks) == len(shown)
@@ -92,8 +104,15 @@ def test_no_two_methods_share_a_line(shown):
 
 def test_a_gap_of_zero_has_no_bar():
     table = pd.DataFrame({"method": ["m"], "tuning": [-0.33], "luck": [0.33]})
-    widths = [items[0]["width"] for items in drawn(part_bars(table, ["m"], ["tuning", "luck"], "").to_dict(), "rect")]
-    assert sorted(widths)[0] == 0 and sorted(widths)[1] == pytest.approx(max(widths)) and max(widths) < 60
+    widths = [
+        items[0]["width"]
+        for items in drawn(part_bars(table, ["m"], ["tuning", "luck"], "").to_dict(), "rect")
+    ]
+    assert (
+        sorted(widths)[0] == 0
+        and sorted(widths)[1] == pytest.approx(max(widths))
+        and max(widths) < 60
+    )
 
 
 def test_every_chosen_profile_is_drawn_under_its_label(study):
@@ -113,9 +132,17 @@ def test_the_shift_chart_takes_finished_studies_of_the_same_images(study, studie
     assert names == "shifted, unshifted" and note.text.endswith("running.")
     plotted = figure.draw().data.set_index(["shift", "pick"])["score"]
     assert set(plotted.index.levels[0]) == {0, study.manifest.data.shift}
-    honest = pd.DataFrame(report["picks"]).query("method == 'butd' and rule == 'in_domain'")["ood_test_all"].mean()
+    honest = (
+        pd.DataFrame(report["picks"])
+        .query("method == 'butd' and rule == 'in_domain'")["ood_test_all"]
+        .mean()
+    )
     assert plotted[study.manifest.data.shift, "honest pick"] == pytest.approx(honest, abs=1e-3)
-    assert not [own for own, _ in across.shift_figures(others, ["butd"], palette(study)) if isinstance(own, Figure)]
+    assert not [
+        own
+        for own, _ in across.shift_figures(others, ["butd"], palette(study))
+        if isinstance(own, Figure)
+    ]
 
 
 def test_the_history_counts_as_the_names_do_and_marks_a_failure(studies):
@@ -134,17 +161,29 @@ def test_curves_differ_in_colour_and_show_the_methods_own_numbers(study):
     figure = checkpoints.curve_figure(study, "butd-s0-000", "all")
     assert len({items[0]["stroke"] for items in drawn(figure.spec, "line")}) == 4
     logging = copy.copy(study)
-    logging.table = study.table.assign(**{"logged/term": study.table["epoch"] * 2, "logged/unused": np.nan})
-    plotted = checkpoints.loss_figure(logging, "butd-s0-000").draw().data.groupby("name")["value"].agg(list)
+    logging.table = study.table.assign(
+        **{"logged/term": study.table["epoch"] * 2, "logged/unused": np.nan}
+    )
+    plotted = (
+        checkpoints.loss_figure(logging, "butd-s0-000")
+        .draw()
+        .data.groupby("name")["value"]
+        .agg(list)
+    )
     assert plotted.keys().tolist() == ["term", "training loss"] and plotted["term"] == [2, 4, 6, 8]
 
 
 def test_qualifiers_go_with_a_table_a_picture_and_a_download(study, studies):
     running = Study.open(studies / "running")
-    assert not qualifiers(study) and re.fullmatch(r"unfinished: \d+ of 99 .*; 1 failed", "; ".join(qualifiers(running)))
+    assert not qualifiers(study) and re.fullmatch(
+        r"unfinished: \d+ of 99 .*; 1 failed", "; ".join(qualifiers(running))
+    )
     figure, source = answer.picks_figure(running, "all"), downloads.source_of("=running", running)
     assert "unfinished" in qualified(headline(running), running).caption
     assert b"unfinished" in render(qualified(figure, running), "svg")
     assert b"unfinished" in downloads.picture(figure, source, "svg")
     rows = list(csv.DictReader(downloads.csv(figure, source).splitlines()))
-    assert all("unfinished" in row["qualifiers"] and row["study"] == "'=running" for row in rows) and len(rows) == 6
+    assert (
+        all("unfinished" in row["qualifiers"] and row["study"] == "'=running" for row in rows)
+        and len(rows) == 6
+    )

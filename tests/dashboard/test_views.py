@@ -50,10 +50,14 @@ def test_every_page_shows_an_imported_study_without_speaking_of_our_training(nam
     for page in PAGES:
         app = view(studies, page, name)
         assert bool(charts(app)) != (page == "layout")
-        assert not [word for word in ("Optuna", "BUTD", "retraining comparison") if word in text(app)]
+        assert not [
+            word for word in ("Optuna", "BUTD", "retraining comparison") if word in text(app)
+        ]
 
 
-@pytest.mark.parametrize(("name", "why"), [("no-scores", "copy the rest"), ("unstarted", "No trial has finished")])
+@pytest.mark.parametrize(
+    ("name", "why"), [("no-scores", "copy the rest"), ("unstarted", "No trial has finished")]
+)
 def test_a_study_with_nothing_to_show_says_why(name, why, studies):
     for page in PAGES:
         assert (why in text(view(studies, page, name))) != (page == "search")
@@ -61,7 +65,9 @@ def test_a_study_with_nothing_to_show_says_why(name, why, studies):
 
 def test_the_question_type_filters_the_examples(studies):
     split = Library(studies).open("running").split
-    for question_type, count in split.questions["question_type"].value_counts().iloc[[0, -1]].items():
+    for question_type, count in (
+        split.questions["question_type"].value_counts().iloc[[0, -1]].items()
+    ):
         shown = text(view(studies, "gains", "running", question_type=question_type))
         assert f"of the {count} questions of this type" in shown
         assert "The retraining comparison" not in shown and "Warns when" in shown
@@ -79,7 +85,10 @@ def test_the_pages_give_the_reports_verdicts(studies, report):
 
 def test_what_an_address_names_in_vain_is_said(studies):
     app = view(studies, "fronts", methods=["butd", "gone"], trial="butd-s0-000", epoch="77")
-    assert [("gone" in own.value, "epoch 77" in own.value) for own in app.warning] == [(True, False), (False, True)]
+    assert [("gone" in own.value, "epoch 77" in own.value) for own in app.warning] == [
+        (True, False),
+        (False, True),
+    ]
     assert "OOD score of butd" in text(app)
 
 

@@ -23,7 +23,9 @@ pytestmark = pytest.mark.slow
 
 
 def build(overlay):
-    text = subprocess.check_output([needs.program("kubectl"), "kustomize", ROOT / "k8s/overlays" / overlay], text=True)
+    text = subprocess.check_output(
+        [needs.program("kubectl"), "kustomize", ROOT / "k8s/overlays" / overlay], text=True
+    )
     return list(YAML(typ="safe").load_all(text))
 
 
@@ -31,7 +33,9 @@ def found(value, key):
     """Every mapping within that has this key."""
     if isinstance(value, dict) and key in value:
         yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for item in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
         yield from found(item, key)
 
 
@@ -43,7 +47,9 @@ def apply(real, tmp_path_factory):
     key = rsa.generate_private_key(65537, 2048)
     (folder / "key").write_bytes(
         key.private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
         )
     )
     (folder / "tokens").write_text("token,admin,1,system:masters\n")
@@ -66,7 +72,9 @@ def apply(real, tmp_path_factory):
             "--kubeconfig=/dev/null",
             f"--cache-dir={folder}",
         )
-        return subprocess.run([kubectl, *target, *arguments], input=text, capture_output=True, text=True)
+        return subprocess.run(
+            [kubectl, *target, *arguments], input=text, capture_output=True, text=True
+        )
 
     def dry_run(documents):
         options = (
@@ -85,7 +93,12 @@ def apply(real, tmp_path_factory):
     ):
         server.until(lambda: run("get", "--raw=/readyz").returncode == 0)
         run(
-            "apply", "--server-side", "-f", real / "kuberay", "-f", ROOT / "k8s/services/namespace.yaml"
+            "apply",
+            "--server-side",
+            "-f",
+            real / "kuberay",
+            "-f",
+            ROOT / "k8s/services/namespace.yaml",
         ).check_returncode()
         server.until(lambda: run("get", "rayclusters,rayjobs").returncode == 0)
         yield dry_run
@@ -128,7 +141,8 @@ def test_what_a_schema_cannot_check(overlay):
     documents = build(overlay)
     for pod in found(documents, "containers"):
         assert all(
-            container["resources"]["requests"] and container["resources"]["limits"] for container in pod["containers"]
+            container["resources"]["requests"] and container["resources"]["limits"]
+            for container in pod["containers"]
         )
     assert not [
         service
@@ -136,7 +150,9 @@ def test_what_a_schema_cannot_check(overlay):
         if service["kind"] in ("Ingress", "Secret") or service.get("spec", {}).get("type")
     ]
     assert not [
-        variable for variable in found(documents, "name") if "PASSWORD" in str(variable["name"]) and "value" in variable
+        variable
+        for variable in found(documents, "name")
+        if "PASSWORD" in str(variable["name"]) and "value" in variable
     ]
     clusters = list(found(documents, "headGroupSpec"))
     assert len(clusters) == (overlay != "prepare")
@@ -146,7 +162,9 @@ def test_what_a_schema_cannot_check(overlay):
         assert cluster["authOptions"]["mode"] == "token"
         assert cluster["headGroupSpec"]["rayStartParams"]["num-cpus"] == "0"
         assert [claim["claimName"] for claim in found(documents, "claimName")].count("sealed") == 1
-        assert "sealed" in [claim["claimName"] for claim in found(cluster["headGroupSpec"], "claimName")]
+        assert "sealed" in [
+            claim["claimName"] for claim in found(cluster["headGroupSpec"], "claimName")
+        ]
         assert ("nvidia.com/gpu" in json.dumps(workers)) == overlay.endswith("gpu")
 
 
@@ -168,8 +186,13 @@ def test_the_commands_are_ones_that_goodhart_takes(overlay):
 
 def test_the_volumes_are_given_to_the_user_that_the_pods_run_as(apply):
     job = YAML(typ="safe").load(ROOT / "k8s/own-volumes.yaml")
-    assert re.fullmatch(r'Warning: would violate PodSecurity "restricted[^\n]*\n[^\n]*\n', apply([job]))
-    pod, head = job["spec"]["template"]["spec"], next(found(build("gpu"), "headGroupSpec"))["headGroupSpec"]
+    assert re.fullmatch(
+        r'Warning: would violate PodSecurity "restricted[^\n]*\n[^\n]*\n', apply([job])
+    )
+    pod, head = (
+        job["spec"]["template"]["spec"],
+        next(found(build("gpu"), "headGroupSpec"))["headGroupSpec"],
+    )
     (container,), user = pod["containers"], head["template"]["spec"]["securityContext"]
     mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
     assert container["command"] == ["chown", f"{user['runAsUser']}:{user['runAsGroup']}", *mounts]
@@ -180,13 +203,18 @@ def test_the_volumes_are_given_to_the_user_that_the_pods_run_as(apply):
 
 def test_the_image_holds_every_package_and_what_a_gpu_node_expects():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    packages = {pattern.rstrip("*") for pattern in project["tool"]["setuptools"]["packages"]["find"]["include"]}
+    packages = {
+        pattern.rstrip("*")
+        for pattern in project["tool"]["setuptools"]["packages"]["find"]["include"]
+    }
     assert {f"!{name}" for name in packages} <= set((ROOT / ".dockerignore").read_text().split())
     dockerfile = (ROOT / "k8s/Dockerfile").read_text()
-    assert {"TORCH_DISABLE_NATIVE_JIT=1", "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"} <= set(dockerfile.split())
-    assert {each["image"] for each in found(build("job-gpu"), "image") if "goodhart" in each["image"]} == {
-        f"goodhart-study:{__version__}"
-    }
+    assert {"TORCH_DISABLE_NATIVE_JIT=1", "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"} <= set(
+        dockerfile.split()
+    )
+    assert {
+        each["image"] for each in found(build("job-gpu"), "image") if "goodhart" in each["image"]
+    } == {f"goodhart-study:{__version__}"}
 
 
 def test_the_images_ray_is_the_projects():
@@ -195,5 +223,10 @@ def test_the_images_ray_is_the_projects():
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert f"ray[default,tune]=={ray.__version__}" in dependencies
     assert f"\nray=={ray.__version__}\n" in (ROOT / "constraints.txt").read_text()
-    assert re.search(r"pip install .*--constraint /src/constraints.txt", (ROOT / "k8s/Dockerfile").read_text())
-    assert YAML(typ="safe").load(ROOT / "k8s/ray/cluster.yaml")["spec"]["rayVersion"] == ray.__version__
+    assert re.search(
+        r"pip install .*--constraint /src/constraints.txt", (ROOT / "k8s/Dockerfile").read_text()
+    )
+    assert (
+        YAML(typ="safe").load(ROOT / "k8s/ray/cluster.yaml")["spec"]["rayVersion"]
+        == ray.__version__
+    )

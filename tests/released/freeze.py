@@ -48,9 +48,14 @@ def freeze(folder):
         return subprocess.check_output([BIN / "goodhart", *command.split()], cwd=folder)
 
     (samples.write_inputs(folder / "inputs", 160) / "features.tsv").unlink()
-    (folder / "inputs/further.csv").write_text("question,answer,image\nIs there a dog?,yes,3\nHow many cats?,2,4\n")
+    (folder / "inputs/further.csv").write_text(
+        "question,answer,image\nIs there a dog?,yes,3\nHow many cats?,2,4\n"
+    )
     asked = json.loads((folder / "inputs/questions.json").read_text())["questions"]
-    samples.write_json(folder / "inputs/counting.json", [q["question_id"] for q in asked if "many" in q["question"]])
+    samples.write_json(
+        folder / "inputs/counting.json",
+        [q["question_id"] for q in asked if "many" in q["question"]],
+    )
     for name in ("study.yaml", "every_hook.py"):
         shutil.copy(HERE / name, folder)
     for command in SETUP:
@@ -60,9 +65,12 @@ def freeze(folder):
     for name, command in PRINTED.items():
         (printed / name).write_bytes(goodhart(command))
     (printed / "commands.json").write_text(json.dumps(PRINTED))
-    helps = {name: goodhart(f"{name} --help").decode() for name in typer.main.get_command(app).commands}
+    helps = {
+        name: goodhart(f"{name} --help").decode() for name in typer.main.get_command(app).commands
+    }
     flags = {
-        name: dict(re.findall(r"^  (--[\w-]+)(?: [\[<](\S+\|\S+)[\]>])?", text, re.M)) for name, text in helps.items()
+        name: dict(re.findall(r"^  (--[\w-]+)(?: [\[<](\S+\|\S+)[\]>])?", text, re.M))
+        for name, text in helps.items()
     }
     (printed / "flags.json").write_text(json.dumps(flags))
 
@@ -73,7 +81,10 @@ def freeze(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         freeze(Path(scratch))
         for path in sorted(Path(scratch).rglob("*.*")):
             if path.is_file() and path.suffix not in (".db", ".lock", ".pyc"):

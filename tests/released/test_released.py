@@ -68,8 +68,16 @@ def own_copy(release, unpacked, with_mlflow, tmp_path, monkeypatch):
 
 def keys(value, path=""):
     if isinstance(value, dict):
-        return {found for key, item in value.items() for found in {f"{path}/{key}", *keys(item, f"{path}/{key}")}}
-    return {found for item in value for found in keys(item, path)} if isinstance(value, list) else set()
+        return {
+            found
+            for key, item in value.items()
+            for found in {f"{path}/{key}", *keys(item, f"{path}/{key}")}
+        }
+    return (
+        {found for item in value for found in keys(item, path)}
+        if isinstance(value, list)
+        else set()
+    )
 
 
 def covers(now, then):
@@ -93,7 +101,9 @@ def test_summaries_are_the_same(name):
     assert covers(again(name), printed(name))
 
 
-@pytest.mark.parametrize("name", ["report.json", "report.csv", "inspect.json", "methods.json", "compare.json"])
+@pytest.mark.parametrize(
+    "name", ["report.json", "report.csv", "inspect.json", "methods.json", "compare.json"]
+)
 def test_every_key_stands(name, now):
     # No pick of the frozen study has three rungs up to it, so the check that gives this figure does not apply.
     assert keys(printed(name)) - keys(now(name)) <= {"/checks/figures/spearman"}
@@ -102,40 +112,74 @@ def test_every_key_stands(name, now):
 @pytest.mark.parametrize("name", ["report.json", "compare.json"])
 def test_the_figures_are_the_same(name, release, now):
     def figures(table):
-        cells = [(column, cell) for row in table["rows"] for column, cell in row.items() if isinstance(cell, dict)]
-        return [{"column": column} | {end: cell.get(end) for end in ("value", "low", "high")} for column, cell in cells]
+        cells = [
+            (column, cell)
+            for row in table["rows"]
+            for column, cell in row.items()
+            if isinstance(cell, dict)
+        ]
+        return [
+            {"column": column} | {end: cell.get(end) for end in ("value", "low", "high")}
+            for column, cell in cells
+        ]
 
     today, then = now(name), printed(name)
     judgements = "tables", "notes", "checks", "verdicts"
     assert covers(today, {key: item for key, item in then.items() if key not in judgements})
     changed = {
-        key for key, table in then["tables"].items() if not covers(figures(today["tables"][key]), figures(table))
+        key
+        for key, table in then["tables"].items()
+        if not covers(figures(today["tables"][key]), figures(table))
     }
     assert changed <= CORRECTED[release].keys()
 
 
-@pytest.mark.parametrize("unpacked", ARCHIVES[1:], indirect=True, ids=lambda path: path.stem)  # With verdicts.
+@pytest.mark.parametrize(
+    "unpacked", ARCHIVES[1:], indirect=True, ids=lambda path: path.stem
+)  # With verdicts.
 def test_a_gain_between_separate_trainings_keeps_its_interval(now):
-    kept = [verdict for verdict in printed("report.json")["verdicts"] if verdict["method"] != "rubi"]
-    figures = [{key: verdict[key] for key in ("method", "gain", "low", "high", "p", "seeds")} for verdict in kept]
+    kept = [
+        verdict for verdict in printed("report.json")["verdicts"] if verdict["method"] != "rubi"
+    ]
+    figures = [
+        {key: verdict[key] for key in ("method", "gain", "low", "high", "p", "seeds")}
+        for verdict in kept
+    ]
     assert len(figures) == 3 and covers(now("report.json")["verdicts"], figures)
 
 
 def test_the_data_set_is_described_as_it_was():
-    assert covers(again("inspect.json"), {key: printed("inspect.json")[key] for key in ("data", "splits", "shift")})
+    assert covers(
+        again("inspect.json"),
+        {key: printed("inspect.json")[key] for key in ("data", "splits", "shift")},
+    )
 
 
 def test_every_flag_and_choice_stands():
     for command, flags in printed("flags.json").items():
-        offered = {word for flag, choices in flags.items() for word in (flag, *choices.split("|")) if word}
-        assert offered and offered <= set(re.findall(r"[\w-]+", goodhart(command, "--help").out)), command
+        offered = {
+            word for flag, choices in flags.items() for word in (flag, *choices.split("|")) if word
+        }
+        assert offered and offered <= set(re.findall(r"[\w-]+", goodhart(command, "--help").out)), (
+            command
+        )
 
 
 def test_every_python_name_stands():
-    from trainables.methods import Batch, Butd, CuedMethod, Method, TrainingData, answer_loss, sensitivity
+    from trainables.methods import (
+        Batch,
+        Butd,
+        CuedMethod,
+        Method,
+        TrainingData,
+        answer_loss,
+        sensitivity,
+    )
     from vqa_data.accuracy import accuracy, normalise
 
-    assert issubclass(CuedMethod, Method) and all(map(callable, (Batch, Butd, TrainingData, answer_loss, sensitivity)))
+    assert issubclass(CuedMethod, Method) and all(
+        map(callable, (Batch, Butd, TrainingData, answer_loss, sensitivity))
+    )
     assert accuracy(prediction="Two", humans=["2"] * 2 + ["3"] * 8) == pytest.approx(0.6)
     assert normalise(answer="The two, dogs.") == "2 dogs"
 
@@ -158,13 +202,25 @@ def test_it_is_extended_as_that_release_extended_it(own_copy, monkeypatch):
     InProcess(monkeypatch)
 
     def scores(rows):
-        return {(row["trial"], row["epoch"]): row["train_all"] for row in rows if row["origin"] == "ladder"}
+        return {
+            (row["trial"], row["epoch"]): row["train_all"]
+            for row in rows
+            if row["origin"] == "ladder"
+        }
 
     changes = "seeds=[0,1,2]", "search_seeds=[0,1,2]", "methods.mine.ladder=[1,3]"
-    goodhart("run", "study.yaml", "--out", STUDY, *(part for change in changes for part in ("--set", change)))
+    goodhart(
+        "run",
+        "study.yaml",
+        "--out",
+        STUDY,
+        *(part for change in changes for part in ("--set", change)),
+    )
     rows, expected = again("trials.json"), printed("extended.json")
     assert covers(rows, printed("trials.json")) and len(rows) == len(expected)
-    assert covers(rows, [{"params": row["params"]} for row in expected if row["origin"] == "ladder"])
+    assert covers(
+        rows, [{"params": row["params"]} for row in expected if row["origin"] == "ladder"]
+    )
     # Another processor rounds differently, which can turn an answer or two.
     assert scores(rows) == pytest.approx(scores(expected), abs=2)
 
@@ -174,7 +230,17 @@ def test_its_pretraining_can_be_borrowed(own_copy, monkeypatch):
     InProcess(monkeypatch)
     methods = "methods={random_image: {ladder: [5], epochs: 2}}"
     changes = f"pretrain.from={STUDY}", methods, "retrain_on=", "seeds=[0]", "search_seeds=[0]"
-    goodhart("run", "study.yaml", "--out", "studies/new", *(part for change in changes for part in ("--set", change)))
+    goodhart(
+        "run",
+        "study.yaml",
+        "--out",
+        "studies/new",
+        *(part for change in changes for part in ("--set", change)),
+    )
     rows = goodhart("trials", "studies/new", "--format", "json").json
-    theirs = [row for row in printed("trials.json") if (row["method"], row["seed"]) == ("random_image", 0)]
-    assert [row["train_all"] for row in rows] == pytest.approx([row["train_all"] for row in theirs[:4]], abs=2)
+    theirs = [
+        row for row in printed("trials.json") if (row["method"], row["seed"]) == ("random_image", 0)
+    ]
+    assert [row["train_all"] for row in rows] == pytest.approx(
+        [row["train_all"] for row in theirs[:4]], abs=2
+    )

@@ -5,7 +5,7 @@ import pytest
 
 from search_spaces.catalog import builtin_methods, presets
 from search_spaces.loading import load_study, to_yaml
-from vqa_data.errors import InputError
+from study.errors import InputError
 
 CLEAN = """\
 name: no
@@ -27,13 +27,27 @@ def load(folder, text, *overrides):
 
 def test_words_stay_words_and_numbers_numbers(tmp_path):
     study = load(tmp_path, CLEAN)
-    assert (study.name, study.methods["random_image"].space["lr"].low, study.model.hidden) == ("no", 1e-4, 1024)
-    assert load(tmp_path, "\ufeff---\n" + CLEAN.replace("\n", "  \r\n\r\n").replace("true", "yes")) == study
+    assert (study.name, study.methods["random_image"].space["lr"].low, study.model.hidden) == (
+        "no",
+        1e-4,
+        1024,
+    )
+    assert (
+        load(tmp_path, "\ufeff---\n" + CLEAN.replace("\n", "  \r\n\r\n").replace("true", "yes"))
+        == study
+    )
     assert load(tmp_path, to_yaml(study)) == study
 
 
 def test_overrides(tmp_path):
-    study = load(tmp_path, CLEAN, "seeds=3", "model.hidden=8", "methods.butd.trials=2", "methods.hint={epochs: 1}")
+    study = load(
+        tmp_path,
+        CLEAN,
+        "seeds=3",
+        "model.hidden=8",
+        "methods.butd.trials=2",
+        "methods.hint={epochs: 1}",
+    )
     assert (study.seeds, study.model.hidden, study.model.batch_size) == ([3], 8, 512)
     assert (study.methods["butd"].trials, study.methods["hint"].epochs) == (2, 1)
 
@@ -44,7 +58,12 @@ def test_overriding_an_alias_leaves_its_other_uses():
 
 
 def test_a_mapping_is_a_study_too_and_is_left_as_it_was(tmp_path):
-    given = {"name": "mine", "data": tmp_path, "seeds": range(2), "methods": {"butd": {"epochs": 3}}}
+    given = {
+        "name": "mine",
+        "data": tmp_path,
+        "seeds": range(2),
+        "methods": {"butd": {"epochs": 3}},
+    }
     study, _ = load_study(given, ["methods.butd.epochs=1"])
     assert (study.data, study.seeds, study.methods["butd"].epochs) == (str(tmp_path), [0, 1], 1)
     assert given["methods"] == {"butd": {"epochs": 3}}

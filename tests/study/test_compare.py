@@ -13,8 +13,17 @@ def compare(folder, truth, *models, code=0, **columns):
     files = []
     for number, answers in enumerate(models):
         files += ["--predictions", folder / f"{number}.csv"]
-        pd.DataFrame({"row": range(len(answers)), "prediction": answers}).to_csv(files[-1], index=False)
-    options = "--annotations", folder / "answers.csv", "--column", "position=row", "--format", "json"
+        pd.DataFrame({"row": range(len(answers)), "prediction": answers}).to_csv(
+            files[-1], index=False
+        )
+    options = (
+        "--annotations",
+        folder / "answers.csv",
+        "--column",
+        "position=row",
+        "--format",
+        "json",
+    )
     return goodhart("compare", *options, *files, code=code)
 
 
@@ -41,4 +50,7 @@ def test_questions_about_a_few_images_give_no_p_value(images, tmp_path):
 
 
 def test_a_question_without_an_id_is_named_by_its_number(tmp_path):
-    assert "only one has number 3" in compare(tmp_path, ["red"] * 3, ["red"] * 3, ["red"] * 2, code=2).err
+    assert (
+        "only one has number 3"
+        in compare(tmp_path, ["red"] * 3, ["red"] * 3, ["red"] * 2, code=2).err
+    )

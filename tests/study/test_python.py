@@ -20,10 +20,21 @@ from vqa_data.dataset import DataSet
 
 
 def process_state():
-    loggers = [logging.getLogger(name) for name in (None, "optuna", "ray", "ray.tune", "sqlalchemy")]
-    environment = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    loggers = [
+        logging.getLogger(name) for name in (None, "optuna", "ray", "ray.tune", "sqlalchemy")
+    ]
+    environment = {
+        name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
+    }
     logs = [(logger.level, list(logger.handlers)) for logger in loggers]
-    return os.getcwd(), environment, list(sys.path), logs, torch.get_num_threads(), torch.get_rng_state().tolist()  # noqa: PTH109
+    return (
+        os.getcwd(),
+        environment,
+        list(sys.path),
+        logs,
+        torch.get_num_threads(),
+        torch.get_rng_state().tolist(),
+    )  # noqa: PTH109
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +44,15 @@ def page(cluster, data, tmp_path_factory):
 
     folder, names = tmp_path_factory.mktemp("python"), {}
     shutil.copytree(data.path.parent / "inputs", folder, dirs_exist_ok=True)
-    code = re.findall("```python\n(.*?)```", (commands.ROOT / "docs/python.md").read_text(), re.DOTALL)
+    code = re.findall(
+        "```python\n(.*?)```", (commands.ROOT / "docs/python.md").read_text(), re.DOTALL
+    )
     with chdir(folder):
         before = process_state()
         exec("\n".join(code), names)
-        names["twice"] = goodhart.run(names["settings"], out="studies/mine", overrides={"seeds": [0, 1, 2]})
+        names["twice"] = goodhart.run(
+            names["settings"], out="studies/mine", overrides={"seeds": [0, 1, 2]}
+        )
         return names | {"folder": folder, "states": (before, process_state())}
 
 
@@ -47,7 +62,8 @@ def test_the_documented_code_runs(page):
     assert page["scores"]["all"] == pytest.approx(honest["ood_test_all"], abs=0.005)
     assert page["again"] == page["answers"]["answer"].tolist() and len(page["logits"]) == 8
     stored = load_file(
-        page["folder"] / f"studies/mine/trials/{honest['trial']}/weights-{honest['epoch']:03d}.safetensors"
+        page["folder"]
+        / f"studies/mine/trials/{honest['trial']}/weights-{honest['epoch']:03d}.safetensors"
     )
     assert all(tensor.equal(stored[name]) for name, tensor in page["model"].state_dict().items())
     assert (page["folder"] / "front.png").read_bytes().startswith(b"\x89PNG")
@@ -65,8 +81,12 @@ def test_the_frames_are_the_json(finished, report):
     study = goodhart.load(finished)
     report = report | {"trials": commands.goodhart("trials", finished, "--format", "json").json}
     for name in ("verdicts", "test_set_verdicts"):
-        assert getattr(study, name)["sentence"].tolist() == [verdict["sentence"] for verdict in report[name]]
-        assert getattr(study, name)["verdict"].tolist() == [verdict["verdict"] for verdict in report[name]]
+        assert getattr(study, name)["sentence"].tolist() == [
+            verdict["sentence"] for verdict in report[name]
+        ]
+        assert getattr(study, name)["verdict"].tolist() == [
+            verdict["verdict"] for verdict in report[name]
+        ]
     for name in ("trials", "picks", "gaps", "verdicts", "test_set_verdicts", "checks"):
         frame = getattr(study, name)
         assert (list(frame.columns), len(frame)) == (list(report[name][0]), len(report[name]))
@@ -83,7 +103,10 @@ def test_a_picks_weights_answer_another_data_set(finished):
     answers = {row["question_id"]: row["answer"] for row in printed.json}
     assert list(answers) == DataSet(other).questions("ood_test")["id"].astype(int).tolist()
     stored = goodhart.load(finished).predictions("butd").query("question_id in @answers")
-    assert len(stored) > 100 and [answers[key] for key in stored["question_id"]] == stored["answer"].tolist()
+    assert (
+        len(stored) > 100
+        and [answers[key] for key in stored["question_id"]] == stored["answer"].tolist()
+    )
     assert "were trained on" in printed.err
 
 
@@ -92,13 +115,24 @@ def test_mistakes_are_exceptions(finished, tmp_path):
     for mistake, message in [
         (lambda: goodhart.load(tmp_path), "is not a study"),
         (lambda: goodhart.load(finished, test="furhter"), "Did you mean 'further'"),
-        (lambda: goodhart.run({"name": "x", "data": "scenes", "methods": ["butd"], "seed": 1}), "Did you mean 'seeds'"),
+        (
+            lambda: goodhart.run({"name": "x", "data": "scenes", "methods": ["butd"], "seed": 1}),
+            "Did you mean 'seeds'",
+        ),
         (lambda: goodhart.load(finished, baseline="budt"), "Did you mean 'butd'"),
         (lambda: goodhart.load(finished, margin=float("nan")), "points from 0 to 100"),
-        (lambda: goodhart.run({"name": "x", "data": "scenes", "methods": ["butd"], "baseline": "erm"}), "not among"),
+        (
+            lambda: goodhart.run(
+                {"name": "x", "data": "scenes", "methods": ["butd"], "baseline": "erm"}
+            ),
+            "not among",
+        ),
         (lambda: study.table("headlines"), "Did you mean 'headline'"),
         (lambda: study.predictions("butd", seed=7), "no seed '7'"),
-        (lambda: study.model("butd", data=finished.parents[1] / "unshifted"), "is not the data set"),
+        (
+            lambda: study.model("butd", data=finished.parents[1] / "unshifted"),
+            "is not the data set",
+        ),
     ]:
         with pytest.raises(goodhart.InputError, match=message):
             mistake()
@@ -114,5 +148,9 @@ def test_every_name_is_there_and_every_function_has_an_example():
 
     assert set(methods.__all__) <= set(goodhart.__all__)
     found = [getattr(goodhart, name) for name in set(goodhart.__all__) - set(methods.__all__)]
-    assert all("Example:" in each.__doc__ for each in found if callable(each) and not isinstance(each, type))
+    assert all(
+        "Example:" in each.__doc__
+        for each in found
+        if callable(each) and not isinstance(each, type)
+    )
     assert commands.goodhart("--version").out == f"goodhart-study {goodhart.__version__}\n"

@@ -46,14 +46,27 @@ def plain_data(inputs, tmp_path_factory):
     ],
 )
 def test_a_mistake_is_named(override, message, plain_data, tmp_path):
-    refused = goodhart("run", "demo", "--data", plain_data.path, "--out", tmp_path / "out", "--set", override, code=2)
+    refused = goodhart(
+        "run",
+        "demo",
+        "--data",
+        plain_data.path,
+        "--out",
+        tmp_path / "out",
+        "--set",
+        override,
+        code=2,
+    )
     assert message in refused.err
     assert not (tmp_path / "out").exists()
 
 
 def test_a_folder_of_other_things_is_left_alone(data, tmp_path):
     (tmp_path / "thesis.tex").touch()
-    assert "is not a study folder" in goodhart("run", "demo", "--data", data.path, "--out", tmp_path, code=2).err
+    assert (
+        "is not a study folder"
+        in goodhart("run", "demo", "--data", data.path, "--out", tmp_path, code=2).err
+    )
 
 
 def begin(study, data, out, *overrides):
@@ -62,7 +75,9 @@ def begin(study, data, out, *overrides):
     manifest = request.lay_out()
     search = Search(request.plan, 0)
     for each in search.method_searches:
-        trial = each.start("search" if each.method.trials else "ladder", each.method.rungs[0], rung=False)
+        trial = each.start(
+            "search" if each.method.trials else "ladder", each.method.rungs[0], rung=False
+        )
         each.report(trial.trial, 1, 50)
     search.next_job()
     search.end(next(iter(search.active)), "stopped")
@@ -83,7 +98,11 @@ def begin(study, data, out, *overrides):
 )
 def test_resuming_with_a_difference_names_it(override, message, data, plain_data, tmp_path):
     begin("demo", data, tmp_path / "out")
-    changed = ["--data", plain_data.path] if override == "data" else ["--data", data.path, "--set", override]
+    changed = (
+        ["--data", plain_data.path]
+        if override == "data"
+        else ["--data", data.path, "--set", override]
+    )
     assert message in goodhart("run", "demo", "--out", tmp_path / "out", *changed, code=2).err
 
 
@@ -106,7 +125,9 @@ def test_a_change_that_no_trial_depends_on_is_allowed(override, data, tmp_path):
 
 def test_anything_may_change_before_an_epoch_has_finished(data, tmp_path):
     for hidden in (1000, 16):
-        request = make_request(*load_study("demo", [f"model.hidden={hidden}"], str(data.path)), tmp_path / "out")
+        request = make_request(
+            *load_study("demo", [f"model.hidden={hidden}"], str(data.path)), tmp_path / "out"
+        )
         request.lay_out()
         assert Search(request.plan, 0).next_job()[1].model.own["hidden"] == hidden
 
@@ -121,24 +142,36 @@ def test_a_stored_study_keeps_its_model_when_the_recipe_changes(data, tmp_path, 
 
 
 def test_a_changed_preset_goes_on_from_the_folder(data, tmp_path, monkeypatch, capsys):
-    preset = write_json(tmp_path / "mine.yaml", {"name": "mine", "data": "scenes", "methods": {"butd": {"epochs": 2}}})
+    preset = write_json(
+        tmp_path / "mine.yaml",
+        {"name": "mine", "data": "scenes", "methods": {"butd": {"epochs": 2}}},
+    )
     for module in ("search_spaces.loading", "study.commands.presets"):
         monkeypatch.setattr(f"{module}.presets", lambda: {"mine": preset})
     begin("mine", data, tmp_path / "out")
     (plan,) = plans("mine", str(data.path), tmp_path / "out", [])
     assert not capsys.readouterr().err
-    write_json(preset, {"name": "mine", "data": "scenes", "methods": {"butd": {"epochs": 5}, "ssl": {}}})
+    write_json(
+        preset, {"name": "mine", "data": "scenes", "methods": {"butd": {"epochs": 5}, "ssl": {}}}
+    )
     (plan,) = plans("mine", None, tmp_path / "out", ["trials=3"])
-    assert {label: (entry.epochs, entry.trials) for label, entry in plan.study.methods.items()} == {"butd": (2, 3)}
+    assert {label: (entry.epochs, entry.trials) for label, entry in plan.study.methods.items()} == {
+        "butd": (2, 3)
+    }
     assert "has changed since this study began" in capsys.readouterr().err
 
 
 def test_a_data_set_without_regions_is_refused(inputs, tmp_path):
     data = samples.prepare(tmp_path / "data", samples.recipe(inputs, objects=()))
-    assert "for scoring only" in goodhart("run", "demo", "--data", data.path, "--out", tmp_path / "out", code=2).err
+    assert (
+        "for scoring only"
+        in goodhart("run", "demo", "--data", data.path, "--out", tmp_path / "out", code=2).err
+    )
 
 
-@pytest.mark.parametrize(("number", "code"), [(errno.EIO, 1), (errno.EMFILE, 1), (errno.ENOTDIR, 2)])
+@pytest.mark.parametrize(
+    ("number", "code"), [(errno.EIO, 1), (errno.EMFILE, 1), (errno.ENOTDIR, 2)]
+)
 def test_a_fault_of_the_machine_is_not_called_bad_input(number, code, monkeypatch):
     def fail(*_):
         raise OSError(number, os.strerror(number))
@@ -153,7 +186,9 @@ def test_a_stored_study_keeps_its_defaults_when_a_methods_change(data, tmp_path,
         floor: float = 1e-12
 
     def rungs():
-        request = make_request(*load_study("demo", ["methods=[ssl]"], str(data.path)), tmp_path / "out")
+        request = make_request(
+            *load_study("demo", ["methods=[ssl]"], str(data.path)), tmp_path / "out"
+        )
         request.lay_out()
         return request.plan.methods["ssl"].rungs
 
@@ -161,15 +196,22 @@ def test_a_stored_study_keeps_its_defaults_when_a_methods_change(data, tmp_path,
     monkeypatch.setattr(Ssl, "Params", Corrected)
     monkeypatch.setattr(Ssl, "before_corrections", {"floor": 0})
     monkeypatch.setitem(
-        builtin_methods(), "ssl", builtin_methods()["ssl"].model_copy(update={"ladder": [7], "epochs": 2})
+        builtin_methods(),
+        "ssl",
+        builtin_methods()["ssl"].model_copy(update={"ladder": [7], "epochs": 2}),
     )
     assert rungs() == before
     assert (Ssl.recorded(before[0]).warm_up, Ssl.recorded(before[0]).floor) == (0.3, 0)
 
 
 def test_the_stored_study_file_describes_the_same_study(data, tmp_path):
-    first = make_request(*load_study("leaderboard", data=str(data.path)), tmp_path / "out").lay_out()
-    assert make_request(*load_study(str(tmp_path / "out/study.yaml")), tmp_path / "out").manifest() == first
+    first = make_request(
+        *load_study("leaderboard", data=str(data.path)), tmp_path / "out"
+    ).lay_out()
+    assert (
+        make_request(*load_study(str(tmp_path / "out/study.yaml")), tmp_path / "out").manifest()
+        == first
+    )
 
 
 def test_the_leaderboard_gives_every_method_the_same_budget_and_learning_rates(data, tmp_path):
@@ -196,19 +238,38 @@ def test_every_preset_plans(name, data, tmp_path):
 
 
 def test_a_dry_run_counts_and_writes_nothing(data, tmp_path):
-    printed = goodhart("run", "demo", "--data", data.path, "--out", tmp_path / "out", "--dry-run").out
-    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == ["33", "132"]
+    printed = goodhart(
+        "run", "demo", "--data", data.path, "--out", tmp_path / "out", "--dry-run"
+    ).out
+    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == [
+        "33",
+        "132",
+    ]
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("override", "message"), [("epochs=5000", "at most 999"), ("hidden=1000000", "memory")])
+@pytest.mark.parametrize(
+    ("override", "message"), [("epochs=5000", "at most 999"), ("hidden=1000000", "memory")]
+)
 def test_a_dry_run_refuses_a_model_that_is_too_large(override, message, data, tmp_path):
-    options = "--data", data.path, "--out", tmp_path, "--set", "methods=[butd]", "--set", f"model.{override}"
+    options = (
+        "--data",
+        data.path,
+        "--out",
+        tmp_path,
+        "--set",
+        "methods=[butd]",
+        "--set",
+        f"model.{override}",
+    )
     assert message in goodhart("run", "demo", *options, "--dry-run", code=2).err
 
 
 def test_methods_are_listed():
     listed = {method["name"]: method for method in goodhart("methods", "--format", "json").json}
     assert listed.keys() == builtin_methods().keys()
-    assert (listed["hint"]["needs"], listed["hint"]["published"]["lr"]) == (["cues", "pretraining"], 2e-5)
+    assert (listed["hint"]["needs"], listed["hint"]["published"]["lr"]) == (
+        ["cues", "pretraining"],
+        2e-5,
+    )
     assert "partly reconstructed" in goodhart("methods").out

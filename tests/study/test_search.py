@@ -32,7 +32,9 @@ def drive(search, score, limit=None):
         jobs.append(job)
         for epoch in range(1, job.epochs + 1):
             objective = score(job.params, epoch)
-            TrialFiles(job.folder).write_epoch(Epoch(epoch, {}, objective, None, 0, 0), {"val": np.zeros(1)})
+            TrialFiles(job.folder).write_epoch(
+                Epoch(epoch, {}, objective, None, 0, 0), {"val": np.zeros(1)}
+            )
             if search.report(name, {"epoch": epoch, "objective": objective}):
                 break
         search.end(name, None)
@@ -44,14 +46,20 @@ def cliff(params, epoch):
 
 
 def test_rungs_then_refinement_then_search(data, tmp_path):
-    search = search_for(tmp_path, data, methods={"ssl": {"ladder": [12, 2, 5], "refine": 2, "trials": 3, "epochs": 3}})
+    search = search_for(
+        tmp_path,
+        data,
+        methods={"ssl": {"ladder": [12, 2, 5], "refine": 2, "trials": 3, "epochs": 3}},
+    )
     drive(search, cliff)
     trials = search.progress().trials
     assert [trial.origin for trial in trials] == ["ladder"] * 4 + ["refine"] * 2 + ["search"] * 3
     assert [trial.params["strength"] for trial in trials[:6]] == [0, 2, 5, 12, 3.5, 2.75]
     stored = optuna.load_study(
         study_name="ssl-s0",
-        storage=optuna.storages.JournalStorage(JournalFileBackend(str(tmp_path / "out/optuna.journal"))),
+        storage=optuna.storages.JournalStorage(
+            JournalFileBackend(str(tmp_path / "out/optuna.journal"))
+        ),
     )
     assert [trial.value for trial in stored.trials] == [cliff(trial.params, 2) for trial in trials]
     assert stored.trials[1].params == {"strength": 2, "lr": 1e-3}
@@ -100,13 +108,18 @@ def test_other_seeds_rerun_the_rungs_and_the_winner(data, tmp_path):
         ("rerun", True),
         ("rerun", False),
     ]
-    assert [trial.params for trial in repeated] == [trial.params for trial in (*searched[:3], winner)]
+    assert [trial.params for trial in repeated] == [
+        trial.params for trial in (*searched[:3], winner)
+    ]
 
 
 @pytest.mark.parametrize("prune", [True, False])
 def test_only_search_trials_are_pruned_and_only_on_request(prune, data, tmp_path):
     search = search_for(
-        tmp_path, data, prune=prune, methods={"ssl": {"ladder": [0.1, 0.2, 0.3, 0.4, 50], "trials": 2, "epochs": 5}}
+        tmp_path,
+        data,
+        prune=prune,
+        methods={"ssl": {"ladder": [0.1, 0.2, 0.3, 0.4, 50], "trials": 2, "epochs": 5}},
     )
     drive(search, lambda params, epoch: 60 - params["strength"])
     assert [trial.state for trial in search.progress().trials] == ["complete"] * 6 + [
@@ -154,7 +167,9 @@ def test_tpe_beats_random_search_in_sixteen_slots(data, tmp_path):
         search = search_for(tmp_path / f"{sampler}-{slots}", data, **settings)
         at_once = drive_in_parallel(search, slots)
         assert len(search.progress().trials) == 4 * 3 * 21
-        return [max(trial.value for trial in each.trials.values()) for each in search.method_searches], at_once
+        return [
+            max(trial.value for trial in each.trials.values()) for each in search.method_searches
+        ], at_once
 
     def beats(best, others):
         return stats.mannwhitneyu(best, others, alternative="greater").pvalue < 0.05
@@ -162,28 +177,51 @@ def test_tpe_beats_random_search_in_sixteen_slots(data, tmp_path):
     (learned, at_once), (drawn, _) = simulate("tpe", 16), simulate("random", 16)
     assert max(at_once) <= 3
     assert beats(learned, drawn)
-    assert not beats(simulate("tpe", 252)[0], drawn)  # With a slot for every trial there is nothing to learn from.
+    assert not beats(
+        simulate("tpe", 252)[0], drawn
+    )  # With a slot for every trial there is nothing to learn from.
 
 
 def searched(search, label, seed=0):
     trials = search.progress().trials
-    return [trial.params for trial in trials if (trial.method, trial.seed, trial.origin) == (label, seed, "search")]
+    return [
+        trial.params
+        for trial in trials
+        if (trial.method, trial.seed, trial.origin) == (label, seed, "search")
+    ]
 
 
 @pytest.mark.parametrize(("sampler", "shared"), [("random", 6), ("sobol", 6), ("tpe", 4)])
 def test_shared_draws_give_methods_the_same_quantiles(sampler, shared, data, tmp_path):
     def run(**methods):
-        settings = {"sampler": sampler, "shared_draws": True, "seeds": [0, 1], "trials": 6, "methods": methods}
+        settings = {
+            "sampler": sampler,
+            "shared_draws": True,
+            "seeds": [0, 1],
+            "trials": 6,
+            "methods": methods,
+        }
         search = search_for(tmp_path, data, **settings)
         drive(search, lambda params, epoch: params["lr"])
         return search
 
-    butd = {"epochs": 1, "space": {"lr": {"low": 1e-4, "high": 1e-2, "log": True}, "dropout": {"low": 0, "high": 0.5}}}
-    ssl = {"epochs": 1, "space": {"lr": {"low": 1e-5, "high": 1e-3, "log": True}, "dropout": [0.0, 0.25]}}
+    butd = {
+        "epochs": 1,
+        "space": {
+            "lr": {"low": 1e-4, "high": 1e-2, "log": True},
+            "dropout": {"low": 0, "high": 0.5},
+        },
+    }
+    ssl = {
+        "epochs": 1,
+        "space": {"lr": {"low": 1e-5, "high": 1e-3, "log": True}, "dropout": [0.0, 0.25]},
+    }
     run(butd=butd)
     search = run(ssl=ssl, butd=butd)  # Added later, with another parameter and more rungs.
     plain, other = searched(search, "butd"), searched(search, "ssl")
-    alike = [one["lr"] == pytest.approx(10 * two["lr"]) for one, two in zip(plain, other, strict=True)]
+    alike = [
+        one["lr"] == pytest.approx(10 * two["lr"]) for one, two in zip(plain, other, strict=True)
+    ]
     assert alike == [True] * shared + [False] * (6 - shared)
     assert [params["dropout"] // 0.25 / 4 for params in plain[:shared]] == [
         params["dropout"] for params in other[:shared]
@@ -209,7 +247,10 @@ def test_optunas_verbosity_is_left_alone(data, tmp_path):
 
 
 def test_the_jobs_due_are_those_that_can_start(data, tmp_path):
-    methods = {"butd": {"trials": 2}, "random_image": {"ladder": [2, 8], "refine": 2, "trials": 3, "epochs": 1}}
+    methods = {
+        "butd": {"trials": 2},
+        "random_image": {"ladder": [2, 8], "refine": 2, "trials": 3, "epochs": 1},
+    }
     search, waves = search_for(tmp_path, data, seeds=[0, 1], search_seeds=[0], methods=methods), []
     while due := search.jobs_due():
         started = list(iter(search.next_job, None))

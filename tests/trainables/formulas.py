@@ -31,7 +31,9 @@ def other_images(examples):
 
 def random_image(method, model, examples):
     other = other_images(examples)
-    misled = mean(e.logits(v=other[e.image]).softmax(0)[e.top] for e in examples if e.top is not None)
+    misled = mean(
+        e.logits(v=other[e.image]).softmax(0)[e.top] for e in examples if e.top is not None
+    )
     return butd(method, model, examples) + 5 * misled
 
 
@@ -61,20 +63,33 @@ def scr(method, model, examples):
         threshold += 0.1 if threshold < 0.2 else 0
         m = [int(score > threshold) for score in e.cue]
         losses = [
-            sum(((m[j] - m[k]) * (s[k] - s[j]) + 1e-4).relu() for k in ranked if m[k] != m[j]) for j in ranked[:5]
+            sum(((m[j] - m[k]) * (s[k] - s[j]) + 1e-4).relu() for k in ranked if m[k] != m[j])
+            for j in ranked[:5]
         ]
-        rank = min((rank for rank, loss in enumerate(losses) if loss > 0), key=losses.__getitem__, default=0)
+        rank = min(
+            (rank for rank, loss in enumerate(losses) if loss > 0),
+            key=losses.__getitem__,
+            default=0,
+        )
         if losses[rank] > 0:
             influences.append(losses[rank])
         region = rank if method.params.rank_as_region else ranked[rank]
         for a in e.z.topk(4).indices.tolist():
             lead = (e.z[a].sigmoid() - e.z[e.top].sigmoid()).relu()
-            unlike = 1 - F.cosine_similarity(*torch.tensor(vectors["answers"][[a, e.top]]), dim=0) if vectors else 1
-            criticisms.append(lead * unlike * m[ranked[rank]] * (e.sensitivity(a)[region] - s[region]))
+            unlike = (
+                1 - F.cosine_similarity(*torch.tensor(vectors["answers"][[a, e.top]]), dim=0)
+                if vectors
+                else 1
+            )
+            criticisms.append(
+                lead * unlike * m[ranked[rank]] * (e.sensitivity(a)[region] - s[region])
+            )
             leads += bool(lead > 0)
     assert influences and leads
     criticism = sum(criticisms) / (leads + 1e-4) if method.epoch > 2 else 0
-    return butd(method, model, examples) + method.params.strength * (3 * mean(influences) + 1000 * criticism)
+    return butd(method, model, examples) + method.params.strength * (
+        3 * mean(influences) + 1000 * criticism
+    )
 
 
 def adversarial(method, model, examples):
@@ -84,7 +99,9 @@ def adversarial(method, model, examples):
     adversary = ce((method.adversary(Reversal.apply(e.q, 0.005)), e.y) for e in examples)
     reward = mean(entropy(method.adversary(e.q)) - entropy(e.z) for e in examples)
     encoder = list(model.encoder.parameters())
-    on_encoder = sum((slope * p).sum() for slope, p in zip(gradients(reward, encoder), encoder, strict=True))
+    on_encoder = sum(
+        (slope * p).sum() for slope, p in zip(gradients(reward, encoder), encoder, strict=True)
+    )
     reward = reward.detach() + on_encoder - on_encoder.detach()
     return butd(method, model, examples) + method.params.strength * (adversary - 0.05 * reward)
 
@@ -112,7 +129,11 @@ def beta(method, e):
 
 
 def reweight(method, model, examples):
-    pairs = [(1 - b, bce([z], [y])) for e in examples for b, z, y in zip(bias(method, e), e.z, e.y, strict=True)]
+    pairs = [
+        (1 - b, bce([z], [y]))
+        for e in examples
+        for b, z, y in zip(bias(method, e), e.z, e.y, strict=True)
+    ]
     return sum(weight * loss for weight, loss in pairs) / sum(weight for weight, _ in pairs)
 
 
@@ -139,7 +160,9 @@ def css(method, model, examples):
 
     def without_favourites(e, z):
         favourites = z.topk(5).indices.tolist()
-        return torch.tensor([0 if k in favourites else y for k, y in enumerate(e.y)], dtype=torch.float64)
+        return torch.tensor(
+            [0 if k in favourites else y for k, y in enumerate(e.y)], dtype=torch.float64
+        )
 
     def visual(e):
         if not e.cue:
@@ -155,7 +178,10 @@ def css(method, model, examples):
     def verbal(e):
         s = torch.autograd.grad(e.z[e.y > 0].sum(), e.words, retain_graph=True)[0].sum(dim=1)
         critical = max(range(e.type_length, len(e.tokens)), key=lambda place: s[place])
-        only = [token if place < e.type_length or place == critical else MASK for place, token in enumerate(e.tokens)]
+        only = [
+            token if place < e.type_length or place == critical else MASK
+            for place, token in enumerate(e.tokens)
+        ]
         without = [MASK if place == critical else token for place, token in enumerate(e.tokens)]
         y = without_favourites(e, e.logits(q=read(model.encoder, e.embed(only))))
         return join(model, read(model.encoder, e.embed(without)), e.v), y
@@ -167,7 +193,10 @@ def css(method, model, examples):
 def unshuffling(method, model, examples):
     def environment_loss(n):
         members = [e for e in examples if method.environment[e.row] == n]
-        return mean(bce(method.weights[n] @ fc(model.classifier, e.h) + method.biases[n], e.y) for e in members)
+        return mean(
+            bce(method.weights[n] @ fc(model.classifier, e.h) + method.biases[n], e.y)
+            for e in members
+        )
 
     variance = mean((w - mean(method.weights)).norm() ** 2 for w in method.weights)
     return (
@@ -181,7 +210,10 @@ def gradient_supervision(method, model, examples):
         if not e.cue or max(e.cue) <= 0.5:
             return 0
         masked = torch.stack(
-            [0 * region if score > 0.5 else region for region, score in zip(e.v, e.cue, strict=True)]
+            [
+                0 * region if score > 0.5 else region
+                for region, score in zip(e.v, e.cue, strict=True)
+            ]
         ).detach()
         loss = bce(e.logits(v=masked), 0 * e.y)
         if e.top is not None:
@@ -217,8 +249,13 @@ def ssl(method, model, examples):
         return [classify(model, (h - centre) / spread) for h in joints]
 
     other = other_images(examples)
-    own, misled = (logits([e.h for e in examples]), logits([join(model, e.q, other[e.image]) for e in examples]))
-    confidence = mean(z.softmax(0)[e.top] for z, e in zip(misled, examples, strict=True) if e.top is not None)
+    own, misled = (
+        logits([e.h for e in examples]),
+        logits([join(model, e.q, other[e.image]) for e in examples]),
+    )
+    confidence = mean(
+        z.softmax(0)[e.top] for z, e in zip(misled, examples, strict=True) if e.top is not None
+    )
     return mean(bce(z, e.y) for z, e in zip(own, examples, strict=True)) + (
         method.params.strength * confidence if method.epoch > 1 else 0
     )
@@ -246,25 +283,38 @@ def gvqa(method, model, examples):
     words = [""] * SPECIAL_TOKENS + method.data.dataset.vocabulary.words
     cluster_of = method.membership.argmax(dim=1).tolist()
     of_word, of_answer = (
-        dict(zip(*table.nonzero(), strict=True)) for table in (method.lexicon.of_word, method.lexicon.of_answer)
+        dict(zip(*table.nonzero(), strict=True))
+        for table in (method.lexicon.of_word, method.lexicon.of_answer)
     )
     routing, concepts, clusters, answers = [], [], [], []
     for e in examples:
-        wording, rest = read(method.reader, method.reader.embedding.weight[e.tokens]), e.tokens[e.type_length :]
+        wording, rest = (
+            read(method.reader, method.reader.embedding.weight[e.tokens]),
+            e.tokens[e.type_length :],
+        )
         routing.append(bce(method.router(wording), [e.top in polar]))
         subject = read(model.encoder, e.embed(rest))
         glance = join(model, subject, e.v)
         c = method.concept_head(fc(model.classifier, glance + join(model, subject + glance, e.v)))
-        positive = {of_word[t] for t in rest if t in of_word} | {of_answer[k] for k in others if e.y[k] > 0}
+        positive = {of_word[t] for t in rest if t in of_word} | {
+            of_answer[k] for k in others if e.y[k] > 0
+        }
         judged = [i for i in range(len(c)) if cluster_of[i] in {cluster_of[p] for p in positive}]
         concepts.append(bce(c[judged], [i in positive for i in judged]))
         wanted, seen = method.cluster_head(wording), c.detach().sigmoid()
         if e.top in polar:
             claim = [t for t in e.tokens if words[t] not in FUNCTION_WORDS][-1]
-            answers.append((method.verifier(seen * method.extractor(e.embed(claim).detach())), e.y[polar]))
+            answers.append(
+                (method.verifier(seen * method.extractor(e.embed(claim).detach())), e.y[polar])
+            )
         elif e.top is not None:
             clusters.append(-wanted.log_softmax(0)[cluster_of[of_answer[e.top]]])
-            answers.append((method.answerer(seen * wanted.detach().softmax(0)[cluster_of])[others], e.y[others]))
+            answers.append(
+                (
+                    method.answerer(seen * wanted.detach().softmax(0)[cluster_of])[others],
+                    e.y[others],
+                )
+            )
     return mean(routing) + mean(concepts) + mean(clusters) + ce(answers)
 
 
@@ -272,20 +322,35 @@ def decomposed(method, model, examples):
     (no, yes), others = routes(method)
     attention, routing, masks, answers = [], [], [], []
     for e in examples:
-        logits = torch.stack([method.word_attention(word + method.places[t]) for t, word in enumerate(e.words)])
+        logits = torch.stack(
+            [method.word_attention(word + method.places[t]) for t, word in enumerate(e.words)]
+        )
         on_type = logits[:, 0].softmax(0)
         rest = [t for t in range(len(e.words)) if on_type[t] <= method.params.threshold]
-        kind, thing, concept = (on_type @ e.words, *(logits[rest, part].softmax(0) @ e.words[rest] for part in (1, 2)))
-        seen, plausible = (fc(model.image_layer, attend(model, method.object(thing), e.v)), method.mask(kind).sigmoid())
+        kind, thing, concept = (
+            on_type @ e.words,
+            *(logits[rest, part].softmax(0) @ e.words[rest] for part in (1, 2)),
+        )
+        seen, plausible = (
+            fc(model.image_layer, attend(model, method.object(thing), e.v)),
+            method.mask(kind).sigmoid(),
+        )
         attention.append(mean(-on_type[t].log() for t in range(e.type_length)))
         routing.append(bce(method.router(kind), [e.top in (yes, no)]))
-        masks.append(mean(-(plausible[k] / plausible.sum()).log() for k in bias(method, e).nonzero()[:, 0]))
+        masks.append(
+            mean(-(plausible[k] / plausible.sum()).log() for k in bias(method, e).nonzero()[:, 0])
+        )
         holds = (seen @ method.concept(concept)).sigmoid()
         scores = {yes: holds, no: 1 - holds}
         if e.top not in scores:
-            scores = {k: plausible[k].detach() * (seen @ method.answer(method.meanings[k])).sigmoid() for k in others}
+            scores = {
+                k: plausible[k].detach() * (seen @ method.answer(method.meanings[k])).sigmoid()
+                for k in others
+            }
         scores = {k: p.clamp(1e-6, 1 - 1e-6) for k, p in scores.items()}
-        answers.append(sum(-e.y[k] * p.log() - (1 - e.y[k]) * (1 - p).log() for k, p in scores.items()))
+        answers.append(
+            sum(-e.y[k] * p.log() - (1 - e.y[k]) * (1 - p).log() for k, p in scores.items())
+        )
     return mean(answers) + mean(attention) + mean(routing) + mean(masks)
 
 
@@ -295,13 +360,17 @@ def actively_seeking(method, model, examples):
     scale, layer = torch.outer(method.answer_scale, method.unit_scale), model.output
 
     def loss(e):
-        rows = method.retriever.nearest(train[np.flatnonzero(train.rows == e.row)], method.data.dataset.regions)[0]
+        rows = method.retriever.nearest(
+            train[np.flatnonzero(train.rows == e.row)], method.data.dataset.regions
+        )[0]
         support = [Example(trainer, train, row) for row in rows]
         support = [(fc(model.classifier, s.h).detach().half().double(), s.y) for s in support]
         weights = layer.gain * layer.direction / layer.direction.norm()
         for _ in range(method.params.steps):
             now = weights.detach().requires_grad_()
-            slope = torch.autograd.grad(mean(bce(now @ x + layer.bias, y) for x, y in support), now)[0]
+            slope = torch.autograd.grad(
+                mean(bce(now @ x + layer.bias, y) for x, y in support), now
+            )[0]
             weights = weights - method.params.step_size * scale * slope
         return bce(weights @ fc(model.classifier, e.h).detach() + layer.bias, e.y)
 

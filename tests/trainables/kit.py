@@ -10,7 +10,9 @@ from trainables.settings import MODELS
 from trainables.training.trainer import Trainer
 
 CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
-NO_DROPOUT = dict.fromkeys(["dropout", "attention_dropout", "joint_dropout", "embedding_dropout"], 0.0)
+NO_DROPOUT = dict.fromkeys(
+    ["dropout", "attention_dropout", "joint_dropout", "embedding_dropout"], 0.0
+)
 
 
 def tiny_model(base="butd", **changes):
@@ -18,12 +20,20 @@ def tiny_model(base="butd", **changes):
     return MODELS[base].model_copy(update=sizes | changes)
 
 
-def trainer_for(method, data, base="butd", epochs=4, seed=0, model=None, dense=False, pretrained=None, **params):
+def trainer_for(
+    method, data, base="butd", epochs=4, seed=0, model=None, dense=False, pretrained=None, **params
+):
     """`method` is a class or a built-in name."""
     settings = tiny_model(base, **model or {})
     method = CLASSES.get(method, method)
-    data = data if isinstance(data, TrainingData) else TrainingData(data, settings.tokeniser, dense=dense)
-    return Trainer(method, method.resolve(params, settings), settings, data, seed, epochs, pretrained)
+    data = (
+        data
+        if isinstance(data, TrainingData)
+        else TrainingData(data, settings.tokeniser, dense=dense)
+    )
+    return Trainer(
+        method, method.resolve(params, settings), settings, data, seed, epochs, pretrained
+    )
 
 
 def exact_trainer(name, data, base="butd", epoch=4, **params):
@@ -55,7 +65,11 @@ def mixed_questions(data):
     train = data.train
     counts = data.dataset.regions.counts[train.images]
     rows = np.concatenate(
-        [np.flatnonzero(counts > 1)[:10], np.flatnonzero(counts == 0)[:1], np.flatnonzero(counts == 1)[:2]]
+        [
+            np.flatnonzero(counts > 1)[:10],
+            np.flatnonzero(counts == 0)[:1],
+            np.flatnonzero(counts == 1)[:2],
+        ]
     )
     questions = train[np.random.default_rng(0).permutation(rows)]
     questions.targets.data[: questions.targets.indptr[1]] = 0
@@ -81,7 +95,9 @@ def attend(model, q, v):
     seen = torch.zeros(v.shape[1], dtype=torch.float64)
     for head in model.heads if len(v) else ():
         products = [linear(head.region, region).relu() * fc(head.question, q) for region in v]
-        logits = torch.cat([linear(head.score, fc(head.layer, x) if head.layer else x) for x in products])
+        logits = torch.cat(
+            [linear(head.score, fc(head.layer, x) if head.layer else x) for x in products]
+        )
         seen = seen + logits.softmax(0) @ v
     return seen
 
@@ -100,7 +116,10 @@ class Example:
     def __init__(self, trainer, questions, index):
         self.model, store = trainer.model, trainer.data.dataset.regions
         self.row, self.image = int(questions.rows[index]), int(questions.images[index])
-        self.type, self.type_length = int(questions.types[index]), int(questions.type_lengths[index])
+        self.type, self.type_length = (
+            int(questions.types[index]),
+            int(questions.type_lengths[index]),
+        )
         self.tokens = [int(token) for token in questions.tokens[index] if token]
         self.v = torch.tensor(store.features[store.span(self.image)]).double().requires_grad_()
         self.y = torch.tensor(questions.targets[[index]].toarray()[0]).double()
@@ -116,7 +135,9 @@ class Example:
         return self.model.encoder.embedding.weight[tokens]
 
     def logits(self, q=None, v=None):
-        return classify(self.model, join(self.model, self.q if q is None else q, self.v if v is None else v))
+        return classify(
+            self.model, join(self.model, self.q if q is None else q, self.v if v is None else v)
+        )
 
     def sensitivity(self, answers=None):
         total = self.z[self.y > 0 if answers is None else answers].sum()
@@ -137,4 +158,6 @@ def ce(pairs):
 
 
 def gradients(loss, parameters):
-    return torch.autograd.grad(loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True)
+    return torch.autograd.grad(
+        loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True
+    )

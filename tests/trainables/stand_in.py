@@ -26,7 +26,9 @@ def capture(work, device, skipping=""):
     def replay():
         for func, args, kwargs, result in recorder.calls:
             if func.__name__.partition(".")[0] != skipping:
-                for kept, fresh in zip(tree_leaves(result), tree_leaves(func(*args, **kwargs)), strict=True):
+                for kept, fresh in zip(
+                    tree_leaves(result), tree_leaves(func(*args, **kwargs)), strict=True
+                ):
                     if isinstance(kept, Tensor) and kept.data_ptr() != fresh.data_ptr():
                         kept.data.copy_(fresh)
         return output

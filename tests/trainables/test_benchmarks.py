@@ -32,6 +32,9 @@ def test_the_gpu_benchmark_runs(data, tmp_path, monkeypatch):
         monkeypatch.setattr(gpu, name, value)
     monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
     timed = gpu.steps("scr", tiny_model(), TrainingData(data, dense=True), repeats=1)
-    assert timed["speed_up"].keys() == {"float32", "bfloat16"} and min(timed["milliseconds"].values()) > 0
+    assert (
+        timed["speed_up"].keys() == {"float32", "bfloat16"}
+        and min(timed["milliseconds"].values()) > 0
+    )
     assert gpu.epochs(data, tiny_model(), tmp_path / "trial")["whole"] > 0
     assert len(list((tmp_path / "trial").glob("epoch-*"))) == 2

@@ -27,7 +27,8 @@ def test_zero_out_subsets(subset, same, data):
 
 
 @pytest.mark.parametrize(
-    ("cues", "same"), [("relevant", True), ("irrelevant", True), ("fixed_random", True), ("variable_random", False)]
+    ("cues", "same"),
+    [("relevant", True), ("irrelevant", True), ("fixed_random", True), ("variable_random", False)],
 )
 def test_cue_variants_use_the_same_questions(cues, same, data):
     trainer, given = trainer_for("hint", data, cues=cues), data.labels("train").cues("attention")
@@ -40,7 +41,10 @@ def test_cue_variants_use_the_same_questions(cues, same, data):
 
 
 def test_training_on_all_questions_or_on_one_answer_type(data):
-    assert len(questions_in(trainer_for("scr", data, train_on="all"), 1)) == data.manifest.sizes["train"]
+    assert (
+        len(questions_in(trainer_for("scr", data, train_on="all"), 1))
+        == data.manifest.sizes["train"]
+    )
     others = TrainingData(data, answer_type="other")
     assert set(others.labels.answer_types[others.train.rows]) == {"other"}
     assert np.isfinite(trainer_for("hint", others).train_epoch(1))
@@ -78,12 +82,18 @@ def counted(tmp_path_factory):
         "Is it?": {"yes": 30, "no": 15},
         "Why?": {"rain": 6, "fun": 3},
     }
-    rows = [f"{text},{answer},3\n" * count for text, counts in given.items() for answer, count in counts.items()]
+    rows = [
+        f"{text},{answer},3\n" * count
+        for text, counts in given.items()
+        for answer, count in counts.items()
+    ]
     for name in ("train", "test"):
         (folder / f"{name}.csv").write_text("question,answer,image\n" + "".join(rows * 10))
     train, test = (samples.QuestionFiles([folder / f"{name}.csv"]) for name in ("train", "test"))
     objects = [samples.write_inputs(folder / "inputs", 5) / "instances.json"]
-    return samples.prepare(folder / "data", samples.Recipe(main=train, test=test, objects=objects, holdout=10))
+    return samples.prepare(
+        folder / "data", samples.Recipe(main=train, test=test, objects=objects, holdout=10)
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +110,8 @@ def test_inverted_prior_drops_rare_answers_and_inverts_the_rest(params, text, od
     trainer = trainer_for("inverted_prior", counted, **params)
     train = trainer.data.train
     drawn = Counter(
-        trainer.data.answers[k] for k in trainer.predict(train[np.full(4000, list(train.texts).index(text))])
+        trainer.data.answers[k]
+        for k in trainer.predict(train[np.full(4000, list(train.texts).index(text))])
     )
     assert {answer: count / 4000 for answer, count in drawn.items()} == pytest.approx(
         {answer: odd / sum(odds.values()) for answer, odd in odds.items()}, abs=0.03
@@ -120,7 +131,10 @@ def test_css_derives_its_cues_from_an_object_list(tmp_path):
     trainer = trainer_for("css", data, visual_share=1)
     Css.check(trainer.method.params, data)
     assert Css.cue_set(trainer.method.params, data) is None
-    assert np.isfinite(trainer.train_epoch(1)) and trainer.method.cues(trainer.data.batch(trainer.data.train))[0].any()
+    assert (
+        np.isfinite(trainer.train_epoch(1))
+        and trainer.method.cues(trainer.data.batch(trainer.data.train))[0].any()
+    )
 
 
 def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data):
@@ -128,17 +142,28 @@ def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data
     train, store, row = trainer.data.train, data.regions, 100
 
     def likeness(other):
-        looks = [store.features[store.span(train.images[each])].astype(float).sum(axis=0) for each in (row, other)]
+        looks = [
+            store.features[store.span(train.images[each])].astype(float).sum(axis=0)
+            for each in (row, other)
+        ]
         words = len((set(train.tokens[row]) & set(train.tokens[other])) - {0})
-        return words * looks[0] @ looks[1] / (np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]) or 1)
+        return (
+            words * looks[0] @ looks[1] / (np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]) or 1)
+        )
 
     found = trainer.method.retriever.nearest(train[np.array([row])], store)[0]
-    best = sorted((likeness(other) for other in range(len(train)) if other != row), reverse=True)[:4]
+    best = sorted((likeness(other) for other in range(len(train)) if other != row), reverse=True)[
+        :4
+    ]
     assert [likeness(other) for other in found] == pytest.approx(best, rel=1e-4)
 
 
 def test_unshuffling_draws_equally_from_whole_question_types(data):
     trainer = trainer_for("unshuffling", data, environments=3)
     environment = trainer.method.environment.numpy()
-    assert len(set(zip(trainer.data.train.types, environment, strict=True))) == len(set(trainer.data.train.types))
-    assert {tuple(np.bincount(environment[cut])) for cut in trainer.start_epoch(1)} == {(21, 21, 21)}
+    assert len(set(zip(trainer.data.train.types, environment, strict=True))) == len(
+        set(trainer.data.train.types)
+    )
+    assert {tuple(np.bincount(environment[cut])) for cut in trainer.start_epoch(1)} == {
+        (21, 21, 21)
+    }

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from study.commands.checking import check_method
+from study.errors import InputError
 from tests.trainables.kit import CLASSES, tiny_model
 from trainables.contract import Contract, ContractError
 from trainables.data.training_data import TrainingData
@@ -13,7 +14,6 @@ from trainables.methods import Backbone, Method, answer_loss
 from trainables.settings import ModelSettings
 from trainables.training.fit import check_fit, complete_model
 from trainables.training.trainer import Trainer
-from vqa_data.errors import InputError
 
 
 class Plainest(Backbone):
@@ -27,11 +27,16 @@ class Plainest(Backbone):
 
     def __init__(self, settings, data):
         super().__init__(settings, data)
-        self.words, self.image = nn.Embedding(data.words, settings.width), nn.Linear(self.features, settings.width)
+        self.words, self.image = (
+            nn.Embedding(data.words, settings.width),
+            nn.Linear(self.features, settings.width),
+        )
         self.last = nn.Linear(settings.width, self.answers)
 
     def forward(self, batch):
-        seen = (self.image(batch.region_features).tanh() * self.visible(batch)[..., None]).sum(dim=1)
+        seen = (self.image(batch.region_features).tanh() * self.visible(batch)[..., None]).sum(
+            dim=1
+        )
         return self.last(self.words(batch.tokens).mean(dim=1) * seen)
 
     def visible(self, batch):
@@ -49,7 +54,15 @@ BACKBONES = {
     "plainest": complete_model(ModelSettings(backbone=f"{__name__}:Plainest")),
 }
 ONLY_ON_BUTD = {"css", "gvqa", "decomposed"}
-STAGED = {"actively_seeking", "adversarial", "cf_vqa", "gge", "gradient_reversal", "learned_mixin", "learned_mixin_h"}
+STAGED = {
+    "actively_seeking",
+    "adversarial",
+    "cf_vqa",
+    "gge",
+    "gradient_reversal",
+    "learned_mixin",
+    "learned_mixin_h",
+}
 REFUSED = {
     "butd": set(),
     "transformer": ONLY_ON_BUTD,
@@ -58,18 +71,24 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(
-    "backbone", ["butd", *(pytest.param(name, marks=pytest.mark.slow) for name in ("transformer", "plainest"))]
+    "backbone",
+    ["butd", *(pytest.param(name, marks=pytest.mark.slow) for name in ("transformer", "plainest"))],
 )
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_built_in_method_keeps_the_contract_or_is_refused_by_name(name, backbone, data):
     kind, model = CLASSES[name], BACKBONES[backbone]
     if name in REFUSED[backbone]:
-        with pytest.raises(ValueError, match=f"{kind.__name__} needs a .* the backbone {model.backbone} offers only"):
+        with pytest.raises(
+            ValueError,
+            match=f"{kind.__name__} needs a .* the backbone {model.backbone} offers only",
+        ):
             check_fit(kind, kind.resolve({}, model), model, data)
     else:
         check_fit(kind, kind.resolve({}, model), model, data)
         outcomes = Contract(kind, {}, model, data).check()
-        assert (outcomes["it is safe to capture"] == "passed") == (name not in ("css", "actively_seeking"))
+        assert (outcomes["it is safe to capture"] == "passed") == (
+            name not in ("css", "actively_seeking")
+        )
 
 
 class WithStrength(Method):
@@ -130,7 +149,10 @@ class Waits(Method):
         (CountsInPython, "a checkpoint restores it.*nn.Buffer"),
         (Unseeded, "a checkpoint restores it.*self.random"),
         (LateLayer, "a checkpoint restores it.*in `setup`"),
-        (DividesByAnswered, "awkward batches.*loss is not finite for questions with no known answer"),
+        (
+            DividesByAnswered,
+            "awkward batches.*loss is not finite for questions with no known answer",
+        ),
         (RootOfZero, "awkward batches.*not finite after a step on questions with no known answer"),
         (Waits, r"safe to capture.*\.item\(\)"),
     ],
@@ -155,11 +177,21 @@ class Joining(Method):
 @pytest.mark.parametrize(
     ("method", "params", "model", "message"),
     [
-        (Joining, {}, Plainest, "Joining runs on BUTD, but not on .*Plainest, which offers only logits.*'classify'"),
+        (
+            Joining,
+            {},
+            Plainest,
+            "Joining runs on BUTD, but not on .*Plainest, which offers only logits.*'classify'",
+        ),
         ("random_image", {"width": 8}, Plainest, "pretrained backbone, so it cannot change width"),
         ("butd", {"width": "wide"}, Plainest, "width\n.*valid integer"),
         ("butd", {}, {"backbone": f"{__name__}:Plainest", "widht": 8}, "unknown key.*width"),
-        ("butd", {}, {"base": "transformer", "attention_layer": True}, "attention_layer\n.*unknown key"),
+        (
+            "butd",
+            {},
+            {"base": "transformer", "attention_layer": True},
+            "attention_layer\n.*unknown key",
+        ),
         ("butd", {}, {"backbone": "transformer", "heads": 5}, "multiple of heads"),
         ("butd", {}, {"backbone": "transfromer"}, "no backbone 'transfromer'.*transformer"),
         ("butd", {}, Joining, "not a subclass of trainables.methods.Backbone"),

@@ -6,7 +6,15 @@ import torch
 from search_spaces.catalog import builtin_methods
 from tests import samples
 from tests.trainables import formulas
-from tests.trainables.kit import Example, exact_trainer, fc, gradients, linear, mean, mixed_questions
+from tests.trainables.kit import (
+    Example,
+    exact_trainer,
+    fc,
+    gradients,
+    linear,
+    mean,
+    mixed_questions,
+)
 
 CASES = [
     ("butd", {}),
@@ -46,11 +54,15 @@ def data_with_vectors(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), CASES, ids=lambda value: value if isinstance(value, str) else ",".join(value)
+    ("name", "options"),
+    CASES,
+    ids=lambda value: value if isinstance(value, str) else ",".join(value),
 )
 def test_loss_follows_its_formula(name, options, data, data_with_vectors):
     options = dict(options)
-    trainer = exact_trainer(name, data_with_vectors if options.pop("vectors", False) else data, **options)
+    trainer = exact_trainer(
+        name, data_with_vectors if options.pop("vectors", False) else data, **options
+    )
     method, model = trainer.method, trainer.model
     method.progress, method.trainer = 0.2, trainer
     questions = mixed_questions(trainer.data)
@@ -62,7 +74,8 @@ def test_loss_follows_its_formula(name, options, data, data_with_vectors):
     torch.testing.assert_close(loss, expected, rtol=1e-6, atol=1e-6)
     parameters = dict(trainer.modules.named_parameters())
     found, wanted = (
-        dict(zip(parameters, gradients(value, parameters.values()), strict=True)) for value in (loss, expected)
+        dict(zip(parameters, gradients(value, parameters.values()), strict=True))
+        for value in (loss, expected)
     )
     torch.testing.assert_close(found, wanted, rtol=1e-5, atol=1e-5)
 
@@ -75,8 +88,18 @@ def test_every_method_that_trains_has_a_formula():
 @pytest.mark.parametrize(
     ("name", "rule"),
     [
-        ("cf_vqa", lambda method, e: formulas.cf_vqa_parts(method, e)[0] - formulas.cf_vqa_parts(method, e)[1]),
-        ("unshuffling", lambda method, e: mean(method.weights) @ fc(e.model.classifier, e.h) + mean(method.biases)),
+        (
+            "cf_vqa",
+            lambda method, e: (
+                formulas.cf_vqa_parts(method, e)[0] - formulas.cf_vqa_parts(method, e)[1]
+            ),
+        ),
+        (
+            "unshuffling",
+            lambda method, e: (
+                mean(method.weights) @ fc(e.model.classifier, e.h) + mean(method.biases)
+            ),
+        ),
         ("top_answer_masked", lambda method, e: torch.where(e.z == e.z.max(), -torch.inf, e.z)),
         ("learned_mixin_h", lambda method, e: linear(e.model.output, fc(e.model.classifier, e.h))),
     ],
@@ -84,5 +107,9 @@ def test_every_method_that_trains_has_a_formula():
 def test_rule_at_test_time(name, rule, data):
     trainer = exact_trainer(name, data)
     questions = mixed_questions(trainer.data)
-    expected = torch.stack([rule(trainer.method, Example(trainer, questions, i)) for i in range(len(questions))])
-    torch.testing.assert_close(trainer.method.predict(trainer.model, trainer.data.batch(questions)), expected)
+    expected = torch.stack(
+        [rule(trainer.method, Example(trainer, questions, i)) for i in range(len(questions))]
+    )
+    torch.testing.assert_close(
+        trainer.method.predict(trainer.model, trainer.data.batch(questions)), expected
+    )

@@ -9,7 +9,14 @@ import torch
 from torch import nn
 
 from tests.trainables import stand_in
-from tests.trainables.kit import CLASSES, exact_trainer, gradients, mixed_questions, tiny_model, trainer_for
+from tests.trainables.kit import (
+    CLASSES,
+    exact_trainer,
+    gradients,
+    mixed_questions,
+    tiny_model,
+    trainer_for,
+)
 from trainables.data import dense
 from trainables.data.training_data import TrainingData
 from trainables.methods import Method
@@ -24,7 +31,8 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 @pytest.mark.parametrize("base", ["butd", "updn"])
 @pytest.mark.parametrize(
     ("name", "params"),
-    [(name, {}) for name in CLASSES if name != "css"] + [("css", {"visual_share": share}) for share in (0, 1)],
+    [(name, {}) for name in CLASSES if name != "css"]
+    + [("css", {"visual_share": share}) for share in (0, 1)],
     ids=str,
 )
 def test_both_layouts_give_the_same_logits_losses_and_gradients(name, params, base, data):
@@ -33,7 +41,11 @@ def test_both_layouts_give_the_same_logits_losses_and_gradients(name, params, ba
         trainer = exact_trainer(name, data, base, dense=is_dense, **params)
         trainer.method.progress = 0.2
         batch = trainer.data.batch(mixed_questions(trainer.data))
-        assert len(batch.features) == (len(batch) if is_dense else len(set(batch.questions.images))) > 2
+        assert (
+            len(batch.features)
+            == (len(batch) if is_dense else len(set(batch.questions.images)))
+            > 2
+        )
         losses = list(trainer.method.losses(trainer.model, batch)) if trainer.method.trains else []
         slopes = [gradients(loss, trainer.modules.parameters()) for loss in losses]
         found.append((losses, slopes, trainer.method.predict(trainer.model, batch)))
@@ -45,7 +57,8 @@ def test_streamed_features_train_alike(data, monkeypatch):
     monkeypatch.setattr(dense, "fits", lambda *_: False)
     streamed = trainer_for("random_image", data, dense=True)
     assert [
-        len(next(each.data.on_device(each.data.train).inputs([np.arange(3)]))) for each in (resident, streamed)
+        len(next(each.data.on_device(each.data.train).inputs([np.arange(3)])))
+        for each in (resident, streamed)
     ] == [1, 2]
     assert_same_run(run(streamed), run(resident))
 
@@ -66,7 +79,10 @@ def capturing(monkeypatch):
 
 
 def run(trainer):
-    losses = [(trainer.train_epoch(epoch), trainer.logged) for epoch in range(1, trainer.method.epochs + 1)]
+    losses = [
+        (trainer.train_epoch(epoch), trainer.logged)
+        for epoch in range(1, trainer.method.epochs + 1)
+    ]
     val = trainer.data.split("val")
     return losses, trainer.weights(), trainer.predict(val[np.arange(1600) % len(val)])
 
@@ -116,7 +132,11 @@ class NewTableEachEpoch(Method):
         ("random_image", {"base": "transformer"}, 1),
         ("gradient_reversal", {"strength": 200}, 1),  # Its ramp moves with every step.
         ("rubi", {}, 1),  # So does its learning rate.
-        ("scr", {"batch_size": 64, "cues": "variable_random"}, 2),  # The second phase is another graph.
+        (
+            "scr",
+            {"batch_size": 64, "cues": "variable_random"},
+            2,
+        ),  # The second phase is another graph.
         ("ssl", {}, 2),
         (Averaging, {}, 1),
         (NewTableEachEpoch, {}, 2),
@@ -125,7 +145,11 @@ class NewTableEachEpoch(Method):
 )
 def test_a_graph_trains_as_the_ordinary_path_does(method, options, step_captures, data, capturing):
     trainer, captures = both_ways(method, data, capturing, **options)
-    assert (trainer.paths["step"], trainer.paths["evaluation"], captures) == ("graph", "graph", step_captures + 1)
+    assert (trainer.paths["step"], trainer.paths["evaluation"], captures) == (
+        "graph",
+        "graph",
+        step_captures + 1,
+    )
 
 
 def test_a_graph_takes_streamed_features(data, capturing, monkeypatch):
@@ -154,15 +178,26 @@ def replacing_its_buffer(self, batch, loss):
     [
         (Undeclared, "Undeclared does not declare capturable"),
         (declared(lambda self, batch, loss: loss / loss.item()), "waits for a value"),
-        (declared(lambda self, batch, loss: loss + batch.targets[batch.answered].mean()), "waits for a value"),
-        (declared(lambda self, batch, loss: loss * torch.tensor([1.0, 2.0]).sum()), "copies between host and device"),
-        (declared(lambda self, batch, loss: loss * len(batch.texts[0])), "reads the questions' texts"),
+        (
+            declared(lambda self, batch, loss: loss + batch.targets[batch.answered].mean()),
+            "waits for a value",
+        ),
+        (
+            declared(lambda self, batch, loss: loss * torch.tensor([1.0, 2.0]).sum()),
+            "copies between host and device",
+        ),
+        (
+            declared(lambda self, batch, loss: loss * len(batch.texts[0])),
+            "reads the questions' texts",
+        ),
         (declared(lambda self, batch, loss: loss * (1 + self.progress)), "reads self.progress"),
         (declared(replacing_its_buffer), "vary by batch"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_cannot_be_captured_is_never_tried_and_trains_the_ordinary_way(method, reason, data, capturing):
+def test_what_cannot_be_captured_is_never_tried_and_trains_the_ordinary_way(
+    method, reason, data, capturing
+):
     trainer, captures = both_ways(method, data, capturing, epochs=1)
     assert trainer.paths["step"] == "ordinary" and reason in trainer.paths["step_reason"]
     assert captures == (trainer.paths["evaluation"] == "graph")
@@ -177,8 +212,14 @@ def failing(work, device):
     ("capture", "reason"),
     [
         (failing, "its capture failed (RuntimeError: operation not permitted"),
-        (partial(stand_in.capture, skipping="index_select"), "disagreed with the ordinary path in its result"),
-        (partial(stand_in.capture, skipping="addcdiv_"), "disagreed with the ordinary path in the weights"),
+        (
+            partial(stand_in.capture, skipping="index_select"),
+            "disagreed with the ordinary path in its result",
+        ),
+        (
+            partial(stand_in.capture, skipping="addcdiv_"),
+            "disagreed with the ordinary path in the weights",
+        ),
     ],
     ids=["fails", "stale batch", "no update"],
 )
@@ -190,7 +231,15 @@ def test_a_graph_that_fails_or_disagrees_leaves_no_trace(capture, reason, data, 
 
 def test_graphs_can_be_switched_off(data, capturing):
     captures, model = capturing(), tiny_model()
-    trainer = Trainer(Method, Method.resolve({}, model), model, TrainingData(data, dense=True), 0, 1, cuda_graphs=False)
+    trainer = Trainer(
+        Method,
+        Method.resolve({}, model),
+        model,
+        TrainingData(data, dense=True),
+        0,
+        1,
+        cuda_graphs=False,
+    )
     run(trainer)
     assert not captures and trainer.paths["step_reason"] == "cuda_graphs is false"
 
@@ -212,7 +261,11 @@ def test_the_built_in_methods_that_are_not_captured():
 @pytest.mark.parametrize("name", [name for name, kind in CLASSES.items() if kind.trains])
 def test_it_trains_on_cuda(name, gpu_share, data):
     on_card = TrainingData(data, device=torch.device("cuda"), gpu_share=gpu_share)
-    trainer = trainer_for(name, on_card, epochs=2, batch_size=32, **({"fraction": 1} if name == "zero_out" else {}))
+    trainer = trainer_for(
+        name, on_card, epochs=2, batch_size=32, **({"fraction": 1} if name == "zero_out" else {})
+    )
     assert all(np.isfinite(loss) for loss, _ in run(trainer)[0])
     expected = "ordinary" if name in NOT_CAPTURED else "graph"
-    assert (trainer.paths["step"], trainer.paths["evaluation"]) == (expected, expected), trainer.paths
+    assert (trainer.paths["step"], trainer.paths["evaluation"]) == (expected, expected), (
+        trainer.paths
+    )

@@ -8,7 +8,14 @@ import torch
 
 from search_spaces.catalog import builtin_methods
 from tests.trainables import formulas
-from tests.trainables.kit import CLASSES, Example, exact_trainer, gradients, mixed_questions, trainer_for
+from tests.trainables.kit import (
+    CLASSES,
+    Example,
+    exact_trainer,
+    gradients,
+    mixed_questions,
+    trainer_for,
+)
 from trainables.data.training_data import TrainingData
 from trainables.methods import CuedMethod
 
@@ -45,7 +52,9 @@ def test_awkward_batches_keep_everything_finite_on_updn(name, data):
 
 
 @pytest.mark.parametrize(
-    ("name", "params"), VARIANTS, ids=lambda value: value if isinstance(value, str) else ",".join(value)
+    ("name", "params"),
+    VARIANTS,
+    ids=lambda value: value if isinstance(value, str) else ",".join(value),
 )
 def test_a_checkpoint_restores_it_exactly(name, params, data):
     unbroken = trainer_for(name, data, epochs=2, **params)
@@ -58,7 +67,11 @@ def test_a_checkpoint_restores_it_exactly(name, params, data):
     assert (restored.predict(val) == unbroken.predict(val)).all()
 
 
-WITHOUT_PENALTY = {"learned_mixin_h": formulas.learned_mixin, "unshuffling": formulas.unshuffling, "ssl": formulas.ssl}
+WITHOUT_PENALTY = {
+    "learned_mixin_h": formulas.learned_mixin,
+    "unshuffling": formulas.unshuffling,
+    "ssl": formulas.ssl,
+}
 
 
 @pytest.mark.parametrize("name", [name for name in TRAINED if builtin_methods()[name].ladder])
@@ -67,11 +80,18 @@ def test_strength_zero(name, data):
     off, on = exact_trainer(name, data, strength=0), exact_trainer(name, data)
     questions = mixed_questions(off.data)
     examples = [Example(off, questions, index) for index in range(len(questions))]
-    loss, plain = off.method.loss(off.model, off.data.batch(questions)), formulas.butd(None, None, examples)
+    loss, plain = (
+        off.method.loss(off.model, off.data.batch(questions)),
+        formulas.butd(None, None, examples),
+    )
     assert CLASSES[name].zero_is_plain == torch.isclose(loss, plain)
-    expected = WITHOUT_PENALTY[name](off.method, off.model, examples) if name in WITHOUT_PENALTY else plain
+    expected = (
+        WITHOUT_PENALTY[name](off.method, off.model, examples) if name in WITHOUT_PENALTY else plain
+    )
     torch.testing.assert_close(loss, expected)
-    torch.testing.assert_close(gradients(loss, off.model.parameters()), gradients(expected, off.model.parameters()))
+    torch.testing.assert_close(
+        gradients(loss, off.model.parameters()), gradients(expected, off.model.parameters())
+    )
     assert np.array_equal(*(np.concatenate(trainer.start_epoch(4)) for trainer in (off, on)))
     assert off.method.learning_rate() == on.method.learning_rate()
 
@@ -90,7 +110,9 @@ def test_it_trains_under_bfloat16_autocast(name, data):
     trainer._autocast = lambda: torch.autocast("cpu", torch.bfloat16)
     trainer.start_epoch(4)
     questions = mixed_questions(trainer.data)
-    batches = trainer.data.on_device(questions, torch.bfloat16).batches([np.arange(len(questions))] * 4)
+    batches = trainer.data.on_device(questions, torch.bfloat16).batches(
+        [np.arange(len(questions))] * 4
+    )
     assert all(trainer.step(batch).isfinite() for batch in batches)
     assert len(trainer.predict(questions)) == len(questions)
 

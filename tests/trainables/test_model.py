@@ -8,7 +8,14 @@ import torch
 
 from benchmarks.plain import LOSSES, PlainBatch, PlainButd
 from tests import samples
-from tests.trainables.kit import NO_DROPOUT, Example, exact_trainer, gradients, mixed_questions, trainer_for
+from tests.trainables.kit import (
+    NO_DROPOUT,
+    Example,
+    exact_trainer,
+    gradients,
+    mixed_questions,
+    trainer_for,
+)
 from trainables.backbones.butd.question_encoder import _PrefixTree
 from trainables.data.questions import SPECIAL_TOKENS
 from trainables.methods import sensitivity
@@ -20,7 +27,9 @@ BASES = pytest.mark.parametrize("base", ["butd", "updn"])
 def test_logits_match_one_question_at_a_time(base, data):
     trainer = exact_trainer("butd", data, base)
     questions = mixed_questions(trainer.data)
-    expected = torch.stack([Example(trainer, questions, index).z for index in range(len(questions))])
+    expected = torch.stack(
+        [Example(trainer, questions, index).z for index in range(len(questions))]
+    )
     torch.testing.assert_close(trainer.model(trainer.data.batch(questions)), expected)
 
 
@@ -36,10 +45,15 @@ def test_losses_and_gradients_match_the_benchmarks_baseline(name, base, data):
     plain.load_state_dict({key: _twin(key, model) for key in plain.state_dict()})
     cues = trainer.method.cues(batch)[0] if name in ("hint", "scr") else None
 
-    ours, theirs = trainer.method.loss(model, batch), LOSSES[name](plain, PlainBatch.of(batch), cues)
+    ours, theirs = (
+        trainer.method.loss(model, batch),
+        LOSSES[name](plain, PlainBatch.of(batch), cues),
+    )
     torch.testing.assert_close(ours, theirs)
     keys, parameters = zip(*plain.named_parameters(), strict=True)
-    torch.testing.assert_close(gradients(ours, [_twin(key, model) for key in keys]), gradients(theirs, parameters))
+    torch.testing.assert_close(
+        gradients(ours, [_twin(key, model) for key in keys]), gradients(theirs, parameters)
+    )
 
 
 def _twin(key, model):
@@ -61,9 +75,14 @@ def test_sensitivities_agree_with_finite_differences(base, data):
     for region in range(found.shape[1]):
         step = torch.zeros_like(batch.features)
         step[:, region] = 1e-7
-        up, down = (model(replace(batch, features=batch.features + sign * step)) for sign in (1, -1))
+        up, down = (
+            model(replace(batch, features=batch.features + sign * step)) for sign in (1, -1)
+        )
         torch.testing.assert_close(
-            found[:, region], ((up - down) * (batch.targets > 0)).sum(dim=1) / 2e-7, rtol=1e-5, atol=1e-7
+            found[:, region],
+            ((up - down) * (batch.targets > 0)).sum(dim=1) / 2e-7,
+            rtol=1e-5,
+            atol=1e-7,
         )
 
 
@@ -80,8 +99,13 @@ def test_evaluation_does_each_image_and_wording_once(data):
         trainer.data.train[np.tile(np.arange(len(trainer.data.train)), 3)],
         {"regions": 0, "wordings": 0},
     )
-    for name, module in (("regions", trainer.model.heads[0].region), ("wordings", trainer.model.encoder)):
-        module.register_forward_hook(lambda _, inputs, __, name=name: seen.update({name: seen[name] + len(inputs[0])}))
+    for name, module in (
+        ("regions", trainer.model.heads[0].region),
+        ("wordings", trainer.model.encoder),
+    ):
+        module.register_forward_hook(
+            lambda _, inputs, __, name=name: seen.update({name: seen[name] + len(inputs[0])})
+        )
     answers = trainer.predict(questions)
     assert seen == {
         "regions": data.regions.counts[np.unique(questions.images)].sum(),
@@ -104,14 +128,23 @@ def test_grouped_batches_cover_the_same_questions_with_fewer_images(data):
 def test_the_shared_dropout_mask_can_be_switched_off(shared, data):
     trainer = trainer_for("butd", data, model={"shared_dropout": shared, "hidden": 64})
     batch = trainer.data.batch(mixed_questions(trainer.data))
-    questions, regions = trainer.model.encode(replace(batch, features=torch.ones_like(batch.features), unpadded=None))
+    questions, regions = trainer.model.encode(
+        replace(batch, features=torch.ones_like(batch.features), unpadded=None)
+    )
     weights = trainer.model.heads[0](questions, regions, regions.projections[0])
-    assert torch.allclose(weights, regions.mask / regions.mask.sum(dim=1, keepdim=True).clamp(min=1)) == shared
+    assert (
+        torch.allclose(weights, regions.mask / regions.mask.sum(dim=1, keepdim=True).clamp(min=1))
+        == shared
+    )
 
 
 def test_word_vectors_start_the_embeddings(tmp_path):
     data = samples.tiny_data(tmp_path, word_vectors=tmp_path / "inputs/glove.txt")
-    line = next(line for line in (tmp_path / "inputs/glove.txt").read_text().splitlines() if line.startswith("color "))
+    line = next(
+        line
+        for line in (tmp_path / "inputs/glove.txt").read_text().splitlines()
+        if line.startswith("color ")
+    )
     embedding = trainer_for("butd", data).model.encoder.embedding.weight[
         SPECIAL_TOKENS + data.vocabulary.words.index("color")
     ]

@@ -19,7 +19,9 @@ class Taught(Method):
 
     def setup(self, model):
         self.teacher = deepcopy(model).eval().requires_grad_(False)
-        self.anchor = model.output.bias.detach().clone()  # Not saved, so a resumed trial must make it again.
+        self.anchor = (
+            model.output.bias.detach().clone()
+        )  # Not saved, so a resumed trial must make it again.
 
     def loss(self, model, batch):
         assert model.training and not any(module.training for module in self.teacher.modules())
@@ -40,7 +42,9 @@ def test_the_teacher_is_the_pretrained_model_and_stays_frozen_also_after_a_resum
     for trainer in (first, resumed):
         assert (trainer.predict(val) == pretraining.predict(val)).all()
         trainer.train_epoch(2)
-        torch.testing.assert_close(trainer.method.teacher.state_dict(), pretraining.model.state_dict(), rtol=0, atol=0)
+        torch.testing.assert_close(
+            trainer.method.teacher.state_dict(), pretraining.model.state_dict(), rtol=0, atol=0
+        )
         assert torch.equal(trainer.method.anchor, pretrained["model.output.bias"])
         assert not torch.equal(trainer.model.output.bias, trainer.method.anchor)
 
@@ -60,7 +64,10 @@ def test_logged_numbers_are_means_over_the_epoch(data):
     for epoch, more in ((1, {"first_epoch": 7}), (2, {})):
         cuts = trainer.start_epoch(epoch)
         trainer.train_epoch(epoch)
-        expected = {"questions": len(trainer.data.train) / len(cuts), "row": np.mean([cut.mean() for cut in cuts])}
+        expected = {
+            "questions": len(trainer.data.train) / len(cuts),
+            "row": np.mean([cut.mean() for cut in cuts]),
+        }
         assert trainer.logged == pytest.approx(expected | more)
     with pytest.raises(ValueError, match="Cannot log 'a, b'"):
         trainer.method.log("a, b", 1)
@@ -102,8 +109,15 @@ class Vandal(Method):
 def test_a_method_that_alters_its_data_leaves_the_next_trial_alone(data):
     def trial(given):
         trainer = trainer_for("bias_product", given)
-        answers = [trainer.data.answers[answer] for answer in trainer.predict(trainer.data.split("val"))]
-        return trainer.train_epoch(1), answers, trainer.data.labels.credits.sum(), trainer.data.train.texts[0]
+        answers = [
+            trainer.data.answers[answer] for answer in trainer.predict(trainer.data.split("val"))
+        ]
+        return (
+            trainer.train_epoch(1),
+            answers,
+            trainer.data.labels.credits.sum(),
+            trainer.data.train.texts[0],
+        )
 
     shared = TrainingData(DataSet(data.path))
     assert shared.answer_prior.any()
@@ -127,26 +141,45 @@ def test_it_answers_another_data_sets_questions(name, data, tmp_path):
     instances = json.loads((inputs / "instances.json").read_text())
     renamed = {
         "images": [image | {"id": 1000 - image["id"]} for image in instances["images"][::-1]],
-        "annotations": [each | {"image_id": 1000 - each["image_id"]} for each in instances["annotations"]],
+        "annotations": [
+            each | {"image_id": 1000 - each["image_id"]} for each in instances["annotations"]
+        ],
     }
     samples.write_json(inputs / "instances.json", instances | renamed)
     for key in ("questions", "annotations"):
         rows = json.loads((inputs / f"{key}.json").read_text())[key][:400]
-        samples.write_json(inputs / f"{key}.json", {key: [row | {"image_id": 1000 - row["image_id"]} for row in rows]})
+        samples.write_json(
+            inputs / f"{key}.json",
+            {key: [row | {"image_id": 1000 - row["image_id"]} for row in rows]},
+        )
     other = samples.prepare(tmp_path / "other", samples.recipe(inputs, shift=0))
     assert other.vocabulary.answers != data.vocabulary.answers
 
     trainer = trainer_for(name, data, model={"hidden": 32})
     for key, weights in trainer.model.named_parameters():
-        weights.detach().mul_(0 if key.endswith("bias") else 3)  # So that the answer turns on question and image.
-    own = dict(zip(data.questions("ood_test")["id"], trainer.predict(trainer.data.split("ood_test")), strict=True))
-    theirs = dict(zip(other.questions("train")["id"], trainer.predict_for(other, "train"), strict=True))
+        weights.detach().mul_(
+            0 if key.endswith("bias") else 3
+        )  # So that the answer turns on question and image.
+    own = dict(
+        zip(
+            data.questions("ood_test")["id"],
+            trainer.predict(trainer.data.split("ood_test")),
+            strict=True,
+        )
+    )
+    theirs = dict(
+        zip(other.questions("train")["id"], trainer.predict_for(other, "train"), strict=True)
+    )
     both = own.keys() & theirs.keys()
     assert len({own[key] for key in both}) > 3 and all(own[key] == theirs[key] for key in both)
 
     wider = samples.prepare(
         tmp_path / "wider",
-        samples.recipe(samples.write_inputs(tmp_path / "more"), objects=[], features=[tmp_path / "more/features.tsv"]),
+        samples.recipe(
+            samples.write_inputs(tmp_path / "more"),
+            objects=[],
+            features=[tmp_path / "more/features.tsv"],
+        ),
     )
     with pytest.raises(ValueError, match="features each"):
         trainer.predict_for(wider, "val")

@@ -32,7 +32,11 @@ class Taught(Method):
 
 def job_for(data, folder, method=None, **changes):
     method = f"{__name__}:{method.__name__}" if method else "trainables.methods.butd:Baseline"
-    settings = {"params": Method.resolve({}, MODEL).model_dump(), "seed": 0, "epochs": EPOCHS} | changes
+    settings = {
+        "params": Method.resolve({}, MODEL).model_dump(),
+        "seed": 0,
+        "epochs": EPOCHS,
+    } | changes
     return Job(data=data.path, folder=folder, model=MODEL, method=method, **settings)
 
 
@@ -55,7 +59,9 @@ def unbroken(data, tmp_path_factory):
     return train(job_for(data, tmp_path_factory.mktemp("unbroken")))
 
 
-@pytest.mark.parametrize("spoiled", ["weights-003*", "optimizer-003*", "weights-*", "epoch-003*", "nothing"])
+@pytest.mark.parametrize(
+    "spoiled", ["weights-003*", "optimizer-003*", "weights-*", "epoch-003*", "nothing"]
+)
 def test_a_trial_recovers_from_truncated_files(spoiled, unbroken, data, tmp_path):
     files = train(job_for(data, tmp_path), until=3)
     early = files.epochs()[:2]
@@ -64,7 +70,9 @@ def test_a_trial_recovers_from_truncated_files(spoiled, unbroken, data, tmp_path
     train(job_for(data, tmp_path))
     assert (files.epochs()[:2] == early) == (spoiled != "weights-*")
     assert results(files) == results(unbroken)
-    assert set(files.path.glob("[wo]*.safetensors")) == {files.weights(n) for n in (files.best().number, EPOCHS)}
+    assert set(files.path.glob("[wo]*.safetensors")) == {
+        files.weights(n) for n in (files.best().number, EPOCHS)
+    }
 
 
 def test_an_epoch_that_is_trained_again_replaces_its_record(data, tmp_path):
@@ -112,7 +120,11 @@ def test_setup_sees_the_pretrained_model_also_after_a_resume(unbroken, data, tmp
     train(job, until=2)
     pretrained = trials.load(unbroken.read_weights(unbroken.best().number))
     assert len(teachers) == 2
-    assert all(torch.equal(tensor, pretrained[f"model.{name}"]) for each in teachers for name, tensor in each.items())
+    assert all(
+        torch.equal(tensor, pretrained[f"model.{name}"])
+        for each in teachers
+        for name, tensor in each.items()
+    )
 
 
 class TestSavingByElapsedTime:
@@ -124,7 +136,9 @@ class TestSavingByElapsedTime:
         monkeypatch.setitem(trials.SECONDS_BETWEEN_SAVES, "cpu", 60)
         monkeypatch.setattr(trials, "monotonic", lambda: 25 * len(trained))
         monkeypatch.setattr(
-            trials.Trainer, "train_epoch", lambda *given: trained.append(given[1]) or train_epoch(*given)
+            trials.Trainer,
+            "train_epoch",
+            lambda *given: trained.append(given[1]) or train_epoch(*given),
         )
         return trained
 
@@ -135,7 +149,9 @@ class TestSavingByElapsedTime:
         assert results(train(job_for(data, tmp_path))) == results(unbroken)
         assert trained == [1, 2, 3, 4, 4]
 
-    def test_training_goes_on_while_the_files_are_written(self, trained, data, tmp_path, monkeypatch):
+    def test_training_goes_on_while_the_files_are_written(
+        self, trained, data, tmp_path, monkeypatch
+    ):
         def write_late(*arguments, write=trials.write_atomically):
             while len(trained) < EPOCHS:
                 assert threading.current_thread() is not threading.main_thread()
@@ -145,7 +161,9 @@ class TestSavingByElapsedTime:
         assert len(train(job_for(data, tmp_path), until=1).epochs()) == 3
 
     @pytest.mark.parametrize("writes", range(5))
-    def test_a_crash_while_saving_records_none_of_the_epochs(self, writes, unbroken, data, tmp_path, monkeypatch):
+    def test_a_crash_while_saving_records_none_of_the_epochs(
+        self, writes, unbroken, data, tmp_path, monkeypatch
+    ):
         def crash(path, target, replace=Path.replace):
             if next(left, None) is None:
                 raise OSError("lost")

@@ -30,14 +30,20 @@ def test_normalisation(raw, normal):
     assert normalise(raw) == normal
 
 
-@pytest.mark.parametrize(("votes", "credit"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (9, 1)])
+@pytest.mark.parametrize(
+    ("votes", "credit"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (9, 1)]
+)
 def test_credit_by_votes(votes, credit):
     assert accuracy("Two", ["2"] * votes + ["x"] + ["y"] * (9 - votes)) == pytest.approx(credit)
 
 
-@pytest.mark.parametrize(("matches", "humans"), [(1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3), (2, 4), (4, 4)])
+@pytest.mark.parametrize(
+    ("matches", "humans"), [(1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3), (2, 4), (4, 4)]
+)
 def test_a_few_annotators_give_their_share(matches, humans):
-    assert accuracy("red", ["red"] * matches + ["blue"] * (humans - matches)) == pytest.approx(matches / humans)
+    assert accuracy("red", ["red"] * matches + ["blue"] * (humans - matches)) == pytest.approx(
+        matches / humans
+    )
 
 
 def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised():
@@ -46,11 +52,17 @@ def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised(
     assert accuracy("Yes.", ["yes"]) == 1
 
 
-@given(st.lists(st.sampled_from(["t-shirt", "t shirt", "2", "Two", "yes", "Yes "]), min_size=1, max_size=10))
+@given(
+    st.lists(
+        st.sampled_from(["t-shirt", "t shirt", "2", "Two", "yes", "Yes "]), min_size=1, max_size=10
+    )
+)
 def test_stored_credits_are_the_official_accuracy(humans):
     spellings = ["t-shirt", "2", "yes", "no"]
     credits = Candidates(spellings).earning(credits_of(humans))
-    assert [credits.get(index, 0) for index in range(4)] == [accuracy(each, humans) for each in spellings]
+    assert [credits.get(index, 0) for index in range(4)] == [
+        accuracy(each, humans) for each in spellings
+    ]
 
 
 @pytest.mark.parametrize(
@@ -77,21 +89,43 @@ def test_tokenisers():
         "or",
         "not",
     ]
-    assert text.updn_words('Isn\'t the T-shirt "$5."?') == ["is", "not", "the", "t", "shirt", "dollar", "5"]
+    assert text.updn_words('Isn\'t the T-shirt "$5."?') == [
+        "is",
+        "not",
+        "the",
+        "t",
+        "shirt",
+        "dollar",
+        "5",
+    ]
 
 
 def test_every_question_scores_as_with_the_official_evaluator(real):
-    annotations, predictions = real / "vqa-v2-sample/annotations.zip", real / "scoring/predictions.json"
+    annotations, predictions = (
+        real / "vqa-v2-sample/annotations.zip",
+        real / "scoring/predictions.json",
+    )
     expected = json.loads((real / "scoring/expected.json").read_text())
     key = AnswerKey.of_files([annotations], {})
     scored = score_files([predictions], {"all": key})["all"]
-    percents = {key.ids[row]: round(100 * credit, 2) for row, credit in zip(scored.rows, scored.credits, strict=True)}
+    percents = {
+        key.ids[row]: round(100 * credit, 2)
+        for row, credit in zip(scored.rows, scored.credits, strict=True)
+    }
     assert percents == expected["perQuestion"]
-    by_type = {text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()}
-    printed = goodhart("score", "--annotations", annotations, "--predictions", predictions, "--format", "json")
+    by_type = {
+        text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()
+    }
+    printed = goodhart(
+        "score", "--annotations", annotations, "--predictions", predictions, "--format", "json"
+    )
     assert (
         printed.json.items()
-        >= {"all": expected["overall"], **by_type, "questions": len(expected["perQuestion"])}.items()
+        >= {
+            "all": expected["overall"],
+            **by_type,
+            "questions": len(expected["perQuestion"]),
+        }.items()
     )
 
 
@@ -107,4 +141,9 @@ def test_every_question_scores_as_with_the_official_evaluator(real):
 )
 def test_bad_predictions_are_refused(predictions, message, inputs, tmp_path):
     path = write_json(tmp_path / "p.json", predictions)
-    assert message in goodhart("score", "--annotations", inputs / "annotations.json", "--predictions", path, code=2).err
+    assert (
+        message
+        in goodhart(
+            "score", "--annotations", inputs / "annotations.json", "--predictions", path, code=2
+        ).err
+    )

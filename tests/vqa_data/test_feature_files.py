@@ -10,8 +10,8 @@ import torch
 from rich.progress import Progress
 
 from study.commands.preparing import prepare
+from study.errors import DamagedRows, InputError, InputWarning
 from tests.samples import write_json
-from vqa_data.errors import DamagedRows, InputError, InputWarning
 from vqa_data.prepare.regions import folders
 from vqa_data.prepare.regions.conversion import convert
 from vqa_data.prepare.regions.folders import folder_source
@@ -22,11 +22,13 @@ from vqa_data.prepare.regions.yolo import yolo_source
 from vqa_data.readers.class_names import read_class_names
 
 FEATURES = np.arange(15, dtype=np.float32).reshape(3, 5)
-BOXES = np.array([[40, 10, 200, 50], [0, 0, 100, 100], [20, 20, 300, 80]], np.float32)  # In a picture of 400 × 100.
+BOXES = np.array(
+    [[40, 10, 200, 50], [0, 0, 100, 100], [20, 20, 300, 80]], np.float32
+)  # In a picture of 400 × 100.
 SHARES = BOXES / [400, 100, 400, 100]
 SIDES = np.hstack([SHARES, SHARES[:, 2:] - SHARES[:, :2]])
 
-pytestmark = pytest.mark.filterwarnings("error::vqa_data.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::study.errors.InputWarning")
 
 
 def stored(folder, source):
@@ -37,7 +39,9 @@ def hdf5(index_name, **arrays):
     def write(folder):
         with h5py.File(folder / "f.hdf5", "w") as file:
             file.update(arrays)
-        (folder / f"f_{index_name}.pkl").write_bytes(pickle.dumps({7: len(arrays.get("pos_boxes", [0])) - 1}))
+        (folder / f"f_{index_name}.pkl").write_bytes(
+            pickle.dumps({7: len(arrays.get("pos_boxes", [0])) - 1})
+        )
         return hdf5_source(folder / "f.hdf5")
 
     return write
@@ -54,19 +58,24 @@ def per_image(save):
 def pth(**options):
     arrays = {"pooled_feat": FEATURES, "rois": BOXES, "norm_rois": SHARES}
     tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-    return per_image(lambda folder: torch.save(tensors, folder / "COCO_val2014_000000000007.jpg.pth", **options))
+    return per_image(
+        lambda folder: torch.save(tensors, folder / "COCO_val2014_000000000007.jpg.pth", **options)
+    )
 
 
 def mmf(folder):
     np.save(folder / "7.npy", FEATURES)
     np.save(
-        folder / "7_info.npy", {"bbox": BOXES, "objects": np.array([5, 0, 5]), "image_width": 400, "image_height": 100}
+        folder / "7_info.npy",
+        {"bbox": BOXES, "objects": np.array([5, 0, 5]), "image_width": 400, "image_height": 100},
     )
 
 
 FORMS = {
     "pixels with the size": hdf5(
-        "imgid2img", image_features=[FEATURES], spatial_features=[np.hstack([BOXES, [[0, 100, 400]] * 3])]
+        "imgid2img",
+        image_features=[FEATURES],
+        spatial_features=[np.hstack([BOXES, [[0, 100, 400]] * 3])],
     ),
     "shares alone": hdf5("imgid2idx", image_features=[FEATURES], spatial_features=[SIDES]),
     "end to end": hdf5(
@@ -80,7 +89,9 @@ FORMS = {
     "pth before torch 1.6": pth(_use_new_zipfile_serialization=False),
     "mmf": per_image(mmf),
     "npz": per_image(
-        lambda folder: np.savez(folder / "7.npz", x=FEATURES, bbox=BOXES, info={"image_w": 400, "image_h": 100})
+        lambda folder: np.savez(
+            folder / "7.npz", x=FEATURES, bbox=BOXES, info={"image_w": 400, "image_h": 100}
+        )
     ),
 }
 
@@ -95,7 +106,12 @@ def test_every_form_gives_the_same_regions(form, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "boxes", [{"spatial_features": [np.hstack([BOXES, BOXES])]}, {"image_bb": [BOXES[:, ::-1]]}, {"where": [BOXES]}]
+    "boxes",
+    [
+        {"spatial_features": [np.hstack([BOXES, BOXES])]},
+        {"image_bb": [BOXES[:, ::-1]]},
+        {"where": [BOXES]},
+    ],
 )
 def test_boxes_that_are_not_understood_are_reported(boxes, tmp_path):
     with pytest.warns(InputWarning, match=f"1 images have no boxes, since '{next(iter(boxes))}'"):
@@ -137,7 +153,9 @@ def test_files_are_matched_by_their_folders_too():
 def test_a_missing_image_is_reported_before_any_is_read(option, suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "_load", None)
     (tmp_path / f"1.{suffix}").touch()
-    table = write_json(tmp_path / "q.json", [{"question": "Is it?", "answer": "no", "image": n} for n in (1, 2)])
+    table = write_json(
+        tmp_path / "q.json", [{"question": "Is it?", "answer": "no", "image": n} for n in (1, 2)]
+    )
     encoder = "never-loaded" if option == "images" else None
     with pytest.raises(InputError, match="no regions for image 2"):
         prepare(tmp_path / "data", questions=table, shift=0, encoder=encoder, **{option: tmp_path})
@@ -145,21 +163,33 @@ def test_a_missing_image_is_reported_before_any_is_read(option, suffix, tmp_path
 
 def test_yolo_labels_give_the_regions_that_coco_objects_give(tmp_path):
     (tmp_path / "labels/train").mkdir(parents=True)
-    (tmp_path / "labels/train/a.txt").write_text("0 0.5 0.5 0.25 0.5\r\n\r\n1 0.25 0.5 0.5 1 0.98\r\n")
+    (tmp_path / "labels/train/a.txt").write_text(
+        "0 0.5 0.5 0.25 0.5\r\n\r\n1 0.25 0.5 0.5 1 0.98\r\n"
+    )
     (tmp_path / "labels/train/b.txt").touch()
     (tmp_path / "labels/classes.txt").write_text("cat\ndog\n")
     coco = {
-        "images": [{"id": n, "file_name": f"{name}.jpg", "width": 8, "height": 4} for n, name in enumerate("ab")],
+        "images": [
+            {"id": n, "file_name": f"{name}.jpg", "width": 8, "height": 4}
+            for n, name in enumerate("ab")
+        ],
         "annotations": [
-            {"image_id": 0, "category_id": kind, "bbox": box} for kind, box in enumerate([[3, 1, 2, 2], [0, 0, 4, 4]])
+            {"image_id": 0, "category_id": kind, "bbox": box}
+            for kind, box in enumerate([[3, 1, 2, 2], [0, 0, 4, 4]])
         ],
         "categories": [{"id": 0, "name": "cat"}, {"id": 1, "name": "dog"}],
     }
-    expected = stored(tmp_path / "coco", object_source(write_json(tmp_path / "coco.json", coco), ["a", "b"]))
+    expected = stored(
+        tmp_path / "coco", object_source(write_json(tmp_path / "coco.json", coco), ["a", "b"])
+    )
     with pytest.warns(InputWarning, match="1 images have no label file"):
         source = yolo_source([tmp_path / "labels"], ["images/train/a", "b", "c"], [])
     store = stored(tmp_path, source)
-    assert (source.class_names, store.counts.tolist(), list(expected.rows)) == (["cat", "dog"], [2, 0, 0], ["a", "b"])
+    assert (source.class_names, store.counts.tolist(), list(expected.rows)) == (
+        ["cat", "dog"],
+        [2, 0, 0],
+        ["a", "b"],
+    )
     assert store.features.tolist() == expected.features.tolist()
     assert store.relative_boxes(0).tolist() == [[0, 0, 0.5, 1], [0.375, 0.25, 0.625, 0.75]]
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from study.errors import InputError
 from tests.commands import goodhart
 from tests.samples import recipe, tiny_data, write_json
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 from vqa_data.inspection import inspect
 from vqa_data.prepare import scenes, splits
 from vqa_data.prepare.pipeline import prepare
@@ -27,10 +27,16 @@ def arguments(inputs, **changes):
         "objects": inputs / "instances.json",
         "shift": 1,
     }
-    return [f"--{name.replace('_', '-')}={value}" for name, value in (usual | changes).items() if value is not None]
+    return [
+        f"--{name.replace('_', '-')}={value}"
+        for name, value in (usual | changes).items()
+        if value is not None
+    ]
 
 
-groups = st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz")), min_size=1, max_size=200)
+groups = st.lists(
+    st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz")), min_size=1, max_size=200
+)
 
 
 @given(groups, st.integers(0, 99))
@@ -56,7 +62,10 @@ def test_shift_is_graded_and_every_question_lands_once(confounder, inputs, tmp_p
         ids = {split: data.questions(split)["id"].tolist() for split in data.manifest.sizes}
         assert Counter(key for part in ids.values() for key in part) == Counter(list(questions))
         values = splits.confounder_values(list(questions.values()), wanted, data.regions, shift)
-        group = {key: (value, q.answer) for (key, q), value in zip(questions.items(), values, strict=True)}
+        group = {
+            key: (value, q.answer)
+            for (key, q), value in zip(questions.items(), values, strict=True)
+        }
         trained = Counter(group[key] for key in ids["train"])
         shared.append((trained & Counter(group[key] for key in ids["ood_test"])).total())
     assert shared[0] > shared[1] > shared[2] == 0
@@ -64,30 +73,53 @@ def test_shift_is_graded_and_every_question_lands_once(confounder, inputs, tmp_p
 
 def test_nothing_open_depends_on_the_test_answers(inputs, tmp_path):
     asked, annotations = (
-        json.loads((inputs / f"{kind}.json").read_text())[kind] for kind in ("questions", "annotations")
+        json.loads((inputs / f"{kind}.json").read_text())[kind]
+        for kind in ("questions", "annotations")
     )
 
     def prepared(name, test_annotations):
         # Bare lists, as VQA-CP has them.
-        parts = {"q": asked[:240], "a": annotations[:240], "tq": asked[240:], "ta": test_annotations}
+        parts = {
+            "q": asked[:240],
+            "a": annotations[:240],
+            "tq": asked[240:],
+            "ta": test_annotations,
+        }
         q, a, tq, ta = ([write_json(tmp_path / f"{key}.json", part)] for key, part in parts.items())
         data = prepare(
-            tmp_path / name / "data", recipe(inputs, main=QuestionFiles(q, a), test=QuestionFiles(tq, ta), shift=None)
+            tmp_path / name / "data",
+            recipe(inputs, main=QuestionFiles(q, a), test=QuestionFiles(tq, ta), shift=None),
         )
-        return {str(path.relative_to(data.path)): path.read_bytes() for path in data.path.rglob("*") if path.is_file()}
+        return {
+            str(path.relative_to(data.path)): path.read_bytes()
+            for path in data.path.rglob("*")
+            if path.is_file()
+        }
 
     true = prepared("true", annotations[240:])
     false = prepared(
-        "false", [record | {"answer_type": "odd", "answers": ["zebra"] * 10} for record in annotations[240:]]
+        "false",
+        [
+            record | {"answer_type": "odd", "answers": ["zebra"] * 10}
+            for record in annotations[240:]
+        ],
     )
-    assert {name for name in true if true[name] != false[name]} == {"sealed/ood_test.parquet", "sealed/sealed.json"}
+    assert {name for name in true if true[name] != false[name]} == {
+        "sealed/ood_test.parquet",
+        "sealed/sealed.json",
+    }
 
 
 def test_float_ids_and_decomposed_accents_give_the_same_data(inputs, tmp_path):
     def fingerprint(name, as_id, word):
         asked = json.loads((inputs / "questions.json").read_text())["questions"]
-        asked = [q | {"image_id": as_id(q["image_id"]), "question": f"{q['question']} {word}"} for q in asked]
-        files = QuestionFiles([write_json(tmp_path / f"{name}.json", asked)], [inputs / "annotations.json"])
+        asked = [
+            q | {"image_id": as_id(q["image_id"]), "question": f"{q['question']} {word}"}
+            for q in asked
+        ]
+        files = QuestionFiles(
+            [write_json(tmp_path / f"{name}.json", asked)], [inputs / "annotations.json"]
+        )
         return prepare(tmp_path / name, recipe(inputs, main=files)).manifest.fingerprint
 
     assert fingerprint("clean", int, "caf\u00e9") == fingerprint("exported", float, "cafe\u0301")
@@ -97,19 +129,27 @@ def test_compressed_files_and_mac_archives_give_the_same_data(inputs, tmp_path):
     with zipfile.ZipFile(tmp_path / "q.zip", "w") as archive:
         archive.writestr("__MACOSX/q/._questions.json", b"\0\5")
         archive.writestr("q/.DS_Store", b"\0")
-        archive.writestr("q/questions.json", b"\xef\xbb\xbf" + (inputs / "questions.json").read_bytes())
+        archive.writestr(
+            "q/questions.json", b"\xef\xbb\xbf" + (inputs / "questions.json").read_bytes()
+        )
     (tmp_path / "a.json.gz").write_bytes(gzip.compress((inputs / "annotations.json").read_bytes()))
     packed = prepare(
-        tmp_path / "packed", recipe(inputs, main=QuestionFiles([tmp_path / "q.zip"], [tmp_path / "a.json.gz"]))
+        tmp_path / "packed",
+        recipe(inputs, main=QuestionFiles([tmp_path / "q.zip"], [tmp_path / "a.json.gz"])),
     )
-    assert packed.manifest.fingerprint == prepare(tmp_path / "plain", recipe(inputs)).manifest.fingerprint
+    assert (
+        packed.manifest.fingerprint
+        == prepare(tmp_path / "plain", recipe(inputs)).manifest.fingerprint
+    )
 
 
 def edited(kind, change):
     def edit(inputs, folder):
         document = json.loads((inputs / f"{kind}.json").read_text())
         change(document)
-        return {"objects" if kind == "instances" else kind: write_json(folder / "edited.json", document)}
+        return {
+            "objects" if kind == "instances" else kind: write_json(folder / "edited.json", document)
+        }
 
     return edit
 
@@ -127,11 +167,17 @@ def written(option, name, content):
     [
         (lambda inputs, _: {"questions": "nowhere.json"}, "nowhere.json does not exist"),
         (
-            lambda inputs, _: {"questions": inputs / "annotations.json", "annotations": inputs / "questions.json"},
+            lambda inputs, _: {
+                "questions": inputs / "annotations.json",
+                "annotations": inputs / "questions.json",
+            },
             "swapped",
         ),
         (lambda inputs, _: {"annotations": None}, "pass --annotations"),
-        (lambda inputs, _: {"test_questions": inputs / "questions.json"}, "cannot go with --test-questions"),
+        (
+            lambda inputs, _: {"test_questions": inputs / "questions.json"},
+            "cannot go with --test-questions",
+        ),
         (lambda inputs, _: {"shift": "nan"}, "from 0 to 1"),
         (lambda inputs, _: {"holdout": 5000}, "--holdout"),
         (lambda inputs, _: {"cues": f"a={inputs / 'instances.json'}"}, "none of the questions"),
@@ -145,24 +191,38 @@ def written(option, name, content):
         ),
         (edited("annotations", lambda d: d["annotations"].pop(7)), "for question 2001"),
         (edited("annotations", lambda d: d["annotations"][7].update(image_id=9)), "question 2001"),
-        (edited("questions", lambda d: d["questions"].append(d["questions"][0])), "1000 appears twice"),
+        (
+            edited("questions", lambda d: d["questions"].append(d["questions"][0])),
+            "1000 appears twice",
+        ),
         (edited("questions", lambda d: d["questions"][3].pop("question")), "record 4"),
         (edited("instances", lambda d: d["images"].pop(4)), "no regions for image 5"),
         (
-            written("questions", "cut.json", lambda inputs: (inputs / "questions.json").read_bytes()[:900]),
+            written(
+                "questions",
+                "cut.json",
+                lambda inputs: (inputs / "questions.json").read_bytes()[:900],
+            ),
             "cut.json is not complete",
         ),
         (
             written(
-                "questions", "cut.json.gz", lambda inputs: gzip.compress((inputs / "questions.json").read_bytes())[:900]
+                "questions",
+                "cut.json.gz",
+                lambda inputs: gzip.compress((inputs / "questions.json").read_bytes())[:900],
             ),
             "cut short",
         ),
-        (written("questions", "deep.json", lambda _: b"[" * 100_000 + b"]" * 100_000), "nested too deeply"),
+        (
+            written("questions", "deep.json", lambda _: b"[" * 100_000 + b"]" * 100_000),
+            "nested too deeply",
+        ),
     ],
 )
 def test_bad_input_is_named_and_leaves_nothing(spoil, message, inputs, tmp_path):
-    refused = goodhart("prepare", tmp_path / "out/data", *arguments(inputs, **spoil(inputs, tmp_path)), code=2)
+    refused = goodhart(
+        "prepare", tmp_path / "out/data", *arguments(inputs, **spoil(inputs, tmp_path)), code=2
+    )
     assert message in refused.err
     assert not list(tmp_path.glob("out/*"))
 
@@ -172,7 +232,12 @@ def test_a_file_past_the_size_limit_is_refused_unread(inputs, tmp_path):
         file.truncate(3 << 30)
     assert (
         "limit of 2,048 MiB"
-        in goodhart("prepare", tmp_path / "out", *arguments(inputs, questions=tmp_path / "huge.json"), code=2).err
+        in goodhart(
+            "prepare",
+            tmp_path / "out",
+            *arguments(inputs, questions=tmp_path / "huge.json"),
+            code=2,
+        ).err
     )
 
 
@@ -221,13 +286,17 @@ def test_scenes_follow_their_seed_and_their_cues_are_true():
 def test_inspect_measures_the_shift_and_warns(inputs, tmp_path):
     table = tmp_path / "again.csv"
     table.write_text(
-        "question,answer,image\n" + "".join(f"{q.text},x,{q.image}\n" for q in scenes.generate(0, 60).questions)
+        "question,answer,image\n"
+        + "".join(f"{q.text},x,{q.image}\n" for q in scenes.generate(0, 60).questions)
     )
     goodhart("prepare", tmp_path / "data", *arguments(inputs, extra_test=f"again={table}"))
     found = goodhart("inspect", tmp_path / "data", "--format", "json").json
     assert {row["distance"] for row in found["shift"]} == {1}
     assert {row["split"]: row["ceiling"] for row in found["splits"]}["again"] == 0
-    assert f"{found['splits'][0]['questions']} questions of again are also in train" in found["warnings"][0]
+    assert (
+        f"{found['splits'][0]['questions']} questions of again are also in train"
+        in found["warnings"][0]
+    )
     assert "Shift by question type" in goodhart("inspect", tmp_path / "data").out
     assert inspect(DataSet(tmp_path / "data"), None).shift.empty
 
@@ -235,7 +304,12 @@ def test_inspect_measures_the_shift_and_warns(inputs, tmp_path):
 @pytest.mark.slow
 def test_the_real_sample(real_sample):
     # The split that the documented results were measured on.
-    assert real_sample.manifest.sizes == {"train": 29_680, "val": 3709, "id_test": 3709, "ood_test": 22_902}
+    assert real_sample.manifest.sizes == {
+        "train": 29_680,
+        "val": 3709,
+        "id_test": 3709,
+        "ood_test": 22_902,
+    }
     assert (real_sample.regions.counts == 0).sum() == 317
     assert real_sample.regions.counts.max() == 36
     assert len(real_sample.labels("train").cues("explanations")) > 300

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.progress import Progress
 
+from study.errors import DamagedRows, InputError
 from tests import needs
 from tests.samples import recipe, tsv_row, write_json
-from vqa_data.errors import DamagedRows, InputError
 from vqa_data.prepare.pipeline import prepare
 from vqa_data.prepare.regions import conversion, tsv
 from vqa_data.prepare.regions.folders import folder_source
@@ -34,7 +34,11 @@ def contents(store):
 def test_the_real_rows_give_one_store_in_every_format(real, tmp_path):
     source = tsv_source(real / "bottom-up/train2014_obj36.tsv")
     images = [load() for _, load in source.rows()]
-    assert (images[0].image, images[0].size, images[0].features.shape) == ("132417", (500, 333), (36, 2048))
+    assert (images[0].image, images[0].size, images[0].features.shape) == (
+        "132417",
+        (500, 333),
+        (36, 2048),
+    )
     for folder in ("npy", "npz", "bin"):
         (tmp_path / folder).mkdir()
     for each in images:
@@ -47,11 +51,16 @@ def test_the_real_rows_give_one_store_in_every_format(real, tmp_path):
     (tmp_path / "b.tsv.gz").write_bytes(gzip.compress("".join(rows[4:]).encode(), 1))
     for name, part in (("train36", images[:6]), ("val36", images[6:])):
         with h5py.File(tmp_path / f"{name}.hdf5", "w") as file:
-            file["image_features"], file["image_bb"] = ([each.features for each in part], [each.boxes for each in part])
+            file["image_features"], file["image_bb"] = (
+                [each.features for each in part],
+                [each.boxes for each in part],
+            )
     (tmp_path / "train36_imgid2idx.pkl").write_bytes(
         pickle.dumps({int(each.image): row for row, each in enumerate(images[:6])}, 0)
     )
-    write_json(tmp_path / "val36_imgid2idx.json", {each.image: row for row, each in enumerate(images[6:])})
+    write_json(
+        tmp_path / "val36_imgid2idx.json", {each.image: row for row, each in enumerate(images[6:])}
+    )
 
     expected = store_of(tmp_path / "expected", source)
     assert contents(expected)["132417"] == images[0].features.astype(np.float16).tobytes()
@@ -74,8 +83,14 @@ def test_the_other_real_files_load(real, tmp_path):
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.booleans())
 def test_any_box_counts_come_back(tmp_path_factory, counts, lxmert):
     folder, rng = tmp_path_factory.mktemp("tsv"), np.random.default_rng(0)
-    images = {str(image): rng.normal(size=(count, 5)).astype(np.float16) for image, count in enumerate(counts)}
-    rows = [tsv_row(image, values, classes=range(len(values)) if lxmert else None) for image, values in images.items()]
+    images = {
+        str(image): rng.normal(size=(count, 5)).astype(np.float16)
+        for image, count in enumerate(counts)
+    }
+    rows = [
+        tsv_row(image, values, classes=range(len(values)) if lxmert else None)
+        for image, values in images.items()
+    ]
     (folder / "f.tsv").write_text("".join(rows))
     assert contents(store_of(folder / "store", tsv_source(folder / "f.tsv"))) == {
         image: values.tobytes() for image, values in images.items()
@@ -101,18 +116,30 @@ def test_a_damaged_row_is_named_or_skipped(row, message, tmp_path):
     (tmp_path / "f.tsv").write_text(tsv_row(1, ONES) + row + tsv_row(3, ONES))
     with pytest.raises(InputError, match=f"f.tsv, line 2: .*{message}"):
         store_of(tmp_path / "strict", tsv_source(tmp_path / "f.tsv"))
-    assert list(store_of(tmp_path / "lenient", tsv_source(tmp_path / "f.tsv"), skip=True).rows) == ["1", "3"]
+    assert list(store_of(tmp_path / "lenient", tsv_source(tmp_path / "f.tsv"), skip=True).rows) == [
+        "1",
+        "3",
+    ]
 
 
 def test_skipping_an_image_drops_and_counts_its_questions(inputs, tmp_path):
-    (tmp_path / "f.tsv").write_text("broken" + (inputs / "features.tsv").read_text().replace("\t", " ", 1))
-    data = prepare(tmp_path / "data", recipe(inputs, objects=(), features=[tmp_path / "f.tsv"], skip_damaged=True))
+    (tmp_path / "f.tsv").write_text(
+        "broken" + (inputs / "features.tsv").read_text().replace("\t", " ", 1)
+    )
+    data = prepare(
+        tmp_path / "data",
+        recipe(inputs, objects=(), features=[tmp_path / "f.tsv"], skip_damaged=True),
+    )
     assert (data.manifest.skipped, sum(data.manifest.sizes.values())) == (7, 354)
     assert (data.path / "sealed/skipped.txt").read_text().startswith("f.tsv, line 1:")
 
 
 def test_an_interrupted_prepare_resumes(inputs, tmp_path, monkeypatch):
-    wanted, parse, parsed = recipe(inputs, objects=(), features=[inputs / "features.tsv"]), tsv._parse, []
+    wanted, parse, parsed = (
+        recipe(inputs, objects=(), features=[inputs / "features.tsv"]),
+        tsv._parse,
+        [],
+    )
     whole = prepare(tmp_path / "whole", wanted)
 
     def interrupted_once(line):
@@ -147,9 +174,13 @@ def test_an_index_of_another_file_is_refused(tmp_path):
 @pytest.mark.parametrize("protocol", range(6))
 def test_pickled_arrays_load(protocol, tmp_path):
     (tmp_path / "c.pkl").write_bytes(
-        pickle.dumps({np.int64(1): np.array([0.5, 1], ">f4"), 2: [np.float32(1)], 3: np.zeros(0)}, protocol)
+        pickle.dumps(
+            {np.int64(1): np.array([0.5, 1], ">f4"), 2: [np.float32(1)], 3: np.zeros(0)}, protocol
+        )
     )
-    assert {key: list(value) for key, value in read_mapping(tmp_path / "c.pkl", "cues").items()} == {
+    assert {
+        key: list(value) for key, value in read_mapping(tmp_path / "c.pkl", "cues").items()
+    } == {
         1: [0.5, 1],
         2: [1],
         3: [],
@@ -169,7 +200,10 @@ def test_a_pickle_cannot_run_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    for value, message in ((Payload(), "would run posix.mkdir"), (np.array([Payload()]), "would run posix.mkdir")):
+    for value, message in (
+        (Payload(), "would run posix.mkdir"),
+        (np.array([Payload()]), "would run posix.mkdir"),
+    ):
         (tmp_path / "c.pkl").write_bytes(pickle.dumps({1: value}))
         with pytest.raises(InputError, match=message):
             read_mapping(tmp_path / "c.pkl", "cues")

@@ -8,18 +8,31 @@ import pandas as pd
 import pytest
 
 from study.commands.scoring import score
+from study.errors import InputError, InputWarning
+from study.files import layouts
 from tests.commands import goodhart
 from tests.samples import write_json
-from vqa_data.errors import InputError, InputWarning
-from vqa_data.readers import layouts
 
-VOTES = {"011": ["yes"] * 10, "12": ["2"] * 2 + ["3"] * 8, "13": ["red"] * 9 + ["pink"], "14": ["no"] * 7 + ["yes"] * 3}
+VOTES = {
+    "011": ["yes"] * 10,
+    "12": ["2"] * 2 + ["3"] * 8,
+    "13": ["red"] * 9 + ["pink"],
+    "14": ["no"] * 7 + ["yes"] * 3,
+}
 TRUTH = {"011": "yes", "12": "3", "13": "red", "14": "no"}
 ANSWERS = {"011": "yes", "12": "2", "13": "pink", "14": "yes"}  # They earn 1, 0.6, 0.3 and 0.9.
-EXPECTED = {"all": 70, "yes_no": 95, "number": 60, "other": 30, "questions": 4, "unanswered": 0, "lost_to_spelling": 0}
+EXPECTED = {
+    "all": 70,
+    "yes_no": 95,
+    "number": 60,
+    "other": 30,
+    "questions": 4,
+    "unanswered": 0,
+    "lost_to_spelling": 0,
+}
 OFFICIAL = [{"question_id": key, "answer": answer} for key, answer in ANSWERS.items()]
 
-pytestmark = pytest.mark.filterwarnings("ignore::vqa_data.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::study.errors.InputWarning")
 
 
 def lines(records):
@@ -27,13 +40,19 @@ def lines(records):
 
 
 def frame(**columns):
-    return pd.DataFrame({"question_id": list(ANSWERS)} | {name: list(by.values()) for name, by in columns.items()})
+    return pd.DataFrame(
+        {"question_id": list(ANSWERS)} | {name: list(by.values()) for name, by in columns.items()}
+    )
 
 
 @pytest.fixture
 def annotations(tmp_path):
     records = [
-        {"question_id": key, "image_id": f"shot_{key}.jpg", "answers": [{"answer": vote} for vote in votes]}
+        {
+            "question_id": key,
+            "image_id": f"shot_{key}.jpg",
+            "answers": [{"answer": vote} for vote in votes],
+        }
         for key, votes in VOTES.items()
     ]
     return write_json(tmp_path / "annotations.json", {"info": {}, "annotations": records})
@@ -50,11 +69,18 @@ def scored(annotations, tmp_path):
 
 
 LAYOUTS = {
-    "llava.jsonl": lines({"question_id": k, "prompt": "?", "text": a, "answer_id": "x"} for k, a in ANSWERS.items()),
+    "llava.jsonl": lines(
+        {"question_id": k, "prompt": "?", "text": a, "answer_id": "x"} for k, a in ANSWERS.items()
+    ),
     "lines_misnamed.json": lines(OFFICIAL),
     "list_misnamed.jsonl": OFFICIAL,
     "log.jsonl": lines(
-        {"doc_id": 9, "doc": {"question_id": k, "answers": VOTES[k]}, "resps": [["?"]], "filtered_resps": [a]}
+        {
+            "doc_id": 9,
+            "doc": {"question_id": k, "answers": VOTES[k]},
+            "resps": [["?"]],
+            "filtered_resps": [a],
+        }
         for k, a in ANSWERS.items()
     ),
     "keyed.json": ANSWERS,
@@ -62,13 +88,19 @@ LAYOUTS = {
     "wrapped_keyed.json": {"model": "m", "results": ANSWERS},
     "wrapped.json": {"args": {"seed": 0}, "logs": OFFICIAL},
     "gqa.json": [{"questionId": key, "prediction": answer} for key, answer in ANSWERS.items()],
-    "by_image.json": [{"image": f"shot_{key}.jpg", "answer": answer} for key, answer in ANSWERS.items()],
+    "by_image.json": [
+        {"image": f"shot_{key}.jpg", "answer": answer} for key, answer in ANSWERS.items()
+    ],
     "full_width.json": ANSWERS | {"12": "\uff12"},
     "padded.json": OFFICIAL + OFFICIAL[:2],
-    "numbers.json": [{"qid": float(key), "pred": 2 if a == "2" else a} for key, a in ANSWERS.items()],
+    "numbers.json": [
+        {"qid": float(key), "pred": 2 if a == "2" else a} for key, a in ANSWERS.items()
+    ],
     "beside_truth.csv": frame(answer=TRUTH, prediction=ANSWERS).to_csv(),
     "index_last.csv": "question_id,answer,\n" + "".join(f"{k},{a},7\n" for k, a in ANSWERS.items()),
-    "listed.tsv": frame(response={key: [answer] for key, answer in ANSWERS.items()}).to_csv(sep="\t"),
+    "listed.tsv": frame(response={key: [answer] for key, answer in ANSWERS.items()}).to_csv(
+        sep="\t"
+    ),
     "columns.json": frame(answer=ANSWERS).to_json(),
     "frame.parquet": frame(answer=TRUTH, prediction=ANSWERS).to_parquet(),
     "packed.jsonl.gz": gzip.compress(lines(OFFICIAL).encode()),
@@ -84,10 +116,14 @@ def test_every_layout_of_predictions_scores_the_same(name, scored):
     ("name", "write"),
     {
         "python_lists.csv": lambda table, path: table.to_csv(path),
-        "numpy_lists.csv": lambda table, path: pd.read_parquet(table.to_parquet(path) or path).to_csv(path),
+        "numpy_lists.csv": lambda table, path: pd.read_parquet(
+            table.to_parquet(path) or path
+        ).to_csv(path),
         "lists.parquet": lambda table, path: table.to_parquet(path),
         "votes_and_pictures.parquet": lambda table, path: table.assign(
-            answers=[[{"answer": vote, "answer_id": 1} for vote in votes] for votes in VOTES.values()],
+            answers=[
+                [{"answer": vote, "answer_id": 1} for vote in votes] for votes in VOTES.values()
+            ],
             image=[{"bytes": b"\xff", "path": None}] * 4,
         ).to_parquet(path),
         "keyed.json": lambda table, path: write_json(path, VOTES),
@@ -95,21 +131,36 @@ def test_every_layout_of_predictions_scores_the_same(name, scored):
 )
 def test_every_layout_of_annotations_scores_the_same(name, write, tmp_path):
     write(frame(answers=VOTES), tmp_path / name)
-    assert score(annotations=tmp_path / name, predictions=write_json(tmp_path / "p.json", OFFICIAL)) == EXPECTED
+    assert (
+        score(annotations=tmp_path / name, predictions=write_json(tmp_path / "p.json", OFFICIAL))
+        == EXPECTED
+    )
 
 
-def test_annotations_without_ids_are_matched_by_image_or_by_the_numbers_that_prepare_gives(tmp_path):
-    table = write_json(tmp_path / "a.json", [{"image": f"v_{k}.jpg", "answers": votes} for k, votes in VOTES.items()])
+def test_annotations_without_ids_are_matched_by_image_or_by_the_numbers_that_prepare_gives(
+    tmp_path,
+):
+    table = write_json(
+        tmp_path / "a.json",
+        [{"image": f"v_{k}.jpg", "answers": votes} for k, votes in VOTES.items()],
+    )
     by_image = {f"v_{key}.jpg": answer for key, answer in reversed(ANSWERS.items())}
-    by_number = {f"ood_test-1-{number}": answer for number, answer in enumerate(ANSWERS.values(), start=1)}
+    by_number = {
+        f"ood_test-1-{number}": answer for number, answer in enumerate(ANSWERS.values(), start=1)
+    }
     for predictions in (by_image, by_number):
-        assert score(annotations=table, predictions=write_json(tmp_path / "p.json", predictions)) == EXPECTED
+        assert (
+            score(annotations=table, predictions=write_json(tmp_path / "p.json", predictions))
+            == EXPECTED
+        )
     with pytest.raises(InputError, match="annotations have no question ids"):
         score(annotations=table, predictions=write_json(tmp_path / "p.json", OFFICIAL))
 
 
 def test_row_numbers_count_only_on_request(scored):
-    log = lines({"doc_id": row, "filtered_resps": list(ANSWERS.values())[row]} for row in (2, 0, 3, 1))
+    log = lines(
+        {"doc_id": row, "filtered_resps": list(ANSWERS.values())[row]} for row in (2, 0, 3, 1)
+    )
     with pytest.raises(InputError, match=r"row numbers.*--column position=doc_id"):
         scored(log, "log.jsonl")
     assert scored(log, "log.jsonl", column={"position": "doc_id"}) == EXPECTED
@@ -139,7 +190,10 @@ def test_a_key_with_two_answers_is_refused(scored):
 
 
 def test_files_are_merged_and_what_is_unanswered_is_counted(annotations, tmp_path):
-    first, second = write_json(tmp_path / "0.json", OFFICIAL[:3]), write_json(tmp_path / "1.json", OFFICIAL[2:])
+    first, second = (
+        write_json(tmp_path / "0.json", OFFICIAL[:3]),
+        write_json(tmp_path / "1.json", OFFICIAL[2:]),
+    )
     command = "score", "--annotations", annotations, "--format", "json", "--predictions", first
     assert goodhart(*command, "--predictions", second).json == EXPECTED
     alone = goodhart(*command)
@@ -158,7 +212,10 @@ def test_generative_answers(scored):
 
 def test_the_parts_of_an_answer_may_come_in_any_order(tmp_path):
     (tmp_path / "a.csv").write_text('id,answer\n1,"chair, table"\n2,"1,000"\n')
-    files = {"annotations": tmp_path / "a.csv", "predictions": write_json(tmp_path / "p.json", {"1": "table,chair"})}
+    files = {
+        "annotations": tmp_path / "a.csv",
+        "predictions": write_json(tmp_path / "p.json", {"1": "table,chair"}),
+    }
     with pytest.warns(InputWarning, match="1 answer cells hold a comma"):
         assert score(**files)["all"] == 0
     assert score(**files, split_answers=",")["all"] == 100
@@ -166,21 +223,41 @@ def test_the_parts_of_an_answer_may_come_in_any_order(tmp_path):
 
 def test_compare_pairs_questions_whatever_the_layout_and_order(annotations, tmp_path):
     (tmp_path / "a.csv").write_text(frame(prediction=ANSWERS)[::-1].to_csv())
-    command = "compare", "--annotations", annotations, "--predictions", tmp_path / "a.csv", "--predictions"
-    tables = goodhart(*command, write_json(tmp_path / "b.json", TRUTH), "--format", "json").json["tables"]
+    command = (
+        "compare",
+        "--annotations",
+        annotations,
+        "--predictions",
+        tmp_path / "a.csv",
+        "--predictions",
+    )
+    tables = goodhart(*command, write_json(tmp_path / "b.json", TRUTH), "--format", "json").json[
+        "tables"
+    ]
     assert tables["differences"]["rows"][0]["Difference"]["value"] == pytest.approx(30)
-    assert "only one has 14" in goodhart(*command, write_json(tmp_path / "c.json", OFFICIAL[:3]), code=2).err
+    assert (
+        "only one has 14"
+        in goodhart(*command, write_json(tmp_path / "c.json", OFFICIAL[:3]), code=2).err
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("bomb.json.gz", lambda: gzip.compress(b"[" + b"{}," * (6 << 20) + b"{}]"), "300 times its size"),
+        (
+            "bomb.json.gz",
+            lambda: gzip.compress(b"[" + b"{}," * (6 << 20) + b"{}]"),
+            "300 times its size",
+        ),
         ("many.json", lambda: b"[" + b"{}," * 2000 + b"{}]", "limit of 1,000 records"),
         ("blank.csv", lambda: b"question_id,answer" + b"\n" * 2000, "limit of 1,000 records"),
         ("long.csv", lambda: b"question_id,answer\n1," + b"x" * (17 << 20), "line 2 is longer"),
         ("nan.json", lambda: b'[\n{"question_id": 12, "answer": NaN}]', "line 2.*write null"),
-        ("two.json", lambda: json.dumps({"val": OFFICIAL, "test": OFFICIAL}), "--column records=KEY"),
+        (
+            "two.json",
+            lambda: json.dumps({"val": OFFICIAL, "test": OFFICIAL}),
+            "--column records=KEY",
+        ),
         ("cut.parquet", lambda: LAYOUTS["frame.parquet"][:-9], "not Parquet"),
         ("book.xlsx", lambda: b"PK", "Save it as CSV"),
     ],

@@ -5,21 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vqa_data.errors import DamagedRows, InputError
+from study.errors import DamagedRows, InputError
 from vqa_data.readers.questions import QuestionReader
 
-CLEAN = (
-    'question,answer,image\nIs it red?,no,a.png\n"Cats, or dogs?",None,b.png\nHow many?,2,c.png\nWhich café?,NA,d.png\n'
-)
+CLEAN = 'question,answer,image\nIs it red?,no,a.png\n"Cats, or dogs?",None,b.png\nHow many?,2,c.png\nWhich café?,NA,d.png\n'
 RECORDS = [
-    row | {"answer": 2.0 if row["answer"] == "2" else row["answer"]} for row in csv.DictReader(CLEAN.splitlines())
+    row | {"answer": 2.0 if row["answer"] == "2" else row["answer"]}
+    for row in csv.DictReader(CLEAN.splitlines())
 ]
 SEMICOLONS = CLEAN.replace(",", ";").replace('"Cats; or dogs?"', "Cats, or dogs?")
 
 
 def read(folder, content, name="table.csv", columns=None, damage=None):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return QuestionReader(columns or {}, damage or DamagedRows()).questions([folder / name], [], "row-")
+    return QuestionReader(columns or {}, damage or DamagedRows()).questions(
+        [folder / name], [], "row-"
+    )
 
 
 def test_answers_stay_as_typed_and_types_are_derived(tmp_path):
@@ -59,7 +60,9 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(name, content, tmp_p
 
 def test_columns_can_be_mapped_and_odd_answer_types_are_kept(tmp_path):
     content = "Frage,Antwort,Bild,answer type\nWo?,links,1,OPEN \n"
-    (question,) = read(tmp_path, content, columns={"question": "frage", "answer": "Antwort", "image": "Bild"})
+    (question,) = read(
+        tmp_path, content, columns={"question": "frage", "answer": "Antwort", "image": "Bild"}
+    )
     assert (question.text, question.answer, question.answer_type) == ("Wo?", "links", "open")
 
 
@@ -97,5 +100,7 @@ cell = st.text(' ,;\t|"\nab=é0', max_size=8).map(lambda text: f"x{text}y")
 def test_any_cell_survives_any_delimiter(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter=delimiter).writerows([("question", "answer", "image"), *((*row, 1) for row in rows)])
+        csv.writer(file, delimiter=delimiter).writerows(
+            [("question", "answer", "image"), *((*row, 1) for row in rows)]
+        )
     assert [(q.text, *q.answers) for q in QuestionReader().questions([path], [], "")] == rows

@@ -72,7 +72,9 @@ def word_embedding(data: TrainingData, width: int) -> nn.Embedding:
     vectors = data.dataset.word_vectors
     embedding = nn.Embedding(data.words, vectors["words"].shape[1] if vectors else width, PAD)
     if vectors:
-        embedding.weight.detach().copy_(F.pad(torch.tensor(vectors["words"]), (0, 0, SPECIAL_TOKENS, 0)))
+        embedding.weight.detach().copy_(
+            F.pad(torch.tensor(vectors["words"]), (0, 0, SPECIAL_TOKENS, 0))
+        )
     return embedding
 
 

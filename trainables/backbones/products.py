@@ -8,14 +8,25 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _IS_X86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-_AVAILABLE = _IS_X86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # torch.compile's, without a gradient.
-_LEAST_WEIGHTS = 1 << 19  # Below this, preparing a kernel for each new shape costs more than it saves.
+_AVAILABLE = _IS_X86 and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)  # torch.compile's, without a gradient.
+_LEAST_WEIGHTS = (
+    1 << 19
+)  # Below this, preparing a kernel for each new shape costs more than it saves.
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `F.linear`. `torch.backends.mkldnn.enabled = False` makes it just that."""
-    fits = inputs.is_cpu and inputs.dtype == torch.float32 and weight.numel() >= _LEAST_WEIGHTS and inputs.numel()
-    if not (fits and _AVAILABLE and torch.backends.mkldnn.enabled) or torch.is_autocast_enabled("cpu"):
+    fits = (
+        inputs.is_cpu
+        and inputs.dtype == torch.float32
+        and weight.numel() >= _LEAST_WEIGHTS
+        and inputs.numel()
+    )
+    if not (fits and _AVAILABLE and torch.backends.mkldnn.enabled) or torch.is_autocast_enabled(
+        "cpu"
+    ):
         return F.linear(inputs, weight, bias)
     product = _product(inputs.reshape(-1, inputs.shape[-1]), weight, bias)
     return product if inputs.ndim == 2 else product.view(*inputs.shape[:-1], -1)

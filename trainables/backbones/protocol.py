@@ -48,7 +48,9 @@ class StagedBackbone(Backbone):
     offers = "separate encodings of questions and regions"
 
     hidden: int  # The width of a question's summary and of the joint representation.
-    classifier: nn.Module  # From the joint representation to the last layer's input; may be `nn.Identity()`.
+    classifier: (
+        nn.Module
+    )  # From the joint representation to the last layer's input; may be `nn.Identity()`.
     output: Any  # The last layer: a linear one, with `weight` and `bias`.
 
     def encode_questions(self, batch: Batch) -> Tensor:

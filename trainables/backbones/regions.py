@@ -49,4 +49,8 @@ class Regions:
     def pool(self, weights: Tensor) -> Tensor:
         """B × F: each question's regions, summed with `weights`."""
         pooled = self.images.multiply(weights, self.features)
-        return pooled if self.nudge is None else pooled + (weights * self.nudge).sum(dim=1, keepdim=True)
+        return (
+            pooled
+            if self.nudge is None
+            else pooled + (weights * self.nudge).sum(dim=1, keepdim=True)
+        )

@@ -22,17 +22,24 @@ class Transformer(StagedBackbone):
         self.word = nn.Linear(self.embedding.embedding_dim, hidden)
         self.positions = nn.Parameter(0.1 * torch.randn(MOST_TOKENS, hidden))
         self.region = nn.Sequential(nn.Linear(self.features, hidden), nn.LayerNorm(hidden))
-        self.question_layers = nn.ModuleList(_Layer(settings) for _ in range(settings.question_layers))
+        self.question_layers = nn.ModuleList(
+            _Layer(settings) for _ in range(settings.question_layers)
+        )
         self.joint_layers = nn.ModuleList(_Layer(settings) for _ in range(settings.joint_layers))
         self.question_norm, self.joint_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
-        self.classifier = nn.Sequential(nn.Linear(hidden, 2 * hidden), nn.GELU(), nn.Dropout(settings.dropout))
+        self.classifier = nn.Sequential(
+            nn.Linear(hidden, 2 * hidden), nn.GELU(), nn.Dropout(settings.dropout)
+        )
         self.output = nn.Linear(2 * hidden, self.answers)
         if settings.output_bias is not None:
             nn.init.constant_(self.output.bias, settings.output_bias)
 
     def encode_questions(self, batch: Batch) -> Tensor:
         """B × T × d, all zero at padding."""
-        words, present = self.word(self.embedding(batch.tokens)) + self.positions, batch.tokens != PAD
+        words, present = (
+            self.word(self.embedding(batch.tokens)) + self.positions,
+            batch.tokens != PAD,
+        )
         for layer in self.question_layers:
             words = layer(words, present)
         encoded: Tensor = self.question_norm(words) * present.unsqueeze(2)
@@ -60,12 +67,17 @@ class _Layer(nn.Module):
         self.projection = nn.Sequential(nn.LayerNorm(hidden), nn.Linear(hidden, 3 * hidden))
         self.mix = nn.Linear(hidden, hidden)
         self.feed_forward = nn.Sequential(
-            nn.LayerNorm(hidden), nn.Linear(hidden, 2 * hidden), nn.GELU(), nn.Linear(2 * hidden, hidden)
+            nn.LayerNorm(hidden),
+            nn.Linear(hidden, 2 * hidden),
+            nn.GELU(),
+            nn.Linear(2 * hidden, hidden),
         )
         self.dropout = nn.Dropout(settings.layer_dropout)
 
     def forward(self, items: Tensor, present: Tensor) -> Tensor:
-        query, key, value = self.projection(items).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = (
+            self.projection(items).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
         logits = (query * query.shape[-1] ** -0.5) @ key.mT
         weights = logits.masked_fill(~present[:, None, None], HIDDEN_LOGIT).softmax(dim=-1)
         items = items + self.dropout(self.mix((weights @ value).transpose(1, 2).flatten(2)))

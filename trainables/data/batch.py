@@ -18,7 +18,11 @@ from vqa_data.regions import RegionStore
 def send(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
     tensor = torch.as_tensor(array)
     # Only a copy from pinned memory leaves the host free to go on.
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    return (
+        tensor.pin_memory().to(device, non_blocking=True)
+        if device.type == "cuda"
+        else tensor.to(device)
+    )
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,12 @@ class Batch:
     features: Tensor  # I × N × F
     mask: Tensor  # I × N: which regions exist.
     images: Groups | Copies
-    unpadded: Tensor | None = None  # Where the flattened mask is true, if the rest is worth skipping.
-    encoded: Mapping[nn.Module, Tensor] = field(default_factory=dict)  # What a backbone's `encode_wordings` gave.
+    unpadded: Tensor | None = (
+        None  # Where the flattened mask is true, if the rest is worth skipping.
+    )
+    encoded: Mapping[nn.Module, Tensor] = field(
+        default_factory=dict
+    )  # What a backbone's `encode_wordings` gave.
 
     def __len__(self) -> int:
         return len(self.questions)
@@ -89,11 +97,15 @@ class Batch:
     def mean_features(self) -> Tensor:
         """B × F."""
         weights = self.mask / self.mask.sum(dim=1, keepdim=True).clamp(min=1)
-        return self.images.for_questions((weights[:, None].to(self.features.dtype) @ self.features)[:, 0])
+        return self.images.for_questions(
+            (weights[:, None].to(self.features.dtype) @ self.features)[:, 0]
+        )
 
     def looking_at(self, features: Tensor, mask: Tensor) -> Self:
         """The same questions, each about its own row of `features`, B × N × F."""
-        return replace(self, features=features, mask=mask, images=self.images.copied(), unpadded=None)
+        return replace(
+            self, features=features, mask=mask, images=self.images.copied(), unpadded=None
+        )
 
     def with_own_images(self) -> Self:
         """A copy of its image for each question, so that each can take its own gradient by `features`."""

@@ -22,13 +22,17 @@ _CARD_SHARE_FOR_FEATURES = 0.6
 _BATCHES_AHEAD = 3
 _ROWS_PER_UPLOAD = 1 << 16
 
-Inputs = tuple[Tensor, ...]  # A batch's index and, where the features are not on the device, its features.
+Inputs = tuple[
+    Tensor, ...
+]  # A batch's index and, where the features are not on the device, its features.
 
 
 class DenseRegions:
     """Every image's regions, padded to the data set's largest number. `mapped` holds their features."""
 
-    def __init__(self, store: RegionStore, mapped: Tensor, device: torch.device, gpu_share: float) -> None:
+    def __init__(
+        self, store: RegionStore, mapped: Tensor, device: torch.device, gpu_share: float
+    ) -> None:
         self.store, self.device, self._mapped = store, device, mapped
         self._rows, mask = store.padded_rows(np.arange(len(store.counts)))
         self.rows, self.mask = send(self._rows, device), send(mask, device)
@@ -49,14 +53,20 @@ class DenseRegions:
     def _fetch(self, images: Indices) -> tuple[Tensor, Tensor]:
         distinct, index = np.unique(images, return_inverse=True)
         rows = torch.from_numpy(self._rows[distinct])
-        gathered = self._mapped.new_empty((rows.numel(), self._mapped.shape[1]), pin_memory=bool(self._copying))
+        gathered = self._mapped.new_empty(
+            (rows.numel(), self._mapped.shape[1]), pin_memory=bool(self._copying)
+        )
         torch.index_select(self._mapped, 0, rows.flatten(), out=gathered)
         # A blocking copy on a stream of its own holds up only this thread.
         with torch.cuda.stream(self._copying) if self._copying else nullcontext():
-            return gathered.view(*rows.shape, -1).to(self.device), torch.from_numpy(index).to(self.device)
+            return gathered.view(*rows.shape, -1).to(self.device), torch.from_numpy(index).to(
+                self.device
+            )
 
     def _receive(self, features: Tensor, index: Tensor) -> Tensor:
-        if self._copying:  # Or the copying stream would reuse their memory while this one still reads it.
+        if (
+            self._copying
+        ):  # Or the copying stream would reuse their memory while this one still reads it.
             for tensor in (features, index):
                 tensor.record_stream(torch.cuda.current_stream(self.device))
         return features.index_select(0, index)
@@ -74,7 +84,9 @@ def _uploaded(mapped: Tensor, device: torch.device) -> Tensor:
     if device.type == "cpu":
         return mapped
     resident = torch.empty_like(mapped, device=device)
-    for target, source in zip(resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True):
+    for target, source in zip(
+        resident.split(_ROWS_PER_UPLOAD), mapped.split(_ROWS_PER_UPLOAD), strict=True
+    ):
         target.copy_(source)
     return resident
 
@@ -91,14 +103,21 @@ class DenseQuestions:
         filled = np.arange(counts.max(initial=1)) < counts[:, None]
         answers, scores = np.zeros(filled.shape, np.int64), np.zeros(filled.shape, np.float32)
         answers[filled], scores[filled] = targets.indices, targets.data
-        self.columns |= {"answers": send(answers, regions.device), "scores": send(scores, regions.device)}
+        self.columns |= {
+            "answers": send(answers, regions.device),
+            "scores": send(scores, regions.device),
+        }
 
     def inputs(self, cuts: Sequence[Indices]) -> Iterator[Inputs]:
         """All of the order is sent at once."""
         indices = send(np.concatenate(cuts), self._regions.device).split([len(cut) for cut in cuts])
         if self._regions.resident is not None:
             return zip(indices)
-        return zip(indices, self._regions.streamed([self.questions.images[cut] for cut in cuts]), strict=True)
+        return zip(
+            indices,
+            self._regions.streamed([self.questions.images[cut] for cut in cuts]),
+            strict=True,
+        )
 
     def batch(self, inputs: Inputs, cut: Indices | None = None) -> "DenseBatch":
         """Without `cut`, the same positions on the host, the batch can be replayed with other inputs."""
@@ -112,7 +131,13 @@ class DenseQuestions:
         questions = cast(Questions, _NotOnHost()) if cut is None else self.questions[cut]
         mask = regions.mask.index_select(0, images)
         return DenseBatch(
-            questions, regions.store, features.to(self._dtype), mask, Copies(images), table=self, index=index
+            questions,
+            regions.store,
+            features.to(self._dtype),
+            mask,
+            Copies(images),
+            table=self,
+            index=index,
         )
 
     def batches(self, cuts: Sequence[Indices]) -> Iterator["DenseBatch"]:

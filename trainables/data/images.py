@@ -30,7 +30,9 @@ class Groups:
         rank = np.empty_like(index)
         rank[order] = np.arange(len(index)) - np.searchsorted(index[order], index[order])
         count, largest = len(distinct), int(rank.max()) + 1
-        return cls(torch.from_numpy(index), torch.from_numpy(rank), count, largest, largest == 1), distinct
+        return cls(
+            torch.from_numpy(index), torch.from_numpy(rank), count, largest, largest == 1
+        ), distinct
 
     def for_questions(self, by_image: Tensor) -> Tensor:
         return by_image if self.in_order else by_image.index_select(0, self.index)
@@ -38,8 +40,14 @@ class Groups:
     def multiply(self, vectors: Tensor, matrices: Tensor) -> Tensor:
         """Each question's vector times its group's matrix."""
         places = self.index * self.largest + self.rank
-        grouped = vectors.new_zeros(self.count * self.largest, vectors.shape[1]).index_copy(0, places, vectors)
-        return (grouped.view(self.count, self.largest, -1) @ matrices).flatten(0, 1).index_select(0, places)
+        grouped = vectors.new_zeros(self.count * self.largest, vectors.shape[1]).index_copy(
+            0, places, vectors
+        )
+        return (
+            (grouped.view(self.count, self.largest, -1) @ matrices)
+            .flatten(0, 1)
+            .index_select(0, places)
+        )
 
     def rotated(self, mask: Tensor) -> tuple[Self, Tensor]:
         """Each question gets the next image in order of first appearance, and that image's rows of `mask`."""

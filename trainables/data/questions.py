@@ -29,7 +29,9 @@ class Questions:
     targets: sparse.csr_array  # Empty for held-out questions.
 
     @classmethod
-    def of(cls, data: DataSet, split: str, tokeniser: str, vocabulary: Vocabulary | None = None) -> Self:
+    def of(
+        cls, data: DataSet, split: str, tokeniser: str, vocabulary: Vocabulary | None = None
+    ) -> Self:
         """In another data set's `vocabulary`, no split has targets."""
         has_targets = split == "train" and vocabulary is None
         table, vocabulary = data.questions(split), vocabulary or data.vocabulary
@@ -38,7 +40,9 @@ class Questions:
         wording, texts = table["text"].factorize()
         tokens = np.full((len(texts), MOST_TOKENS), PAD)
         for row, text in enumerate(texts):
-            ids = [words.get(word, UNKNOWN) for word in data.words(text, tokeniser)[:MOST_TOKENS]] or [UNKNOWN]
+            ids = [
+                words.get(word, UNKNOWN) for word in data.words(text, tokeniser)[:MOST_TOKENS]
+            ] or [UNKNOWN]
             tokens[row, : len(ids)] = ids
         no_targets = sparse.csr_array((len(table), len(vocabulary.answers)))
         return cls(
@@ -53,15 +57,21 @@ class Questions:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        columns: dict[str, Any] = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
+        columns: dict[str, Any] = {
+            field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)
+        }
         targets = sparse.vstack(columns.pop("targets"), format="csr")
-        return cls(targets=targets, **{name: np.concatenate(arrays) for name, arrays in columns.items()})
+        return cls(
+            targets=targets, **{name: np.concatenate(arrays) for name, arrays in columns.items()}
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, indices: Indices) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[indices] for field in fields(self)})
+        return replace(
+            self, **{field.name: getattr(self, field.name)[indices] for field in fields(self)}
+        )
 
     def bags_of_words(self, words: int) -> sparse.csr_array:
         """1 where a question has a known word."""

@@ -49,9 +49,15 @@ class TrainingData:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A trial's own, to alter as it likes. Only what is large and cannot be written is shared."""
         store = self._store
-        memo |= {id(shared): shared for shared in (self._features, self._regions, store.features, store.boxes)}
+        memo |= {
+            id(shared): shared
+            for shared in (self._features, self._regions, store.features, store.boxes)
+        }
         # These hold nothing mutable, and copying them item by item would be slow.
-        memo |= {id(flat): copy(flat) for flat in (self.train.texts, store.rows, self.dataset.vocabulary.words)}
+        memo |= {
+            id(flat): copy(flat)
+            for flat in (self.train.texts, store.rows, self.dataset.vocabulary.words)
+        }
         own = copy(self)
         vars(own).update(deepcopy(vars(self), memo))
         return own
@@ -62,7 +68,9 @@ class TrainingData:
     def with_images_of(self, other: DataSet) -> Self:
         """For batches of another data set's questions."""
         if (width := other.regions.manifest.width) != self.feature_width:
-            raise ValueError(f"its regions have {width} features each, and the model takes {self.feature_width}.")
+            raise ValueError(
+                f"its regions have {width} features each, and the model takes {self.feature_width}."
+            )
         changed = copy(self)
         if other.manifest.regions_fingerprint != self.dataset.manifest.regions_fingerprint:
             changed._take_regions(other.regions)
@@ -73,9 +81,13 @@ class TrainingData:
             return next(self.batches(questions, [np.arange(len(questions))]))
         groups, images = Groups.of(questions.images)
         rows, mask = self._store.padded_rows(images)
-        features = self._features.index_select(0, torch.from_numpy(rows.ravel())).view(*rows.shape, -1)
+        features = self._features.index_select(0, torch.from_numpy(rows.ravel())).view(
+            *rows.shape, -1
+        )
         unpadded = None if mask.all() else torch.from_numpy(np.flatnonzero(mask))
-        return Batch(questions, self._store, features.float(), torch.from_numpy(mask), groups, unpadded)
+        return Batch(
+            questions, self._store, features.float(), torch.from_numpy(mask), groups, unpadded
+        )
 
     def batches(self, questions: Questions, cuts: Sequence[Indices]) -> Iterator[Batch]:
         if self.dense:
@@ -97,13 +109,17 @@ class TrainingData:
     def answer_counts(self) -> NDArray[np.float32]:
         """Question types × answers: the soft scores summed. A type without questions gets those of all."""
         counts = (self._of_type @ self.train.targets).toarray()
-        return np.asarray(np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0)), np.float32)
+        return np.asarray(
+            np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0)), np.float32
+        )
 
     @cached_property
     def answer_prior(self) -> NDArray[np.float32]:
         """Question types × answers: the mean soft score."""
         sizes = self._of_type.sum(axis=1).clip(min=1)
-        return np.asarray((self._of_type @ self.train.targets).toarray() / sizes[:, None], np.float32)
+        return np.asarray(
+            (self._of_type @ self.train.targets).toarray() / sizes[:, None], np.float32
+        )
 
     @cached_property
     def _of_type(self) -> sparse.csr_array:
@@ -114,7 +130,11 @@ class TrainingData:
     def _take_regions(self, store: RegionStore) -> None:
         with warnings.catch_warnings(action="ignore"):  # The map is read-only, and is only read.
             self._store, self._features = store, torch.from_numpy(store.features)
-        self._regions = DenseRegions(store, self._features, self.device, self._gpu_share) if self.dense else None
+        self._regions = (
+            DenseRegions(store, self._features, self.device, self._gpu_share)
+            if self.dense
+            else None
+        )
 
 
 def cut(order: Indices, size: int) -> list[Indices]:

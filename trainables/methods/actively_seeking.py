@@ -48,9 +48,14 @@ class ActivelySeeking(Method):
 
         No adapted copy of the weights is ever made.
         """
-        query, rows = _frozen_hidden(model, batch), self.retriever.nearest(batch.questions, batch.store)
+        query, rows = (
+            _frozen_hidden(model, batch),
+            self.retriever.nearest(batch.questions, batch.store),
+        )
         support = self._training_hidden(model)[batch.send(rows)].to(query.dtype)
-        targets = batch.send(self.data.train.targets[rows.ravel()].toarray()).unflatten(0, rows.shape)
+        targets = batch.send(self.data.train.targets[rows.ravel()].toarray()).unflatten(
+            0, rows.shape
+        )
         rate = self.params.step_size / rows.shape[1] * self.answer_scale
         with torch.no_grad():
             start, likeness = model.output(support), (support * self.unit_scale) @ support.mT
@@ -64,7 +69,9 @@ class ActivelySeeking(Method):
     def _training_hidden(self, model: StagedBackbone) -> Tensor:
         if self._memory is None:  # Only the last layer trains, so this never goes stale.
             train = self.data.train
-            self._memory = torch.empty(len(train), len(self.unit_scale), dtype=torch.half, device=self.data.device)
+            self._memory = torch.empty(
+                len(train), len(self.unit_scale), dtype=torch.half, device=self.data.device
+            )
             batches = self.data.batches(train, cut(np.arange(len(train)), _AT_ONCE))
             for part, batch in zip(self._memory.split(_AT_ONCE), batches, strict=True):
                 part.copy_(_frozen_hidden(model, batch))

@@ -30,7 +30,8 @@ class CfVqa(RubiRecipe):
         total, direct, from_question, from_image = self._effects(model, batch)
         return (
             softmax_loss(total, batch.targets)
-            + self.params.question_weight * softmax_loss(self.question.head(from_question), batch.targets)
+            + self.params.question_weight
+            * softmax_loss(self.question.head(from_question), batch.targets)
             + self.params.image_weight * softmax_loss(self.image.head(from_image), batch.targets)
             + softmax_loss(direct, total.detach().softmax(dim=1))
         )
@@ -39,13 +40,27 @@ class CfVqa(RubiRecipe):
         total, direct, _, _ = self._effects(model, batch)
         return total - direct
 
-    def _effects(self, model: StagedBackbone, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _effects(
+        self, model: StagedBackbone, batch: Batch
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         questions, regions = model.encode(batch)
-        from_question, from_image = self.question(model.summarise(questions)), self.image(batch.mean_features)
+        from_question, from_image = (
+            self.question(model.summarise(questions)),
+            self.image(batch.mean_features),
+        )
         total = self._fused(model.answer(questions, regions) + from_question + from_image)
-        return total, self._fused(from_question.detach() + 2 * self.constant), from_question, from_image
+        return (
+            total,
+            self._fused(from_question.detach() + 2 * self.constant),
+            from_question,
+            from_image,
+        )
 
     def _fused(self, logits: Tensor) -> Tensor:
         """log(σ(logits) + floor)."""
         logits = logits.to(self.constant.dtype)
-        return torch.log(logits.sigmoid() + self.params.floor) if self.params.floor else F.logsigmoid(logits)
+        return (
+            torch.log(logits.sigmoid() + self.params.floor)
+            if self.params.floor
+            else F.logsigmoid(logits)
+        )

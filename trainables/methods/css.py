@@ -57,9 +57,13 @@ class Css(CuedMethod, LearnedMixin):
         if self.params.cue_set:
             return super().relevant_cues()
         train, store = self.data.train, self.data.dataset.regions
-        texts = (self.data.dataset.questions("train")["text"] + " " + self.data.labels.answers).tolist()
+        texts = (
+            self.data.dataset.questions("train")["text"] + " " + self.data.labels.answers
+        ).tolist()
         return {
-            row: relevance(words_of(texts[row]), store.classes[store.span(image)], store.manifest.class_names)
+            row: relevance(
+                words_of(texts[row]), store.classes[store.span(image)], store.manifest.class_names
+            )
             for row, image in zip(train.rows.tolist(), train.images, strict=True)
         }
 
@@ -80,14 +84,24 @@ class Css(CuedMethod, LearnedMixin):
         nudged = regions.nudged()
         sensitive = sensitivity(model.answer(questions, nudged), batch.targets > 0, nudged).detach()
         cues, cued = self.cues(batch)
-        ranks = cues.masked_fill(~cued, -1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+        ranks = (
+            cues.masked_fill(~cued, -1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+        )
         proposed = cued & (ranks < PROPOSALS)
-        mass, order = masked_softmax(10 * sensitive, proposed).sort(dim=1, descending=True, stable=True)
-        leading = (mass.cumsum(dim=1) <= CRITICAL_MASS) | (torch.arange(mass.shape[1], device=mass.device) == 0)
+        mass, order = masked_softmax(10 * sensitive, proposed).sort(
+            dim=1, descending=True, stable=True
+        )
+        leading = (mass.cumsum(dim=1) <= CRITICAL_MASS) | (
+            torch.arange(mass.shape[1], device=mass.device) == 0
+        )
         critical = leading.gather(1, order.argsort(dim=1)) & proposed
         with torch.no_grad():
-            targets = _without_favourites(batch, model.answer(questions, regions.only(critical)), critical)
-        return self.mixed_loss(model, model.join(questions, regions.only(~critical)), batch, targets)
+            targets = _without_favourites(
+                batch, model.answer(questions, regions.only(critical)), critical
+            )
+        return self.mixed_loss(
+            model, model.join(questions, regions.only(~critical)), batch, targets
+        )
 
     def _without_word(self, model: Butd, batch: Batch) -> Tensor:
         def read(masked: Tensor) -> Tensor:
@@ -100,13 +114,19 @@ class Css(CuedMethod, LearnedMixin):
         sensitive = torch.autograd.grad((logits * (batch.targets > 0)).sum(), words)[0].sum(dim=2)
         places = torch.arange(words.shape[1], device=words.device)
         free = (batch.tokens != PAD) & (places >= batch.type_lengths[:, None])
-        critical = free & (places == sensitive.masked_fill(~free, -torch.inf).argmax(dim=1, keepdim=True))
+        critical = free & (
+            places == sensitive.masked_fill(~free, -torch.inf).argmax(dim=1, keepdim=True)
+        )
         with torch.no_grad():
-            targets = _without_favourites(batch, model.answer(read(free & ~critical), regions), critical)
+            targets = _without_favourites(
+                batch, model.answer(read(free & ~critical), regions), critical
+            )
         return self.mixed_loss(model, model.join(read(critical), regions), batch, targets)
 
 
 def _without_favourites(batch: Batch, logits: Tensor, critical: Tensor) -> Tensor:
     """The targets less what the critical part alone suggests. With nothing to mask, they stay whole."""
     favourites = logits.topk(min(ANSWERS_REMOVED, logits.shape[1])).indices
-    return torch.where(critical.any(dim=1, keepdim=True), batch.targets.scatter(1, favourites, 0), batch.targets)
+    return torch.where(
+        critical.any(dim=1, keepdim=True), batch.targets.scatter(1, favourites, 0), batch.targets
+    )

@@ -34,13 +34,19 @@ class Decomposed(RoutedMethod):
 
     def setup(self, model: Butd) -> None:
         super().setup(model)
-        width, hidden, vectors = model.encoder.embedding.embedding_dim, model.hidden, self.data.dataset.word_vectors
+        width, hidden, vectors = (
+            model.encoder.embedding.embedding_dim,
+            model.hidden,
+            self.data.dataset.word_vectors,
+        )
         self.seen = nn.Buffer(torch.tensor(self.data.answer_counts > 0).float(), persistent=False)
         self.places = nn.Parameter(torch.zeros(MOST_TOKENS, width))
         self.word_attention = mlp(width, hidden, 3)
         self.router, self.mask = nn.Linear(width, 1), mlp(width, hidden, model.answers)
         self.object, self.concept, self.answer = (nn.Linear(width, hidden) for _ in range(3))
-        self.meanings = nn.Parameter(torch.tensor(vectors["answers"]) if vectors else torch.randn(model.answers, width))
+        self.meanings = nn.Parameter(
+            torch.tensor(vectors["answers"]) if vectors else torch.randn(model.answers, width)
+        )
 
     def loss(self, model: Butd, batch: Batch) -> Tensor:
         parts = self._parts(model, batch)
@@ -52,7 +58,8 @@ class Decomposed(RoutedMethod):
             torch.sum(losses * (self.is_polar(batch)[:, None] == self.polar)) / len(batch)
             + self.params.attention_weight * softmax_loss(parts.type_attention, states_type.float())
             + self.params.routing_weight * self.routing_loss(parts.route, batch)
-            + self.params.mask_weight * softmax_loss(F.logsigmoid(parts.plausible), self.seen[batch.question_types])
+            + self.params.mask_weight
+            * softmax_loss(F.logsigmoid(parts.plausible), self.seen[batch.question_types])
         )
 
     def predict(self, model: Butd, batch: Batch) -> Tensor:
@@ -64,7 +71,9 @@ class Decomposed(RoutedMethod):
         for_type, for_object, for_concept = self.word_attention(words + self.places).unbind(dim=2)
         on_type = masked_softmax(for_type, present)
         rest = present & (on_type <= self.params.threshold)
-        weights = torch.stack([on_type, masked_softmax(for_object, rest), masked_softmax(for_concept, rest)], dim=1)
+        weights = torch.stack(
+            [on_type, masked_softmax(for_object, rest), masked_softmax(for_concept, rest)], dim=1
+        )
         kind, thing, concept = (weights @ words).unbind(dim=1)
 
         seen = model.image_layer(model.attend(self.object(thing), model.project_regions(batch)))
@@ -72,4 +81,6 @@ class Decomposed(RoutedMethod):
         plausible = self.mask(kind)
         others = plausible.detach().sigmoid() * (seen @ self.answer(self.meanings).T).sigmoid()
         scores = torch.where(self.polar, torch.where(self.yes, holds, 1 - holds), others)
-        return _Parts(for_type.masked_fill(~present, HIDDEN_LOGIT), self.router(kind)[:, 0], plausible, scores)
+        return _Parts(
+            for_type.masked_fill(~present, HIDDEN_LOGIT), self.router(kind)[:, 0], plausible, scores
+        )

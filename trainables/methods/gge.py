@@ -27,4 +27,6 @@ class Gge(PriorMethod):
         questions, regions = model.encode(batch)
         logits, prior = model.answer(questions, regions), self.prior(batch)
         guess = self.question.head(self.question(model.summarise(questions)))
-        return answer_loss(guess, left_by(prior)) + answer_loss(logits, left_by(guess.sigmoid() + prior))
+        return answer_loss(guess, left_by(prior)) + answer_loss(
+            logits, left_by(guess.sigmoid() + prior)
+        )

@@ -41,7 +41,9 @@ class GradientSupervision(CuedMethod):
         (slope,) = torch.autograd.grad(top_logits.sum(), batch.features, create_graph=True)
         misalignment = 1 - F.cosine_similarity(slope.flatten(1), difference.flatten(1))
 
-        counterfactual = model.project_regions(replace(batch, features=batch.features.detach() - difference))
+        counterfactual = model.project_regions(
+            replace(batch, features=batch.features.detach() - difference)
+        )
         no_answer = F.softplus(model.answer(questions, counterfactual)).sum(dim=1)
         # Where nothing is masked, the counterfactual is the image itself and must keep its answer.
         terms: Tensor = no_answer + self.params.alignment_weight * misalignment * batch.answered

@@ -35,12 +35,21 @@ class Gvqa(RoutedMethod):
         super().setup(model)
         self.lexicon = lexicon = Concepts(self.data)
         clusters = cluster(lexicon.descriptions(), self.params.clusters, self.seed)
-        self.membership = nn.Buffer(F.one_hot(torch.tensor(clusters)).float())  # Concepts × clusters
+        self.membership = nn.Buffer(
+            F.one_hot(torch.tensor(clusters)).float()
+        )  # Concepts × clusters
         self.of_answer = nn.Buffer(torch.tensor(lexicon.of_answer.argmax(axis=1)), persistent=False)
-        concepts, hidden, embedding = len(clusters), model.hidden, model.encoder.embedding.embedding_dim
+        concepts, hidden, embedding = (
+            len(clusters),
+            model.hidden,
+            model.encoder.embedding.embedding_dim,
+        )
 
         self.reader = deepcopy(model.encoder)
-        self.router, self.cluster_head = nn.Linear(hidden, 1), nn.Linear(hidden, self.membership.shape[1])
+        self.router, self.cluster_head = (
+            nn.Linear(hidden, 1),
+            nn.Linear(hidden, self.membership.shape[1]),
+        )
         self.concept_head = nn.Linear(2 * hidden, concepts)
         self.answerer = _tanh_mlp(concepts, hidden, hidden, model.answers)
         self.extractor = _tanh_mlp(embedding, hidden, concepts)
@@ -50,14 +59,21 @@ class Gvqa(RoutedMethod):
         parts, polar = self._parts(model, batch), self.is_polar(batch)
         mentioned = self.lexicon.mentions(batch)
         judged = (mentioned @ self.membership @ self.membership.T) > 0
-        concept_losses = F.binary_cross_entropy_with_logits(parts.concepts, mentioned, reduction="none")
-        wanted = self.membership[self.of_answer[batch.top_answer[:, 0]]] * (batch.answered & ~polar)[:, None]
+        concept_losses = F.binary_cross_entropy_with_logits(
+            parts.concepts, mentioned, reduction="none"
+        )
+        wanted = (
+            self.membership[self.of_answer[batch.top_answer[:, 0]]]
+            * (batch.answered & ~polar)[:, None]
+        )
         on_route = polar[:, None] == self.polar
         return (
             self.routing_loss(parts.route, batch)
             + (concept_losses * judged).sum() / len(batch)
             + softmax_loss(parts.clusters, wanted)
-            + softmax_loss(parts.answers.masked_fill(~on_route, HIDDEN_LOGIT), batch.targets * on_route)
+            + softmax_loss(
+                parts.answers.masked_fill(~on_route, HIDDEN_LOGIT), batch.targets * on_route
+            )
         )
 
     def predict(self, model: Butd, batch: Batch) -> Tensor:
@@ -66,9 +82,14 @@ class Gvqa(RoutedMethod):
 
     def _parts(self, model: Butd, batch: Batch) -> _Parts:
         wording = self.reader(batch.tokens)
-        subject, regions = model.encoder(after_type(batch.tokens, batch.type_lengths)), model.project_regions(batch)
+        subject, regions = (
+            model.encoder(after_type(batch.tokens, batch.type_lengths)),
+            model.project_regions(batch),
+        )
         glance = model.join(subject, regions)
-        concepts = self.concept_head(model.classifier(glance + model.join(subject + glance, regions)))
+        concepts = self.concept_head(
+            model.classifier(glance + model.join(subject + glance, regions))
+        )
         clusters = self.cluster_head(wording)
 
         seen = concepts.detach().sigmoid()
@@ -80,5 +101,9 @@ class Gvqa(RoutedMethod):
 
 
 def _tanh_mlp(*sizes: int) -> nn.Sequential:
-    layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.Tanh(), nn.Dropout(0.5))]
+    layers = [
+        layer
+        for pair in pairwise(sizes)
+        for layer in (nn.Linear(*pair), nn.Tanh(), nn.Dropout(0.5))
+    ]
     return nn.Sequential(*layers[:-2])

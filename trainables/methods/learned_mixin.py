@@ -19,7 +19,9 @@ class LearnedMixin(BiasProduct):
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         return self.mixed_loss(model, model.join(*model.encode(batch)), batch, batch.targets)
 
-    def mixed_loss(self, model: StagedBackbone, joint: Tensor, batch: Batch, targets: Tensor) -> Tensor:
+    def mixed_loss(
+        self, model: StagedBackbone, joint: Tensor, batch: Batch, targets: Tensor
+    ) -> Tensor:
         trusted = F.softplus(self.gate(joint)) * self.prior_logits(batch)
         return answer_loss(model.classify(joint) + trusted, targets) + self.penalty(trusted)
 

@@ -22,7 +22,9 @@ class RandomImage(Method):
         questions, regions = model.encode(batch)
         logits = model.answer(questions, regions)
         misled = model.answer(questions, regions.of_other_images())
-        return answer_loss(logits, batch.targets) + self.params.strength * misled_confidence(misled, batch)
+        return answer_loss(logits, batch.targets) + self.params.strength * misled_confidence(
+            misled, batch
+        )
 
 
 def misled_confidence(logits: Tensor, batch: Batch) -> Tensor:

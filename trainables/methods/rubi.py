@@ -23,4 +23,6 @@ class Rubi(RubiRecipe):
         questions, regions = model.encode(batch)
         guess = self.question(model.summarise(questions))
         masked = softmax_loss(model.answer(questions, regions) * guess.sigmoid(), batch.targets)
-        return masked + self.params.question_weight * softmax_loss(self.question.head(guess), batch.targets)
+        return masked + self.params.question_weight * softmax_loss(
+            self.question.head(guess), batch.targets
+        )

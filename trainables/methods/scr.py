@@ -65,15 +65,21 @@ class Scr(CuedMethod):
             # A sensitivity is linear in `right`, so this one derivative is every answer's to the region.
             (of_answers,) = torch.autograd.grad(own.sum(), right, create_graph=True)
             leaning = (of_answers - own) * influential.gather(1, proposals.gather(1, rank))
-            added = added + self.params.criticism_weight * self._criticism(logits, leaning, batch, cued)
+            added = added + self.params.criticism_weight * self._criticism(
+                logits, leaning, batch, cued
+            )
         return answer_loss(logits, batch.targets) + self.params.strength * added
 
     def _criticism(self, logits: Tensor, leaning: Tensor, batch: Batch, cued: Tensor) -> Tensor:
         rivals = logits.topk(min(RIVALS, logits.shape[1])).indices
-        lead = (logits.gather(1, rivals).sigmoid() - logits.gather(1, batch.top_answer).sigmoid()).relu()
+        lead = (
+            logits.gather(1, rivals).sigmoid() - logits.gather(1, batch.top_answer).sigmoid()
+        ).relu()
         lead = lead * cued.any(dim=1, keepdim=True)
         unlike = 1 - (self.meanings[rivals] * self.meanings[batch.top_answer]).sum(dim=2)
-        criticism: Tensor = (lead * unlike * leaning.gather(1, rivals)).sum() / ((lead > 0).sum() + MARGIN)
+        criticism: Tensor = (lead * unlike * leaning.gather(1, rivals)).sum() / (
+            (lead > 0).sum() + MARGIN
+        )
         return criticism
 
 

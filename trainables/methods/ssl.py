@@ -49,4 +49,6 @@ class Ssl(Method):
     def _answer(self, model: StagedBackbone, questions: Tensor, regions: Regions) -> Tensor:
         joint = model.join(questions, regions)
         from_batch = self.training and len(joint) > 1  # One question has no variance.
-        return model.classify(F.batch_norm(joint, self.norm.running_mean, self.norm.running_var, training=from_batch))
+        return model.classify(
+            F.batch_norm(joint, self.norm.running_mean, self.norm.running_var, training=from_batch)
+        )

@@ -37,8 +37,12 @@ class Unshuffling(Method):
         if self.params.partition == "words":
             kinds = cluster(train.bags_of_words(self.data.words), WORD_CLUSTERS, self.seed)
         kinds = np.unique(kinds, return_inverse=True)[1]
-        dealt = (self.random("environments").permutation(kinds.max() + 1) % self.params.environments)[kinds]
-        self.members = [np.flatnonzero(dealt == environment) for environment in range(dealt.max() + 1)]
+        dealt = (
+            self.random("environments").permutation(kinds.max() + 1) % self.params.environments
+        )[kinds]
+        self.members = [
+            np.flatnonzero(dealt == environment) for environment in range(dealt.max() + 1)
+        ]
         by_row = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
         by_row[train.rows] = dealt
         self.environment = nn.Buffer(torch.from_numpy(by_row), persistent=False)
@@ -47,16 +51,27 @@ class Unshuffling(Method):
 
     def batches(self, grouped: bool) -> list[Indices]:
         """Every step takes an equal share from each environment, so small ones come round more often."""
-        rng, steps = self.random("order", self.epoch), -(-len(self.data.train) // self.params.batch_size)
+        rng, steps = (
+            self.random("order", self.epoch),
+            -(-len(self.data.train) // self.params.batch_size),
+        )
         share = max(self.params.batch_size // len(self.members), 1)
-        return list(np.hstack([np.resize(rng.permutation(rows), (steps, share)) for rows in self.members]))
+        return list(
+            np.hstack([np.resize(rng.permutation(rows), (steps, share)) for rows in self.members])
+        )
 
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         hidden = model.classifier(model.join(*model.encode(batch)))
         environments = self.environment[batch.rows]
-        logits = batch.multiply_chosen(hidden, self.weights, environments) + self.biases.index_select(0, environments)
-        losses = F.binary_cross_entropy_with_logits(logits, batch.targets, reduction="none").sum(dim=1)
-        sizes = (environments[:, None] == torch.arange(len(self.members), device=hidden.device)).sum(dim=0)
+        logits = batch.multiply_chosen(
+            hidden, self.weights, environments
+        ) + self.biases.index_select(0, environments)
+        losses = F.binary_cross_entropy_with_logits(logits, batch.targets, reduction="none").sum(
+            dim=1
+        )
+        sizes = (
+            environments[:, None] == torch.arange(len(self.members), device=hidden.device)
+        ).sum(dim=0)
         peers = sizes[environments] * (sizes > 0).sum()
         variance = (self.weights - self.weights.mean(dim=0)).square().sum() / len(self.weights)
         return torch.sum(losses / peers) + self.params.strength * variance

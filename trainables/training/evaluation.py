@@ -23,9 +23,17 @@ class Evaluation:
         self._sizes = {name: len(part) for name, part in parts.items()}
         self.questions = Questions.joined(list(parts.values()))  # Splits share images and wordings.
 
-    def run(self, trainer: Trainer, objective: str) -> tuple[dict[str, float], dict[str, NDArray[Any]]]:
-        answers = trainer.predict(self.questions).astype(np.min_scalar_type(len(self._data.answers)))
-        predictions = dict(zip(self._sizes, np.split(answers, np.cumsum([*self._sizes.values()])[:-1]), strict=True))
+    def run(
+        self, trainer: Trainer, objective: str
+    ) -> tuple[dict[str, float], dict[str, NDArray[Any]]]:
+        answers = trainer.predict(self.questions).astype(
+            np.min_scalar_type(len(self._data.answers))
+        )
+        predictions = dict(
+            zip(
+                self._sizes, np.split(answers, np.cumsum([*self._sizes.values()])[:-1]), strict=True
+            )
+        )
         val_rows = self._val.rows(self._data.answer_type)
         scored = {
             "train": (self._data.labels, self._train_rows, predictions.pop("train")),
@@ -34,8 +42,12 @@ class Evaluation:
         scores = {
             f"{split}_{answer_type}": score
             for split, (labels, rows, given) in scored.items()
-            for answer_type, score in summarise(labels.credit(rows, given), labels.answer_types[rows]).items()
+            for answer_type, score in summarise(
+                labels.credit(rows, given), labels.answer_types[rows]
+            ).items()
         }
         rows = np.intersect1d(val_rows, self._val.rows(objective))
-        scores["val_balanced"] = balanced(self._val.credit(rows, predictions["val"][rows]), self._val.answers[rows])
+        scores["val_balanced"] = balanced(
+            self._val.credit(rows, predictions["val"][rows]), self._val.answers[rows]
+        )
         return scores, predictions

@@ -20,7 +20,9 @@ def complete_model(model: ModelSettings, import_paths: Sequence[Path] = ()) -> M
     return ModelSettings.model_validate(model.model_dump() | settings.model_dump(mode="json"))
 
 
-def check_fit(method: type[Method], params: Method.Params, model: ModelSettings, dataset: DataSet) -> None:
+def check_fit(
+    method: type[Method], params: Method.Params, model: ModelSettings, dataset: DataSet
+) -> None:
     """Raises ValueError, with the remedy, if the method cannot run on the backbone."""
     backbone, needed = load_backbone(model.backbone), method.needs_backbone
     if not issubclass(backbone, needed):
@@ -38,7 +40,9 @@ def check_fit(method: type[Method], params: Method.Params, model: ModelSettings,
     # A user's method need not declare what it uses, and was perhaps written for BUTD.
     if (error := _failure_on_a_batch(method, params, model, dataset)) is None:
         return
-    own = method.Params.model_validate(params.model_dump(exclude=set(method.backbone_changes(params))))
+    own = method.Params.model_validate(
+        params.model_dump(exclude=set(method.backbone_changes(params)))
+    )
     # What fails on BUTD too is a fault of the method's own, which its trial reports with a traceback.
     if _failure_on_a_batch(method, own, MODELS["small"], dataset) is None:
         raise ValueError(
@@ -52,7 +56,9 @@ def _failure_on_a_batch(
 ) -> Exception | None:
     try:
         with torch.random.fork_rng([]):
-            trainer = Trainer(method, params, model, TrainingData(dataset, model.tokeniser), seed=0, epochs=1)
+            trainer = Trainer(
+                method, params, model, TrainingData(dataset, model.tokeniser), seed=0, epochs=1
+            )
             cuts = trainer.start_epoch(1) or [trainer.method.training_questions()]
             questions = trainer.data.train[cuts[0][:8]]
             if method.trains:

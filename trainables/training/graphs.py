@@ -15,7 +15,9 @@ from trainables.data.questions import Indices
 from trainables.training.tracing import Trace, require_static
 
 Work = Callable[[Batch], Tensor]
-State = Callable[[], dict[str, dict[str, Tensor]]]  # Every tensor that the work may change, by kind and name.
+State = Callable[
+    [], dict[str, dict[str, Tensor]]
+]  # Every tensor that the work may change, by kind and name.
 Replay = Callable[[], Tensor]
 
 PROOF_BATCHES = 3
@@ -27,8 +29,12 @@ def _capture_on_cuda(work: Callable[[], Tensor], device: torch.device) -> Replay
     graph, stream = torch.cuda.CUDAGraph(), _capture_stream(device)
     stream.wait_stream(torch.cuda.current_stream(device))
     try:
-        with torch.cuda.stream(stream):  # Puts the usual stream back even after a failure, as `graph` does not.
-            with _waiting_forbidden():  # Also warms up: libraries set themselves up once for each stream.
+        with torch.cuda.stream(
+            stream
+        ):  # Puts the usual stream back even after a failure, as `graph` does not.
+            with (
+                _waiting_forbidden()
+            ):  # Also warms up: libraries set themselves up once for each stream.
                 work()
             # Other threads may use the card meanwhile, to copy features or save weights.
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
@@ -69,7 +75,9 @@ class Graph:
     Raises NotCapturableError if it fails. Either way, `state` and the random generators are left as they were.
     """
 
-    def __init__(self, work: Work, state: State, table: DenseQuestions, cuts: Sequence[Indices]) -> None:
+    def __init__(
+        self, work: Work, state: State, table: DenseQuestions, cuts: Sequence[Indices]
+    ) -> None:
         samples = list(table.inputs(cuts))
         self.size, self._table, self._device = len(cuts[0]), table, samples[0][0].device
         self._inputs = tuple(tensor.clone() for tensor in samples[0])
@@ -113,7 +121,10 @@ def _undone(state: State, device: torch.device) -> Iterator[Callable[[], dict[st
 
     Gives a function for how each kind of state has changed so far.
     """
-    saved = {kind: {name: each.detach().clone() for name, each in named.items()} for kind, named in state().items()}
+    saved = {
+        kind: {name: each.detach().clone() for name, each in named.items()}
+        for kind, named in state().items()
+    }
 
     def changes() -> dict[str, Tensor]:
         return {kind: _flat(named) - _flat(saved[kind]) for kind, named in state().items() if named}
@@ -135,11 +146,16 @@ def _undone(state: State, device: torch.device) -> Iterator[Callable[[], dict[st
 
 def _flat(tensors: dict[str, Tensor]) -> Tensor:
     """A buffer may hold infinities, whose change would be undefined."""
-    return torch.cat([tensor.detach().float().flatten() for tensor in tensors.values()]).nan_to_num(0, 0, 0)
+    return torch.cat([tensor.detach().float().flatten() for tensor in tensors.values()]).nan_to_num(
+        0, 0, 0
+    )
 
 
 def _require_agreement(
-    result: Tensor, changes: dict[str, Tensor], expected: Tensor, expected_changes: dict[str, Tensor]
+    result: Tensor,
+    changes: dict[str, Tensor],
+    expected: Tensor,
+    expected_changes: dict[str, Tensor],
 ) -> None:
     if not torch.allclose(result, expected, rtol=_RESULT_TOLERANCE, atol=1e-6, equal_nan=True):
         raise NotCapturableError("its replay disagreed with the ordinary path in its result")

@@ -23,7 +23,9 @@ class Job(Settings):
     questions: str = "all"
     pretrained: Path | None = None  # The folder of the run whose weights to start from.
     pretrained_epoch: int | None = None  # By default its best on val.
-    twin: Path | None = None  # The folder of an identical, finished run, to copy in place of training.
+    twin: Path | None = (
+        None  # The folder of an identical, finished run, to copy in place of training.
+    )
     prunable: bool = False  # Whether it may be stopped after any epoch.
     cpus: float = 1
     gpus: float = 0

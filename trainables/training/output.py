@@ -15,7 +15,9 @@ _FOLDERS = re.compile(r"(?<![\w.)\]])(?:/[^\s/'\"]+)+/")
 
 def without_folders(text: str) -> str:
     """For what is stored. Source files are left with their path as a module, and other files with their name."""
-    for root in sorted({str(Path(path).absolute()) for path in sys.path} - {os.sep}, key=len, reverse=True):
+    for root in sorted(
+        {str(Path(path).absolute()) for path in sys.path} - {os.sep}, key=len, reverse=True
+    ):
         text = text.replace(root + os.sep, "")
     return _FOLDERS.sub("", text)
 
@@ -30,7 +32,11 @@ def output_kept(log: Path) -> Iterator[None]:
             for descriptor in streams:
                 os.dup2(file.fileno(), descriptor)
         sys.breakpointhook = _skip_breakpoint
-        with redirect_stdout(sys.__stderr__), redirect_stderr(sys.__stderr__), warnings.catch_warnings():
+        with (
+            redirect_stdout(sys.__stderr__),
+            redirect_stderr(sys.__stderr__),
+            warnings.catch_warnings(),
+        ):
             warnings.showwarning = _show_warning
             try:
                 yield
@@ -49,10 +55,18 @@ def output_kept(log: Path) -> Iterator[None]:
 
 
 def _show_warning(
-    message: Warning | str, category: type[Warning], filename: str, lineno: int, file: Any = None, line: Any = None
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: Any = None,
+    line: Any = None,
 ) -> None:
     print(without_folders(f"{filename}:{lineno}: {category.__name__}: {message}"), file=sys.stderr)
 
 
 def _skip_breakpoint(*_: object, **__: object) -> None:
-    warnings.warn("A worker has no terminal, so breakpoint() is skipped. Use `run --debug LABEL`.", stacklevel=2)
+    warnings.warn(
+        "A worker has no terminal, so breakpoint() is skipped. Use `run --debug LABEL`.",
+        stacklevel=2,
+    )

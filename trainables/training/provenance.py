@@ -4,7 +4,10 @@ from typing import Any
 
 import msgspec
 
-_ONLY_DEFAULTS = {"model.epochs", "model.fine_tune_lr"}  # For `epochs` and `params`, which are compared.
+_ONLY_DEFAULTS = {
+    "model.epochs",
+    "model.fine_tune_lr",
+}  # For `epochs` and `params`, which are compared.
 
 
 class Provenance(msgspec.Struct, kw_only=True):
@@ -25,7 +28,9 @@ class Provenance(msgspec.Struct, kw_only=True):
         """The first, in words."""
         own, other = self._known(), wanted._known()
         differing = (key for key in own if key in other and own[key] != other[key])
-        return next((f"{key} {own[key]}, where {other[key]} is expected" for key in differing), None)
+        return next(
+            (f"{key} {own[key]}, where {other[key]} is expected" for key in differing), None
+        )
 
     def _known(self) -> dict[str, Any]:
         known: dict[str, Any] = {}

@@ -26,7 +26,9 @@ class Runner:
     def path(self) -> str:
         return "graph" if self._graph else "ordinary"
 
-    def run(self, work: Work, state: State, questions: Questions, cuts: Sequence[Indices]) -> Iterator[Tensor]:
+    def run(
+        self, work: Work, state: State, questions: Questions, cuts: Sequence[Indices]
+    ) -> Iterator[Tensor]:
         """Each result may be overwritten by the next."""
         if not self._data.dense:
             yield from map(work, self._data.batches(questions, cuts))
@@ -39,10 +41,14 @@ class Runner:
             self._prepare(work, state, table, cuts)
         for cut, inputs in zip(cuts, table.inputs(cuts), strict=True):
             yield (
-                self._graph(inputs) if self._graph and len(cut) == self._graph.size else work(table.batch(inputs, cut))
+                self._graph(inputs)
+                if self._graph and len(cut) == self._graph.size
+                else work(table.batch(inputs, cut))
             )
 
-    def _prepare(self, work: Work, state: State, table: DenseQuestions, cuts: Sequence[Indices]) -> None:
+    def _prepare(
+        self, work: Work, state: State, table: DenseQuestions, cuts: Sequence[Indices]
+    ) -> None:
         size = max(map(len, cuts))
         full = [cut for cut in cuts if len(cut) == size]
         try:
@@ -52,10 +58,18 @@ class Runner:
             if len(full) < PROOF_BATCHES:
                 self.reason = f"there are fewer than {PROOF_BATCHES} full batches"
                 return
-            self._graph = Graph(work, state, table, full[:: len(full) // PROOF_BATCHES][:PROOF_BATCHES])
+            self._graph = Graph(
+                work, state, table, full[:: len(full) // PROOF_BATCHES][:PROOF_BATCHES]
+            )
             self.reason = f"its replay agreed with the ordinary path on {PROOF_BATCHES} batches"
-        except Exception as error:  # If the fault is the method's, the ordinary path raises it again.
+        except (
+            Exception
+        ) as error:  # If the fault is the method's, the ordinary path raises it again.
             first_line = str(error).partition("\n")[0]
             known = isinstance(error, NotCapturableError)
-            self.reason = first_line if known else f"its capture failed ({type(error).__name__}: {first_line})"
+            self.reason = (
+                first_line
+                if known
+                else f"its capture failed ({type(error).__name__}: {first_line})"
+            )
             self._graph, self._refusal = None, self.reason

@@ -15,9 +15,16 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from vqa_data.storage import digest
+from study.files.stored import digest
 
-_NOT_THE_USERS = {"goodhart", "search_spaces", "study", "trainables", "vqa_data", *sys.stdlib_module_names}
+_NOT_THE_USERS = {
+    "goodhart",
+    "search_spaces",
+    "study",
+    "trainables",
+    "vqa_data",
+    *sys.stdlib_module_names,
+}
 _EVERYTHING = "*"
 
 
@@ -47,7 +54,10 @@ def read_source(reference: str, roots: Sequence[Path]) -> Source:
             package = module if relative.endswith("__init__.py") else module.rpartition(".")[0]
             trees[module] = ast.parse(files[relative], relative), package
         tree, package = trees[module]
-        waiting += [(module.rpartition(".")[0], ""), *_imports(_in_use(tree, wanted[module]), package)]
+        waiting += [
+            (module.rpartition(".")[0], ""),
+            *_imports(_in_use(tree, wanted[module]), package),
+        ]
     used = [(module, _plain(_in_use(trees[module][0], wanted[module]))) for module in sorted(trees)]
     return Source(digest([repr(used).encode()]), files)
 
@@ -64,7 +74,10 @@ def current_source(reference: str, import_paths: Sequence[Path]) -> Source | Non
     spec = PathFinder.find_spec(top, [*sys.path, *map(str, import_paths)])
     if not (spec := spec or (None if top == "__main__" else importlib.util.find_spec(top))):
         return None
-    roots = [*(Path(place).parent for place in spec.submodule_search_locations or [spec.origin or ""]), *import_paths]
+    roots = [
+        *(Path(place).parent for place in spec.submodule_search_locations or [spec.origin or ""]),
+        *import_paths,
+    ]
     try:
         source = read_source(reference, roots)
     except (SyntaxError, ValueError):  # Importing it says why.
@@ -91,7 +104,9 @@ def require_source(reference: str, expected: str, import_paths: Sequence[Path]) 
 
 def _forget(source: Source, roots: Sequence[Path]) -> None:
     for relative in source.files:
-        sys.modules.pop(relative.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None)
+        sys.modules.pop(
+            relative.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None
+        )
         for root in roots:  # Python takes an edit of the same size within the same second for none.
             Path(importlib.util.cache_from_source(str(root / relative))).unlink(missing_ok=True)
 
@@ -103,14 +118,21 @@ def _locate(module: str, start: str, roots: Sequence[Path]) -> tuple[Path, str] 
         return None
     for root in roots:
         for relative in (f"{stem}/__init__.py", f"{stem}.py"):
-            if (root / relative).is_file() and (root not in installed or top == start.partition(".")[0]):
+            if (root / relative).is_file() and (
+                root not in installed or top == start.partition(".")[0]
+            ):
                 return root, relative
     return None
 
 
 def _in_use(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
     """The module's statements, with each import on its own, less those that only define what nothing uses."""
-    statements = [part for statement in tree.body if not _is_main(statement) for part in _one_by_one(statement)]
+    statements = [
+        part
+        for statement in tree.body
+        if not _is_main(statement)
+        for part in _one_by_one(statement)
+    ]
     names, kept = set(wanted), set[ast.stmt]()
     while more := [each for each in statements if each not in kept and _is_needed(each, names)]:
         kept.update(more)
@@ -125,7 +147,9 @@ def _one_by_one(statement: ast.stmt) -> list[ast.stmt]:
     if isinstance(statement, ast.Import):
         return [ast.Import([alias]) for alias in statement.names]
     if isinstance(statement, ast.ImportFrom):
-        return [ast.ImportFrom(statement.module, [alias], statement.level) for alias in statement.names]
+        return [
+            ast.ImportFrom(statement.module, [alias], statement.level) for alias in statement.names
+        ]
     return [statement]
 
 
@@ -137,7 +161,10 @@ def _is_needed(statement: ast.stmt, names: set[str]) -> bool:
 def _only_defines(statement: ast.stmt) -> str | None:
     """The name, for a statement that has no other effect."""
     match statement:
-        case ast.FunctionDef(name=name, decorator_list=[]) | ast.ClassDef(name=name, decorator_list=[]):
+        case (
+            ast.FunctionDef(name=name, decorator_list=[])
+            | ast.ClassDef(name=name, decorator_list=[])
+        ):
             return name
         case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]) if alias.name != _EVERYTHING:
             return alias.asname or alias.name.partition(".")[0]
@@ -165,9 +192,15 @@ def _imports(statements: list[ast.stmt], package: str) -> Iterator[tuple[str, st
 def _plain(node: object) -> object:
     """Without docstrings, and without empty fields, of which each Python adds some."""
     if isinstance(node, list):
-        bare = [each for each in node if isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)]
+        bare = [
+            each
+            for each in node
+            if isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)
+        ]
         return [_plain(each) for each in node if each not in bare]
     if isinstance(node, ast.AST):
         fields = [(name, _plain(value)) for name, value in ast.iter_fields(node) if name != "kind"]
-        return type(node).__name__, [(name, value) for name, value in fields if value not in (None, [])]
+        return type(node).__name__, [
+            (name, value) for name, value in fields if value not in (None, [])
+        ]
     return node

@@ -12,12 +12,19 @@ from torch.utils._pytree import tree_leaves
 from trainables.capturable import NotCapturableError
 
 _aten = torch.ops.aten
-_INDEXING = (_aten.index.Tensor, _aten.index_put_.default, _aten.index_put.default, _aten._index_put_impl_.default)
+_INDEXING = (
+    _aten.index.Tensor,
+    _aten.index_put_.default,
+    _aten.index_put.default,
+    _aten._index_put_impl_.default,
+)
 
 
 class Call(NamedTuple):
     operator: Any
-    arguments: tuple[object, ...]  # Numbers as they are; of a tensor, its shape, its type and where it lies.
+    arguments: tuple[
+        object, ...
+    ]  # Numbers as they are; of a tensor, its shape, its type and where it lies.
 
 
 class Trace(TorchDispatchMode):
@@ -51,9 +58,15 @@ class Trace(TorchDispatchMode):
         outputs = [value for value in tree_leaves(result) if isinstance(value, Tensor)]
         self._made |= set(map(_address, outputs)) - set(map(_address, inputs))
         on_host = [tensor for tensor in inputs + outputs if not self._is_on_device(tensor)]
-        copies = func in (_aten._to_copy.default, _aten.copy_.default) or any(tensor.ndim for tensor in on_host)
-        if len(on_host) < len(inputs + outputs) and (func is _aten.lift_fresh.default or (on_host and copies)):
-            self.transfers.append(f"it copies between host and device ({func}), as torch.tensor(...) does")
+        copies = func in (_aten._to_copy.default, _aten.copy_.default) or any(
+            tensor.ndim for tensor in on_host
+        )
+        if len(on_host) < len(inputs + outputs) and (
+            func is _aten.lift_fresh.default or (on_host and copies)
+        ):
+            self.transfers.append(
+                f"it copies between host and device ({func}), as torch.tensor(...) does"
+            )
         return result
 
     def _described(self, value: object) -> object:
@@ -75,7 +88,9 @@ def _address(tensor: Tensor) -> int:
 def _needs_values(func: Any, args: Any) -> bool:
     if func in _INDEXING:
         return any(index is not None and index.dtype == torch.bool for index in args[1])
-    return torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags
+    return (
+        torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags
+    )
 
 
 def require_static(traces: Sequence[Trace]) -> None:

@@ -57,21 +57,29 @@ class Trainer:
         pretrained: Mapping[str, Tensor] | None = None,
         cuda_graphs: bool = True,
     ) -> None:
-        self.data, self.settings = deepcopy(data), settings  # A worker gives the same data to trial after trial.
+        self.data, self.settings = (
+            deepcopy(data),
+            settings,
+        )  # A worker gives the same data to trial after trial.
         self.method = method(params, self.data, seed, epochs)
         self._reseed("weights")
         backbone, changes = load_backbone(settings.backbone), method.backbone_changes(params)
         self.model = backbone(
-            settings.for_backbone(backbone.Settings, changes | {"dropout": params.dropout}), self.data
+            settings.for_backbone(backbone.Settings, changes | {"dropout": params.dropout}),
+            self.data,
         )
         if pretrained is not None:
-            self.model.load_state_dict({name.removeprefix("model."): tensor for name, tensor in pretrained.items()})
+            self.model.load_state_dict(
+                {name.removeprefix("model."): tensor for name, tensor in pretrained.items()}
+            )
         self.method.setup(self.model)
         self.modules = nn.ModuleDict({"model": self.model, "method": self.method}).to(data.device)
         self._parameters = list(self.modules.parameters())
         self._kept_in_eval = [module for module in self.modules.modules() if not module.training]
         self._refusal = self._why_not_graphs(cuda_graphs)
-        self._stepping = Runner(self.data, self._refusal if method.trains else "the method does not train")
+        self._stepping = Runner(
+            self.data, self._refusal if method.trains else "the method does not train"
+        )
         self._evaluating = Runner(self.data, self._refusal)
         self.logged: dict[str, float] = {}  # The last epoch's means of what the method logged.
 
@@ -83,7 +91,9 @@ class Trainer:
             # torch warns of every step outside a graph, such as the one on an epoch's short last batch.
             warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         if self.method.params.optimizer == "adam":
-            return torch.optim.Adam(self._parameters, fused=self.data.device.type in ("cpu", "cuda"), **options)
+            return torch.optim.Adam(
+                self._parameters, fused=self.data.device.type in ("cpu", "cuda"), **options
+            )
         # torch has no fused one; on CUDA it updates all tensors together.
         return torch.optim.Adamax(self._parameters, **options)
 
@@ -150,7 +160,11 @@ class Trainer:
 
     def optimizer_state(self) -> dict[str, Tensor]:
         states = self.optimizer.state_dict()["state"].items()
-        return {f"{index}.{name}": _on_host(value) for index, state in states for name, value in state.items()}
+        return {
+            f"{index}.{name}": _on_host(value)
+            for index, state in states
+            for name, value in state.items()
+        }
 
     def restore(self, weights: Mapping[str, Tensor], optimizer_state: Mapping[str, Tensor]) -> None:
         self.modules.load_state_dict(weights)
@@ -185,14 +199,19 @@ class Trainer:
 
     @flushing_denormals()
     def _update(self, batch: Batch) -> Tensor:
-        losses, total = self.method.losses(self.model, batch), torch.zeros((), device=self.data.device)
+        losses, total = (
+            self.method.losses(self.model, batch),
+            torch.zeros((), device=self.data.device),
+        )
         while True:
             with self._autocast():
                 loss = next(losses, None)
             if loss is None:
                 return total
             self.optimizer.zero_grad()
-            loss.backward(inputs=[parameter for parameter in self._parameters if parameter.requires_grad])
+            loss.backward(
+                inputs=[parameter for parameter in self._parameters if parameter.requires_grad]
+            )
             nn.utils.clip_grad_norm_(self._parameters, self.settings.clip)
             self.optimizer.step()
             total += loss.detach()
@@ -204,13 +223,20 @@ class Trainer:
         self._reseed("predictions")
         self.modules.eval()
         if data.dense:
-            cuts = cut(np.argsort(questions.images, kind="stable"), _EVALUATION_BATCH)  # Streams each image once.
+            cuts = cut(
+                np.argsort(questions.images, kind="stable"), _EVALUATION_BATCH
+            )  # Streams each image once.
             scores = runner.run(self._scores, self._buffers, questions, cuts)
         else:
             cuts = _whole_images(questions.images)
-            scores = map(self._scores, self._with_encoded_wordings(data.batches(questions, cuts), questions, cuts))
+            scores = map(
+                self._scores,
+                self._with_encoded_wordings(data.batches(questions, cuts), questions, cuts),
+            )
         answers = np.empty(len(questions), np.int64)
-        answers[np.concatenate(cuts)] = torch.cat([part.argmax(dim=1) for part in scores]).cpu().numpy()
+        answers[np.concatenate(cuts)] = (
+            torch.cat([part.argmax(dim=1) for part in scores]).cpu().numpy()
+        )
         return answers
 
     def _scores(self, batch: Batch) -> Tensor:
@@ -218,7 +244,10 @@ class Trainer:
             return self.method.predict(self.model, batch)
 
     def _buffers(self) -> dict[str, dict[str, Tensor]]:
-        return {"the buffers": dict(self.modules.named_buffers()), "the logged numbers": self.method.logged_sums.sums}
+        return {
+            "the buffers": dict(self.modules.named_buffers()),
+            "the logged numbers": self.method.logged_sums.sums,
+        }
 
     def _state(self) -> dict[str, dict[str, Tensor]]:
         state: dict[str, dict[str, Tensor]] = {"the weights": dict(self.modules.named_parameters())}
@@ -240,7 +269,9 @@ class Trainer:
             encoded[rows] = part
         assert encoded is not None
         pairs = zip(cuts, batches, strict=True)
-        return (replace(batch, encoded={self.model: encoded[wording_of[rows]]}) for rows, batch in pairs)
+        return (
+            replace(batch, encoded={self.model: encoded[wording_of[rows]]}) for rows, batch in pairs
+        )
 
     def _reseed(self, purpose: str) -> None:
         torch.manual_seed(int(self.method.random(purpose, self.method.epoch).integers(1 << 62)))
@@ -248,7 +279,9 @@ class Trainer:
     def _autocast(self) -> AbstractContextManager[Any]:
         native = has_bfloat16(self.data.device)
         # A graph would go on using cached casts after the weights have changed.
-        return torch.autocast("cuda" if native else "cpu", torch.bfloat16, enabled=native, cache_enabled=False)
+        return torch.autocast(
+            "cuda" if native else "cpu", torch.bfloat16, enabled=native, cache_enabled=False
+        )
 
 
 def _on_host(tensor: Tensor) -> Tensor:
@@ -259,5 +292,7 @@ def _whole_images(images: Indices) -> list[Indices]:
     """Batches that never part an image's questions. Images with equally many go together, and pad least."""
     order = np.lexsort((images, np.bincount(images)[images]))
     boundaries = np.append(np.flatnonzero(np.diff(images[order])) + 1, len(order))
-    ends = boundaries[np.searchsorted(boundaries, np.arange(_EVALUATION_BATCH, len(order), _EVALUATION_BATCH))]
+    ends = boundaries[
+        np.searchsorted(boundaries, np.arange(_EVALUATION_BATCH, len(order), _EVALUATION_BATCH))
+    ]
     return [rows for rows in np.split(order, np.unique(ends)) if len(rows)]

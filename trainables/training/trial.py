@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from safetensors.torch import load, save
 from torch import Tensor
 
+from study.errors import InputError
+from study.files.stored import digest, write_atomically
 from trainables.backbones.lookup import load_backbone
 from trainables.data.training_data import TrainingData
 from trainables.methods.shared.lookup import load_method
@@ -28,15 +30,15 @@ from trainables.training.source import require_source
 from trainables.training.trainer import Trainer
 from trainables.training.trial_files import Epoch, TrialFiles, best_of
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
-from vqa_data.storage import digest, write_atomically
 
 # A card's epoch can be shorter than a save, and leaves the host free for one. A CPU's is neither.
 SECONDS_BETWEEN_SAVES = {"cuda": 60.0}
 
 
 @lru_cache(maxsize=1)  # A worker runs trial after trial on the same data.
-def _load(path: Path, fingerprint: str, tokeniser: str, questions: str, gpus: float) -> tuple[TrainingData, Evaluation]:
+def _load(
+    path: Path, fingerprint: str, tokeniser: str, questions: str, gpus: float
+) -> tuple[TrainingData, Evaluation]:
     data = TrainingData(DataSet(path), tokeniser, questions, choose_device(gpus), gpus)
     return data, Evaluation(data)
 
@@ -54,18 +56,26 @@ def _checked_fingerprint(job: Job) -> str:
 
 def build(job: Job, pretrained: dict[str, Tensor] | None = None) -> tuple[Trainer, Evaluation]:
     """A trainer before its first step, with fresh weights unless it is given the `pretrained` ones."""
-    data, evaluation = _load(job.data, _checked_fingerprint(job), job.model.tokeniser, job.questions, job.gpus)
+    data, evaluation = _load(
+        job.data, _checked_fingerprint(job), job.model.tokeniser, job.questions, job.gpus
+    )
     for reference, expected in job.code.items():
         require_source(reference, expected, job.import_paths)
     load_backbone(job.model.backbone, job.import_paths)
     method = load_method(job.method, job.import_paths)
     params = method.recorded(job.params)
-    return Trainer(method, params, job.model, data, job.seed, job.epochs, pretrained, job.cuda_graphs), evaluation
+    return Trainer(
+        method, params, job.model, data, job.seed, job.epochs, pretrained, job.cuda_graphs
+    ), evaluation
 
 
 def starting_weights(job: Job) -> dict[str, Tensor] | None:
     start = job.starting_epoch()
-    return load(TrialFiles(job.pretrained).read_weights(start.number)) if job.pretrained and start else None
+    return (
+        load(TrialFiles(job.pretrained).read_weights(start.number))
+        if job.pretrained and start
+        else None
+    )
 
 
 @dataclass
@@ -105,7 +115,9 @@ class Trial:
     def _built(self) -> tuple[Trainer, Evaluation]:
         trainer, evaluation = build(self.job, starting_weights(self.job))
         if last := len(self._recorded):
-            trainer.restore(load(self.files.read_weights(last)), load(self.files.read_optimizer(last)))
+            trainer.restore(
+                load(self.files.read_weights(last)), load(self.files.read_optimizer(last))
+            )
         return trainer, evaluation
 
     @property
@@ -123,26 +135,45 @@ class Trial:
         scores, predictions = evaluation.run(trainer, self.job.objective)
         objective, now = scores[f"val_{self.job.objective}"], time()
         compute = describe_compute(self.job.gpus) | trainer.paths
-        epoch = Epoch(number, scores, objective, loss, now - started, now, trainer.logged, compute, self._provenance)
+        epoch = Epoch(
+            number,
+            scores,
+            objective,
+            loss,
+            now - started,
+            now,
+            trainer.logged,
+            compute,
+            self._provenance,
+        )
         self._unsaved.append(_Unsaved(epoch, predictions))
         if best_of(self._epochs) is epoch:
             for unsaved in self._unsaved:
                 unsaved.weights = trainer.weights() if unsaved.epoch is epoch else None
 
     def _save(self) -> None:
-        _checked_fingerprint(self.job)  # Parts of a data set are read only when a method first asks for them.
+        _checked_fingerprint(
+            self.job
+        )  # Parts of a data set are read only when a method first asks for them.
         trainer, last = self._built[0], self._unsaved[-1]
         is_final = last.epoch.number == self.job.epochs
         last.weights, last.optimizer = (
             last.weights or trainer.weights(),
             None if is_final else trainer.optimizer_state(),
         )
-        previous, saving, self._recorded, self._unsaved = len(self._recorded), self._unsaved, self._epochs, []
+        previous, saving, self._recorded, self._unsaved = (
+            len(self._recorded),
+            self._unsaved,
+            self._epochs,
+            [],
+        )
         self._saved_at = monotonic()
         if self._pause is None or is_final:
             self._write(saving)
         else:
-            with ThreadPoolExecutor(1) as background:  # No write outlives the step, and so the folder's lock.
+            with ThreadPoolExecutor(
+                1
+            ) as background:  # No write outlives the step, and so the folder's lock.
                 written = background.submit(self._write, saving)
                 self._train()
                 written.result()
@@ -154,7 +185,9 @@ class Trial:
             epoch = unsaved.epoch
             epoch.weights = _write_tensors(self.files.weights(epoch.number), unsaved.weights)
             epoch.optimizer = _write_tensors(self.files.optimizer(epoch.number), unsaved.optimizer)
-        for unsaved in reversed(epochs):  # Epochs count up to the first gap, so these all appear at once.
+        for unsaved in reversed(
+            epochs
+        ):  # Epochs count up to the first gap, so these all appear at once.
             self.files.write_epoch(unsaved.epoch, unsaved.predictions)
 
 

@@ -9,9 +9,9 @@ import msgspec
 from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
 
+from study.files.stored import REMEDY, digest, write_atomically
 from trainables.training.provenance import Provenance
 from vqa_data.checksums import CheckedFile, DamagedError
-from vqa_data.storage import REMEDY, digest, write_atomically
 
 
 class Epoch(msgspec.Struct):
@@ -24,7 +24,9 @@ class Epoch(msgspec.Struct):
     seconds: float
     finished_at: float
     logged: dict[str, float] = {}  # The method's own numbers.
-    compute: dict[str, str] = {}  # The device, the libraries' versions, and whether it ran as a graph.
+    compute: dict[
+        str, str
+    ] = {}  # The device, the libraries' versions, and whether it ran as a graph.
     provenance: Provenance | None = None
     weights: str | None = None  # The hash of each file that was saved with it.
     optimizer: str | None = None
@@ -33,7 +35,9 @@ class Epoch(msgspec.Struct):
 class TrialFiles:
     """With `expected`, a record that something else produced counts as damaged."""
 
-    def __init__(self, path: Path, remedy: str = REMEDY, expected: Provenance | None = None) -> None:
+    def __init__(
+        self, path: Path, remedy: str = REMEDY, expected: Provenance | None = None
+    ) -> None:
         self.path, self.remedy, self._expected = path, remedy, expected
         self.log = path / "output.log"
 
@@ -47,7 +51,9 @@ class TrialFiles:
         return self.path / f"optimizer-{epoch:03d}.safetensors"
 
     def write_epoch(self, epoch: Epoch, predictions: Mapping[str, NDArray[Any]]) -> None:
-        self._record_file(epoch.number).write_arrays(predictions, {"epoch": msgspec.json.encode(epoch).decode()})
+        self._record_file(epoch.number).write_arrays(
+            predictions, {"epoch": msgspec.json.encode(epoch).decode()}
+        )
 
     def read_epoch(self, number: int) -> tuple[Epoch, dict[str, NDArray[Any]]]:
         file = self._record_file(number)
@@ -56,7 +62,11 @@ class TrialFiles:
             epoch = msgspec.json.decode(metadata["epoch"], type=Epoch)
         if epoch.number != number:
             raise file.damaged(f"holds epoch {epoch.number}")
-        if epoch.provenance and self._expected and (difference := epoch.provenance.difference(self._expected)):
+        if (
+            epoch.provenance
+            and self._expected
+            and (difference := epoch.provenance.difference(self._expected))
+        ):
             raise file.damaged(f"was trained with {difference}")
         return epoch, predictions
 
@@ -116,7 +126,9 @@ class TrialFiles:
         Only what these epochs supersede is deleted, so a record that cannot be read just now costs no weights.
         """
         epochs = self.epochs() if epochs is None else epochs
-        weights = {number for last in (len(epochs), *resumable) for number in kept_weights(epochs[:last])}
+        weights = {
+            number for last in (len(epochs), *resumable) for number in kept_weights(epochs[:last])
+        }
         for kind, kept in (("weights", weights), ("optimizer", set(resumable))):
             for number, path in self._numbered(kind):
                 if number <= len(epochs) and number not in kept:
@@ -133,7 +145,9 @@ class TrialFiles:
             yield int(path.stem[-3:]), path
 
     def _record_file(self, epoch: int) -> CheckedFile:
-        return CheckedFile(self.record(epoch), "", self.remedy)  # The record itself says where it belongs.
+        return CheckedFile(
+            self.record(epoch), "", self.remedy
+        )  # The record itself says where it belongs.
 
     def _read_saved(self, path: Path, recorded: str | None) -> bytes:
         try:

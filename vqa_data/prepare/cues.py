@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from study.errors import DamagedRows, InputError, some_of, warn
+from study.files.records import read_records
 from vqa_data.cues import relevance, words_of
-from vqa_data.errors import DamagedRows, InputError, some_of, warn
 from vqa_data.prepare.recipe import Recipe, listed
 from vqa_data.question import Question
 from vqa_data.readers.names import EXPLANATIONS
 from vqa_data.readers.pickles import read_mapping
-from vqa_data.readers.records import read_records
 from vqa_data.readers.word_vectors import WordVectors
 from vqa_data.regions import RegionStore
 from vqa_data.text import cell_text, id_text, spaced
@@ -23,7 +23,10 @@ CueSet = dict[str, NDArray[np.float32]]
 def read_cue_sets(
     recipe: Recipe, questions: Sequence[Question], store: RegionStore, damage: DamagedRows
 ) -> dict[str, CueSet]:
-    cue_sets = {name: _read_cues(listed(paths), questions, store, damage) for name, paths in recipe.cues.items()}
+    cue_sets = {
+        name: _read_cues(listed(paths), questions, store, damage)
+        for name, paths in recipe.cues.items()
+    }
     reason = ""
     if recipe.objects or recipe.images:
         reason = f"These regions were made here, {'largest object first' if recipe.objects else 'as a grid'}"
@@ -37,12 +40,19 @@ def read_cue_sets(
     return cue_sets
 
 
-def _read_cues(paths: Sequence[Path], questions: Sequence[Question], store: RegionStore, damage: DamagedRows) -> CueSet:
+def _read_cues(
+    paths: Sequence[Path], questions: Sequence[Question], store: RegionStore, damage: DamagedRows
+) -> CueSet:
     cues: CueSet = {}
     for path in paths:
-        given = {str(key).removesuffix(".0"): value for key, value in read_mapping(path, "scores by id").items()}
+        given = {
+            str(key).removesuffix(".0"): value
+            for key, value in read_mapping(path, "scores by id").items()
+        }
         if not (cued := _named_in(given, questions, str(path))):
-            raise InputError(f"{path} has a cue for none of the questions. Its keys should be question ids.")
+            raise InputError(
+                f"{path} has a cue for none of the questions. Its keys should be question ids."
+            )
         for question in cued:
             try:
                 cue = _checked(given[question.id], store.counts[store.rows[question.image]])
@@ -64,12 +74,16 @@ def _named_in(ids: Collection[str], questions: Sequence[Question], source: str) 
                     "either. Give every question its own id."
                 )
     if 0 < len(found) < len(ids):
-        warn(f"{source}: {len(ids) - len(found):,} of its {len(ids):,} ids are of no question here, and are left out.")
+        warn(
+            f"{source}: {len(ids) - len(found):,} of its {len(ids):,} ids are of no question here, and are left out."
+        )
     return list(found.values())
 
 
 def _checked(value: object, regions: int) -> NDArray[np.float32]:
-    if not isinstance(value, list | tuple | np.ndarray) or any(isinstance(score, list | tuple) for score in value):
+    if not isinstance(value, list | tuple | np.ndarray) or any(
+        isinstance(score, list | tuple) for score in value
+    ):
         raise ValueError("its cue is not a flat list of scores")
     scores = np.array(value, np.float32)
     if scores.shape != (regions,):
@@ -85,16 +99,24 @@ def read_explanations(paths: Sequence[Path]) -> dict[str, list[str]]:
     for records in (read_records(path, EXPLANATIONS) for path in paths):
         for row, (key, cell) in enumerate(records.rows("id", "explanation")):
             sentences = cell if isinstance(cell, list) else [cell]
-            if not isinstance(key, str | int | float) or not all(isinstance(each, str | None) for each in sentences):
-                raise InputError(f"{records.place(row)}: expected a question id and its sentences. Mend it there.")
-            words.setdefault(id_text(key), []).extend(words_of(spaced(" ".join(map(cell_text, sentences)))))
+            if not isinstance(key, str | int | float) or not all(
+                isinstance(each, str | None) for each in sentences
+            ):
+                raise InputError(
+                    f"{records.place(row)}: expected a question id and its sentences. Mend it there."
+                )
+            words.setdefault(id_text(key), []).extend(
+                words_of(spaced(" ".join(map(cell_text, sentences))))
+            )
     return words
 
 
 class NamedRegions:
     """Regions whose classes have names, so that words can point at them."""
 
-    def __init__(self, store: RegionStore, class_names: Sequence[str], vectors: WordVectors | None) -> None:
+    def __init__(
+        self, store: RegionStore, class_names: Sequence[str], vectors: WordVectors | None
+    ) -> None:
         if not class_names or store.classes.max() < 0:
             raise InputError(
                 "--explanations and --derive-cues need each region's class name. Use --objects, or features with "
@@ -107,7 +129,9 @@ class NamedRegions:
         self._store, self._vectors = store, vectors
         self._names = [spaced(cell_text(name)) for name in class_names]
 
-    def mentioned(self, questions: Sequence[Question], words: Callable[[Question], list[str]]) -> CueSet:
+    def mentioned(
+        self, questions: Sequence[Question], words: Callable[[Question], list[str]]
+    ) -> CueSet:
         """A question has no cue if its words point at no region."""
         cues = {}
         for question in questions:
@@ -122,14 +146,20 @@ def cues_from_explanations(
 ) -> CueSet:
     explained = _named_in(explanations, questions, "--explanations")
     if not (cues := regions.mentioned(explained, lambda question: explanations[question.id])):
-        raise InputError("No explanation mentions a class in its image. Are its keys the question ids?")
+        raise InputError(
+            "No explanation mentions a class in its image. Are its keys the question ids?"
+        )
     return cues
 
 
 def derived_cues(questions: Sequence[Question], regions: NamedRegions) -> CueSet:
     """The objects that a question or its majority answer names."""
     if not (
-        cues := regions.mentioned(questions, lambda question: words_of(spaced(f"{question.text} {question.answer}")))
+        cues := regions.mentioned(
+            questions, lambda question: words_of(spaced(f"{question.text} {question.answer}"))
+        )
     ):
-        raise InputError("--derive-cues: no question or answer names a class in its image. Check the class names.")
+        raise InputError(
+            "--derive-cues: no question or answer names a class in its image. Check the class names."
+        )
     return cues

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
+from study.errors import InputError
+from study.files.stored import write_atomically
 from vqa_data.accuracy import normalise
 from vqa_data.dataset import DataSet
-from vqa_data.errors import InputError
 from vqa_data.labels import Labels
-from vqa_data.storage import write_atomically
 
 
 def write_official(data: DataSet, labels: Mapping[str, Labels], out: Path) -> list[Path]:
@@ -22,15 +22,26 @@ def write_official(data: DataSet, labels: Mapping[str, Labels], out: Path) -> li
         asked = data.questions(split)
         keys = [
             {"question_id": key, "image_id": image}
-            for key, image in zip(_as_ids(asked["id"].tolist()), _as_ids(asked["image"].tolist()), strict=True)
+            for key, image in zip(
+                _as_ids(asked["id"].tolist()), _as_ids(asked["image"].tolist()), strict=True
+            )
         ]
-        lists = {"questions": [key | {"question": text} for key, text in zip(keys, asked["text"], strict=True)]}
+        lists = {
+            "questions": [
+                key | {"question": text} for key, text in zip(keys, asked["text"], strict=True)
+            ]
+        }
         documents: dict[str, Sequence[object]] = dict(lists)
         if split in labels:
-            documents["annotations"] = _annotations(keys, asked["question_type"].tolist(), labels[split])
+            documents["annotations"] = _annotations(
+                keys, asked["question_type"].tolist(), labels[split]
+            )
         # The official evaluator copies these keys, and fails without them.
         heading = {
-            "info": {"description": data.manifest.description, "version": data.manifest.fingerprint},
+            "info": {
+                "description": data.manifest.description,
+                "version": data.manifest.fingerprint,
+            },
             "license": {},
             "task_type": "Open-Ended",
             "data_type": data.manifest.name,
@@ -44,20 +55,36 @@ def write_official(data: DataSet, labels: Mapping[str, Labels], out: Path) -> li
 
 def _as_ids(names: list[str]) -> Sequence[int | str]:
     """Numbers, as VQA has them, if none would lose a zero in front."""
-    numbers = all(name.isascii() and name.isdigit() and len(name) < 19 and str(int(name)) == name for name in names)
+    numbers = all(
+        name.isascii() and name.isdigit() and len(name) < 19 and str(int(name)) == name
+        for name in names
+    )
     return list(map(int, names)) if numbers else names
 
 
-def _annotations(keys: list[dict[str, Any]], question_types: list[str], labels: Labels) -> list[msgspec.Raw]:
+def _annotations(
+    keys: list[dict[str, Any]], question_types: list[str], labels: Labels
+) -> list[msgspec.Raw]:
     records = []
     columns = labels.answer_types, labels.answers, labels.human_answers(), labels.given_scores()
-    for key, question_type, kind, majority, humans, scores in zip(keys, question_types, *columns, strict=True):
+    for key, question_type, kind, majority, humans, scores in zip(
+        keys, question_types, *columns, strict=True
+    ):
         record = key | {
             "question_type": question_type,
             "answer_type": "yes/no" if kind == "yes_no" else kind,
-            "multiple_choice_answer": next((human for human in humans if normalise(human) == majority), majority),
-            "answers": [{"answer": human, "answer_id": number} for number, human in enumerate(humans, start=1)],
+            "multiple_choice_answer": next(
+                (human for human in humans if normalise(human) == majority), majority
+            ),
+            "answers": [
+                {"answer": human, "answer_id": number}
+                for number, human in enumerate(humans, start=1)
+            ],
         }
         # Encoded at once, since millions of votes as objects would take gigabytes.
-        records.append(msgspec.Raw(msgspec.json.encode(record if scores is None else record | {"scores": scores})))
+        records.append(
+            msgspec.Raw(
+                msgspec.json.encode(record if scores is None else record | {"scores": scores})
+            )
+        )
     return records

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
+from study.errors import DamagedRows, InputError, warn
+from study.files.stored import relative_path, write_atomically, write_json
 from vqa_data import dataset, sealed
 from vqa_data.accuracy import normalise
 from vqa_data.cues import words_of
-from vqa_data.errors import DamagedRows, InputError, warn
 from vqa_data.prepare import cues, scenes, splits, subsets
 from vqa_data.prepare.recipe import Recipe, check_split_names, listed
 from vqa_data.prepare.regions import finding
@@ -20,7 +21,6 @@ from vqa_data.prepare.staging import REGIONS, staged
 from vqa_data.prepare.writing import learn_vocabulary, write_splits
 from vqa_data.readers.word_vectors import WordVectors, read_word_vectors
 from vqa_data.regions import RegionStore
-from vqa_data.storage import relative_path, write_atomically, write_json
 
 SKIPPED = "skipped.txt"
 # At 1 the question type alone settles every yes/no question, and the task is only to flip that answer.
@@ -47,7 +47,9 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         class_names = finding.class_names(recipe, sources)
         store = None
         if sources:
-            store = convert(sources, stage / REGIONS, class_names, damage, progress, recipe.data_format)
+            store = convert(
+                sources, stage / REGIONS, class_names, damage, progress, recipe.data_format
+            )
         elif recipe.features:
             store = finding.shared_store(recipe.features[0])
         if store:
@@ -64,10 +66,14 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             cue_sets |= cues.read_cue_sets(recipe, everything, store, damage)
             if recipe.explanations:
                 named = cues.NamedRegions(store, class_names, vectors)
-                cue_sets["explanations"] = cues.cues_from_explanations(explanations, everything, named)
+                cue_sets["explanations"] = cues.cues_from_explanations(
+                    explanations, everything, named
+                )
             if recipe.derive_cues:
                 # Without word vectors, which are read only for the words of `train`.
-                cue_sets["derived"] = cues.derived_cues(everything, cues.NamedRegions(store, class_names, None))
+                cue_sets["derived"] = cues.derived_cues(
+                    everything, cues.NamedRegions(store, class_names, None)
+                )
         slice_splits, pair_splits = _write_subsets(stage, slices, pairs, parts)
         write_splits(stage, parts, vocabulary, cue_sets, vectors, recipe.credit)
         manifest = dataset.Manifest(
@@ -93,7 +99,9 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             pairs=pair_splits,
         )
         manifest.fingerprint = dataset.open_fingerprint(stage, manifest, store)
-        sealed.seal(stage / sealed.FOLDER, manifest.sealed_splits, manifest.fingerprint, manifest.format)
+        sealed.seal(
+            stage / sealed.FOLDER, manifest.sealed_splits, manifest.fingerprint, manifest.format
+        )
         if damage.skipped:
             # Sealed, since the reason for skipping a row may quote a test answer or cue.
             lines = "".join(f"{_without_folders(line)}\n" for line in damage.skipped)
@@ -106,7 +114,11 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
 def _shift(recipe: Recipe) -> float | None:
     if recipe.test.questions:
         return None
-    shift = (scenes.SHIFT if recipe.scenes else USUAL_SHIFT) if recipe.shift is None else float(recipe.shift)
+    shift = (
+        (scenes.SHIFT if recipe.scenes else USUAL_SHIFT)
+        if recipe.shift is None
+        else float(recipe.shift)
+    )
     if shift and (recipe.val.questions or recipe.id_test.questions):
         warn(
             "--shift changes the training questions' priors and not those of --val-questions or --id-test-questions, "
@@ -121,18 +133,28 @@ def _split(sides: Sides, shift: float | None, recipe: Recipe, store: RegionStore
     train = given.pop("train")
     if shift is not None and train:
         confounders = splits.confounder_values(train, recipe, store, shift)
-        tested = splits.choose_test(confounders, [question.answer for question in train], shift, shifting)
-        train, given = list(compress(train, ~tested)), {"ood_test": list(compress(train, tested)), **given}
+        tested = splits.choose_test(
+            confounders, [question.answer for question in train], shift, shifting
+        )
+        train, given = (
+            list(compress(train, ~tested)),
+            {"ood_test": list(compress(train, tested)), **given},
+        )
     wanted = [name for name in splits.HOLDOUTS if name not in given]
     parts = splits.hold_out(train, recipe.holdout, holding, wanted, recipe.holdout_by) | given
     for name, questions in parts.items():
         if not questions:
-            raise InputError(f"No question is left for {name}. Bring more questions, or lower --shift or --holdout.")
+            raise InputError(
+                f"No question is left for {name}. Bring more questions, or lower --shift or --holdout."
+            )
     return {name: parts[name] for name in (*dataset.USUAL_SPLITS, *recipe.extra_tests)}
 
 
 def _word_vectors(
-    recipe: Recipe, vocabulary: dataset.Vocabulary, class_names: Sequence[str], explanations: Mapping[str, list[str]]
+    recipe: Recipe,
+    vocabulary: dataset.Vocabulary,
+    class_names: Sequence[str],
+    explanations: Mapping[str, list[str]],
 ) -> WordVectors | None:
     if not recipe.word_vectors:
         return None
@@ -142,10 +164,15 @@ def _word_vectors(
 
 
 def _write_subsets(
-    stage: Path, slices: Mapping[str, subsets.Subset], pairs: Mapping[str, subsets.Subset], parts: Sides
+    stage: Path,
+    slices: Mapping[str, subsets.Subset],
+    pairs: Mapping[str, subsets.Subset],
+    parts: Sides,
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Returns the split of each slice, and of each set of pairs."""
-    tests = {name: questions for name, questions in parts.items() if name not in dataset.OPEN_SPLITS}
+    tests = {
+        name: questions for name, questions in parts.items() if name not in dataset.OPEN_SPLITS
+    }
     stored, slice_splits, pair_splits = sealed.Subsets(), {}, {}
     for name, subset in slices.items():
         slice_splits[name], rows = subsets.locate(subset, tests)

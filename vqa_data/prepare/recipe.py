@@ -7,12 +7,12 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import get_args
 
+from study.errors import InputError, one_of
+from study.files.records import check_roles
 from vqa_data.accuracy import CREDIT_RULE, CreditRule
 from vqa_data.confounders import Confounder
 from vqa_data.dataset import FORMAT, USUAL_SPLITS, HoldoutBy
-from vqa_data.errors import InputError, one_of
 from vqa_data.readers.names import ANSWERED_QUESTIONS
-from vqa_data.readers.records import check_roles
 from vqa_data.text import TOKENISING, Tokenising
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
@@ -61,7 +61,11 @@ class Recipe:
     def sides(self) -> dict[str, QuestionFiles]:
         """The splits that have files of their own."""
         usual = dict(zip(USUAL_SPLITS, (self.main, self.val, self.id_test, self.test), strict=True))
-        return {name: files for name, files in (usual | dict(self.extra_tests)).items() if files.questions}
+        return {
+            name: files
+            for name, files in (usual | dict(self.extra_tests)).items()
+            if files.questions
+        }
 
     @property
     def trains(self) -> bool:
@@ -109,20 +113,29 @@ class Recipe:
 
     def _check_conflicts(self) -> None:
         kinds_of_regions = bool(self.features) + bool(self.objects) + bool(self.images)
-        tested, held_out = bool(self.test.questions), bool(self.val.questions and self.id_test.questions)
+        tested, held_out = (
+            bool(self.test.questions),
+            bool(self.val.questions and self.id_test.questions),
+        )
         prefixes = {"test": self.test, "val": self.val, "id-test": self.id_test}
         conflicts = {
             "--scenes brings its own questions, regions and test set": (
                 self.scenes and (self.sides or self.main.annotations or kinds_of_regions)
             ),
-            "Give --questions, or --scenes for the built-in data": not (self.scenes or self.main.questions),
+            "Give --questions, or --scenes for the built-in data": not (
+                self.scenes or self.main.questions
+            ),
             "Give only one of --features, --objects and --images": kinds_of_regions > 1,
             **{
-                f"--{prefix}-annotations needs --{prefix}-questions": files.annotations and not files.questions
+                f"--{prefix}-annotations needs --{prefix}-questions": files.annotations
+                and not files.questions
                 for prefix, files in prefixes.items()
             },
-            "--extra-test needs a file of questions": not all(each.questions for each in self.extra_tests.values()),
-            "--shift makes a test set, so it cannot go with --test-questions": tested and self.shift is not None,
+            "--extra-test needs a file of questions": not all(
+                each.questions for each in self.extra_tests.values()
+            ),
+            "--shift makes a test set, so it cannot go with --test-questions": tested
+            and self.shift is not None,
             "--confounder says how --shift makes a test set, and cannot go with a given one": (
                 self.confounder and tested
             ),
@@ -131,7 +144,8 @@ class Recipe:
             ),
             "--encoder needs --images": self.encoder and not self.images,
             "Cues and --class-names are about regions, so need --features, --objects or --images": (
-                (self.cues or self.explanations or self.derive_cues or self.class_names) and not self.trains
+                (self.cues or self.explanations or self.derive_cues or self.class_names)
+                and not self.trains
             ),
             "--explanations makes the cue set 'explanations', so --cues needs another name": (
                 self.explanations and "explanations" in self.cues
@@ -146,9 +160,13 @@ class Recipe:
 
     def _inputs(self) -> list[Path]:
         groups = [self.features, self.objects, self.images, listed(self.explanations)]
-        groups += [paths for files in self.sides.values() for paths in (files.questions, files.annotations)]
+        groups += [
+            paths for files in self.sides.values() for paths in (files.questions, files.annotations)
+        ]
         groups += [*map(listed, self.cues.values()), *self.slices.values(), *self.pairs.values()]
-        return [path for paths in groups for path in paths] + list(filter(None, (self.class_names, self.word_vectors)))
+        return [path for paths in groups for path in paths] + list(
+            filter(None, (self.class_names, self.word_vectors))
+        )
 
 
 def listed(paths: Path | Sequence[Path]) -> Sequence[Path]:

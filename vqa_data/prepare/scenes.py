@@ -52,25 +52,39 @@ def generate(seed: int, images: int = IMAGES) -> Scenes:
     questions, scenes, cues = [], [], {}
     for image in range(1, images + 1):
         subjects = [
-            _Group(_skewed(family, rng), _skewed(_COLOURS, rng), int(_skewed(_COUNTS, rng)), question)
+            _Group(
+                _skewed(family, rng), _skewed(_COLOURS, rng), int(_skewed(_COUNTS, rng)), question
+            )
             for question, family in _FAMILIES.items()
         ]
-        clutter = [_Group(_skewed(_CLUTTER, rng), _skewed(_COLOURS, rng), 1) for _ in range(rng.integers(4))]
+        clutter = [
+            _Group(_skewed(_CLUTTER, rng), _skewed(_COLOURS, rng), 1)
+            for _ in range(rng.integers(4))
+        ]
         objects = [group for group in subjects + clutter for _ in range(group.count)]
         objects = [objects[index] for index in rng.permutation(len(objects))]
-        features = np.array([looks[o.name] + looks[o.colour] + looks[str(o.count)] for o in objects])
+        features = np.array(
+            [looks[o.name] + looks[o.colour] + looks[str(o.count)] for o in objects]
+        )
         corners = rng.uniform(0, 700, (len(objects), 2))
         boxes = np.hstack([corners, corners + rng.uniform(80, 300, corners.shape)])
         classes = np.array([_CLASSES.index(group.name) for group in objects])
-        scenes.append(ImageRegions(str(image), rng.normal(features, NOISE), boxes, classes, (1000, 1000)))
+        scenes.append(
+            ImageRegions(str(image), rng.normal(features, NOISE), boxes, classes, (1000, 1000))
+        )
         for number, choice in enumerate(rng.permutation(len(subjects) * 5)[:QUESTIONS_PER_IMAGE]):
             subject = subjects[choice // 5]
             wording, truth, options = _ask(subject, choice % 5, rng)
-            answers = [options[rng.integers(len(options))] if slip else truth for slip in rng.random(10) < SLIP]
+            answers = [
+                options[rng.integers(len(options))] if slip else truth
+                for slip in rng.random(10) < SLIP
+            ]
             questions.append(make_question(f"{image}{number:03d}", str(image), wording, answers))
             cues[questions[-1].id] = np.array([group is subject for group in objects], np.float32)
     rows = [(f"scene {scene.image}", lambda scene=scene: scene) for scene in scenes]
-    return Scenes(questions, Source("Scenes", f"scenes-{seed}", lambda: iter(rows), images, _CLASSES), cues)
+    return Scenes(
+        questions, Source("Scenes", f"scenes-{seed}", lambda: iter(rows), images, _CLASSES), cues
+    )
 
 
 def _skewed(options: list[str], rng: np.random.Generator) -> str:
@@ -83,7 +97,9 @@ def _ask(subject: _Group, template: int, rng: np.random.Generator) -> tuple[str,
     family, truthful = _FAMILIES[subject.naming_question], rng.random() < 0.5
 
     def claimed(truth: str, options: list[str]) -> str:
-        return truth if truthful else _skewed([option for option in options if option != truth], rng)
+        return (
+            truth if truthful else _skewed([option for option in options if option != truth], rng)
+        )
 
     verdict = "yes" if truthful else "no"
     return [

@@ -1,6 +1,6 @@
 """The questions of each split that the user's files give, checked for leaks between them."""
 
-from vqa_data.errors import DamagedRows, InputError, some_of
+from study.errors import DamagedRows, InputError, some_of
 from vqa_data.prepare.recipe import Recipe
 from vqa_data.question import Question
 from vqa_data.readers.questions import QuestionReader
@@ -17,7 +17,9 @@ def read_sides(recipe: Recipe, damage: DamagedRows) -> Sides:
     reader.finish()
     # An id may start again in each split, so a question is the same only if its image and wording are too.
     for source, called in (("train", "training"), ("val", "validation")):
-        others = {name: questions for name, questions in sides.items() if name not in ("train", source)}
+        others = {
+            name: questions for name, questions in sides.items() if name not in ("train", source)
+        }
         seen = {(q.id, q.image, q.text) for q in sides.get(source, ())} if others else set()
         for name, questions in others.items():
             if shared := [q.id for q in questions if (q.id, q.image, q.text) in seen]:

@@ -7,10 +7,10 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from study.errors import InputError
 from vqa_data import text
 from vqa_data.confounders import commonest_objects, keywords
 from vqa_data.dataset import HoldoutBy
-from vqa_data.errors import InputError
 from vqa_data.prepare.recipe import Recipe
 from vqa_data.question import Question
 from vqa_data.regions import RegionStore
@@ -32,9 +32,17 @@ def confounder_values(
     else:
         values = [question.question_type for question in questions]
     if shift and len(set(values)) == 1:
-        remedies = [f"--confounder {'question_type' if confounder == 'keyword' else 'keyword'}", "--test-questions"]
-        if confounder == "question_type" and (types := len({text.question_type(q.text) for q in questions})) > 1:
-            remedies.insert(1, f"--column question_type= (which derives {types} types from the wording)")
+        remedies = [
+            f"--confounder {'question_type' if confounder == 'keyword' else 'keyword'}",
+            "--test-questions",
+        ]
+        if (
+            confounder == "question_type"
+            and (types := len({text.question_type(q.text) for q in questions})) > 1
+        ):
+            remedies.insert(
+                1, f"--column question_type= (which derives {types} types from the wording)"
+            )
         raise InputError(
             f"The confounder {confounder} has 1 value, '{values[0]}', so --shift would change no prior and only keep "
             f"whole answers out of training. Pass {', '.join(remedies)} or, for a random split, --shift 0."
@@ -53,7 +61,9 @@ def choose_test(
     return np.where(rng.random(len(groups)) < shift, with_group, at_random)
 
 
-def _tested_groups(sizes: Counter[tuple[str, str]], rng: np.random.Generator) -> set[tuple[str, str]]:
+def _tested_groups(
+    sizes: Counter[tuple[str, str]], rng: np.random.Generator
+) -> set[tuple[str, str]]:
     by_confounder = defaultdict(list)
     for group, _ in sorted(sizes.items(), key=lambda item: (-item[1], item[0])):
         by_confounder[group[0]].append(group)
@@ -85,17 +95,24 @@ def hold_out(
 ) -> dict[str, list[Question]]:
     """Takes each of `names` out of the training side at random. By image, each is filled to `size` or just past it."""
     if names and size is None and len(questions) < 10:
-        raise InputError(f"Only {len(questions)} questions are left to train on, and at least 10 are needed.")
+        raise InputError(
+            f"Only {len(questions)} questions are left to train on, and at least 10 are needed."
+        )
     size = size or min(HOLDOUT, len(questions) // 10)
     if names and len(names) * size >= len(questions):
         raise InputError(
             f"--holdout {size:,} for {' and for '.join(names)} leaves none of the {len(questions):,} to train on."
         )
     groups = (
-        np.unique([q.image for q in questions], return_inverse=True)[1] if by == "image" else np.arange(len(questions))
+        np.unique([q.image for q in questions], return_inverse=True)[1]
+        if by == "image"
+        else np.arange(len(questions))
     )
     sizes = np.bincount(groups)
     left, parts = rng.permutation(len(sizes)), {}
     for name in names:
         parts[name], left = np.split(left, [np.searchsorted(np.cumsum(sizes[left]), size) + 1])
-    return {name: list(compress(questions, np.isin(groups, taken))) for name, taken in {"train": left, **parts}.items()}
+    return {
+        name: list(compress(questions, np.isin(groups, taken)))
+        for name, taken in {"train": left, **parts}.items()
+    }

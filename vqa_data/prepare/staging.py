@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from study.errors import InputError
 from vqa_data import dataset, sealed
-from vqa_data.errors import InputError
 from vqa_data.prepare.regions.conversion import BOOKMARK
 
 REGIONS = "regions"
@@ -27,7 +27,9 @@ def staged(out: Path, sealed_elsewhere: Path | None) -> Iterator[Path]:
     try:
         lock.acquire()
     except Timeout as error:
-        raise InputError(f"Another `goodhart prepare` is writing {out}. Wait for it to end.") from error
+        raise InputError(
+            f"Another `goodhart prepare` is writing {out}. Wait for it to end."
+        ) from error
     try:
         for leftover in ("questions", "labels", sealed.FOLDER):
             shutil.rmtree(stage / leftover, ignore_errors=True)

@@ -8,14 +8,16 @@ from typing import Any
 
 import msgspec
 
-from vqa_data.errors import InputError, some_of, warn
+from study.errors import InputError, some_of, warn
+from study.files.opening import content_suffix, read_bytes, read_json, read_text
+from study.files.records import WRAPPER, read_records
 from vqa_data.question import Question
-from vqa_data.readers.files import content_suffix, read_bytes, read_json, read_text
 from vqa_data.readers.names import QUESTION_IDS
-from vqa_data.readers.records import WRAPPER, read_records
 from vqa_data.text import id_text
 
-_ID_LIST = "_qid"  # VQA-VS keeps its nine sets in its test annotations, as QT_qid, KW_qid and so on.
+_ID_LIST = (
+    "_qid"  # VQA-VS keeps its nine sets in its test annotations, as QT_qid, KW_qid and so on.
+)
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,34 @@ def read_pairs(given: Mapping[str, Sequence[Path]]) -> dict[str, Subset]:
         split, _, name = written.rpartition(".")
         groups: list[tuple[str, ...]] = []
         for path in paths:
-            for number, pair in enumerate(read_json(path, shape, "a list of pairs of question ids"), start=1):
+            for number, pair in enumerate(
+                read_json(path, shape, "a list of pairs of question ids"), start=1
+            ):
                 groups.append(tuple(map(id_text, pair)))
                 if len(set(groups[-1])) < 2:
-                    raise InputError(f"{path}, pair {number}: it names question {pair[0]} twice. Mend it there.")
+                    raise InputError(
+                        f"{path}, pair {number}: it names question {pair[0]} twice. Mend it there."
+                    )
         pairs[name] = Subset(f"--pairs {name}", split, groups)
     return pairs
 
 
-def locate(subset: Subset, tests: Mapping[str, Sequence[Question]]) -> tuple[str, list[tuple[int, ...]]]:
+def locate(
+    subset: Subset, tests: Mapping[str, Sequence[Question]]
+) -> tuple[str, list[tuple[int, ...]]]:
     """The sealed split that holds most of the subset, and its rows there."""
     if subset.split and subset.split not in tests:
-        raise InputError(f"{subset.option}: there is no sealed split '{subset.split}'. Choose from {some_of(tests)}.")
+        raise InputError(
+            f"{subset.option}: there is no sealed split '{subset.split}'. Choose from {some_of(tests)}."
+        )
     groups, found = {frozenset(group): group for group in subset.groups}.values(), {}
-    for split in [subset.split] if subset.split else sorted(tests, key=lambda name: name != "ood_test"):
+    for split in (
+        [subset.split] if subset.split else sorted(tests, key=lambda name: name != "ood_test")
+    ):
         rows = {question.id: row for row, question in enumerate(tests[split])}
-        found[split] = sorted(tuple(rows[key] for key in group) for group in groups if all(k in rows for k in group))
+        found[split] = sorted(
+            tuple(rows[key] for key in group) for group in groups if all(k in rows for k in group)
+        )
     split = max(found, key=lambda name: len(found[name]))
     things = "pairs" if subset.groups and len(subset.groups[0]) > 1 else "questions"
     if not found[split]:
@@ -67,20 +81,32 @@ def locate(subset: Subset, tests: Mapping[str, Sequence[Question]]) -> tuple[str
             "Give ids of a test set's questions."
         )
     if outside := len(groups) - len(found[split]):
-        warn(f"{subset.option}: {outside:,} of its {len(groups):,} {things} are not in {split}, and are left out.")
-    if equal := [other for other in found if other != split and len(found[other]) == len(found[split])]:
-        warn(f"{subset.option} is taken from {split}. For {equal[0]}, which has its ids too, write {equal[0]}.NAME.")
+        warn(
+            f"{subset.option}: {outside:,} of its {len(groups):,} {things} are not in {split}, and are left out."
+        )
+    if equal := [
+        other for other in found if other != split and len(found[other]) == len(found[split])
+    ]:
+        warn(
+            f"{subset.option} is taken from {split}. For {equal[0]}, which has its ids too, write {equal[0]}.NAME."
+        )
     return split, found[split]
 
 
 def _slices_in(path: Path, name: str) -> dict[str, list[str]]:
     if lists := _id_lists(path):
-        wanted = {name: lists[name]} if name in lists else {f"{name}_{short}": key for short, key in lists.items()}
+        wanted = (
+            {name: lists[name]}
+            if name in lists
+            else {f"{name}_{short}": key for short, key in lists.items()}
+        )
         return {found: _ids(path, {WRAPPER: key}) for found, key in wanted.items()}
     if content_suffix(path) in (".txt", ".csv", ".tsv", ""):
         lines = [line.strip(' \t",;') for line in read_text(path).splitlines()]
         ids = [id_text(line) for line in lines if line and not line.startswith("#")]
-        if ids and re.search(r"\d", ids[0]) and not any(re.search(r"[\s,;|]", key) for key in ids):  # No header.
+        if (
+            ids and re.search(r"\d", ids[0]) and not any(re.search(r"[\s,;|]", key) for key in ids)
+        ):  # No header.
             return {name: ids}
     return {name: _ids(path, {})}
 
@@ -90,7 +116,9 @@ def _id_lists(path: Path) -> dict[str, str]:
     if content_suffix(path, QUESTION_IDS.member) != ".json":
         return {}
     try:
-        keys = msgspec.json.decode(read_bytes(path, member=QUESTION_IDS.member), type=dict[str, msgspec.Raw])
+        keys = msgspec.json.decode(
+            read_bytes(path, member=QUESTION_IDS.member), type=dict[str, msgspec.Raw]
+        )
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return {}  # Another layout, or a fault that `read_records` will name.
     return {key.removesuffix(_ID_LIST).lower(): key for key in keys if key.endswith(_ID_LIST)}

@@ -15,11 +15,15 @@ import msgspec
 from vqa_data.text import cell_text
 
 _MOST_LIST_CHARACTERS = 1 << 17
-_OPENS_A_LIST = re.compile(r"""\s*(?:[\[({]\s*["']|\[\s*\{|\[\s*np\.|\[[\d\s.,-]*\]\s*$|\{\s*\}\s*$)""")
+_OPENS_A_LIST = re.compile(
+    r"""\s*(?:[\[({]\s*["']|\[\s*\{|\[\s*np\.|\[[\d\s.,-]*\]\s*$|\{\s*\}\s*$)"""
+)
 # NumPy prints a list without commas, and Python would read ['a' 'b'] as ['ab'].
 _ITEM_END = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d}])(\s+(?=['"{\d]))?""")
 # Keyboards for Chinese and Japanese type full-width letters and digits.
-_NARROWED = {ord(character) + 0xFEE0: character for character in string.ascii_letters + string.digits}
+_NARROWED = {
+    ord(character) + 0xFEE0: character for character in string.ascii_letters + string.digits
+}
 _ANSWER = itemgetter("answer")
 
 Votes = tuple[str, ...]
@@ -42,7 +46,9 @@ def answer_text(value: str | float | None, verbatim: bool) -> str:
 
 def read_answers(cell: Any, verbatim: bool) -> tuple[Votes, tuple[float, ...] | None]:
     """The answers, and their scores if the cell gives any. Raises ValueError for a damaged one."""
-    if type(cell) is tuple and verbatim and "".join(cell).isascii():  # The official layout, already compacted.
+    if (
+        type(cell) is tuple and verbatim and "".join(cell).isascii()
+    ):  # The official layout, already compacted.
         return cell, None
     if isinstance(cell, str):
         if not _OPENS_A_LIST.match(cell):
@@ -50,7 +56,11 @@ def read_answers(cell: Any, verbatim: bool) -> tuple[Votes, tuple[float, ...] | 
         cell = _written_out(cell)
     if isinstance(cell, dict) and not isinstance(cell.get("answer"), str | list):
         # Parquet gives every record the keys of all, with None for those that it lacks.
-        scores = {answer_text(answer, verbatim): _score(score) for answer, score in cell.items() if score is not None}
+        scores = {
+            answer_text(answer, verbatim): _score(score)
+            for answer, score in cell.items()
+            if score is not None
+        }
         ranked = sorted(scores, key=lambda answer: (-scores[answer], answer))
         return tuple(ranked), tuple(scores[answer] for answer in ranked)
     cell = cell["answer"] if isinstance(cell, dict) else cell
@@ -64,7 +74,9 @@ def read_scores(cell: Any, answers: int) -> tuple[float, ...] | None:
     if not isinstance(scores, list):
         return None
     if len(scores) != answers:
-        raise ValueError(f"it has {answers} answers and {len(scores)} scores (--column scores= ignores them)")
+        raise ValueError(
+            f"it has {answers} answers and {len(scores)} scores (--column scores= ignores them)"
+        )
     return tuple(map(_score, scores))
 
 
@@ -72,12 +84,19 @@ def _score(cell: Any) -> float:
     with suppress(TypeError, ValueError):
         if 0 <= (score := float(cell)) <= 1:
             return score
-    raise ValueError(f"the score {str(cell)[:20]} is not a number from 0 to 1 (give votes as a list of answers)")
+    raise ValueError(
+        f"the score {str(cell)[:20]} is not a number from 0 to 1 (give votes as a list of answers)"
+    )
 
 
 def read_prediction(cell: Any, typed: bool) -> str:
     """A model's one answer, which some logs wrap in a list."""
-    if not typed and isinstance(cell, str) and cell.startswith(("['", '["', "[[")) and cell.endswith("]"):
+    if (
+        not typed
+        and isinstance(cell, str)
+        and cell.startswith(("['", '["', "[["))
+        and cell.endswith("]")
+    ):
         cell = _written_out(cell)
     while isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
@@ -98,7 +117,9 @@ def _vote(vote: Any) -> str | float | None:
 def _written_out(text: str) -> Any:
     """A list or object as JSON, Python or NumPy writes it into a cell."""
     if len(text) > _MOST_LIST_CHARACTERS:
-        raise ValueError(f"its list is longer than the limit of {_MOST_LIST_CHARACTERS:,} characters")
+        raise ValueError(
+            f"its list is longer than the limit of {_MOST_LIST_CHARACTERS:,} characters"
+        )
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):

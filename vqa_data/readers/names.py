@@ -4,9 +4,9 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+from study.files.layouts import KEY, VALUE
+from study.files.records import Kind, Role
 from vqa_data.readers.cells import compact_votes
-from vqa_data.readers.layouts import KEY, VALUE
-from vqa_data.readers.records import Kind, Role
 
 
 def _shared(cell: Any) -> Any:
@@ -16,7 +16,10 @@ def _shared(cell: Any) -> Any:
 _SWAPPED = "Are two files swapped?"
 _IMAGE_NAMES = "image image_name image_id image_path img_name img_id file_name filename"
 _RARER_IMAGE_NAMES = "img_path image_file image_filename img image.path doc.image_id"
-_ID = Role(["question_id", "qid", "ques_id q_id", "question_index", "doc.question_id", "id", KEY], shared=True)
+_ID = Role(
+    ["question_id", "qid", "ques_id q_id", "question_index", "doc.question_id", "id", KEY],
+    shared=True,
+)
 _IMAGE = Role([*_IMAGE_NAMES.split(), *_RARER_IMAGE_NAMES.split()], shared=True, compact=_shared)
 _QUESTION = Role(["question", "sent", "question_text question_str query text"], shared=True)
 _ANSWER = Role(
@@ -49,12 +52,16 @@ _ASKED = {
 QUESTIONS = Kind("questions", _ASKED | {"id": replace(_ID, required=True)}, member="ques")
 ANSWERED_QUESTIONS = Kind(
     "questions",
-    _ASKED | _LABELS | {"answer": replace(_ANSWER, hint="For files in VQA's layout, pass --annotations.")},
+    _ASKED
+    | _LABELS
+    | {"answer": replace(_ANSWER, hint="For files in VQA's layout, pass --annotations.")},
     member="ques",
 )
 ANNOTATIONS = Kind(
     "annotations",
-    {"id": _ID, "question": _QUESTION, "image": _IMAGE} | _LABELS | {"answer": replace(_ANSWER, hint=_SWAPPED)},
+    {"id": _ID, "question": _QUESTION, "image": _IMAGE}
+    | _LABELS
+    | {"answer": replace(_ANSWER, hint=_SWAPPED)},
     member="ann|ans",
 )
 PREDICTIONS = Kind(
@@ -86,5 +93,8 @@ QUESTION_IDS = Kind(
 )
 EXPLANATIONS = Kind(
     "explanations",
-    {"id": replace(_ID, required=True), "explanation": Role(["explanation explanations", VALUE], required=True)},
+    {
+        "id": replace(_ID, required=True),
+        "explanation": Role(["explanation explanations", VALUE], required=True),
+    },
 )

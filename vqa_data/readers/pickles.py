@@ -9,8 +9,8 @@ from typing import IO, Any, NoReturn
 
 import numpy as np
 
-from vqa_data.errors import InputError
-from vqa_data.readers.files import content_suffix, read_bytes, read_json
+from study.errors import InputError
+from study.files.opening import content_suffix, read_bytes, read_json
 
 
 def read_mapping(path: Path, expected: str) -> dict[Any, Any]:
@@ -50,7 +50,9 @@ class _Dtype:
 class _Array(np.ndarray[Any, Any]):
     def __setstate__(self, state: Any) -> None:
         version, shape, dtype, fortran, content = state
-        if dtype.dtype.hasobject and not (isinstance(content, list) and len(content) == math.prod(shape)):
+        if dtype.dtype.hasobject and not (
+            isinstance(content, list) and len(content) == math.prod(shape)
+        ):
             raise pickle.UnpicklingError("its array of objects is not a list of them")
         super().__setstate__((version, shape, dtype.dtype, fortran, content))
 
@@ -74,7 +76,9 @@ _ADMITTED: dict[tuple[str, str], object] = {
     ("numpy", "dtype"): _Dtype,
     ("numpy", "ndarray"): _not_callable,
     ("numpy.core.multiarray", "_reconstruct"): lambda *_: _Array(0),
-    ("numpy.core.multiarray", "scalar"): lambda dtype, content: _from_buffer(content, dtype)[0].item(),
+    ("numpy.core.multiarray", "scalar"): lambda dtype, content: _from_buffer(content, dtype)[
+        0
+    ].item(),
     ("numpy.core.numeric", "_frombuffer"): _from_buffer,
 }
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from study.errors import DamagedRows, InputError, report_row, some_of, warn
+from study.files.records import Kind, Records, plain, read_records
 from vqa_data.accuracy import in_sorted_parts
-from vqa_data.errors import DamagedRows, InputError, report_row, some_of, warn
 from vqa_data.question import Question, check_question, image_key, make_question
 from vqa_data.readers.cells import answer_text, read_answers, read_scores
 from vqa_data.readers.names import ANNOTATIONS, ANSWERED_QUESTIONS, QUESTIONS
-from vqa_data.readers.records import Kind, Records, plain, read_records
 from vqa_data.text import cell_text, id_text
 
 _SEPARATOR = re.compile(r"[;|]|(?<!\d),|,(?!\d)")
@@ -27,7 +27,9 @@ class QuestionReader:
     separator: str | None = None  # Between the parts of one answer.
     _several_parts: Counter[str] = field(default_factory=Counter)
 
-    def questions(self, files: Sequence[Path], annotation_files: Sequence[Path], id_prefix: str) -> list[Question]:
+    def questions(
+        self, files: Sequence[Path], annotation_files: Sequence[Path], id_prefix: str
+    ) -> list[Question]:
         """Rows without an id are numbered after `id_prefix`."""
         if annotation_files:
             return self._joined(files, annotation_files)
@@ -55,10 +57,16 @@ class QuestionReader:
     def finish(self) -> None:
         cells = self._several_parts.total()
         if self.separator:
-            parts = sum(len(answer.split(", ")) * uses for answer, uses in self._several_parts.items())
-            warn(f"{cells:,} answer cells were split into {parts:,} parts, whose order does not count.")
+            parts = sum(
+                len(answer.split(", ")) * uses for answer, uses in self._several_parts.items()
+            )
+            warn(
+                f"{cells:,} answer cells were split into {parts:,} parts, whose order does not count."
+            )
         elif cells:
-            marks = Counter(mark for answer in self._several_parts for mark in _SEPARATOR.findall(answer))
+            marks = Counter(
+                mark for answer in self._several_parts for mark in _SEPARATOR.findall(answer)
+            )
             mark = marks.most_common(1)[0][0]
             warn(
                 f"{cells:,} answer cells hold {'a comma' if mark == ',' else repr(mark)}, and each was read as one "
@@ -67,15 +75,28 @@ class QuestionReader:
             )
 
     def _read(self, files: Sequence[Path], kind: Kind) -> Iterator[Records]:
-        if repeated := [path for path, uses in Counter(map(Path.resolve, files)).items() if uses > 1]:
+        if repeated := [
+            path for path, uses in Counter(map(Path.resolve, files)).items() if uses > 1
+        ]:
             raise InputError(f"{repeated[0]} is given twice. Give each file once.")
         return (read_records(path, kind, self.columns, self.damage) for path in files)
 
     def _labelled(self, records: Records, verbatim: bool) -> Iterator[tuple[int, Question]]:
         if "id" not in self.columns and _ids_are_not_of_questions(records):
             del records.columns["id"]
-        roles = "id", "image", "question", "answer", "scores", "majority", "question_type", "answer_type"
-        for row, (key, image, wording, cell, scores, majority, opening, kind) in enumerate(records.rows(*roles)):
+        roles = (
+            "id",
+            "image",
+            "question",
+            "answer",
+            "scores",
+            "majority",
+            "question_type",
+            "answer_type",
+        )
+        for row, (key, image, wording, cell, scores, majority, opening, kind) in enumerate(
+            records.rows(*roles)
+        ):
             try:
                 answers, own_scores = read_answers(cell, verbatim)
                 question = make_question(
@@ -96,7 +117,9 @@ class QuestionReader:
     def _in_parts(self, answers: tuple[str, ...]) -> tuple[str, ...]:
         if self.separator:
             whole = tuple(in_sorted_parts(answer, self.separator) for answer in answers)
-            self._several_parts.update(new for old, new in zip(answers, whole, strict=True) if self.separator in old)
+            self._several_parts.update(
+                new for old, new in zip(answers, whole, strict=True) if self.separator in old
+            )
             return whole
         if len(answers) == 1 and _SEPARATOR.search(answers[0]):
             self._several_parts[answers[0]] += 1
@@ -105,7 +128,9 @@ class QuestionReader:
     def _joined(self, files: Sequence[Path], annotation_files: Sequence[Path]) -> list[Question]:
         # The questions come first, so that swapped files are refused before the long read.
         asked = list(self._read(files, QUESTIONS))
-        annotations = {annotation.id: annotation for annotation in self.annotations(annotation_files)}
+        annotations = {
+            annotation.id: annotation for annotation in self.annotations(annotation_files)
+        }
         questions, keys, unanswered = [], [], []
         for records in asked:
             for row, (key, image, wording) in enumerate(records.rows("id", "image", "question")):
@@ -115,12 +140,16 @@ class QuestionReader:
                     keys.append(key)
                     if key in annotations:
                         questions.append(
-                            check_question(annotations.pop(key).asked(cell_text(wording), image_key(image)))
+                            check_question(
+                                annotations.pop(key).asked(cell_text(wording), image_key(image))
+                            )
                         )
                     else:
                         unanswered.append(key)
                 except ValueError as error:
-                    report_row(self.damage, f"{records.place(row)}, question {str(key)[:40]}", error)
+                    report_row(
+                        self.damage, f"{records.place(row)}, question {str(key)[:40]}", error
+                    )
         _check_once(keys, files)
         if unanswered and not (self.damage and self.damage.skip):
             raise InputError(
@@ -130,12 +159,16 @@ class QuestionReader:
         for key in unanswered:
             report_row(self.damage, f"question {key}", "it has no annotation")
         if unasked := len(annotations):
-            warn(f"{unasked:,} annotations in {some_of(annotation_files)} are of no question in {some_of(files)}.")
+            warn(
+                f"{unasked:,} annotations in {some_of(annotation_files)} are of no question in {some_of(files)}."
+            )
         return questions
 
 
 def _majority(cell: Any, verbatim: bool) -> str | None:
-    return None if cell is None or type(cell) in (tuple, list, dict) else answer_text(cell, verbatim)
+    return (
+        None if cell is None or type(cell) in (tuple, list, dict) else answer_text(cell, verbatim)
+    )
 
 
 def _ids_are_not_of_questions(records: Records) -> bool:
@@ -148,4 +181,6 @@ def _ids_are_not_of_questions(records: Records) -> bool:
 def _check_once(keys: list[str], files: Sequence[Path]) -> None:
     if len(set(keys)) < len(keys):
         repeated = [key for key, uses in Counter(keys).items() if uses > 1]
-        raise InputError(f"{some_of(files)}: question id {some_of(repeated)} appears twice. Give each its own id.")
+        raise InputError(
+            f"{some_of(files)}: question id {some_of(repeated)} appears twice. Give each its own id."
+        )

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vqa_data.errors import InputError
-from vqa_data.readers.files import open_input
+from study.errors import InputError
+from study.files.opening import open_input
 
 _MOST_LINE_BYTES = 1 << 20
 
@@ -34,7 +34,9 @@ def read_word_vectors(path: Path, wanted: set[str]) -> WordVectors:
     with open_input(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(_MOST_LINE_BYTES), b""), start=1):
             word, _, rest = line.removeprefix(codecs.BOM_UTF8).strip().partition(b" ")
-            if not word or (number == 1 and word.isdigit() and rest.isdigit()):  # word2vec's count line
+            if not word or (
+                number == 1 and word.isdigit() and rest.isdigit()
+            ):  # word2vec's count line
                 continue
             width = width or len(rest.split())
             # The largest GloVe has a few "words" with spaces in them, which match no token.
@@ -45,8 +47,12 @@ def read_word_vectors(path: Path, wanted: set[str]) -> WordVectors:
             except ValueError:
                 vector = np.empty(0, np.float32)
             if len(vector) != width or not np.isfinite(vector).all():
-                raise InputError(f"{path}, line {number}: expected a word and {width} finite numbers.")
+                raise InputError(
+                    f"{path}, line {number}: expected a word and {width} finite numbers."
+                )
             vectors[spellings[word]] = vector
     if not vectors or not width:
-        raise InputError(f"{path} has a vector for no word of the questions. Is it in GloVe's text format?")
+        raise InputError(
+            f"{path} has a vector for no word of the questions. Is it in GloVe's text format?"
+        )
     return WordVectors(vectors, width)

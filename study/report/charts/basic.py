@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 
 from study.report.charts import style
-from study.report.charts.style import HEIGHT, INK, WIDTH, by_category, by_method, chart, limits, panels_of, tooltip
+from study.report.charts.style import (
+    HEIGHT,
+    INK,
+    WIDTH,
+    by_category,
+    by_method,
+    chart,
+    limits,
+    panels_of,
+    tooltip,
+)
 from study.store.sighted import Box
 
 _ROW = alt.Step(22)
@@ -33,9 +43,16 @@ def lines(
     crowded, columns = len(shown) > len(style.COLOURS), 2
     if crowded:
         columns = means[panels].nunique() if panels else 4
-        means = means.sort_values("method", key=lambda own: own.map(list(methods).index), kind="stable")
-        means, panels = means.assign(panel=means["method"] + (": " + means[panels] if panels else "")), "panel"
-    ticks: dict[str, Any] = {"values": values} if len(values) <= 12 else {"tickMinStep": 1, "tickCount": 8}
+        means = means.sort_values(
+            "method", key=lambda own: own.map(list(methods).index), kind="stable"
+        )
+        means, panels = (
+            means.assign(panel=means["method"] + (": " + means[panels] if panels else "")),
+            "panel",
+        )
+    ticks: dict[str, Any] = (
+        {"values": values} if len(values) <= 12 else {"tickMinStep": 1, "tickCount": 8}
+    )
     axis = alt.Axis(format=".4~g", labelOverlap="greedy", labelSeparation=6, **ticks)
     scale = alt.Scale(type=x_scale, zero=False, nice=False, padding=10)  # type: ignore[arg-type]
     heights = alt.Scale(domain=limits(means[y[0]]), nice=False)
@@ -48,7 +65,9 @@ def lines(
     line: dict[str, Any]
     point: dict[str, Any]
     if dashes and (crowded or len(shown) == 1):
-        line = style.by_series(dashes, series, title=None if crowded else shown[0], titleOrient="left")
+        line = style.by_series(
+            dashes, series, title=None if crowded else shown[0], titleOrient="left"
+        )
         point = {"color": line["color"]}
     elif crowded:
         line = point = {"color": alt.ColorValue(style.COLOURS[0])}
@@ -56,11 +75,16 @@ def lines(
         line = by_method(methods, shown)
         line |= {"strokeDash": style.by_dashes(dashes, series)} if dashes else {}
         point = by_method(methods, shown, shapes=True)
-    drawn = alt.layer(base.mark_line().encode(**line), base.mark_point(filled=True, size=30, opacity=1).encode(**point))
+    drawn = alt.layer(
+        base.mark_line().encode(**line),
+        base.mark_point(filled=True, size=30, opacity=1).encode(**point),
+    )
     if not panels:
         return drawn.properties(width=WIDTH, height=HEIGHT)
     size = style.SMALL_PANEL if crowded else style.PANEL
-    drawn = drawn.properties(**size).facet(panels_of(panels, means[panels].unique(), size["width"]), columns=columns)
+    drawn = drawn.properties(**size).facet(
+        panels_of(panels, means[panels].unique(), size["width"]), columns=columns
+    )
     return drawn.resolve_scale(x="independent") if crowded else drawn
 
 
@@ -85,7 +109,9 @@ def method_bars(table: pd.DataFrame, methods: Sequence[str], value: str, title: 
 def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str) -> Any:
     """The sum of `parts`, then each of them, side by side. Stacked, two that cancel would look like a large sum."""
     names = ["in all", *parts]
-    long = table.assign(**{names[0]: table[list(parts)].sum(axis=1)}).melt("method", names, "part", "points")
+    long = table.assign(**{names[0]: table[list(parts)].sum(axis=1)}).melt(
+        "method", names, "part", "points"
+    )
     low, high = min(long["points"].min(), 0), max(long["points"].max(), 1)
     scale = alt.Scale(domain=[low - 0.02 * (high - low), high + 0.22 * (high - low)], nice=False)
     base = chart(long.assign(points=long["points"].round(4) + 0.0)).encode(method_rows(methods))
@@ -94,15 +120,21 @@ def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str],
         by_category("part", names).legend(None),
         tooltip=tooltip("method", "part", points=title),
     )
-    values = base.transform_calculate(end="max(datum.points, 0)").mark_text(align="left", dx=4, color=INK)
+    values = base.transform_calculate(end="max(datum.points, 0)").mark_text(
+        align="left", dx=4, color=INK
+    )
     drawn = bars + values.encode(alt.X("end:Q"), alt.Text("points:Q", format="+.1f"))
-    return drawn.properties(width=230, height=_ROW).facet(panels_of("part", names, 230), columns=len(names))
+    return drawn.properties(width=230, height=_ROW).facet(
+        panels_of("part", names, 230), columns=len(names)
+    )
 
 
 def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, title: str) -> Any:
     axis = alt.Axis(labelAngle=0, labelLimit=110)
     width = min(WIDTH, 120 * table[x].nunique() + 120)
-    bars = chart(table).mark_bar(color=style.CATEGORIES[0]).properties(width=width, height=HEIGHT - 60)
+    bars = (
+        chart(table).mark_bar(color=style.CATEGORIES[0]).properties(width=width, height=HEIGHT - 60)
+    )
     bars = bars.encode(
         alt.X(f"{x}:N", sort=list(table[x].unique()), title=None, axis=axis),
         alt.Y(f"{value}:Q", title=title, axis=alt.Axis(tickCount=5)),
@@ -116,14 +148,24 @@ def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, tit
 
 def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
     """An image's regions, with those named in `marked` drawn bold."""
-    table = pd.DataFrame([(*box.corners, box.name) for box in boxes], columns=["x", "y", "x2", "y2", "name"])
-    chosen = table.iloc[list(marked.values())].assign(pick=list(marked), inset=np.arange(len(marked)) * 0.012)
+    table = pd.DataFrame(
+        [(*box.corners, box.name) for box in boxes], columns=["x", "y", "x2", "y2", "name"]
+    )
+    chosen = table.iloc[list(marked.values())].assign(
+        pick=list(marked), inset=np.arange(len(marked)) * 0.012
+    )
     chosen = chosen.assign(x=chosen["x"] + chosen["inset"], y=chosen["y"] + chosen["inset"])
     chosen = chosen.assign(
-        label_y=(chosen["y"] + 0.05 + 6 * chosen["inset"]).clip(upper=0.97), label_x=chosen["x"].clip(upper=0.7)
+        label_y=(chosen["y"] + 0.05 + 6 * chosen["inset"]).clip(upper=0.97),
+        label_x=chosen["x"].clip(upper=0.7),
     )
     x, y = alt.Scale(domain=[0, 1]), alt.Scale(domain=[1, 0])
-    corners = alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y), alt.X2("x2"), alt.Y2("y2")
+    corners = (
+        alt.X("x:Q", axis=None, scale=x),
+        alt.Y("y:Q", axis=None, scale=y),
+        alt.X2("x2"),
+        alt.Y2("y2"),
+    )
     colour = by_category("pick", list(marked))
     return alt.layer(
         chart(table)
@@ -133,6 +175,9 @@ def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
         chart(chosen)
         .mark_text(align="left", dx=5, fontWeight="bold")
         .encode(
-            alt.X("label_x:Q", axis=None, scale=x), alt.Y("label_y:Q", axis=None, scale=y), colour, alt.Text("name:N")
+            alt.X("label_x:Q", axis=None, scale=x),
+            alt.Y("label_y:Q", axis=None, scale=y),
+            colour,
+            alt.Text("name:N"),
         ),
     ).properties(width=240, height=200)

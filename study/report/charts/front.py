@@ -28,16 +28,27 @@ _KEY = (
 class _Plane:
     """The axes and colours that all layers share."""
 
-    def __init__(self, study: Study, drawn: pd.DataFrame, full: list[str], kind: str, size: tuple[int, int]) -> None:
+    def __init__(
+        self, study: Study, drawn: pd.DataFrame, full: list[str], kind: str, size: tuple[int, int]
+    ) -> None:
         spans = np.array([limits(drawn[axis]) for axis in AXES])
         self.full, self.size, self.origin = full, np.array(size, float), spans[:, 0]
         self.pixels_per_point = self.size / np.ptp(spans, axis=1)
-        self.marker = by_method(palette(study), full, shapes=True, orient="top", columns=5, offset=6)
+        self.marker = by_method(
+            palette(study), full, shapes=True, orient="top", columns=5, offset=6
+        )
         self.scores = {"in_domain": f"id_test {kind}", "ood": f"{study.test} {kind}"}
         titles = f"In-domain accuracy (id_test, {kind})", f"OOD accuracy ({study.test}, {kind})"
-        ticks = alt.Axis(tickCount=8, labelPadding=5, titlePadding=8)  # Whatever the theme, the key goes below.
+        ticks = alt.Axis(
+            tickCount=8, labelPadding=5, titlePadding=8
+        )  # Whatever the theme, the key goes below.
         self._axes = [
-            channel(f"{axis}:Q", title=title, scale=alt.Scale(domain=span.tolist(), nice=False), axis=ticks)
+            channel(
+                f"{axis}:Q",
+                title=title,
+                scale=alt.Scale(domain=span.tolist(), nice=False),
+                axis=ticks,
+            )
             for channel, axis, title, span in zip((alt.X, alt.Y), AXES, titles, spans, strict=True)
         ]
 
@@ -47,7 +58,9 @@ class _Plane:
         return base.encode(*self._axes, alt.ColorValue(INK) if grey else self.marker["color"])
 
     def pixels(self, rows: pd.DataFrame, columns: Sequence[str] = AXES) -> Points:
-        return np.asarray((rows[list(columns)].to_numpy(float) - self.origin) * self.pixels_per_point)
+        return np.asarray(
+            (rows[list(columns)].to_numpy(float) - self.origin) * self.pixels_per_point
+        )
 
     def holds(self, rows: pd.DataFrame) -> Any:
         pixels = self.pixels(rows)
@@ -73,28 +86,44 @@ def front_chart(
     """
     methods = list(points["method"].unique())
     trained = [label for label in methods if study.manifest.methods[label].trains]
-    crowd = [label for label in trained if label not in (focus, study.baseline)] * (len(trained) > MOST_IN_FULL)
+    crowd = [label for label in trained if label not in (focus, study.baseline)] * (
+        len(trained) > MOST_IN_FULL
+    )
     honest, oracle = (_mean_picks(study, rule, answer_type, points) for rule in PICKS)
-    marked = points[(points["trial"] == opened[0]) & (points["epoch"] == opened[1])] if opened else points[:0]
+    marked = (
+        points[(points["trial"] == opened[0]) & (points["epoch"] == opened[1])]
+        if opened
+        else points[:0]
+    )
     points = points[~points["method"].isin(crowd)]
     framed = pd.concat([points[points["on_front"]] if crowd else points, honest, oracle, marked])
-    plane = _Plane(study, framed, [label for label in methods if label not in crowd], answer_type, size)
+    plane = _Plane(
+        study, framed, [label for label in methods if label not in crowd], answer_type, size
+    )
     shown = _thinned(points[plane.holds(points)])
     searched = points[points["method"].isin(trained)]
-    ladders = fronts.ladders(searched[searched["rung"] & searched["final"]].sort_values("strength", kind="stable"))
+    ladders = fronts.ladders(
+        searched[searched["rung"] & searched["final"]].sort_values("strength", kind="stable")
+    )
     ladders = ladders[plane.holds(ladders)]
     arrows = _arrows(plane, honest, oracle, focus)
     rings = _last(honest[honest["method"].isin(trained)], focus)
     means = pd.concat([honest, oracle]).assign(trial=None, epoch=None, strength=np.nan)
-    table = pd.concat([shown.astype({"seed": "str", "epoch": object}), means])[[*_FIELDS, "on_front"]]
+    table = pd.concat([shown.astype({"seed": "str", "epoch": object}), means])[
+        [*_FIELDS, "on_front"]
+    ]
     return alt.layer(
         *_bands(plane, fronts.attainment(searched)),
-        plane.layer(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5).encode(alt.Order("strength:Q")),
+        plane.layer(ladders)
+        .mark_line(strokeDash=[2, 3], strokeWidth=1.5)
+        .encode(alt.Order("strength:Q")),
         *(_picks(plane, rings, arrows, crowd, grey=True) if crowd else []),
         _checkpoints(plane, len(shown), clickable),
         *_labels(plane, shown, honest, arrows, ladders, trained, focus),
         *_picks(plane, rings, arrows, plane.full, grey=False),
-        plane.layer(marked[AXES], grey=True).mark_point(shape="square", size=620, strokeWidth=2, opacity=1),
+        plane.layer(marked[AXES], grey=True).mark_point(
+            shape="square", size=620, strokeWidth=2, opacity=1
+        ),
         _key(size),
         data=table.round(4),
         width=size[0],
@@ -104,7 +133,9 @@ def front_chart(
 
 def _key(size: tuple[int, int]) -> Any:
     """Under the axis, so that the figure can be read without its caption."""
-    text = alt.Chart(pd.DataFrame({"key": ["\n".join(_KEY)]})).mark_text(align="left", color=INK, lineBreak="\n")
+    text = alt.Chart(pd.DataFrame({"key": ["\n".join(_KEY)]})).mark_text(
+        align="left", color=INK, lineBreak="\n"
+    )
     return text.encode(alt.XValue(0), alt.YValue(size[1] + 58), alt.Text("key:N"))
 
 
@@ -118,7 +149,9 @@ def _checkpoints(plane: _Plane, count: int, clickable: bool) -> Any:
     marks = plane.layer(None).transform_filter("datum.mark == 'checkpoint'")
     marks = marks.mark_point(filled=True, size=55 if count < 300 else 28, cursor="pointer").encode(
         plane.marker["shape"],
-        alt.Opacity("on_front:N", scale=alt.Scale(domain=[False, True], range=[0.2, 0.9]), legend=None),
+        alt.Opacity(
+            "on_front:N", scale=alt.Scale(domain=[False, True], range=[0.2, 0.9]), legend=None
+        ),
         alt.Description("trial:N"),  # Or Vega makes one of the tooltip, for every point.
         tooltip=tooltip("method", "trial", "epoch", **plane.scores),
     )
@@ -128,7 +161,9 @@ def _checkpoints(plane: _Plane, count: int, clickable: bool) -> Any:
 
 
 def _bands(plane: _Plane, attained: pd.DataFrame) -> list[Any]:
-    best, median = (plane.layer(attained.rename(columns={seed: "ood"})) for seed in ("best", "median"))
+    best, median = (
+        plane.layer(attained.rename(columns={seed: "ood"})) for seed in ("best", "median")
+    )
     return [
         best.mark_area(opacity=0.15, interpolate="step-before")
         .encode(alt.Y2("every:Q"))
@@ -153,23 +188,42 @@ def _last(rows: pd.DataFrame, method: str) -> pd.DataFrame:
 
 def _arrows(plane: _Plane, honest: pd.DataFrame, oracle: pd.DataFrame, focus: str) -> pd.DataFrame:
     """Each at its head, the test-set pick, and turned as it will be on the screen."""
-    arrows = oracle.join(honest.set_index("method")[AXES].add_prefix("from_"), on="method", how="inner")
+    arrows = oracle.join(
+        honest.set_index("method")[AXES].add_prefix("from_"), on="method", how="inner"
+    )
     across, up = (plane.pixels(arrows) - plane.pixels(arrows, ["from_in_domain", "from_ood"])).T
-    return _last(arrows.assign(angle=np.degrees(np.arctan2(across, up)) % 360)[np.hypot(across, up) > 0], focus)
+    return _last(
+        arrows.assign(angle=np.degrees(np.arctan2(across, up)) % 360)[np.hypot(across, up) > 0],
+        focus,
+    )
 
 
-def _picks(plane: _Plane, rings: pd.DataFrame, arrows: pd.DataFrame, methods: list[str], grey: bool) -> list[Any]:
+def _picks(
+    plane: _Plane, rings: pd.DataFrame, arrows: pd.DataFrame, methods: list[str], grey: bool
+) -> list[Any]:
     def layer(rows: pd.DataFrame) -> alt.Chart:
         rows = rows[rows["method"].isin(methods)]
-        return plane.layer(rows.assign(name=[f"{row.mark} of {row.method}" for row in rows.itertuples()]), grey)
+        return plane.layer(
+            rows.assign(name=[f"{row.mark} of {row.method}" for row in rows.itertuples()]), grey
+        )
 
     scale, opacity = (0.4, 0.6) if grey else (1, 1)
-    told = {"tooltip": tooltip("mark", "method", "seed", **plane.scores), "description": alt.Description("name:N")}
+    told = {
+        "tooltip": tooltip("mark", "method", "seed", **plane.scores),
+        "description": alt.Description("name:N"),
+    }
     shafts = layer(arrows).mark_rule(strokeWidth=2.5 * scale, opacity=opacity**2, aria=False)
     outline = None if grey else "white"  # To stand out from its own front.
-    looks: dict[str, Any] = {"size": 330 * scale, "opacity": opacity, "stroke": outline, "strokeWidth": 1}
+    looks: dict[str, Any] = {
+        "size": 330 * scale,
+        "opacity": opacity,
+        "stroke": outline,
+        "strokeWidth": 1,
+    }
     heads = layer(arrows).mark_point(shape=_ARROWHEAD, filled=True, cursor="pointer", **looks)
-    circles = layer(rings).mark_point(size=260 * scale, strokeWidth=2.5 * scale, opacity=opacity, cursor="pointer")
+    circles = layer(rings).mark_point(
+        size=260 * scale, strokeWidth=2.5 * scale, opacity=opacity, cursor="pointer"
+    )
     return [
         shafts.encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),
         circles.encode(**told),
@@ -198,19 +252,25 @@ def _labels(
         rungs.assign(text=[f"{strength:g}" for strength in rungs["strength"]]),
         crowd.sort_values("ood", ascending=False).assign(text=lambda own: own["method"]),
     ]
-    wanted = pd.concat([pd.concat(named).assign(needed=True), pd.concat(optional).assign(needed=False)])
+    wanted = pd.concat(
+        [pd.concat(named).assign(needed=True), pd.concat(optional).assign(needed=False)]
+    )
     labels = list(map(Label, wanted["text"], plane.pixels(wanted), wanted["needed"]))
     heads, tails = plane.pixels(arrows), plane.pixels(arrows, ["from_in_domain", "from_ood"])
     markers = np.vstack([plane.pixels(shown[shown["on_front"]]), plane.pixels(honest), heads])
     lesser = np.vstack([plane.pixels(shown), *np.linspace(tails, heads, 80)])
     rows = []
-    for method, label, centre in zip(wanted["method"], labels, place(labels, markers, lesser, plane.size), strict=True):
+    for method, label, centre in zip(
+        wanted["method"], labels, place(labels, markers, lesser, plane.size), strict=True
+    ):
         if centre is not None:
             edge = np.clip(label.anchor, centre - label.half, centre + label.half)
             is_far = np.hypot(*(edge - label.anchor)) > NEAR + 1
             ends = (plane.scores_at(pixels) for pixels in (centre, edge, label.anchor))
             rows.append((method, label.text, label.is_needed, is_far, *np.concatenate(list(ends))))
-    table = pd.DataFrame(rows, columns=["method", "text", "needed", "far", *AXES, "x", "y", "x2", "y2"])
+    table = pd.DataFrame(
+        rows, columns=["method", "text", "needed", "far", *AXES, "x", "y", "x2", "y2"]
+    )
     leaders = table[table["far"].astype(bool)].assign(in_domain=table["x"], ood=table["y"]).dropna()
     bold, faint = (table[table["needed"] == needed] for needed in (True, False))
     return [

@@ -23,12 +23,19 @@ def radar(table: pd.DataFrame, axes: list[str]) -> Any:
             x=f"datum.score * sin(2 * PI * datum.turn / {len(axes)})",
             y=f"datum.score * cos(2 * PI * datum.turn / {len(axes)})",
         )
-        x, y = (alt.Scale(domain=[-reach * outer, reach * outer], nice=False) for reach in (_ACROSS, _UP))
+        x, y = (
+            alt.Scale(domain=[-reach * outer, reach * outer], nice=False)
+            for reach in (_ACROSS, _UP)
+        )
         return rows.encode(alt.X("x:Q", axis=None, scale=x), alt.Y("y:Q", axis=None, scale=y))
 
     def at(*scores: float) -> alt.Chart:
         """Every axis at each of these scores. It comes from the panel's own rows, so that each panel draws it."""
-        once = alt.Chart().transform_aggregate(rows="count()").transform_calculate(axis=str(axes), score=str([*scores]))
+        once = (
+            alt.Chart()
+            .transform_aggregate(rows="count()")
+            .transform_calculate(axis=str(axes), score=str([*scores]))
+        )
         return placed(once.transform_flatten(["axis"]).transform_flatten(["score"]))
 
     side = alt.expr("datum.x > 1 ? 'left' : datum.x < -1 ? 'right' : 'center'")
@@ -48,4 +55,6 @@ def radar(table: pd.DataFrame, axes: list[str]) -> Any:
         corners.encode(tooltip=tooltip("method", "study", "axis", score="Accuracy")),
         data=table.round(4),
     ).properties(width=width, height=int(width * _UP / _ACROSS))
-    return drawn.facet(panels_of("method", methods, width), columns=columns).configure_view(stroke=None)
+    return drawn.facet(panels_of("method", methods, width), columns=columns).configure_view(
+        stroke=None
+    )

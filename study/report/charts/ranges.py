@@ -54,9 +54,15 @@ def pick_ranges(table: pd.DataFrame, title: str) -> Any:
 
 def gain_ranges(table: pd.DataFrame, title: str) -> Any:
     """Each `method`'s `gain`, from `low` to `high`, marked by its `verdict`."""
-    scale = alt.Scale(domain=limits(pd.concat([table["gain"], table["low"], table["high"], pd.Series([0])])))
+    scale = alt.Scale(
+        domain=limits(pd.concat([table["gain"], table["low"], table["high"], pd.Series([0])]))
+    )
     key = alt.Legend(title=None, orient="top", symbolStrokeWidth=0.5)
-    colour = alt.Color("verdict:N", scale=alt.Scale(domain=list(_VERDICTS), range=list(_VERDICTS.values())), legend=key)
+    colour = alt.Color(
+        "verdict:N",
+        scale=alt.Scale(domain=list(_VERDICTS), range=list(_VERDICTS.values())),
+        legend=key,
+    )
     base = chart(table).encode(
         method_rows(table["method"].tolist()),
         colour,
@@ -67,7 +73,9 @@ def gain_ranges(table: pd.DataFrame, title: str) -> Any:
         base.mark_rule(strokeWidth=2).encode(alt.X("low:Q"), alt.X2("high:Q")),
         base.mark_point(filled=True, size=110, opacity=1).encode(
             alt.X("gain:Q", title=title, scale=scale, axis=alt.Axis(tickCount=8, grid=True)),
-            alt.Shape("verdict:N", scale=alt.Scale(domain=list(_VERDICTS), range=_SHAPES), legend=key),
+            alt.Shape(
+                "verdict:N", scale=alt.Scale(domain=list(_VERDICTS), range=_SHAPES), legend=key
+            ),
         ),
         data=base.data,
     ).properties(width=WIDTH, height=_ROW)

@@ -15,7 +15,14 @@ from study.audit.study import Study
 
 # Okabe and Ito's palette without its black and yellow.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#8C8C8C"]
-CATEGORIES = ["#8E5BD0", "#B8924A", "#1FA3A3", "#E0607E", "#6B7B8C", "#7FA83A"]  # For things that are not methods.
+CATEGORIES = [
+    "#8E5BD0",
+    "#B8924A",
+    "#1FA3A3",
+    "#E0607E",
+    "#6B7B8C",
+    "#7FA83A",
+]  # For things that are not methods.
 SHAPES = ["circle", "square", "diamond", "triangle-down", "cross"]
 DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 6]]
 INK, ALARM = "#808080", "#D55E00"
@@ -26,7 +33,9 @@ SMALL_PANEL = {"width": 170, "height": 100}
 
 def palette(study: Study) -> list[str]:
     """The order in which methods get their looks: trained ones get the strongest colours."""
-    return sorted(study.settings.methods, key=lambda label: not study.manifest.methods[label].trains)
+    return sorted(
+        study.settings.methods, key=lambda label: not study.manifest.methods[label].trains
+    )
 
 
 def colours(methods: Sequence[str], shown: Collection[str]) -> dict[str, str]:
@@ -34,16 +43,28 @@ def colours(methods: Sequence[str], shown: Collection[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for method, own in zip(methods, cycle(COLOURS)):
         if method in shown:
-            found[method] = next((colour for colour in (own, *COLOURS) if colour not in found.values()), own)
+            found[method] = next(
+                (colour for colour in (own, *COLOURS) if colour not in found.values()), own
+            )
     return found
 
 
-def by_method(methods: Sequence[str], shown: Iterable[str], shapes: bool = False, **legend: Any) -> dict[str, Any]:
+def by_method(
+    methods: Sequence[str], shown: Iterable[str], shapes: bool = False, **legend: Any
+) -> dict[str, Any]:
     coloured = colours(methods, set(shown))
     shaped = [shape for method, shape in zip(methods, cycle(SHAPES)) if method in coloured]
-    key = alt.Legend(title=None, labelLimit=220, symbolOpacity=1, symbolSize=90, symbolStrokeWidth=0.5, **legend)
-    encoding: dict[str, Any] = {"color": alt.Color("method:N", scale=_scale(coloured, coloured.values()), legend=key)}
-    return encoding | ({"shape": alt.Shape("method:N", scale=_scale(coloured, shaped), legend=key)} if shapes else {})
+    key = alt.Legend(
+        title=None, labelLimit=220, symbolOpacity=1, symbolSize=90, symbolStrokeWidth=0.5, **legend
+    )
+    encoding: dict[str, Any] = {
+        "color": alt.Color("method:N", scale=_scale(coloured, coloured.values()), legend=key)
+    }
+    return encoding | (
+        {"shape": alt.Shape("method:N", scale=_scale(coloured, shaped), legend=key)}
+        if shapes
+        else {}
+    )
 
 
 def by_category(field: str, order: Sequence[str], **legend: Any) -> alt.Color:
@@ -52,24 +73,35 @@ def by_category(field: str, order: Sequence[str], **legend: Any) -> alt.Color:
 
 
 def by_dashes(field: str, order: Sequence[str]) -> alt.StrokeDash:
-    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220)
+    legend = alt.Legend(
+        title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220
+    )
     return alt.StrokeDash(f"{field}:N", scale=_scale(order, DASHES), legend=legend)
 
 
 def by_series(field: str, order: Sequence[str], **legend: Any) -> dict[str, Any]:
     """Lines that differ in both colour and dashes, with one key."""
-    colour = by_category(field, order, symbolType="stroke", symbolSize=400, symbolStrokeWidth=2.5, **legend)
-    return {"color": colour, "strokeDash": alt.StrokeDash(f"{field}:N", scale=_scale(order, DASHES))}
+    colour = by_category(
+        field, order, symbolType="stroke", symbolSize=400, symbolStrokeWidth=2.5, **legend
+    )
+    return {
+        "color": colour,
+        "strokeDash": alt.StrokeDash(f"{field}:N", scale=_scale(order, DASHES)),
+    }
 
 
 def tooltip(*fields: str, **numbers: str) -> list[alt.Tooltip]:
     """`fields` as they are, then each of `numbers`, rounded, under its title."""
-    rounded = [alt.Tooltip(f"{field}:Q", title=title, format=".4~r") for field, title in numbers.items()]
+    rounded = [
+        alt.Tooltip(f"{field}:Q", title=title, format=".4~r") for field, title in numbers.items()
+    ]
     return [*(alt.Tooltip(f"{field}:N") for field in fields), *rounded]
 
 
 def panels_of(field: str, order: Sequence[str], width: int) -> alt.Facet:
-    header = alt.Header(labelFontSize=12, labelFontWeight="bold", labelColor=INK, labelLimit=width, labelPadding=4)
+    header = alt.Header(
+        labelFontSize=12, labelFontWeight="bold", labelColor=INK, labelLimit=width, labelPadding=4
+    )
     return alt.Facet(f"{field}:N", sort=list(order), title=None, header=header)
 
 

@@ -6,7 +6,17 @@ import altair as alt
 import pandas as pd
 
 from study.report.charts import style
-from study.report.charts.style import ALARM, COLOURS, INK, PANEL, by_series, chart, limits, panels_of, tooltip
+from study.report.charts.style import (
+    ALARM,
+    COLOURS,
+    INK,
+    PANEL,
+    by_series,
+    chart,
+    limits,
+    panels_of,
+    tooltip,
+)
 
 _STATES = {
     "complete": (COLOURS[0], "circle"),
@@ -23,8 +33,14 @@ def history(table: pd.DataFrame, title: str) -> Any:
     """
     low, high = limits(table["score"].dropna()) if table["score"].notna().any() else (0, 100)
     states = [state for state in _STATES if state in set(table["state"])]
-    colour, shape = (alt.Scale(domain=states, range=[_STATES[state][part] for state in states]) for part in (0, 1))
-    key, seeds = alt.Legend(title=None, orient="top"), [f"seed {seed}" for seed in table["seed"].unique()]
+    colour, shape = (
+        alt.Scale(domain=states, range=[_STATES[state][part] for state in states])
+        for part in (0, 1)
+    )
+    key, seeds = (
+        alt.Legend(title=None, orient="top"),
+        [f"seed {seed}" for seed in table["seed"].unique()],
+    )
     base = chart(table).encode(_counted("number", "Trial number", table))
     heights = alt.Scale(domain=[low, high], nice=False, zero=False)
     marks = base.transform_calculate(shown=f"isValid(datum.score) ? datum.score : {low}").encode(
@@ -33,7 +49,9 @@ def history(table: pd.DataFrame, title: str) -> Any:
         alt.Shape("state:N", scale=shape, legend=key),
         tooltip=tooltip("trial", "origin", "state", "params", score=title),
     )
-    best = base.mark_line(interpolate="step-after", color=INK, strokeWidth=1.5).encode(alt.Y("best:Q"))
+    best = base.mark_line(interpolate="step-after", color=INK, strokeWidth=1.5).encode(
+        alt.Y("best:Q")
+    )
     drawn = (best + marks.mark_point(filled=True, size=70, opacity=0.9)).properties(**PANEL)
     faceted = drawn.facet(panels_of("panel", seeds, PANEL["width"]), columns=3)
     return faceted.transform_calculate(panel="'seed ' + datum.seed")
@@ -52,7 +70,9 @@ def curves(table: pd.DataFrame, size: tuple[int, int], epoch: int | None) -> Any
     return alt.layer(
         rule.mark_rule(color=INK, strokeWidth=8, opacity=0.2).encode(alt.X("epoch:Q")),
         base.mark_line().encode(**by_series("split", splits, columns=size[0] // 130)),
-        base.mark_point(filled=True, size=30, opacity=1).encode(style.by_category("split", splits).legend(None)),
+        base.mark_point(filled=True, size=30, opacity=1).encode(
+            style.by_category("split", splits).legend(None)
+        ),
         data=base.data,
         width=size[0],
         height=size[1],
@@ -64,10 +84,17 @@ def own_scales(table: pd.DataFrame) -> Any:
     base = chart(table).mark_line(color=style.CATEGORIES[4], point={"color": style.CATEGORIES[4]})
     drawn = base.encode(
         _counted("epoch", "Epoch", table),
-        alt.Y("value:Q", title=None, scale=alt.Scale(zero=False), axis=alt.Axis(tickCount=4, format=".4~g")),
+        alt.Y(
+            "value:Q",
+            title=None,
+            scale=alt.Scale(zero=False),
+            axis=alt.Axis(tickCount=4, format=".4~g"),
+        ),
         tooltip=[*tooltip("name", "epoch"), alt.Tooltip("value:Q", format=".4~g")],
     ).properties(width=190, height=120)
-    return drawn.facet(panels_of("name", table["name"].unique(), 190), columns=3).resolve_scale(y="independent")
+    return drawn.facet(panels_of("name", table["name"].unique(), 190), columns=3).resolve_scale(
+        y="independent"
+    )
 
 
 def _counted(field: str, title: str, table: pd.DataFrame) -> alt.X:

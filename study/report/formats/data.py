@@ -17,7 +17,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def dumps(value: object) -> str:
     """NaN becomes null."""
-    return msgspec.json.format(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())).decode() + "\n"
+    return (
+        msgspec.json.format(
+            msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())
+        ).decode()
+        + "\n"
+    )
 
 
 def to_json(document: Document) -> str:
@@ -59,11 +64,19 @@ def table_frame(table: Table) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for place, (key, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
         cells = [row[place] for row in table.rows]
-        found = [cell.estimate if isinstance(cell, Number) else Estimate(math.nan) for cell in cells]
+        found = [
+            cell.estimate if isinstance(cell, Number) else Estimate(math.nan) for cell in cells
+        ]
         columns[key] = [each.value for each in found] if numeric else cells
         if any(each.interval for each in found):
-            columns |= {f"{key} low": [each.low for each in found], f"{key} high": [each.high for each in found]}
-        if any(isinstance(cell, Number) and cell.with_deviation and cell.estimate.points for cell in cells):
+            columns |= {
+                f"{key} low": [each.low for each in found],
+                f"{key} high": [each.high for each in found],
+            }
+        if any(
+            isinstance(cell, Number) and cell.with_deviation and cell.estimate.points
+            for cell in cells
+        ):
             columns[f"{key} sd"] = [each.deviation for each in found]
     return pd.DataFrame(columns)
 
@@ -80,9 +93,15 @@ def to_csv(document: Document) -> str:
     """
     if not document.title:
         return "".join(map(table_csv, document.tables))
-    lines: list[list[object]] = [["table", "method", "row", "column", "value", "low", "high", "interval", "note"]]
+    lines: list[list[object]] = [
+        ["table", "method", "row", "column", "value", "low", "high", "interval", "note"]
+    ]
     for section in document.sections:
-        lines += [["notes", *[None] * 7, block.text] for block in section.blocks if isinstance(block, Note)]
+        lines += [
+            ["notes", *[None] * 7, block.text]
+            for block in section.blocks
+            if isinstance(block, Note)
+        ]
     for table in document.tables:
         lines.append([table.key, None, None, "caption", *[None] * 4, table.caption])
         for method, *cells in table.rows:
@@ -91,12 +110,16 @@ def to_csv(document: Document) -> str:
             lead = [
                 table.key,
                 method,
-                "; ".join(f"{name}: {cell}" for name, cell in named if isinstance(cell, str) and cell),
+                "; ".join(
+                    f"{name}: {cell}" for name, cell in named if isinstance(cell, str) and cell
+                ),
             ]
             for name, cell in named:
                 if isinstance(cell, Number):
                     found = cell.estimate
-                    lines.append([*lead, name, found.value, found.low, found.high, found.interval, None])
+                    lines.append(
+                        [*lead, name, found.value, found.low, found.high, found.interval, None]
+                    )
                 elif isinstance(cell, Missing):
                     lines.append([*lead, name, *[None] * 4, cell.reason])
             if sentence:

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 
 import vl_convert
 
+from study.files.stored import write_atomically
 from study.report.document import Document, Figure
 from study.store.folder import safe_name
-from vqa_data.storage import write_atomically
 
 PictureFormat = Literal["svg", "png", "pdf"]
 

@@ -8,7 +8,9 @@ from markupsafe import Markup
 from study.report.document import Document, Table
 from study.report.formats.figures import render
 
-_TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+)
 
 
 def to_html(document: Document) -> str:

@@ -17,22 +17,32 @@ _PACKAGES = "fontenc (T1), amssymb, textcomp, array, booktabs, graphicx, longtab
 _PAGE_WIDTH, _WIDEST_UPRIGHT, _WIDEST_CELL = 112, 140, 26
 _ROWS_PER_FLOAT = 24
 _ENCODER = UnicodeToLatexEncoder(
-    unknown_char_policy="unihex", unknown_char_warning=False, replacement_latex_protection="braces-all"
+    unknown_char_policy="unihex",
+    unknown_char_warning=False,
+    replacement_latex_protection="braces-all",
 )
 
 
 def escape(text: str) -> str:
     # A letter that pdfLaTeX has no font for appears as its code point.
     usable = "".join(
-        char if ord(char) < 0x3D0 or 0x2000 <= ord(char) < 0x2300 else f"<U+{ord(char):04X}>" for char in text
+        char if ord(char) < 0x3D0 or 0x2000 <= ord(char) < 0x2300 else f"<U+{ord(char):04X}>"
+        for char in text
     )
-    return str(_ENCODER.unicode_to_latex(usable)).replace("`", r"{\textasciigrave}").replace("--", "-{}-")
+    return (
+        str(_ENCODER.unicode_to_latex(usable))
+        .replace("`", r"{\textasciigrave}")
+        .replace("--", "-{}-")
+    )
 
 
 def to_latex(document: Document) -> str:
     """Without a title, it is the tables alone, for a paper's `\\input`."""
     if not document.title:
-        return "\n\n".join([f"% Needs the packages {_PACKAGES}.", *map(_table, document.tables)]) + "\n"
+        return (
+            "\n\n".join([f"% Needs the packages {_PACKAGES}.", *map(_table, document.tables)])
+            + "\n"
+        )
     parts = [_PREAMBLE, rf"\section*{{{escape(document.title)}}}"]
     for section in document.sections:
         parts.append(rf"\subsection*{{{escape(section.title)}}}")
@@ -93,7 +103,9 @@ def _floats(table: Table) -> list[str]:
     ]
     closing = [r"\bottomrule", r"\end{tabular}}", rf"\end{{{kind}}}"]
     starts = range(0, len(rows), _ROWS_PER_FLOAT)
-    return ["\n".join([*opening, *rows[start : start + _ROWS_PER_FLOAT], *closing]) for start in starts]
+    return [
+        "\n".join([*opening, *rows[start : start + _ROWS_PER_FLOAT], *closing]) for start in starts
+    ]
 
 
 def _stacked(head: str, side: str) -> str:

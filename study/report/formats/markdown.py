@@ -9,7 +9,9 @@ _ACTIVE = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|:(?=[\w/])|^[-+]\
 
 def escape(text: str) -> str:
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return _ACTIVE.sub(lambda found: re.sub(r"[^\d\s]", r"\\\g<0>", found[0]), " ".join(text.splitlines()))
+    return _ACTIVE.sub(
+        lambda found: re.sub(r"[^\d\s]", r"\\\g<0>", found[0]), " ".join(text.splitlines())
+    )
 
 
 def to_markdown(document: Document) -> str:

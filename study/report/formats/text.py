@@ -49,8 +49,13 @@ def print_block(block: Block, console: Console) -> None:
 def _print_entries(table: Table, console: Console, width: int) -> None:
     """Sentences get the whole width, under the cells that they belong to."""
     for *cells, sentence in table.text_rows:
-        named = [f"{name.lower()}: {cell}" for name, cell in zip(table.headings[1:], cells[1:], strict=False)]
-        console.print(Text.assemble((cells[0], "bold"), "".join(f", {cell}" for cell in named)), width=width)
+        named = [
+            f"{name.lower()}: {cell}"
+            for name, cell in zip(table.headings[1:], cells[1:], strict=False)
+        ]
+        console.print(
+            Text.assemble((cells[0], "bold"), "".join(f", {cell}" for cell in named)), width=width
+        )
         for line in Text(sentence).wrap(console, width - _GAP):
             console.print(Text(" " * _GAP) + line, width=width)
 
@@ -62,15 +67,24 @@ def _print_columns(table: Table, console: Console) -> None:
         heading = [name[:_SHORT_HEADING], *name.split()]
         widest = max(cell_len(text) for text in [*heading, " ", *(row[place] for row in rows)])
         # Text stays whole wherever the table has room for it.
-        widths.append(widest if numeric[place] or console.width > _PROSE_WIDTH else min(widest, _WIDEST_TEXT))
+        widths.append(
+            widest if numeric[place] or console.width > _PROSE_WIDTH else min(widest, _WIDEST_TEXT)
+        )
     naming = _naming_columns(rows, numeric)
     for part, places in enumerate(_parts(widths, naming, console.width)):
         if part and not any(row[place] for row in rows for place in places[naming:]):
             continue
-        drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        drawn = RichTable(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
         for place in places:
             justify = "right" if numeric[place] else "left"
-            drawn.add_column(Text(table.headings[place]), justify=justify, overflow="fold", max_width=widths[place])  # type: ignore[arg-type]
+            drawn.add_column(
+                Text(table.headings[place]),
+                justify=justify,
+                overflow="fold",
+                max_width=widths[place],
+            )  # type: ignore[arg-type]
         for row in rows:
             drawn.add_row(*(Text(row[place]) for place in places))
         console.print(*[""] * bool(part), drawn)
@@ -79,7 +93,11 @@ def _print_columns(table: Table, console: Console) -> None:
 def _naming_columns(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> int:
     """How many of the leading columns of text it takes to tell the rows apart."""
     count = 1
-    while count < len(numeric) and not numeric[count] and len({tuple(row[:count]) for row in rows}) < len(rows):
+    while (
+        count < len(numeric)
+        and not numeric[count]
+        and len({tuple(row[:count]) for row in rows}) < len(rows)
+    ):
         count += 1
     return count
 
@@ -87,7 +105,10 @@ def _naming_columns(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> i
 def _parts(widths: Sequence[int], naming: int, room: int) -> list[list[int]]:
     parts = [list(range(naming))]
     for place in range(naming, len(widths)):
-        if len(parts[-1]) > naming and sum(widths[other] + _GAP for other in parts[-1]) + widths[place] > room:
+        if (
+            len(parts[-1]) > naming
+            and sum(widths[other] + _GAP for other in parts[-1]) + widths[place] > room
+        ):
             parts.append(list(range(naming)))
         parts[-1].append(place)
     return parts

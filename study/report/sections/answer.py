@@ -26,8 +26,16 @@ def mean_picks(study: Study, answer_type: str) -> pd.DataFrame:
         with_axes(study.picked(rule), study.test, answer_type).set_index(["method", "seed"])[AXES]
         for rule in ("in_domain", "oracle")
     )
-    both = {"honest": honest["ood"], "test_set": oracle["ood"], "gap": oracle["ood"] - honest["ood"]}
-    by_method = pd.DataFrame(both | {"price": honest["in_domain"] - oracle["in_domain"]}).dropna().groupby("method")
+    both = {
+        "honest": honest["ood"],
+        "test_set": oracle["ood"],
+        "gap": oracle["ood"] - honest["ood"],
+    }
+    by_method = (
+        pd.DataFrame(both | {"price": honest["in_domain"] - oracle["in_domain"]})
+        .dropna()
+        .groupby("method")
+    )
     means = by_method.mean().assign(seeds=by_method.size()).reindex(study.methods).dropna()
     return means.sort_values("gap", ascending=False, kind="stable")
 
@@ -35,7 +43,10 @@ def mean_picks(study: Study, answer_type: str) -> pd.DataFrame:
 def by_interest(study: Study, answer_type: str) -> list[str]:
     """The scored methods: those that get a verdict first, and among them the widest gap."""
     methods = mean_picks(study, answer_type).index
-    return sorted(methods, key=lambda label: (not study.manifest.methods[label].trains, label == study.baseline))
+    return sorted(
+        methods,
+        key=lambda label: (not study.manifest.methods[label].trains, label == study.baseline),
+    )
 
 
 def answer(study: Study, method: str, answer_type: str) -> Answer:
@@ -74,13 +85,19 @@ def overall(verdicts: Sequence[Verdict]) -> str:
     real = [own.method for own in verdicts if own.verdict == "gain"]
     if total == 1:
         return f"The verdict on {verdicts[0].method} is: {verdicts[0].verdict}."
-    lead = f"A gain that passes the checks: {', '.join(real)}." if real else "No gain stands and passes the checks."
+    lead = (
+        f"A gain that passes the checks: {', '.join(real)}."
+        if real
+        else "No gain stands and passes the checks."
+    )
     rest = ", ".join(f"{verdict} {count}" for verdict, count in counts.most_common())
     return f"{lead} Of {total} methods: {rest}."
 
 
 def verdict_figure(study: Study, verdicts: Sequence[Verdict]) -> Block:
-    table = pd.DataFrame(map(asdict, verdicts))[["method", "rule", "reference", "gain", "low", "high", "verdict"]]
+    table = pd.DataFrame(map(asdict, verdicts))[
+        ["method", "rule", "reference", "gain", "low", "high", "verdict"]
+    ]
     table = table.astype(dict.fromkeys(["gain", "low", "high"], float)).dropna(subset="gain")
     table, first = table.sort_values("gain", ascending=False, kind="stable"), verdicts[0]
     figure = Figure(
@@ -88,6 +105,8 @@ def verdict_figure(study: Study, verdicts: Sequence[Verdict]) -> Block:
         "Every method's gain and verdict",
         f"Each method's {first.rule} pick less that of {first.reference}, with the verdict's 95% interval where there "
         "is one. A suspect gain is beyond chance, but has a plainer explanation. A trade-off is paid for in-domain.",
-        lambda: gain_ranges(table, f"Points of {study.tested()} over {first.reference}, {first.rule} picks"),
+        lambda: gain_ranges(
+            table, f"Points of {study.tested()} over {first.reference}, {first.rule} picks"
+        ),
     )
     return figure_of(table, "no method can be judged", figure)

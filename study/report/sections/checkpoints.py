@@ -28,17 +28,26 @@ def checkpoint(study: Study, trial: str, epoch: str) -> pd.Series | None:
 
 def picked_by(study: Study, row: pd.Series) -> list[str]:
     picks = study.picks
-    return list(picks.loc[(picks["trial"] == row["trial"]) & (picks["epoch"] == row["epoch"]), "rule"])
+    return list(
+        picks.loc[(picks["trial"] == row["trial"]) & (picks["epoch"] == row["epoch"]), "rule"]
+    )
 
 
 def standing(study: Study, row: pd.Series) -> str:
     """Whose pick it is."""
     rules = picked_by(study, row)
-    names, others = [PICKS[rule] for rule in rules if rule in PICKS], [rule for rule in rules if rule not in PICKS]
+    names, others = (
+        [PICKS[rule] for rule in rules if rule in PICKS],
+        [rule for rule in rules if rule not in PICKS],
+    )
     whose = f"{row['method']} in seed {row['seed']}"
     if names:
         return f"The {' and the '.join(names)} of {whose}."
-    return f"The {', '.join(others)} pick of {whose}." if others else f"No rule picks this checkpoint of {whose}."
+    return (
+        f"The {', '.join(others)} pick of {whose}."
+        if others
+        else f"No rule picks this checkpoint of {whose}."
+    )
 
 
 def scores(study: Study, row: pd.Series, answer_type: str) -> str:
@@ -49,11 +58,17 @@ def scores(study: Study, row: pd.Series, answer_type: str) -> str:
 
 def settings(params: Mapping[str, Any] | str) -> str:
     named = json.loads(params) if isinstance(params, str) else params
-    return ", ".join(f"{key}={value:{'.4g' if isinstance(value, float) else ''}}" for key, value in named.items())
+    return ", ".join(
+        f"{key}={value:{'.4g' if isinstance(value, float) else ''}}" for key, value in named.items()
+    )
 
 
 def curve_figure(
-    study: Study, trial: str, answer_type: str, epoch: int | None = None, size: tuple[int, int] = (620, 260)
+    study: Study,
+    trial: str,
+    answer_type: str,
+    epoch: int | None = None,
+    size: tuple[int, int] = (620, 260),
 ) -> Block:
     names = {f"{split}_{answer_type}": split for split in (study.test, "id_test", "val", "train")}
     table = _by_epoch(study, trial, names, "split", "score")
@@ -78,7 +93,9 @@ def loss_figure(study: Study, trial: str) -> Block:
     return figure_of(table, "this trial recorded none", figure)
 
 
-def _by_epoch(study: Study, trial: str, names: Mapping[str, str], key: str, value: str) -> pd.DataFrame:
+def _by_epoch(
+    study: Study, trial: str, names: Mapping[str, str], key: str, value: str
+) -> pd.DataFrame:
     rows = study.table[study.table["trial"] == trial].reindex(columns=["trial", "epoch", *names])
     table = rows.melt(["trial", "epoch"], var_name=key, value_name=value).dropna()
     return table.assign(**{key: table[key].map(names)})

@@ -32,10 +32,19 @@ def notes(study: Study) -> list[Note]:
             f"Failed: {', '.join(progress.failures)}. `goodhart status` says why; finished epochs still count."
         )
     if unrecorded := study.records.unrecorded_epochs:
-        found.append(f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them.")
+        found.append(
+            f"{unrecorded:,} finished epochs are not in the records yet; `goodhart sync` adds them."
+        )
     if unscored := study.unscored_epochs:
-        found.append(f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}.")
-    found += [*_search_notes(study), *_pick_notes(study), *_history_notes(study), *_option_notes(study)]
+        found.append(
+            f"{unscored:,} of {len(study.table):,} epochs have no test scores: {study.why_unscored}."
+        )
+    found += [
+        *_search_notes(study),
+        *_pick_notes(study),
+        *_history_notes(study),
+        *_option_notes(study),
+    ]
     return [Note(text) for text in found]
 
 
@@ -43,10 +52,20 @@ def given_table(study: Study) -> Table:
     counts, rows = given(study.table), list[list[Cell]]()
     for method in study.methods:
         own, why_not = counts[counts["method"] == method], "no epoch has finished"
-        pretrained = study.settings.pretrain.epochs if study.manifest.methods[method].fine_tunes else 0
-        before = Missing("not imported") if study.manifest.imported else number(pretrained, "not recorded", ".0f")
-        counted = [number(own[name].mean(), why_not, ".4g") for name in ("trials", "epochs", "candidates")]
-        minutes = number(own["seconds"].mean() / 60, "not imported" if study.manifest.imported else why_not)
+        pretrained = (
+            study.settings.pretrain.epochs if study.manifest.methods[method].fine_tunes else 0
+        )
+        before = (
+            Missing("not imported")
+            if study.manifest.imported
+            else number(pretrained, "not recorded", ".0f")
+        )
+        counted = [
+            number(own[name].mean(), why_not, ".4g") for name in ("trials", "epochs", "candidates")
+        ]
+        minutes = number(
+            own["seconds"].mean() / 60, "not imported" if study.manifest.imported else why_not
+        )
         rows.append([method, seeds(len(own)), *counted, before, minutes])
     return Table(
         "given",
@@ -122,22 +141,32 @@ def _pick_notes(study: Study) -> list[str]:
         )
     ties = cautions.ties(study.table, val, study.tested())
     if not ties.empty:
-        earlier = "the trial whose name comes first" if study.manifest.imported else "the earlier trial"
+        earlier = (
+            "the trial whose name comes first" if study.manifest.imported else "the earlier trial"
+        )
         listed = "; ".join(_tie(tie, study.tested()) for tie in ties.itertuples())
-        found.append(f"Candidates tie on val: {listed}. A tie goes to {earlier}, then to the earlier epoch.")
+        found.append(
+            f"Candidates tie on val: {listed}. A tie goes to {earlier}, then to the earlier epoch."
+        )
     return found
 
 
 def _tie(tie: Any, tested: str) -> str:
     counted = f"{tie.candidates} of {tie.method} in seed {tie.seed}"
-    return counted if pd.isna(tie.lowest) else f"{counted}, with {tested} from {tie.lowest:.1f} to {tie.highest:.1f}"
+    return (
+        counted
+        if pd.isna(tie.lowest)
+        else f"{counted}, with {tested} from {tie.lowest:.1f} to {tie.highest:.1f}"
+    )
 
 
 def _option_notes(study: Study) -> list[str]:
     """Say where this report departs from what the study planned, since it is made with the test scores in sight."""
     found = []
     if study.baseline != study.planned_baseline:
-        found.append(f"The baseline {study.baseline} was chosen for this report, and is not the study's own.")
+        found.append(
+            f"The baseline {study.baseline} was chosen for this report, and is not the study's own."
+        )
     if study.margin != study.planned_margin:
         found.append(
             f"The margin of {study.margin:g} was chosen for this report. The study's is {study.planned_margin:g}."

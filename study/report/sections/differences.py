@@ -9,7 +9,14 @@ from study.audit.statistics import holm
 from study.audit.study import NEEDS_PREDICTIONS
 from study.report.document import SEEDS, Cell, Missing, number, p_value, seeds
 
-COMPARISON_COLUMNS = ["Seeds", "Difference", "p, by seeds", "Difference, by images", "Welch p", "Overlap %"]
+COMPARISON_COLUMNS = [
+    "Seeds",
+    "Difference",
+    "p, by seeds",
+    "Difference, by images",
+    "Welch p",
+    "Overlap %",
+]
 COMPARISON_METHOD = (
     "By images, [ ] is a 95% interval for test sampling alone. 'p, by seeds' is a t-test, paired where the sides have "
     "equally many seeds, with Holm's correction. Welch p is Shrestha et al.'s test on 5,000 subsets of the questions, "
@@ -20,7 +27,9 @@ TWO_SEEDS = "a test over seeds needs at least two"
 
 
 def comparison_cells(comparisons: Sequence[Comparison | Missing]) -> list[list[Cell]]:
-    adjusted = holm([found.gain.seeds.p if isinstance(found, Comparison) else None for found in comparisons])
+    adjusted = holm(
+        [found.gain.seeds.p if isinstance(found, Comparison) else None for found in comparisons]
+    )
     return [
         [seeds(0), *[found] * 5]
         if isinstance(found, Missing)
@@ -38,7 +47,10 @@ def comparison_cells(comparisons: Sequence[Comparison | Missing]) -> list[list[C
 
 def against_both(gains: Sequence[Gain | Missing]) -> list[list[Cell]]:
     """Each gain with its interval for seeds and test sampling together, and that test's p after Holm's correction."""
-    adjusted, rows = holm([None if isinstance(gain, Missing) else gain.both.p for gain in gains]), list[list[Cell]]()
+    adjusted, rows = (
+        holm([None if isinstance(gain, Missing) else gain.both.p for gain in gains]),
+        list[list[Cell]](),
+    )
     for gain, p in zip(gains, adjusted, strict=True):
         if isinstance(gain, Missing):
             rows.append([gain, gain])
@@ -57,4 +69,8 @@ def why_not_both(gain: Gain) -> Missing:
 def over_seeds_cell(claim: Claim, score: str) -> Cell:
     """Give a claim's gain on any score, with its interval over seeds."""
     gain = claim.gain_on(score)
-    return number(gain.seeds if gain else None, f"there is no {score} score" if claim.gain else claim.why_not, "+.1f")
+    return number(
+        gain.seeds if gain else None,
+        f"there is no {score} score" if claim.gain else claim.why_not,
+        "+.1f",
+    )

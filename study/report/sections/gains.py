@@ -10,7 +10,19 @@ from study.audit.claims import Claim
 from study.audit.rules import RULES, TEST_SET
 from study.audit.study import Study
 from study.report.charts.basic import grouped_bars
-from study.report.document import SEEDS, Block, Cell, Figure, Missing, Note, Table, mean, number, p_value, seeds
+from study.report.document import (
+    SEEDS,
+    Block,
+    Cell,
+    Figure,
+    Missing,
+    Note,
+    Table,
+    mean,
+    number,
+    p_value,
+    seeds,
+)
 from study.report.sections.differences import (
     COMPARISON_COLUMNS,
     COMPARISON_METHOD,
@@ -29,7 +41,9 @@ def verdict_notes(claims: Sequence[Claim], test_set_claims: Sequence[Claim]) -> 
         notes.append(Note(f"{claim.verdict.verdict.capitalize()}: {claim.verdict.sentence}"))
         if claim.rule != TEST_SET:
             notes.append(
-                Note(f"If chosen on the test set, {on_test_set.verdict.verdict}: {on_test_set.verdict.sentence}")
+                Note(
+                    f"If chosen on the test set, {on_test_set.verdict.verdict}: {on_test_set.verdict.sentence}"
+                )
             )
     return notes
 
@@ -41,17 +55,30 @@ def basis(study: Study, rule: str) -> str:
         f"The margin, which is the least change worth having, is {study.margin:g}.",
     ]
     if len(study.tested_methods) > 1:
-        sentences.append(f"A gain must survive Holm's correction for the {len(study.tested_methods)} methods tested.")
+        sentences.append(
+            f"A gain must survive Holm's correction for the {len(study.tested_methods)} methods tested."
+        )
     if RULES[rule].reads_test:
-        sentences.append(f"That rule reads the test set, so {_selection(study)}, and a gain is at best suspect.")
+        sentences.append(
+            f"That rule reads the test set, so {_selection(study)}, and a gain is at best suspect."
+        )
     return " ".join(sentences)
 
 
 def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
-    found = [gain_table(study, claims), check_table(claims), check_guide(), strength_figure(study, study.methods)]
+    found = [
+        gain_table(study, claims),
+        check_table(claims),
+        check_guide(),
+        strength_figure(study, study.methods),
+    ]
     if study.manifest.imported:  # They declare nothing, and have no weights.
         return found
-    return [*found, issue_table(study, claims), grounding_table(study, claims[0].rule, study.methods)]
+    return [
+        *found,
+        issue_table(study, claims),
+        grounding_table(study, claims[0].rule, study.methods),
+    ]
 
 
 def _selection(study: Study) -> str:
@@ -75,7 +102,10 @@ def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -
         for claim, own in zip(claims, cells, strict=True)
         if only in (None, claim.method)
     ]
-    rule, against = claims[0].rule, f"{study.baseline}'s" if study.baseline else "that of its own zero rung"
+    rule, against = (
+        claims[0].rule,
+        f"{study.baseline}'s" if study.baseline else "that of its own zero rung",
+    )
     selection = f"; {_selection(study)}" if RULES[rule].reads_test else ""
     heads = ["Method", *COMPARISON_COLUMNS[:2], "Difference, by both", "p, by both"]
     return Table(
@@ -117,7 +147,9 @@ def check_table(claims: Sequence[Claim]) -> Table:
 def check_guide() -> Table:
     rows = [[name.replace("_", " "), listed.fails_when] for name, listed in CHECKS.items()]
     caption = "The thresholds are conventions of this tool, so read each check's figures."
-    return Table("check_guide", "When each check warns", caption, ["Check", "Warns when"], rows, prose=True)
+    return Table(
+        "check_guide", "When each check warns", caption, ["Check", "Warns when"], rows, prose=True
+    )
 
 
 def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
@@ -133,7 +165,9 @@ def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
             seeds(len(claim.picks)),
             "yes" if claim.facts.relies_on_split else "no",
             figure(claim.method, "inverted_priors", "negative", ".0f"),
-            mean(study.gaps.loc[study.gaps["method"] == claim.method, "gap"], claim.why_not, "+.1f"),
+            mean(
+                study.gaps.loc[study.gaps["method"] == claim.method, "gap"], claim.why_not, "+.1f"
+            ),
             figure(claim.method, "retraining", "price", "+.1f"),
             figure(claim.method, "retraining", "retrained_price", "+.1f"),
         ]
@@ -145,7 +179,15 @@ def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
         "1: whether the method builds on how the split was made, and the share of test questions of types where "
         f"its {claims[0].rule} pick answers against the training frequencies. 2: the selection gap. 3: the in-domain "
         f"price of the rung nearest that pick, on id_test and after retraining on an unshifted split. {SEEDS}",
-        ["Method", "Seeds", "1. Relies on the split", "1. Inverted %", "2. Gap", "3. Price", "3. Price, retrained"],
+        [
+            "Method",
+            "Seeds",
+            "1. Relies on the split",
+            "1. Inverted %",
+            "2. Gap",
+            "3. Price",
+            "3. Price, retrained",
+        ],
         rows,
     )
 
@@ -159,5 +201,7 @@ def histogram_figure(study: Study, question_type: str, picks: dict[str, pd.DataF
         "The commonest answers to this type of question, over all seeds. A pick that echoes train has learned the "
         "prior. One that jumps to the test set's answers without better accuracy on other questions has merely "
         "inverted it.",
-        lambda: grouped_bars(histogram(sources, question_type), "answer", "source", "share", "% of questions"),
+        lambda: grouped_bars(
+            histogram(sources, question_type), "answer", "source", "share", "% of questions"
+        ),
     )

@@ -18,15 +18,25 @@ _PICKS = {"in_domain": "Honest", "published": "Published", "oracle": "Test-set"}
 def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
     # Other questions cannot be gamed by swapping yes and no.
     kind = "other" if "other" in study.answer_types else study.objective
-    honest = study.picked("in_domain").groupby("method")[study.tested(kind)].mean().reindex(study.methods)
-    honest = honest.mask(honest.index.isin(list(study.untrained))).fillna(-np.inf)  # These come last, unranked.
+    honest = (
+        study.picked("in_domain")
+        .groupby("method")[study.tested(kind)]
+        .mean()
+        .reindex(study.methods)
+    )
+    honest = honest.mask(honest.index.isin(list(study.untrained))).fillna(
+        -np.inf
+    )  # These come last, unranked.
     judged = claims if claims and claims[0].rule == "in_domain" else claims_of(study, "in_domain")
     ranked = list(zip(honest, _method_rows(study, judged), strict=True))
     if study.split_if_any:
         ranked.append((study.constant_score(kind), _constant_row(study)))
     ranked.sort(key=lambda pair: -pair[0])
     in_rank = sorted(claims, key=lambda claim: -honest[claim.method])
-    return [_ranking(study, kind, [row for _, row in ranked]), *([_verdicts(in_rank)] if claims else [])]
+    return [
+        _ranking(study, kind, [row for _, row in ranked]),
+        *([_verdicts(in_rank)] if claims else []),
+    ]
 
 
 def _columns(study: Study) -> list[tuple[str, str, str]]:
@@ -42,12 +52,21 @@ def _method_rows(study: Study, judged: Sequence[Claim]) -> Iterator[list[Cell]]:
             score(study, study.picked(rule, method), split, kind, study.why_no_pick(method, rule))
             for rule, split, kind in _columns(study)
         ]
-        yield [method, seeds(len(honest)), *scores, verdicts.get(method, ""), honest_marks(study, method)]
+        yield [
+            method,
+            seeds(len(honest)),
+            *scores,
+            verdicts.get(method, ""),
+            honest_marks(study, method),
+        ]
 
 
 def _constant_row(study: Study) -> list[Cell]:
     scores = [
-        number(study.constant_score(kind) if split == study.test else None, f"it is chosen on {study.test}")
+        number(
+            study.constant_score(kind) if split == study.test else None,
+            f"it is chosen on {study.test}",
+        )
         for _, split, kind in _columns(study)
     ]
     return [CONSTANT, "", *scores, "", "chosen on the test set"]
@@ -88,6 +107,13 @@ def _verdicts(claims: Sequence[Claim]) -> Table:
         "The checks at a glance",
         f"On the {claims[0].rule} picks. The section on gains gives each check's figures, and why any was not made. "
         f"{SEEDS}",
-        ["Method", "Seeds", *(f"Gain on {kind}" for kind in kinds), "Verdict", "Warnings", "Passed"],
+        [
+            "Method",
+            "Seeds",
+            *(f"Gain on {kind}" for kind in kinds),
+            "Verdict",
+            "Warnings",
+            "Passed",
+        ],
         rows,
     )

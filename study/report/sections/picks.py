@@ -26,7 +26,11 @@ def as_records(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
 
 
 def score(
-    study: Study, rows: pd.DataFrame, split: str, answer_type: str, why_no_rows: str = "no finished trial"
+    study: Study,
+    rows: pd.DataFrame,
+    split: str,
+    answer_type: str,
+    why_no_rows: str = "no finished trial",
 ) -> Cell:
     """The mean over seeds, or the reason that there is none."""
     if rows.empty:
@@ -41,7 +45,8 @@ def score(
 def marks(rows: pd.DataFrame) -> str:
     counts = Counter(mark for own in rows["marks"] for mark in own)
     return "; ".join(
-        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds" for mark, count in counts.items()
+        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds"
+        for mark, count in counts.items()
     )
 
 
@@ -56,7 +61,11 @@ def honest_marks(study: Study, method: str) -> str:
 def widest_gap(study: Study) -> pd.DataFrame:
     """The gaps, by seed, of the method that gains most from test-set selection."""
     gaps = study.gaps
-    return gaps if gaps.empty else gaps[gaps["method"] == gaps.groupby("method")["gap"].mean().idxmax()]
+    return (
+        gaps
+        if gaps.empty
+        else gaps[gaps["method"] == gaps.groupby("method")["gap"].mean().idxmax()]
+    )
 
 
 def takeaway(study: Study) -> str:
@@ -81,15 +90,31 @@ def headline(study: Study) -> Table:
             first = [score(study, honest, "id_test", kind), score(study, honest, study.test, kind)]
             if not study.is_scored:
                 first.insert(0, score(study, honest, "val", kind))
-            gap = tested if isinstance(tested, Missing) else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.1f")
-            rows.append([method, kind, seeds(len(honest)), *first, tested, gap, honest_marks(study, method)])
-    honest_columns = [f"Honest {split}" for split in ("val", "id_test", study.test)[study.is_scored :]]
+            gap = (
+                tested
+                if isinstance(tested, Missing)
+                else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.1f")
+            )
+            rows.append(
+                [method, kind, seeds(len(honest)), *first, tested, gap, honest_marks(study, method)]
+            )
+    honest_columns = [
+        f"Honest {split}" for split in ("val", "id_test", study.test)[study.is_scored :]
+    ]
     return Table(
         "headline",
         "Honest pick, test-set pick and gap",
         f"The honest pick (rule in_domain) is chosen on val_{study.objective}; the test-set pick (rule oracle) on "
         f"{study.tested()}, and is shown only to expose that practice. {SEEDS}",
-        ["Method", "Questions", "Seeds", *honest_columns, f"Test-set {study.test}", "Gap", "Honest pick is"],
+        [
+            "Method",
+            "Questions",
+            "Seeds",
+            *honest_columns,
+            f"Test-set {study.test}",
+            "Gap",
+            "Honest pick is",
+        ],
         rows,
     )
 
@@ -102,13 +127,19 @@ def rule_table(study: Study) -> Table:
         alike: dict[object, list[str]] = {}
         for rule in RULES:
             picks = study.picked(rule, method)
-            identity = (*picks["trial"], *picks["epoch"], _remarks(study, method, rule)) if len(picks) else rule
+            identity = (
+                (*picks["trial"], *picks["epoch"], _remarks(study, method, rule))
+                if len(picks)
+                else rule
+            )
             alike.setdefault(identity, []).append(rule)
         for rules in alike.values():
             picks, why_not = study.picked(rules[0], method), study.why_no_pick(method, rules[0])
             scores = [score(study, picks, split, kind, why_not) for split, kind in columns]
             name = _TOGETHER.get(tuple(rules), ", ".join(rules))
-            rows.append([method, name, seeds(len(picks)), *scores, _remarks(study, method, rules[0])])
+            rows.append(
+                [method, name, seeds(len(picks)), *scores, _remarks(study, method, rules[0])]
+            )
     return Table(
         "rules",
         "Every selection rule",
@@ -141,12 +172,21 @@ def rule_guide(study: Study) -> Table:
         for name, rule in RULES.items()
     ]
     caption = f"The tolerance is {study.settings.tolerance:g}. Ties go to the earlier trial, then the earlier epoch."
-    return Table("rule_guide", "What each rule does", caption, ["Rule", "Reads test data", "Meaning"], rows, prose=True)
+    return Table(
+        "rule_guide",
+        "What each rule does",
+        caption,
+        ["Rule", "Reads test data", "Meaning"],
+        rows,
+        prose=True,
+    )
 
 
 def seed_table(study: Study) -> Table:
     picks = study.picks[study.picks["rule"].isin(["in_domain", "oracle"])]
-    columns = [f"{split}_{kind}" for split in ("id_test", study.test) for kind in study.headline_types]
+    columns = [
+        f"{split}_{kind}" for split in ("id_test", study.test) for kind in study.headline_types
+    ]
     rows = [
         [
             *(str(pick[name]) for name in ("method", "seed", "rule", "trial", "epoch")),
@@ -165,5 +205,9 @@ def seed_table(study: Study) -> Table:
         *(" ".join(name.rsplit("_", 1)) for name in columns),
     ]
     return Table(
-        "seeds", "The picks, seed by seed", "The raw points behind the intervals: one seed a row.", heads, rows
+        "seeds",
+        "The picks, seed by seed",
+        "The raw points behind the intervals: one seed a row.",
+        heads,
+        rows,
     )

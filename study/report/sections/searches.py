@@ -19,18 +19,24 @@ def _trials(study: Study, method: str) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=["trial", "seed", "number", "origin", "state", "params"])
     scores = study.table.groupby("trial")[f"val_{study.objective}"].max()
-    return table.assign(score=table["trial"].map(scores).astype(float)).sort_values(["seed", "number"])
+    return table.assign(score=table["trial"].map(scores).astype(float)).sort_values(
+        ["seed", "number"]
+    )
 
 
 def best_first(study: Study, method: str) -> list[str]:
     """The method's trials that have finished an epoch."""
-    return list(_trials(study, method).dropna(subset="score").sort_values("score", ascending=False)["trial"])
+    return list(
+        _trials(study, method).dropna(subset="score").sort_values("score", ascending=False)["trial"]
+    )
 
 
 def history_figure(study: Study, method: str) -> Block:
     table = _trials(study, method)
     table["best"] = table.groupby("seed")["score"].cummax().groupby(table["seed"]).ffill()
-    seen = "" if study.manifest.imported else ", rungs first, which is all that the search ever sees"
+    seen = (
+        "" if study.manifest.imported else ", rungs first, which is all that the search ever sees"
+    )
     figure = Figure(
         "history",
         "The trials in order" if study.manifest.imported else "Optuna's history",
@@ -43,18 +49,43 @@ def history_figure(study: Study, method: str) -> Block:
 
 def trial_table(study: Study, method: str) -> Table:
     rows: list[list[Cell]] = [
-        [row.trial, str(row.seed), str(row.number), row.origin, row.state, number(row.score, "no epoch"), row.params]
+        [
+            row.trial,
+            str(row.seed),
+            str(row.number),
+            row.origin,
+            row.state,
+            number(row.score, "no epoch"),
+            row.params,
+        ]
         for row in _trials(study, method).itertuples()
     ]
-    heads = ["Trial", "Seed", "Number", "Origin", "State", f"Best val {study.objective}", "Parameters"]
-    return Table("trials", "Every trial", "A trial's number is its place in the chart.", heads, rows, prose=True)
+    heads = [
+        "Trial",
+        "Seed",
+        "Number",
+        "Origin",
+        "State",
+        f"Best val {study.objective}",
+        "Parameters",
+    ]
+    return Table(
+        "trials",
+        "Every trial",
+        "A trial's number is its place in the chart.",
+        heads,
+        rows,
+        prose=True,
+    )
 
 
 def importance_figure(study: Study, method: str) -> Block:
     searched = [
         trial
         for trial in study.trials.values()
-        if trial.method == method and trial.origin in ("search", "import") and trial.state == "complete"
+        if trial.method == method
+        and trial.origin in ("search", "import")
+        and trial.state == "complete"
     ]
     params = pd.DataFrame([trial.params for trial in searched], [trial.trial for trial in searched])
     params = params.dropna(axis=1).loc[:, lambda own: own.astype("str").nunique() > 1]
@@ -63,11 +94,15 @@ def importance_figure(study: Study, method: str) -> Block:
             f"Parameter importance needs {needed} complete search trials whose parameters differ; "
             f"there are {len(searched)}."
         )
-    best = study.table.groupby("trial").agg(score=(f"val_{study.objective}", "max"), seed=("seed", "first"))
+    best = study.table.groupby("trial").agg(
+        score=(f"val_{study.objective}", "max"), seed=("seed", "first")
+    )
     table = importance(params, *(best.loc[params.index, name] for name in ("score", "seed")))
     clear = table.loc[table["p"] < 0.05, "parameter"]
     if clear.empty:
-        return Note(f"Parameter importance: in {len(params)} search trials, no parameter's effect is beyond chance.")
+        return Note(
+            f"Parameter importance: in {len(params)} search trials, no parameter's effect is beyond chance."
+        )
     return Figure(
         "importance",
         "Parameter importance",

@@ -11,7 +11,11 @@ from study.audit.study import OOD_TEST, Study
 from study.report.charts.basic import lines, method_bars
 from study.report.charts.style import palette
 from study.report.document import SEEDS, Block, Cell, Figure, Missing, Table, figure_of, mean, seeds
-from study.report.sections.differences import COMPARISON_COLUMNS, COMPARISON_METHOD, comparison_cells
+from study.report.sections.differences import (
+    COMPARISON_COLUMNS,
+    COMPARISON_METHOD,
+    comparison_cells,
+)
 from study.report.sections.grounding import NOT_PROBED, grounding
 from study.report.sections.papers import (
     AS_PUBLISHED,
@@ -32,7 +36,12 @@ _RULE = "The rule published takes the final epoch, whose weights are kept."
 def blocks(study: Study) -> list[Block]:
     return [
         _table_1(study),
-        *agreement(study, "shrestha_1", 1, {method: _rows(study, method, AS_PUBLISHED) for method in study.methods}),
+        *agreement(
+            study,
+            "shrestha_1",
+            1,
+            {method: _rows(study, method, AS_PUBLISHED) for method in study.methods},
+        ),
         _table_2(study),
         _figure_2(study),
         _table_a3(study),
@@ -63,11 +72,20 @@ def _table(
 ) -> Table:
     rows: list[list[Cell]] = []
     for method in study.methods:
-        rows += [[method, rule, seeds(len(_rows(study, method, rule))), *cells(method, rule)] for rule in rules]
-        rows += published_row(study, f"shrestha_{key}", method, [method, "the paper's", "published"], style)
-    caption = " ".join([caption, _RULE, *[READS_TEST] * (AS_PUBLISHED in rules), comparability(study), SEEDS])
+        rows += [
+            [method, rule, seeds(len(_rows(study, method, rule))), *cells(method, rule)]
+            for rule in rules
+        ]
+        rows += published_row(
+            study, f"shrestha_{key}", method, [method, "the paper's", "published"], style
+        )
+    caption = " ".join(
+        [caption, _RULE, *[READS_TEST] * (AS_PUBLISHED in rules), comparability(study), SEEDS]
+    )
     heads = ["Method", "Rule", "Seeds", *columns]
-    return Table(f"shrestha_table_{key}", f"Their Table {key.upper()}: {title}", caption, heads, rows)
+    return Table(
+        f"shrestha_table_{key}", f"Their Table {key.upper()}: {title}", caption, heads, rows
+    )
 
 
 def _table_1(study: Study) -> Table:
@@ -82,7 +100,12 @@ def _table_1(study: Study) -> Table:
 
     caption = "All questions. Retrained is the linked study, whose test split is in-domain."
     return _table(
-        study, "1", "training and test accuracy", caption, [*splits, "Retrained train", "Retrained test"], cells
+        study,
+        "1",
+        "training and test accuracy",
+        caption,
+        [*splits, "Retrained train", "Retrained test"],
+        cells,
     )
 
 
@@ -91,11 +114,17 @@ def _table_2(study: Study) -> Table:
     pairs = [
         pair
         for family in dict.fromkeys(tuple(family) for family in families if len(family) > 1)
-        for pair in [*((label, study.baseline) for label in family if study.baseline), *combinations(family, 2)]
+        for pair in [
+            *((label, study.baseline) for label in family if study.baseline),
+            *combinations(family, 2),
+        ]
     ]
     found = [
         compare(
-            study.chosen(one, AS_PUBLISHED), study.chosen(other, AS_PUBLISHED), study.terms(one), study.split_if_any
+            study.chosen(one, AS_PUBLISHED),
+            study.chosen(other, AS_PUBLISHED),
+            study.terms(one),
+            study.split_if_any,
         )
         or Missing("no finished trial")
         for one, other in pairs
@@ -103,11 +132,20 @@ def _table_2(study: Study) -> Table:
     rows: list[list[Cell]] = []
     for (one, other), cells in zip(pairs, comparison_cells(found), strict=True):
         name = f"{one} against {other}"
-        rows += [[name, *cells], *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f")]
-    caption = f"On {study.tested()}. {READS_TEST} Differences are cross-fitted where predictions allow. "
+        rows += [
+            [name, *cells],
+            *published_row(study, "shrestha_2", name, [name, "published", "", "", ""], ".1f"),
+        ]
+    caption = (
+        f"On {study.tested()}. {READS_TEST} Differences are cross-fitted where predictions allow. "
+    )
     caption += f"{comparability(study)} {COMPARISON_METHOD}"
     return Table(
-        "shrestha_table_2", "Their Table 2: do the variants differ?", caption, ["Pair", *COMPARISON_COLUMNS], rows
+        "shrestha_table_2",
+        "Their Table 2: do the variants differ?",
+        caption,
+        ["Pair", *COMPARISON_COLUMNS],
+        rows,
     )
 
 
@@ -118,14 +156,20 @@ def _table_a3(study: Study) -> Table:
         measured = grounding(within, method, "published")
         # As in the paper, methods without cues of their own are held to HINT's.
         usual = measured[measured["cue_set"] == "attention"]
-        return mean((usual if len(usual) else measured).groupby("seed")["spearman"].mean(), NOT_PROBED, ".3f")
+        return mean(
+            (usual if len(usual) else measured).groupby("seed")["spearman"].mean(),
+            NOT_PROBED,
+            ".3f",
+        )
 
     def cells(method: str, rule: str) -> list[Cell]:
         return [correlation(study, method), correlation(study.retrained, method)]
 
     caption = "Spearman's correlation of sensitivity with the relevant cues, on the test questions that have cues."
     columns = [study.test, "Retrained test"]
-    return _table(study, "a3", "rank correlation with the cues", caption, columns, cells, ["published"], ".4f")
+    return _table(
+        study, "a3", "rank correlation with the cues", caption, columns, cells, ["published"], ".4f"
+    )
 
 
 def _table_a4(study: Study) -> Table:
@@ -144,9 +188,13 @@ def _figure_2(study: Study) -> Block:
         if linked.manifest.methods[label].settings["cues"] == "relevant"
     ]
     trials = linked.picked("published")
-    table = linked.table[linked.table["trial"].isin(trials.loc[trials["method"].isin(relevant), "trial"])]
+    table = linked.table[
+        linked.table["trial"].isin(trials.loc[trials["method"].isin(relevant), "trial"])
+    ]
     split = linked.tested("all") if study.retrained else "id_test_all"
-    where = "the retrained study's test split" if study.retrained else f"id_test, since {NO_RETRAINING}"
+    where = (
+        "the retrained study's test split" if study.retrained else f"id_test, since {NO_RETRAINING}"
+    )
     figure = Figure(
         "shrestha_figure_2",
         "Their Figure 2: in-domain accuracy while fine-tuning",
@@ -174,7 +222,9 @@ def _cpig_figure(study: Study, name: str, family: str) -> Block:
 
 def _figure_a6(study: Study) -> Block:
     fixed = [
-        label for label in _named(study, "zero_out") if study.manifest.methods[label].settings["subset"] == "fixed"
+        label
+        for label in _named(study, "zero_out")
+        if study.manifest.methods[label].settings["subset"] == "fixed"
     ]
     picks = study.picked(AS_PUBLISHED).dropna(subset=study.tested("all"))
     picks = picks[picks["method"].isin(fixed)]
@@ -185,7 +235,11 @@ def _figure_a6(study: Study) -> Block:
         "Their Figure A6: the zero-out loss on more and more of the training set",
         f"Averaged over seeds. A flat line means that the effect does not depend on the amount of data. {READS_TEST}",
         lambda: lines(
-            table, palette(study), ("share", "Share of train (%)"), (study.tested("all"), "OOD accuracy"), x_scale="log"
+            table,
+            palette(study),
+            ("share", "Share of train (%)"),
+            (study.tested("all"), "OOD accuracy"),
+            x_scale="log",
         ),
     )
     return figure_of(table, "no zero_out rung has finished", figure)

@@ -20,8 +20,15 @@ def _picks(study: Study) -> Table:
     rows: list[list[Cell]] = []
     for method in study.methods:
         picks = ("in_domain", "id_test"), ("in_domain", study.test), ("oracle", study.test)
-        scores = [score(study, study.picked(rule, method), split, study.objective) for rule, split in picks]
-        gap = mean(study.gaps.loc[study.gaps["method"] == method, "gap"], study.why_no_pick(method, "oracle"), "+.1f")
+        scores = [
+            score(study, study.picked(rule, method), split, study.objective)
+            for rule, split in picks
+        ]
+        gap = mean(
+            study.gaps.loc[study.gaps["method"] == method, "gap"],
+            study.why_no_pick(method, "oracle"),
+            "+.1f",
+        )
         rows.append([method, *scores, gap])
     return Table(
         "summary",
@@ -41,11 +48,16 @@ def _on_val(study: Study) -> Table:
         "Honest picks",
         f"The honest pick is a method's best checkpoint on validation data. {_unit(study)}",
         ["Method", "Validation", "The pick is"],
-        [[method, score(study, own, "val", study.objective), marks(own)] for method, own in honest.items()],
+        [
+            [method, score(study, own, "val", study.objective), marks(own)]
+            for method, own in honest.items()
+        ],
     )
 
 
 def _unit(study: Study) -> str:
     seeds = len(study.settings.seeds)
-    spread = {1: "from one seed", 2: "for each of two seeds"}.get(seeds, f"± a 95% interval over {seeds} seeds")
+    spread = {1: "from one seed", 2: "for each of two seeds"}.get(
+        seeds, f"± a 95% interval over {seeds} seeds"
+    )
     return f"Accuracy on {study.objective} questions, {spread}."

@@ -17,15 +17,29 @@ def split_check(study: Study) -> list[Block]:
     split, rows = study.manifest.data.slices.get(study.test, study.test), list[list[Cell]]()
     for kind in study.answer_types:
         if (trained := check.of("train", kind)) and (tested := check.of(split, kind)):
-            scores = trained.confounder_alone, tested.confounder_alone, tested.train_prior, tested.constant_score
+            scores = (
+                trained.confounder_alone,
+                tested.confounder_alone,
+                tested.train_prior,
+                tested.constant_score,
+            )
             rows.append([kind, *(number(own, "") for own in scores), tested.constant_answer])
     caption = (
         f"Accuracy from the {check.confounder.replace('_', ' ')} alone, with the answers that suit each side. Then, on "
         f"{split}: with the answers that suit train, and with the best single answer. Near 100 on both sides, the "
         "task is only to flip the answer."
     )
-    heads = ["Questions", "On train", "On the test set", "Train's prior", "Best constant", "Its answer"]
-    return [Table("split_check", "What the split gives away without the image", caption, heads, rows)]
+    heads = [
+        "Questions",
+        "On train",
+        "On the test set",
+        "Train's prior",
+        "Best constant",
+        "Its answer",
+    ]
+    return [
+        Table("split_check", "What the split gives away without the image", caption, heads, rows)
+    ]
 
 
 def _pairs(study: Study) -> Table:
@@ -36,7 +50,10 @@ def _pairs(study: Study) -> Table:
             name,
             rule,
             seeds(len(picks)),
-            *(mean(picks.get(f"{name}_{share}", []), why_not) for share in ("both_right", "same_answer")),
+            *(
+                mean(picks.get(f"{name}_{share}", []), why_not)
+                for share in ("both_right", "same_answer")
+            ),
         ]
         for method in study.methods
         for name in study.manifest.data.pairs
@@ -76,8 +93,14 @@ def _transfer(study: Study) -> Table:
     for method in study.methods:
         for test in study.tests:
             own = gained[(gained["method"] == method) & (gained["chosen_on"] == test)]
-            why_not = f"one of the two has no {study.objective} questions" if study.is_scored else study.why_unscored
-            cells = [mean(own[f"{other}_{study.objective}"], why_not, "+.1f") for other in study.tests]
+            why_not = (
+                f"one of the two has no {study.objective} questions"
+                if study.is_scored
+                else study.why_unscored
+            )
+            cells = [
+                mean(own[f"{other}_{study.objective}"], why_not, "+.1f") for other in study.tests
+            ]
             rows.append([method, test, seeds(len(own)), *cells])
     return Table(
         "transfer",

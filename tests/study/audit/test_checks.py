@@ -28,7 +28,11 @@ def model(knows, guesses):
 
 
 def ladder(*scores):
-    rows = [(seed, strength, score + 50 * seed) for seed in (0, 1) for strength, score in enumerate(scores)]
+    rows = [
+        (seed, strength, score + 50 * seed)
+        for seed in (0, 1)
+        for strength, score in enumerate(scores)
+    ]
     return pd.DataFrame(rows, columns=["seed", "strength", "score"])
 
 
@@ -44,7 +48,10 @@ CASES = {
         [{"all": 10, "yes_no": 25, "number": 5, "other": 0}, "all"],
         [{"all": 10, "yes_no": 12, "number": 9, "other": 9}, "all"],
     ),
-    "trivial_baselines": (against_a_trick(yes_no=18, other=2), against_a_trick(yes_no=10, other=10)),
+    "trivial_baselines": (
+        against_a_trick(yes_no=18, other=2),
+        against_a_trick(yes_no=10, other=10),
+    ),
     "shuffled_images": ([10, 9], [10, 1]),
     # Both come to answer "no" more often than "yes": one by guessing so, the other by knowing.
     "inverted_priors": (
@@ -57,7 +64,10 @@ CASES = {
         [{"relevant": 10, "irrelevant": 1, "fixed_random": 9}],
         [{"relevant": 10, "irrelevant": 1, "fixed_random": 2}],
     ),
-    "cued_answers": ([yes(0.8, 10_000), yes(0.4, 100), yes(0.3)], [yes(0.8, 10_000), yes(0.78, 100), yes(0.3)]),
+    "cued_answers": (
+        [yes(0.8, 10_000), yes(0.4, 100), yes(0.3)],
+        [yes(0.8, 10_000), yes(0.78, 100), yes(0.3)],
+    ),
     "retraining": ([10, 1, 5], [10, 9, 5]),
 }
 
@@ -113,13 +123,25 @@ LADDER = [{"lr": 1, "strength": strength} for strength in (0, 1, 2)]
     [
         (tuned(LADDER, LADDER), tuned(rates(1), rates(1)), None),
         (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 4), rates(1, 5)), None),
-        (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1), rates(1)), "2 settings in a seed, and butd only 1"),
+        (
+            tuned(rates(1, 2), rates(1, 3)),
+            tuned(rates(1), rates(1)),
+            "2 settings in a seed, and butd only 1",
+        ),
         (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 2, 3, 4), rates(1)), "and butd only 1"),
         (tuned(rates(1, 2), rates(1, 3)), tuned(rates(1, 1), rates(1, 1)), "and butd only 1"),
-        (tuned([{}] * 8, [{}] * 8, origin="import"), tuned([{}], [{}], origin="import"), "8 settings"),
+        (
+            tuned([{}] * 8, [{}] * 8, origin="import"),
+            tuned([{}], [{}], origin="import"),
+            "8 settings",
+        ),
         (tuned(rates(1, 2, alpha=1), rates(1)), tuned(rates(1, 2), rates(1)), None),
         (tuned(rates(0.1, 2), rates(0.1)), tuned(rates(1, 2), rates(1)), None),
-        (tuned(rates(1, 2), rates(1, 3), first_seed=10), tuned(rates(1, 2), rates(1)), "and butd only 1"),
+        (
+            tuned(rates(1, 2), rates(1, 3), first_seed=10),
+            tuned(rates(1, 2), rates(1)),
+            "and butd only 1",
+        ),
         (tuned(rates(1, 2), rates(1)), tuned(rates(1, 3), rates(1)), "only one seed searched"),
         (tuned(rates(1), rates(1)), tuned(rates(1, 3), rates(1)), None),
     ],
@@ -150,5 +172,7 @@ def test_cued_answers_are_compared_with_samples_of_their_own_size(leak, warnings
     found = []
     for _ in range(40):
         cued = sample(test if leak else train, 300)
-        found.append(checks.cued_answers(cued + sample(train, 30_000), cued, sample(test, 5000)).warns)
+        found.append(
+            checks.cued_answers(cued + sample(train, 30_000), cued, sample(test, 5000)).warns
+        )
     assert sum(found) in warnings

@@ -18,7 +18,16 @@ CANDIDATES = pd.DataFrame(
         ("c", 2, 5, True, True, 30, 12, 55),
         ("d", 2, 9, False, True, 51, 13, 60),
     ],
-    columns=["trial", "epoch", "strength", "rung", "final", "val_all", "val_balanced", "ood_test_all"],
+    columns=[
+        "trial",
+        "epoch",
+        "strength",
+        "rung",
+        "final",
+        "val_all",
+        "val_balanced",
+        "ood_test_all",
+    ],
 )
 
 
@@ -34,7 +43,13 @@ def test_each_rule_and_its_ties():
 scores = st.lists(st.integers(0, 4), min_size=len(CANDIDATES), max_size=len(CANDIDATES))
 
 
-@given(scores, scores, scores, scores, st.sampled_from([name for name, rule in RULES.items() if not rule.reads_test]))
+@given(
+    scores,
+    scores,
+    scores,
+    scores,
+    st.sampled_from([name for name, rule in RULES.items() if not rule.reads_test]),
+)
 def test_no_blind_pick_changes_with_sealed_scores(val, balanced, id_test, ood_test, name):
     before = CANDIDATES.assign(val_all=val, val_balanced=balanced, id_test_all=0)
     after = before.assign(id_test_all=id_test, ood_test_all=ood_test, further_all=np.nan)
@@ -43,7 +58,9 @@ def test_no_blind_pick_changes_with_sealed_scores(val, balanced, id_test, ood_te
 
 
 def test_attainment_bands():
-    points = pd.DataFrame([(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "in_domain", "ood"])
+    points = pd.DataFrame(
+        [(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "in_domain", "ood"]
+    )
     bands = fronts.attainment(points.assign(method="m", on_front=True)).fillna(-1)
     assert bands.drop(columns="method").to_numpy().tolist() == [
         [10, 30, 45, 50],
@@ -55,4 +72,6 @@ def test_attainment_bands():
 
 def test_the_median_of_two_fronts_lies_between_them():
     points = pd.DataFrame([(0, 10, 50), (1, 30, 30)], columns=["seed", "in_domain", "ood"])
-    assert fronts.attainment(points.assign(method="m", on_front=True))["median"].fillna(-1).tolist() == [40, -1]
+    assert fronts.attainment(points.assign(method="m", on_front=True))["median"].fillna(
+        -1
+    ).tolist() == [40, -1]

@@ -29,25 +29,33 @@ def audited(credits, val):
         shifted_all=np.mean(credits, axis=1),
     )
     questions = pd.DataFrame({"image": range(len(credits[0])), "answer_type": "other"})
-    return table, ScoredSplit(questions, lambda *key: np.array(credits[keys.index(key)], float), None, None)
+    return table, ScoredSplit(
+        questions, lambda *key: np.array(credits[keys.index(key)], float), None, None
+    )
 
 
 def parts_of(table, split):
     picks, _ = replay(table, TERMS)
     gaps = selection.gaps(picks, "shifted", "all", ["all"])
-    return selection.gap_parts(table, picks, gaps, split, "shifted", "all")[0].seeds.iloc[0].to_dict()
+    return (
+        selection.gap_parts(table, picks, gaps, split, "shifted", "all")[0].seeds.iloc[0].to_dict()
+    )
 
 
 def test_a_candidate_that_is_better_on_every_image_is_all_tuning():
     parts = parts_of(*audited([[10, 30], [20, 40], [30, 50], [70, 90]], val=[9, 8, 7, 6]))
     expected = {"gap": 60, "luck": 0, "tuning": 60, "cross_fitted": 80, "price": 30}
-    assert parts == pytest.approx({"seed": 0, **expected, "epoch_alone": 10, "configuration_alone": 20})
+    assert parts == pytest.approx(
+        {"seed": 0, **expected, "epoch_alone": 10, "configuration_alone": 20}
+    )
 
 
 def test_a_candidate_that_wins_on_one_image_alone_is_luck():
     """Chosen on the first image, a-2 scores 0 on the second. Chosen on the second, b-1 scores 20 on the first."""
     parts = parts_of(*audited([[30, 30], [100, 0], [20, 40], [0, 0]], val=[9, 8, 7, 6]))
-    assert [parts[name] for name in ("gap", "cross_fitted", "tuning", "luck")] == pytest.approx([20, 10, -20, 40])
+    assert [parts[name] for name in ("gap", "cross_fitted", "tuning", "luck")] == pytest.approx(
+        [20, 10, -20, 40]
+    )
 
 
 def test_a_gap_of_nothing_has_no_parts():
@@ -57,7 +65,9 @@ def test_a_gap_of_nothing_has_no_parts():
 
 
 def test_each_test_sets_pick_is_scored_on_the_others():
-    table = pd.DataFrame({"method": "m", "seed": 0, "one_all": [10, 40, 20], "two_all": [30, 25, 37]})
+    table = pd.DataFrame(
+        {"method": "m", "seed": 0, "one_all": [10, 40, 20], "two_all": [30, 25, 37]}
+    )
     found = selection.transfer(table, table[:1], ["one", "two"], "all").set_index("chosen_on")
     assert found[["one_all", "two_all"]].to_numpy().tolist() == [[30, -5], [10, 7]]
 
@@ -81,4 +91,6 @@ def test_front_measures():
     points = points.assign(method="m", seed=0)
     assert fronts.with_fronts(points)["on_front"].tolist() == [True, True, True, False, True]
     area = 20 * 60 + 26 * 40 + 3 * 20 + 1 * 10
-    assert fronts.front_measures(points, points[:1]).iloc[0, 2:].tolist() == pytest.approx([area / 100, 20, 20, 40])
+    assert fronts.front_measures(points, points[:1]).iloc[0, 2:].tolist() == pytest.approx(
+        [area / 100, 20, 20, 40]
+    )

@@ -14,7 +14,12 @@ from study.report.document import Number, p_value
 def test_budget_curves_match_enumeration(trials):
     chosen_by, earned = zip(*trials, strict=True)
     expected = [
-        np.mean([earned[max(subset, key=chosen_by.__getitem__)] for subset in combinations(range(len(trials)), budget)])
+        np.mean(
+            [
+                earned[max(subset, key=chosen_by.__getitem__)]
+                for subset in combinations(range(len(trials)), budget)
+            ]
+        )
         for budget in range(1, len(trials) + 1)
     ]
     assert statistics.expected_by_budget(chosen_by, earned) == pytest.approx(expected)
@@ -29,9 +34,13 @@ def test_welch_and_the_t_interval_match_scipy():
     first, second = rng.random(22_000), 0.5 * rng.random(22_000) + 0.253
     subsets = [statistics.subset_means(scores) for scores in (first, second)]
     assert len(subsets[0]) == 5000
-    assert statistics.welch(first, second) == pytest.approx(stats.ttest_ind(*subsets, equal_var=False).pvalue)
+    assert statistics.welch(first, second) == pytest.approx(
+        stats.ttest_ind(*subsets, equal_var=False).pvalue
+    )
     found, expected = statistics.over_seeds([1, 2, 4]), stats.ttest_1samp([1, 2, 4], 0)
-    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
+    assert (found.low, found.high, found.p) == pytest.approx(
+        (*expected.confidence_interval(), expected.pvalue)
+    )
 
 
 def test_numbers_can_be_read():
@@ -57,11 +66,19 @@ def test_the_t_interval_covers_the_mean_of_three_seeds():
 def test_the_image_bootstrap_covers_the_difference_of_two_models():
     """One model's advantage varies by image, so resampling questions would cover far too little."""
     rng, images = np.random.default_rng(0), np.repeat(np.arange(300), 6)
-    by_image, by_question = (statistics.ImageBootstrap(images), statistics.ImageBootstrap(np.arange(len(images))))
+    by_image, by_question = (
+        statistics.ImageBootstrap(images),
+        statistics.ImageBootstrap(np.arange(len(images))),
+    )
     covered = []
     for _ in range(400):
-        first, second = (rng.random(len(images)) < rng.beta(0.6, 0.4, 300)[images], rng.random(len(images)) < 0.5)
-        found = [bootstrap.mean(first.astype(float) - second) for bootstrap in (by_image, by_question)]
+        first, second = (
+            rng.random(len(images)) < rng.beta(0.6, 0.4, 300)[images],
+            rng.random(len(images)) < 0.5,
+        )
+        found = [
+            bootstrap.mean(first.astype(float) - second) for bootstrap in (by_image, by_question)
+        ]
         covered.append([each.low <= 0.1 <= each.high for each in found])
     coverage, naive = np.mean(covered, axis=0)
     assert 0.92 <= coverage <= 0.98 and naive < 0.9
@@ -72,7 +89,9 @@ def test_the_gap_is_all_luck_unless_a_candidate_is_better(advantage):
     rng, images = np.random.default_rng(0), np.repeat(np.arange(500), 2)
     cross_fit, parts = statistics.CrossFit(images, np.ones(len(images), bool)), []
     for _ in range(150):
-        credits = 100.0 * (rng.random((40, len(images))) < 0.5 + advantage * (np.arange(40) == 39)[:, None])
+        credits = 100.0 * (
+            rng.random((40, len(images))) < 0.5 + advantage * (np.arange(40) == 39)[:, None]
+        )
         fitted = cross_fit.scores(len(credits), credits.__getitem__).mean()
         parts.append((credits.mean(axis=1).max() - fitted, fitted - credits[0].mean()))
     luck, tuning = np.mean(parts, axis=0)

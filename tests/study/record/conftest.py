@@ -30,7 +30,10 @@ class Scene:
         self.method, self.helpers = folder / "own_method.py", folder / "own_helpers.py"
         self.method.write_text(METHOD)
         self.helpers.write_text("def penalty(logits):\n    return logits.sigmoid().mean()\n")
-        methods = {"butd": {"epochs": 2}, "mine": {"method": "own_method:Mine", "ladder": [5], "epochs": 2}}
+        methods = {
+            "butd": {"epochs": 2},
+            "mine": {"method": "own_method:Mine", "ladder": [5], "epochs": 2},
+        }
         self.command = "run", study_file(folder, data.path, methods=methods), "--out", self.out
 
     def edit(self, file, old, new):

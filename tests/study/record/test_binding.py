@@ -27,7 +27,9 @@ def test_a_data_set_that_is_prepared_anew_mid_study_is_not_trained_on(scene, inp
 
     data = scene.folder / "data"
     prepare()
-    scene.cluster.after_epoch = lambda name, epoch: (name, epoch) == ("mine-s0-000", 1) and prepare(seed=7)
+    scene.cluster.after_epoch = lambda name, epoch: (
+        (name, epoch) == ("mine-s0-000", 1) and prepare(seed=7)
+    )
     goodhart(*scene.command, "--data", data, code=1)
     assert "was prepared anew" in goodhart("status", scene.out).out
     assert len(trials(scene.out)) == 3
@@ -58,13 +60,18 @@ def test_edited_code_is_refused_until_its_entry_is_trained_again(scene):
     goodhart(*scene.command)
     plain, old = trials(scene.out)[:2], losses(scene.out, "mine")
     scene.edit(scene.helpers, ".mean()", ".amax()")
-    assert "methods.mine.code" in (refused := goodhart(*more, code=2).err) and "`--redo mine`" in refused
+    assert (
+        "methods.mine.code" in (refused := goodhart(*more, code=2).err)
+        and "`--redo mine`" in refused
+    )
     goodhart(*more, "--redo", "mine")
     new = losses(scene.out, "mine")
     assert trials(scene.out)[:2] == plain
     assert new[:2] == old[:2] and new[2:4] != old[2:]  # At strength 0 the edit does nothing.
     assert (scene.out / "code/own_helpers.py").read_text() == scene.helpers.read_text()
-    assert all(LATE in marks for marks in Study.open(scene.out).picked("in_domain", "mine")["marks"])
+    assert all(
+        LATE in marks for marks in Study.open(scene.out).picked("in_domain", "mine")["marks"]
+    )
     assert "methods.mine.code" in goodhart("verify", scene.out).out
 
 
@@ -72,20 +79,35 @@ def test_code_that_is_edited_mid_study_does_not_reach_a_new_worker(scene, monkey
     def edit(name, epoch):
         if (name, epoch) == ("mine-s0-000", 2):
             scene.edit(scene.helpers, ".mean()", ".amax()")
-            monkeypatch.setattr("trainables.training.source._imported", {})  # As in a process that starts only now.
+            monkeypatch.setattr(
+                "trainables.training.source._imported", {}
+            )  # As in a process that starts only now.
 
     scene.cluster.after_epoch = edit
     goodhart(*scene.command, code=1)
-    assert "is not what the study was started with" in StudyFolder(scene.out).progress().failures["mine-s0-001"]
+    assert (
+        "is not what the study was started with"
+        in StudyFolder(scene.out).progress().failures["mine-s0-001"]
+    )
 
 
 @pytest.mark.parametrize(
     ("file", "old", "new", "counts"),
     [
         ("method", "Pays for being sure.", "Other words.", False),
-        ("method", "added = penalty(model(batch))", "added = penalty(  # Why.\n    model( batch ),\n)", False),
+        (
+            "method",
+            "added = penalty(model(batch))",
+            "added = penalty(  # Why.\n    model( batch ),\n)",
+            False,
+        ),
         ("method", '"penalty"', "'penalty'", False),
-        ("method", "class Mine(", "import os\nLIMIT = 3\nclass Other(Method):\n    x = LIMIT\nclass Mine(", False),
+        (
+            "method",
+            "class Mine(",
+            "import os\nLIMIT = 3\nclass Other(Method):\n    x = LIMIT\nclass Mine(",
+            False,
+        ),
         ("helpers", "def penalty", "def unused():\n    return 1\ndef penalty", False),
         ("method", "1.0", "2.0", True),
         ("method", "class Mine(", "import torch\ntorch.manual_seed(1)\nclass Mine(", True),
@@ -113,7 +135,12 @@ def test_a_package_is_followed_through_its_relative_imports(tmp_path):
 def test_a_users_backbone_is_code_too(scene):
     backbone = scene.folder / "own_backbone.py"
     backbone.write_text("from trainables.methods import Butd\nclass Net(Butd):\n    depth = 1\n")
-    model = "--set", "model={backbone: 'own_backbone:Net', hidden: 8, embedding: 8}", "--set", "methods=[random_prior]"
+    model = (
+        "--set",
+        "model={backbone: 'own_backbone:Net', hidden: 8, embedding: 8}",
+        "--set",
+        "methods=[random_prior]",
+    )
     goodhart(*scene.command, *model)
     scene.edit(backbone, "1", "2")
     assert "model.code" in goodhart(*scene.command, *model, code=2).err
@@ -131,7 +158,9 @@ def test_the_baseline_and_the_margin_can_be_set_and_a_late_change_is_logged(scen
     goodhart(*scene.command)
     goodhart(*scene.command, "--set", "baseline=mine", "--set", "margin=0.5")
     report = goodhart("report", scene.out, "--format", "json").json
-    assert [(own["method"], own["reference"], own["margin"]) for own in report["verdicts"]] == [("butd", "mine", 0.5)]
+    assert [(own["method"], own["reference"], own["margin"]) for own in report["verdicts"]] == [
+        ("butd", "mine", 0.5)
+    ]
     assert "after sealed scores existed: baseline, margin" in " ".join(report["notes"])
 
 
@@ -141,7 +170,9 @@ def test_the_search_is_told_the_scores_that_stay_on_record(scene):
             raise RuntimeError("stopped")
 
     scene.edit(
-        scene.method, "    def loss", "    def start_epoch(self):\n        __import__('torch').seed()\n\n    def loss"
+        scene.method,
+        "    def loss",
+        "    def start_epoch(self):\n        __import__('torch').seed()\n\n    def loss",
     )
     scene.cluster.after_epoch = stop
     goodhart(*scene.command, code=1)
@@ -154,7 +185,13 @@ def test_the_search_is_told_the_scores_that_stay_on_record(scene):
 
 
 def test_a_pretraining_that_does_not_repeat_is_not_mixed_with_the_old(scene, monkeypatch):
-    command = *scene.command, "--set", "methods={random_image: {ladder: [], epochs: 1}}", "--set", "pretrain.epochs=1"
+    command = (
+        *scene.command,
+        "--set",
+        "methods={random_image: {ladder: [], epochs: 1}}",
+        "--set",
+        "pretrain.epochs=1",
+    )
     goodhart(*command)
     shutil.rmtree(scene.out / "pretrained")
     monkeypatch.setattr("trainables.training.trainer.Trainer._reseed", lambda *_: None)
@@ -180,8 +217,14 @@ def test_a_method_fails_with_its_output_and_traceback_and_can_be_mended(scene):
     broken = "print('so far', breakpoint())\n    return 1 / 0 or"
     scene.edit(scene.helpers, "return", broken)
     log = scene.out / "trials/mine-s0-000/output.log"
-    assert str(log) in goodhart(*scene.command, code=1).err and str(log) in goodhart("status", scene.out).out
-    assert all(text in log.read_text() for text in ("so far", "--debug", '"own_helpers.py", line 3', "ZeroDivision"))
+    assert (
+        str(log) in goodhart(*scene.command, code=1).err
+        and str(log) in goodhart("status", scene.out).out
+    )
+    assert all(
+        text in log.read_text()
+        for text in ("so far", "--debug", '"own_helpers.py", line 3', "ZeroDivision")
+    )
     assert '"/' not in log.read_text()
     scene.edit(scene.helpers, broken, "return")
     goodhart(*scene.command)  # No epoch had finished, so there is nothing to mix.
@@ -193,14 +236,22 @@ def test_debug_runs_here_and_stores_nothing(scene, monkeypatch):
     scene.edit(scene.helpers, "return", "breakpoint()\n    return")
     scene.edit(scene.method, "    class Params", "    fine_tunes = True\n\n    class Params")
     printed = goodhart(*scene.command, "--debug", "mine").out
-    assert stops and all(text in printed for text in ("strength 5.0", "Epoch 2: loss", "penalty", "no pretraining yet"))
+    assert stops and all(
+        text in printed
+        for text in ("strength 5.0", "Epoch 2: loss", "penalty", "no pretraining yet")
+    )
     assert not scene.out.parent.exists()
     assert "Did you mean 'mine'" in goodhart(*scene.command, "--debug", "mien", code=2).err
 
 
 def test_blind_holds_back_the_sealed_scores(small_data, tmp_path, monkeypatch):
     InProcess(monkeypatch)
-    command = "run", study_file(tmp_path, small_data.path, methods=["random_prior"]), "--out", tmp_path / "out"
+    command = (
+        "run",
+        study_file(tmp_path, small_data.path, methods=["random_prior"]),
+        "--out",
+        tmp_path / "out",
+    )
     hidden, shown = goodhart(*command, "--blind"), goodhart(*command)
     score = f"{trials(tmp_path / 'out')[0]['ood_test_all']:.1f}"
     assert score in shown.out and score not in hidden.out + hidden.err
@@ -218,7 +269,10 @@ def test_slices_and_pairs_are_scored_also_when_they_come_later(scene, inputs):
     recipe = samples.recipe(inputs, slices={"head": files["head"]}, pairs={"twins": files["twins"]})
     goodhart("sync", scene.out, "--data", samples.prepare(scene.folder / "more", recipe).path)
 
-    given = {str(row["question_id"]): row["answer"] for row in goodhart("predict", scene.out, "--method", "butd").json}
+    given = {
+        str(row["question_id"]): row["answer"]
+        for row in goodhart("predict", scene.out, "--method", "butd").json
+    }
     humans = {
         str(note["question_id"]): [each["answer"] for each in note["answers"]]
         for note in json.loads((inputs / "annotations.json").read_text())["annotations"]
@@ -227,8 +281,12 @@ def test_slices_and_pairs_are_scored_also_when_they_come_later(scene, inputs):
     records = (study := Study.open(scene.out)).records
     pick = study.picked("in_domain", "butd").iloc[0]
     assert pick["head_all"] == pytest.approx(100 * sum(credit.values()) / 20)
-    assert pick["twins_both_right"] == 10 * sum(credit[str(a)] > 0 and credit[str(b)] > 0 for a, b in pairs)
+    assert pick["twins_both_right"] == 10 * sum(
+        credit[str(a)] > 0 and credit[str(b)] > 0 for a, b in pairs
+    )
     assert pick["twins_same_answer"] == 10 * sum(given[str(a)] == given[str(b)] for a, b in pairs)
     assert records.questions("head")["id"].tolist() == ids
-    assert not [name for name in Study.open(scene.out, blind=True).table if name.startswith("twins")]
+    assert not [
+        name for name in Study.open(scene.out, blind=True).table if name.startswith("twins")
+    ]
     assert records.split_check.of("ood_test").questions == data.manifest.sizes["ood_test"]

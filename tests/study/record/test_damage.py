@@ -68,13 +68,22 @@ def studies(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         cluster = InProcess(patch)
-        for name, images, strength in (("finished", 60, "self"), ("half", 60, "self"), ("stranger", 70, "2 * self")):
+        for name, images, strength in (
+            ("finished", 60, "self"),
+            ("half", 60, "self"),
+            ("stranger", 70, "2 * self"),
+        ):
             (folder := home / name).mkdir()
             data = samples.prepare(folder / "data", recipe_with_a_slice(folder / "inputs", images))
             (folder / "damaged_method.py").write_text(METHOD.replace("+ self", f"+ {strength}"))
             mine = {"method": "damaged_method:Mine", "ladder": [1], "epochs": 1}
             methods = {"butd": {"epochs": 3, "trials": 3}, "mine": mine}
-            settings = {"methods": methods, "pretrain": {"epochs": 2}, "sampler": "sobol", "tolerance": images}
+            settings = {
+                "methods": methods,
+                "pretrain": {"epochs": 2},
+                "sampler": "sobol",
+                "tolerance": images,
+            }
             cluster.after_epoch = stop if name == "half" else lambda *_: None
             file = study_file(folder, data.path, **settings)
             goodhart("run", file, "--out", folder / "study", code=130 if name == "half" else 0)
@@ -91,9 +100,16 @@ def recipe_with_a_slice(folder, images):
 
 def records(folder):
     study = Study.open(folder)
-    probes = {path.name: json.loads(path.read_text()) | {"checksum": 0} for path in folder.glob("sighted/probes/*")}
+    probes = {
+        path.name: json.loads(path.read_text()) | {"checksum": 0}
+        for path in folder.glob("sighted/probes/*")
+    }
     table = study.table[[*TRIAL_COLUMNS, *study.scores, "loss"]]
-    return table.to_json(double_precision=15), [(each.trial, each.values) for each in study.progress.trials], probes
+    return (
+        table.to_json(double_precision=15),
+        [(each.trial, each.values) for each in study.progress.trials],
+        probes,
+    )
 
 
 def harm(how, path, stranger, rng):
@@ -104,7 +120,13 @@ def harm(how, path, stranger, rng):
         path.write_bytes(stranger.read_bytes())
     elif rng.random() < 0.4:
         ends = [place + 1 for place in range(len(content) // 2) if content[place] == ord("\n")]
-        path.write_bytes(content[: rng.choice(ends) if path.suffix == ".journal" else rng.randrange(len(content) // 2)])
+        path.write_bytes(
+            content[
+                : rng.choice(ends)
+                if path.suffix == ".journal"
+                else rng.randrange(len(content) // 2)
+            ]
+        )
     else:  # Another digit leaves most files readable.
         place = rng.choice([place for place, byte in enumerate(content) if byte in b"12345678"])
         path.write_bytes(content[:place] + bytes([content[place] + 1]) + content[place + 1 :])
@@ -115,13 +137,18 @@ def problems(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("state", "kind"), [(state, kind) for state in ONLY for kind in KINDS + ONLY[state]])
+@pytest.mark.parametrize(
+    ("state", "kind"), [(state, kind) for state in ONLY for kind in KINDS + ONLY[state]]
+)
 def test_harm_is_noticed_and_mended(state, kind, studies, monkeypatch):
     InProcess(monkeypatch)
     monkeypatch.setattr("study.cli.outcome.show_outcome", lambda *_: None)
     original = studies[state]
     monkeypatch.chdir(original.parent)
-    rng, folder = random.Random(f"{state} {kind} {os.environ.get('DAMAGE_SEED', 0)}"), original.with_name("harmed")
+    rng, folder = (
+        random.Random(f"{state} {kind} {os.environ.get('DAMAGE_SEED', 0)}"),
+        original.with_name("harmed"),
+    )
     # Mending takes the time, so it follows only the last. DAMAGE_SEED gives other draws.
     for how in rng.sample(["damage", "delete", "swap"], 3):
         shutil.rmtree(folder, ignore_errors=True)
@@ -133,7 +160,9 @@ def test_harm_is_noticed_and_mended(state, kind, studies, monkeypatch):
         found = problems(folder)
         assert found, f"{how} {path}"
         # A running trial without its last record looks like one that has not come so far.
-        assert str(path.parent) in found[0] or (STOPPED_IN, how) == (path.parent.name, "delete"), found
+        assert str(path.parent) in found[0] or (STOPPED_IN, how) == (path.parent.name, "delete"), (
+            found
+        )
     goodhart(*remedy(found[0]))
     if state == "half" or "probes" in kind:  # Only `run` probes a user's method.
         goodhart("run", "study.yaml", "--out", folder)

@@ -19,12 +19,19 @@ def test_a_supplement_stands_alone(scene, small_data, tmp_path):
     goodhart(*scene.command)
     paper, files = unpacked(scene.out, tmp_path)
     assert {"study.yaml", "code/own_method.py", "report.html", "versions.json"} <= files.keys()
-    assert not [name for name in files if any(part in name for part in ("weights", "mlflow", ".log", ".lock"))]
+    assert not [
+        name
+        for name in files
+        if any(part in name for part in ("weights", "mlflow", ".log", ".lock"))
+    ]
     for folder in (tmp_path.parent, os.path.relpath(small_data.path.parent, scene.out)):
         assert not [name for name, content in files.items() if str(folder).encode() in content]
     assert "not recomputed" in goodhart("verify", paper).out
     assert "test score again" in goodhart("verify", paper, "--data", small_data.path).out
-    assert goodhart("report", paper, "--format", "json").json == goodhart("report", scene.out, "--format", "json").json
+    assert (
+        goodhart("report", paper, "--format", "json").json
+        == goodhart("report", scene.out, "--format", "json").json
+    )
 
     scene.method.unlink()  # The stored source is enough to run it anew.
     scene.helpers.unlink()
@@ -59,6 +66,8 @@ def test_what_format_1_did_not_record_is_unknown_and_not_wrong(extended, tmp_pat
         before = trials("studies/frozen")
         Path("studies/frozen/optuna.journal").unlink()
         goodhart("run", "study.yaml", "--out", "studies/frozen", "--set", "methods.random_prior={}")
-        assert [row for row in trials("studies/frozen") if row["method"] != "random_prior"] == before
+        assert [
+            row for row in trials("studies/frozen") if row["method"] != "random_prior"
+        ] == before
     printed = goodhart("verify", "studies/frozen").out
     assert "are unknown" in printed and "test score again" in printed

@@ -18,8 +18,13 @@ def test_mlflow_follows_a_study_through_copies_deletions_and_a_redo(tracked):
     trial, parent = named["mine-s0-001"], named["mine"].info.run_id
     assert (trial.data.tags["device"], trial.data.tags["torch"]) == ("cpu", torch.__version__)
     assert "3 trials on the CPU" in goodhart("status", tracked.out).out
-    logged = [point.value for point in client.get_metric_history(trial.info.run_id, "logged/penalty")]
-    assert logged == Study.open(tracked.out).table["logged/penalty"].tolist()[-2:] and 0 < min(logged) < 1
+    logged = [
+        point.value for point in client.get_metric_history(trial.info.run_id, "logged/penalty")
+    ]
+    assert (
+        logged == Study.open(tracked.out).table["logged/penalty"].tolist()[-2:]
+        and 0 < min(logged) < 1
+    )
     (verdict,) = goodhart("report", tracked.out, "--format", "json").json["verdicts"]
     assert [named["mine"].data.tags[name] for name in ("verdict", "verdict/sentence")] == [
         verdict["verdict"],
@@ -27,7 +32,10 @@ def test_mlflow_follows_a_study_through_copies_deletions_and_a_redo(tracked):
     ]
     kept = Path(client.download_artifacts(parent, "", str(tracked.folder / "artifacts")))
     assert (kept / "code/own_method.py").read_text() == tracked.method.read_text()
-    assert "own_method:Mine" in (kept / "study.yaml").read_text() and "mine" in (kept / "report.md").read_text()
+    assert (
+        "own_method:Mine" in (kept / "study.yaml").read_text()
+        and "mine" in (kept / "report.md").read_text()
+    )
 
     copy = shutil.copytree(tracked.out, tracked.out.with_name("copy"))
     client.delete_run(parent)

@@ -30,7 +30,10 @@ def blind_view(folder):
         for pick in goodhart("report", folder / "out", "--format", "json").json["picks"]
         if pick["rule"] not in ("oracle", "published_oracle")
     ]
-    return [{key: value for key, value in row.items() if "_test_" not in key} for row in trials(folder / "out") + picks]
+    return [
+        {key: value for key, value in row.items() if "_test_" not in key}
+        for row in trials(folder / "out") + picks
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +79,12 @@ def test_with_scrambled_answers_it_runs_the_same(original, data, tmp_path):
     sealed.seal(tmp_path / "data/sealed", data.manifest.sealed_splits, data.manifest.fingerprint)
     run(tmp_path, tmp_path / "data")
     assert blind_view(tmp_path) == blind_view(original[0])
-    scrambled, true = ([row["ood_test_all"] for row in trials(folder / "out")] for folder in (tmp_path, original[0]))
+    scrambled, true = (
+        [row["ood_test_all"] for row in trials(folder / "out")]
+        for folder in (tmp_path, original[0])
+    )
     assert None not in scrambled and scrambled != true
-    assert "other sealed answers" in goodhart("sync", tmp_path / "out", "--data", data.path, code=2).err
+    assert (
+        "other sealed answers"
+        in goodhart("sync", tmp_path / "out", "--data", data.path, code=2).err
+    )

@@ -22,9 +22,17 @@ class Scene:
     def __init__(self, folder, cluster, data, out=None, **settings):
         self.folder, self.cluster, self.out = folder, cluster, out or folder / "studies/out"
         params = {"signals": str(folder), "in_epoch": 3}
-        entry = {"method": "faulty:Watched", "params": params, "ladder": [1], "epochs": 4, "trials": 1}
+        entry = {
+            "method": "faulty:Watched",
+            "params": params,
+            "ladder": [1],
+            "epochs": 4,
+            "trials": 1,
+        }
         methods = {"faulty": entry | {"space": {"strength": {"low": 2, "high": 3}}}}
-        self.file = study_file(folder / "code", data.path, **{"methods": methods, "max_concurrent": 1} | settings)
+        self.file = study_file(
+            folder / "code", data.path, **{"methods": methods, "max_concurrent": 1} | settings
+        )
         shutil.copy(ROOT / "tests/cluster/watched.py", folder / "code/faulty.py")
         self.command = "run", self.file, "--out", self.out
 
@@ -47,7 +55,9 @@ class Scene:
         """In a process of its own, once the trial waits."""
         self.tell("wait")
         options = {"env": os.environ | {"RAY_ADDRESS": self.cluster.address}} | options
-        with started(command or [BIN / "goodhart", *self.command], self.folder / "log", **options) as process:
+        with started(
+            command or [BIN / "goodhart", *self.command], self.folder / "log", **options
+        ) as process:
             process.until(self.is_waiting)
             yield process
 
@@ -81,12 +91,17 @@ class Scene:
 
     def scores(self):
         losses = Study.open(self.out).table["loss"]
-        return [row | {"params": None, "loss": loss} for row, loss in zip(trials(self.out), losses, strict=True)]
+        return [
+            row | {"params": None, "loss": loss}
+            for row, loss in zip(trials(self.out), losses, strict=True)
+        ]
 
     def assert_whole(self, unbroken, uri=None, repeated=(["1.0", "3"],)):
         assert self.scores() == unbroken
         starts = [start[2:] for start in self.starts()]
-        assert [start for place, start in enumerate(starts) if start in starts[:place]] == list(repeated)
+        assert [start for place, start in enumerate(starts) if start in starts[:place]] == list(
+            repeated
+        )
         assert goodhart("status", self.out, "--format", "json").json["state"] == "finished"
         assert_mirrored(self.out, uri)
 
@@ -152,7 +167,8 @@ def test_a_killed_worker_node(scene, unbroken, cluster):
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"), [("raise", "RuntimeError: told to (at faulty.py:"), ("nan", "not finite in epoch 3")]
+    ("fault", "reason"),
+    [("raise", "RuntimeError: told to (at faulty.py:"), ("nan", "not finite in epoch 3")],
 )
 def test_a_failing_method_ends_only_its_trial(fault, reason, scene, unbroken):
     scene.tell(fault)
@@ -185,16 +201,27 @@ def test_a_full_disk(cluster, data, unbroken, tmp_path):
 def test_ray_job_stop(scene, unbroken, cluster):
     with scene.driver(scene.submission("--submission-id=stopped"), env=cluster.environment):
         subprocess.run(
-            [BIN / "ray", "job", "stop", "--address", cluster.jobs_url, "stopped"], env=cluster.environment, check=True
+            [BIN / "ray", "job", "stop", "--address", cluster.jobs_url, "stopped"],
+            env=cluster.environment,
+            check=True,
         )
     scene.recover(unbroken)
 
 
-def test_a_submitted_job_shares_a_gpu_and_fills_mlflow_on_postgres(cluster, data, unbroken, mlflow_server, tmp_path):
-    scene, url = (Scene(tmp_path, cluster, data, resources={"gpu": 0.5}, max_concurrent=None), mlflow_server.start())
-    command = scene.submission("--runtime-env-json", f'{{"env_vars": {{"MLFLOW_TRACKING_URI": "{url}"}}}}')
+def test_a_submitted_job_shares_a_gpu_and_fills_mlflow_on_postgres(
+    cluster, data, unbroken, mlflow_server, tmp_path
+):
+    scene, url = (
+        Scene(tmp_path, cluster, data, resources={"gpu": 0.5}, max_concurrent=None),
+        mlflow_server.start(),
+    )
+    command = scene.submission(
+        "--runtime-env-json", f'{{"env_vars": {{"MLFLOW_TRACKING_URI": "{url}"}}}}'
+    )
     with scene.driver(command, env=cluster.environment) as job:
-        job.until(lambda: len(scene.starts()) == 11)  # The other trials end while one holds half of the GPU.
+        job.until(
+            lambda: len(scene.starts()) == 11
+        )  # The other trials end while one holds half of the GPU.
         scene.relent()
         assert job.wait() == 0, job.log.read_text()
     scene.assert_whole(unbroken, url, repeated=[])
@@ -210,9 +237,13 @@ def test_mlflow_down_mid_run(scene, unbroken, mlflow_server, monkeypatch):
     scene.recover(unbroken, uri=mlflow_server.start(), repeated=[])
 
 
-def test_mlflow_down_at_the_start_and_no_password_leaks(scene, unbroken, mlflow_server, monkeypatch, capfd):
+def test_mlflow_down_at_the_start_and_no_password_leaks(
+    scene, unbroken, mlflow_server, monkeypatch, capfd
+):
     mlflow_server.kill()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server.url.replace("//", f"//me:{servers.PASSWORD}@"))
+    monkeypatch.setenv(
+        "MLFLOW_TRACKING_URI", mlflow_server.url.replace("//", f"//me:{servers.PASSWORD}@")
+    )
     outputs = [goodhart(*scene.command)]
     assert "is behind" in outputs[0].err
     assert scene.scores() == unbroken

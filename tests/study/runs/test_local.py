@@ -75,7 +75,11 @@ def test_it_runs_when_installed_elsewhere(source, tmp_path):
 
     checkout, venv = tmp_path / "checkout", tmp_path / "venv"
     local = shutil.ignore_patterns(".*", "data", "studies", "build", "*.egg-info")
-    shutil.copytree(ROOT, checkout, ignore=lambda folder, names: local(folder, names) if Path(folder) == ROOT else ())
+    shutil.copytree(
+        ROOT,
+        checkout,
+        ignore=lambda folder, names: local(folder, names) if Path(folder) == ROOT else (),
+    )
     if source == "image":
         for path in checkout.iterdir():
             if f"!{path.name}" not in (ROOT / ".dockerignore").read_text().split():
@@ -97,13 +101,23 @@ def test_it_runs_when_installed_elsewhere(source, tmp_path):
     (installed / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
     shutil.rmtree(checkout)
     for name in ("goodhart", "study"):
-        assert run(venv / "bin/python", "-c", f"import {name}; print({name}.__file__)").startswith(str(installed))
+        assert run(venv / "bin/python", "-c", f"import {name}; print({name}.__file__)").startswith(
+            str(installed)
+        )
 
-    assert list(installed.glob("dashboard/*.css")) and list(installed.glob("search_spaces/presets/demo.yaml"))
+    assert list(installed.glob("dashboard/*.css")) and list(
+        installed.glob("search_spaces/presets/demo.yaml")
+    )
     if source == "image":
         (venv / "bin/bash").symlink_to(shutil.which("bash"))  # Ray starts its workers through it.
         fewer = "--set=seeds=[0]", "--set=methods={butd: {epochs: 2}}"
-        run(venv / "bin/goodhart", "run", "demo", *fewer, env=os.environ | {"PATH": str(venv / "bin")})
+        run(
+            venv / "bin/goodhart",
+            "run",
+            "demo",
+            *fewer,
+            env=os.environ | {"PATH": str(venv / "bin")},
+        )
         assert "<svg" in run(venv / "bin/goodhart", "report", "studies/demo", "--format", "html")
     else:
         assert "random_image" in run(venv / "bin/goodhart", "methods")

@@ -22,9 +22,13 @@ class Attention(nn.Module):
     def project(self, batch: Batch) -> Tensor:
         """I × N × d, with no arithmetic spent on padding."""
         regions, unpadded = batch.features.flatten(0, 1), batch.unpadded
-        projected: Tensor = self.region(regions if unpadded is None else regions.index_select(0, unpadded)).relu_()
+        projected: Tensor = self.region(
+            regions if unpadded is None else regions.index_select(0, unpadded)
+        ).relu_()
         if unpadded is not None:
-            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(0, unpadded, projected)
+            projected = projected.new_zeros(len(regions), projected.shape[1]).index_copy_(
+                0, unpadded, projected
+            )
         return projected.view(*batch.mask.shape, -1)
 
     def forward(self, questions: Tensor, regions: Regions, projected: Tensor) -> Tensor:
@@ -39,7 +43,9 @@ class Attention(nn.Module):
         logits = regions.images.multiply(query, projected.mT)
         if regions.nudge is not None:
             active = projected.detach().sign()
-            logits = logits + regions.nudge * regions.images.multiply(query * self._slopes(), active.mT)
+            logits = logits + regions.nudge * regions.images.multiply(
+                query * self._slopes(), active.mT
+            )
         return logits
 
     def _pairwise(self, query: Tensor, regions: Regions, projected: Tensor) -> Tensor:

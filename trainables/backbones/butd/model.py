@@ -22,7 +22,9 @@ class Butd(StagedBackbone):
         super().__init__(settings, data)
         self.hidden = settings.hidden
         self.encoder = QuestionEncoder(settings, data)
-        self.heads = nn.ModuleList(Attention(settings, self.features) for _ in range(settings.heads))
+        self.heads = nn.ModuleList(
+            Attention(settings, self.features) for _ in range(settings.heads)
+        )
         self.question_layer = fully_connected(self.hidden, self.hidden, settings.joint_dropout)
         self.image_layer = fully_connected(self.features, self.hidden, settings.joint_dropout)
         self.classifier = fully_connected(self.hidden, 2 * self.hidden, settings.dropout)
@@ -44,10 +46,14 @@ class Butd(StagedBackbone):
     def attend(self, questions: Tensor, regions: Regions) -> Tensor:
         """B × F: what each question sees. Zero for an image without regions."""
         pairs = zip(self._heads(), regions.projections, strict=True)
-        return regions.pool(reduce(Tensor.add, (head(questions, regions, seen) for head, seen in pairs)))
+        return regions.pool(
+            reduce(Tensor.add, (head(questions, regions, seen) for head, seen in pairs))
+        )
 
     def join(self, questions: Tensor, regions: Regions) -> Tensor:
-        joint: Tensor = self.question_layer(questions) * self.image_layer(self.attend(questions, regions))
+        joint: Tensor = self.question_layer(questions) * self.image_layer(
+            self.attend(questions, regions)
+        )
         return joint
 
     def _heads(self) -> list[Attention]:

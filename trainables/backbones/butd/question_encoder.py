@@ -24,7 +24,9 @@ class QuestionEncoder(nn.Module):
         return (self._every_position if self.dense else self._by_prefix)(tokens, embedded)
 
     def _every_position(self, tokens: Tensor, embedded: Tensor | None) -> Tensor:
-        inputs = self.dropout(self.embedding(tokens.T) if embedded is None else embedded.transpose(0, 1))
+        inputs = self.dropout(
+            self.embedding(tokens.T) if embedded is None else embedded.transpose(0, 1)
+        )
         states = recurrence(inputs, *self.gru.parameters())
         lengths = (tokens != PAD).sum(dim=1)
         return states.gather(0, lengths[None, :, None].expand(1, *states.shape[1:])).squeeze(0)
@@ -37,12 +39,16 @@ class QuestionEncoder(nn.Module):
             inputs = self.embedding(tokens.flatten().index_select(0, tree.positions))
         else:
             inputs = embedded.flatten(0, 1).index_select(0, tree.positions)
-        from_words = linear(self.dropout(inputs), self.gru.weight_ih, self.gru.bias_ih).split(tree.sizes)
+        from_words = linear(self.dropout(inputs), self.gru.weight_ih, self.gru.bias_ih).split(
+            tree.sizes
+        )
 
         states = [_gru_step(from_words[0], self.gru.bias_hh[None], inputs.new_zeros(()))]
         for from_word, (parents, parent_of) in zip(from_words[1:], tree.links, strict=True):
             before = states[-1].index_select(0, parents)
-            from_state = linear(before, self.gru.weight_hh, self.gru.bias_hh).index_select(0, parent_of)
+            from_state = linear(before, self.gru.weight_hh, self.gru.bias_hh).index_select(
+                0, parent_of
+            )
             states.append(_gru_step(from_word, from_state, before.index_select(0, parent_of)))
         return torch.cat(states).index_select(0, tree.last)
 
@@ -90,5 +96,7 @@ class _PrefixTree:
             node[alive], last[alive] = child, sum(self.sizes) + child
             positions.append(alive[first] * width + step)
             self.sizes.append(len(first))
-        self.positions = torch.from_numpy(np.concatenate(positions))  # Of each node's token, in the flattened tokens.
+        self.positions = torch.from_numpy(
+            np.concatenate(positions)
+        )  # Of each node's token, in the flattened tokens.
         self.last = torch.from_numpy(last)

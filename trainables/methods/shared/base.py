@@ -34,9 +34,13 @@ class Method(Capturable):
     needs_cues: ClassVar[bool] = False
     uses_question_types: ClassVar[bool] = False
     uses_word_vectors: ClassVar[bool] = False
-    relies_on_split: ClassVar[bool] = False  # Uses the question types that built the split, or its inversion.
+    relies_on_split: ClassVar[bool] = (
+        False  # Uses the question types that built the split, or its inversion.
+    )
     zero_is_plain: ClassVar[bool] = True  # At strength 0 nothing of the method is left.
-    reconstructed: ClassVar[bool] = False  # Parts could not be confirmed from the authors' text or code.
+    reconstructed: ClassVar[bool] = (
+        False  # Parts could not be confirmed from the authors' text or code.
+    )
     # For a parameter that a correction added: the value that trains as the method did without it.
     before_corrections: ClassVar[Mapping[str, Any]] = {}
 
@@ -60,19 +64,31 @@ class Method(Capturable):
     def resolve(cls, given: Mapping[str, Any], model: ModelSettings) -> Params:
         """`given` may also change settings of the backbone, which are then parameters like the rest."""
         recipe = model.model_dump() | ({"lr": model.fine_tune_lr} if cls.fine_tunes else {})
-        lacking = [name for name in Method.Params.model_fields if cls.Params.model_fields[name].is_required()]
-        changed = {name: given[name] for name in model.own if name in given and name not in cls.Params.model_fields}
+        lacking = [
+            name
+            for name in Method.Params.model_fields
+            if cls.Params.model_fields[name].is_required()
+        ]
+        changed = {
+            name: given[name]
+            for name in model.own
+            if name in given and name not in cls.Params.model_fields
+        }
         if changed:
             checked = model.for_backbone(load_backbone(model.backbone).Settings, changed)
             changed = checked.model_dump(mode="json", include=set(changed))
         params = _with_fields(cls.Params, tuple(changed))
-        return params.model_validate({name: recipe[name] for name in lacking} | dict(given) | changed)
+        return params.model_validate(
+            {name: recipe[name] for name in lacking} | dict(given) | changed
+        )
 
     @classmethod
     def recorded(cls, params: Mapping[str, Any]) -> Params:
         """A stored trial's parameters. Those that it lacks did not exist when it was planned."""
         of_backbone = tuple(name for name in params if name not in cls.Params.model_fields)
-        return _with_fields(cls.Params, of_backbone).model_validate({**cls.before_corrections, **params})
+        return _with_fields(cls.Params, of_backbone).model_validate(
+            {**cls.before_corrections, **params}
+        )
 
     @classmethod
     def backbone_changes(cls, params: Params) -> dict[str, Any]:
@@ -97,7 +113,9 @@ class Method(Capturable):
         order = rng.permutation(self.training_questions())
         if grouped:
             images = self.data.train.images[order]
-            order = order[np.argsort(rng.permutation(images.max(initial=0) + 1)[images], kind="stable")]
+            order = order[
+                np.argsort(rng.permutation(images.max(initial=0) + 1)[images], kind="stable")
+            ]
         return cut(order, self.params.batch_size)
 
     def learning_rate(self) -> float:
@@ -122,7 +140,9 @@ class Method(Capturable):
     @property
     def progress(self) -> float:
         """The share of the trial's steps that are done."""
-        refuse_while_recording("it reads self.progress, which a replay would hold still. Use self.progress_ramp")
+        refuse_while_recording(
+            "it reads self.progress, which a replay would hold still. Use self.progress_ramp"
+        )
         return self._progress_on_host
 
     @progress.setter

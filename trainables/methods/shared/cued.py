@@ -8,16 +8,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from study.errors import suggestion
 from trainables.data.batch import Batch
 from trainables.data.questions import Indices
 from trainables.methods.shared.base import Method
 from vqa_data.dataset import DataSet
-from vqa_data.errors import suggestion
 
 
 class CuedMethod(Method):
     needs_cues = True
-    usual_cue_set: ClassVar[str] = "attention"  # Taken when there are several and `cue_set` names none.
+    usual_cue_set: ClassVar[str] = (
+        "attention"  # Taken when there are several and `cue_set` names none.
+    )
 
     class Params(Method.Params):
         cue_set: str | None = None
@@ -35,10 +37,14 @@ class CuedMethod(Method):
     def check(cls, params: Any, dataset: DataSet) -> None:
         name = _chosen_set(params.cue_set, cls.usual_cue_set, dataset)
         if not dataset.labels("train").cues(name):
-            raise ValueError(f"no training question has a cue in '{name}'. Prepare the data with more cues.")
+            raise ValueError(
+                f"no training question has a cue in '{name}'. Prepare the data with more cues."
+            )
 
     def relevant_cues(self) -> Mapping[int, NDArray[np.float32]]:
-        return self.data.labels.cues(_chosen_set(self.params.cue_set, self.usual_cue_set, self.data.dataset))
+        return self.data.labels.cues(
+            _chosen_set(self.params.cue_set, self.usual_cue_set, self.data.dataset)
+        )
 
     def setup(self, model: Any) -> None:
         cues = self.relevant_cues()
@@ -47,7 +53,9 @@ class CuedMethod(Method):
         places[list(cues)] = np.arange(1, len(cues) + 1)
         self._cued_rows = places > 0
         self._place = nn.Buffer(torch.from_numpy(places), persistent=False)
-        self._relevant = np.zeros((len(cues) + 1, self.data.dataset.regions.counts.max()), np.float32)
+        self._relevant = np.zeros(
+            (len(cues) + 1, self.data.dataset.regions.counts.max()), np.float32
+        )
         for place, scores in enumerate(cues.values(), start=1):
             self._relevant[place, : len(scores)] = scores
         self._table = nn.Buffer(torch.tensor(self._relevant), persistent=False)
@@ -65,7 +73,9 @@ class CuedMethod(Method):
         return self._place[batch.rows] > 0
 
     def training_questions(self) -> Indices:
-        return np.flatnonzero(self._cued_rows[self.data.train.rows] | (self.params.train_on == "all"))
+        return np.flatnonzero(
+            self._cued_rows[self.data.train.rows] | (self.params.train_on == "all")
+        )
 
     def cues(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """B × N scores, and where they count: at the existing regions of questions that have a cue."""
@@ -81,7 +91,9 @@ def _chosen_set(named: str | None, usual: str, dataset: DataSet) -> str:
             "it needs cues, and the data set has none. Prepare it with --cues NAME=FILE or --explanations FILE."
         )
     if named is None and len(names) > 1 and usual not in names:
-        raise ValueError(f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set.")
+        raise ValueError(
+            f"the data set has the cue sets {', '.join(names)}. Choose one with params.cue_set."
+        )
     name = named or (names[0] if len(names) == 1 else usual)
     if name not in names:
         raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, names)}")

@@ -9,13 +9,17 @@ from trainables.backbones.regions import Regions
 
 def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Binary cross-entropy, summed over answers and averaged over questions, as published weights assume."""
-    return F.binary_cross_entropy_with_logits(logits, targets.to(logits.dtype), reduction="sum") / len(logits)
+    return F.binary_cross_entropy_with_logits(
+        logits, targets.to(logits.dtype), reduction="sum"
+    ) / len(logits)
 
 
 def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy against the normalised targets, over the questions that have any."""
     total = targets.sum(dim=1)
-    return mean_where(total > 0, -(targets * logits.log_softmax(dim=1)).sum(dim=1) / total.clamp(min=1e-9))
+    return mean_where(
+        total > 0, -(targets * logits.log_softmax(dim=1)).sum(dim=1) / total.clamp(min=1e-9)
+    )
 
 
 def mean_where(chosen: Tensor, values: Tensor) -> Tensor:
@@ -27,7 +31,9 @@ def sensitivity(logits: Tensor, answers: Tensor, regions: Regions) -> Tensor:
     """B × N: how the logits marked in `answers` (B × K) change with each of the `nudged` regions."""
     if regions.nudge is None:
         raise ValueError("The logits must come from `regions.nudged()`.")
-    return torch.autograd.grad(logits, regions.nudge, answers.to(logits.dtype), create_graph=True)[0]
+    return torch.autograd.grad(logits, regions.nudge, answers.to(logits.dtype), create_graph=True)[
+        0
+    ]
 
 
 def scale_gradient(tensor: Tensor, factor: Tensor | float) -> Tensor:

@@ -19,8 +19,12 @@ class RoutedMethod(Method):
 
     def setup(self, model: Butd) -> None:
         answers = [normalise(answer) for answer in self.data.answers]
-        self.yes = nn.Buffer(torch.tensor([answer == "yes" for answer in answers]), persistent=False)
-        self.polar = nn.Buffer(torch.tensor([answer in ("yes", "no") for answer in answers]), persistent=False)
+        self.yes = nn.Buffer(
+            torch.tensor([answer == "yes" for answer in answers]), persistent=False
+        )
+        self.polar = nn.Buffer(
+            torch.tensor([answer in ("yes", "no") for answer in answers]), persistent=False
+        )
 
     def is_polar(self, batch: Batch) -> Tensor:
         return self.polar[batch.top_answer[:, 0]] & batch.answered

@@ -15,7 +15,9 @@ class Tally:
     def add(self, name: str, value: Tensor | float) -> None:
         if name not in self.sums:
             if not re.fullmatch(r"[A-Za-z]\w{0,99}", name, re.ASCII):
-                raise ValueError(f"Cannot log {name!r}: a name is a letter, then letters, digits and underscores.")
+                raise ValueError(
+                    f"Cannot log {name!r}: a name is a letter, then letters, digits and underscores."
+                )
             self.sums[name] = torch.zeros(2, dtype=torch.float64, device=self._device)
         total, count = self.sums[name]
         total.add_(value.detach().double().mean() if isinstance(value, Tensor) else float(value))

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 from rich.progress import Progress
 
+from study.errors import DamagedRows, InputError, warn
+from study.files.stored import read_json, write_json, write_parquet
 from vqa_data import regions as store
 from vqa_data.dataset import FORMAT
-from vqa_data.errors import DamagedRows, InputError, warn
 from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Source
-from vqa_data.storage import read_json, write_json, write_parquet
 
 BOOKMARK = "conversion.json"
 SECONDS_BETWEEN_BOOKMARKS = 5.0
@@ -56,7 +56,9 @@ def convert(
             if index == len(done.versions):
                 done.versions.append(source.version)
                 done.rows_done.append(0)
-            task = progress.add_task(source.name, total=source.length, completed=done.rows_done[index])
+            task = progress.add_task(
+                source.name, total=source.length, completed=done.rows_done[index]
+            )
             for place, load in islice(source.rows(), done.rows_done[index], None):
                 try:
                     writer.append(load())
@@ -97,7 +99,10 @@ class _Writer:
         count, self._done.width = regions.features.shape
         boxes, note = regions.boxes, regions.note
         if boxes is not None and (boxes[:, 2:] < boxes[:, :2]).any():
-            boxes, note = None, "have no boxes, since theirs end before they begin and so are not x1, y1, x2, y2"
+            boxes, note = (
+                None,
+                "have no boxes, since theirs end before they begin and so are not x1, y1, x2, y2",
+            )
         if note:
             self._done.notes[note] = self._done.notes.get(note, 0) + 1
         boxes = np.full((count, 4), np.nan) if boxes is None else boxes
@@ -106,7 +111,9 @@ class _Writer:
         contents = [part.tobytes() for part in parts]
         for file, content in zip(self._files, contents, strict=True):
             file.write(content)
-        self._done.images[regions.image] = _Image(count, regions.size, store.image_digests(contents, regions.size))
+        self._done.images[regions.image] = _Image(
+            count, regions.size, store.image_digests(contents, regions.size)
+        )
 
     def bookmark_if_due(self) -> None:
         if time.monotonic() - self._bookmarked >= SECONDS_BETWEEN_BOOKMARKS:
@@ -121,18 +128,26 @@ class _Writer:
         if regions.image in self._done.images:
             raise ValueError(f"{image} appears twice")
         if features.ndim != 2 or features.dtype.kind not in "fiu" or not features.shape[1]:
-            raise ValueError(f"{image} has {features.dtype} of shape {features.shape}, not regions × features")
+            raise ValueError(
+                f"{image} has {features.dtype} of shape {features.shape}, not regions × features"
+            )
         count, width = features.shape
         if count > MOST_REGIONS or width > MOST_FEATURES:
-            raise ValueError(f"{image} is {count} × {width}, past the limit of {MOST_REGIONS} × {MOST_FEATURES}")
+            raise ValueError(
+                f"{image} is {count} × {width}, past the limit of {MOST_REGIONS} × {MOST_FEATURES}"
+            )
         if self._done.width not in (0, width):
-            raise ValueError(f"{image} has {width} features a region, and earlier ones {self._done.width}")
+            raise ValueError(
+                f"{image} has {width} features a region, and earlier ones {self._done.width}"
+            )
         largest = float(np.abs(features).max(initial=0))
         if not np.isfinite(largest):
             raise ValueError(f"{image} has a feature that is not finite")
         if largest > _HALF_MAX:
             raise ValueError(f"{image} has a feature of {largest:g}, too large for half precision")
-        if regions.boxes is not None and (regions.boxes.shape != (count, 4) or not np.isfinite(regions.boxes).all()):
+        if regions.boxes is not None and (
+            regions.boxes.shape != (count, 4) or not np.isfinite(regions.boxes).all()
+        ):
             raise ValueError(f"{image} has {count} regions but not as many finite boxes")
         if regions.classes is not None and regions.classes.shape != (count,):
             raise ValueError(f"{image} has {count} regions but {regions.classes.size} class ids")
@@ -141,7 +156,9 @@ class _Writer:
 def _describe(path: Path, done: _Bookmark, class_names: Sequence[str], data_format: int) -> None:
     images = done.images
     if not any(image.regions for image in images.values()):
-        raise InputError("The region files hold no usable region. Check --features, --objects or --images.")
+        raise InputError(
+            "The region files hold no usable region. Check --features, --objects or --images."
+        )
     index = {
         "image": list(images),
         "regions": [image.regions for image in images.values()],
@@ -152,5 +169,9 @@ def _describe(path: Path, done: _Bookmark, class_names: Sequence[str], data_form
     }
     write_parquet(path / store.INDEX, pa.table(index))
     features, details = store.store_digests({name: image.digests for name, image in images.items()})
-    details = details if data_format > 1 else ""  # A later data set that shares the store is bound to this.
-    write_json(path / store.MANIFEST, store.StoreManifest(features, done.width, list(class_names), details))
+    details = (
+        details if data_format > 1 else ""
+    )  # A later data set that shares the store is bound to this.
+    write_json(
+        path / store.MANIFEST, store.StoreManifest(features, done.width, list(class_names), details)
+    )

@@ -9,7 +9,7 @@ import transformers
 from PIL import Image, ImageOps
 from torch.nn import functional as F
 
-from vqa_data.errors import InputError
+from study.errors import InputError
 from vqa_data.prepare.regions.source import ImageRegions
 
 GRID = 6  # 36 regions, like the bottom-up features.
@@ -21,7 +21,9 @@ class Encoder:
         transformers.logging.disable_progress_bar()
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
-            self._processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            self._processor = transformers.AutoImageProcessor.from_pretrained(
+                name, trust_remote_code=False
+            )
             model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:
             raise InputError(
@@ -37,7 +39,9 @@ class Encoder:
         square = picture.resize((self._side, self._side), Image.Resampling.BICUBIC)
         with torch.inference_mode():
             pixels = self._pixels(square, do_resize=False, do_center_crop=False)
-            hidden = self._model(pixel_values=pixels.to(self._device, self._model.dtype)).last_hidden_state[0]
+            hidden = self._model(
+                pixel_values=pixels.to(self._device, self._model.dtype)
+            ).last_hidden_state[0]
         if hidden.ndim == 2:  # Tokens: the patches follow the class and register tokens.
             side = math.isqrt(len(hidden))
             hidden = hidden[-side * side :].T.reshape(-1, side, side)
@@ -46,7 +50,9 @@ class Encoder:
         return ImageRegions(image, features, cells * (picture.size * 2), size=picture.size)
 
     def _pixels(self, picture: Image.Image, **options: bool) -> torch.Tensor:
-        pixels: torch.Tensor = self._processor(picture, return_tensors="pt", **options)["pixel_values"]
+        pixels: torch.Tensor = self._processor(picture, return_tensors="pt", **options)[
+            "pixel_values"
+        ]
         return pixels
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from vqa_data.errors import InputError
+from study.errors import InputError
+from study.files.stored import digest
 from vqa_data.prepare.regions.arrays import KNOWN, regions_of
 from vqa_data.prepare.regions.matching import files_under, match_files, name_in
 from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.pickles import unpickle
-from vqa_data.storage import digest
 
 RAW_WIDTH = 2048
 MOST_FILE_BYTES = 256 << 20
@@ -28,10 +28,14 @@ def folder_source(folder: Path, images: Collection[str] = ()) -> Source:
     """Files that no question asks about are kept too, for the data sets that will share the store."""
     everything = files_under(folder, _SUFFIXES)
     present = set(everything)
-    infos = {path: info for path in everything if (info := path.with_name(path.stem + _INFO)) in present}
+    infos = {
+        path: info for path in everything if (info := path.with_name(path.stem + _INFO)) in present
+    }
     files = [(name_in(folder, path), path) for path in sorted(present - set(infos.values()))]
     if not files:
-        raise InputError(f"{folder} holds no {', '.join(_SUFFIXES)} file. For pictures, use --images.")
+        raise InputError(
+            f"{folder} holds no {', '.join(_SUFFIXES)} file. For pictures, use --images."
+        )
     asked = match_files(files, images)
     matched, uses = set(asked.values()), Counter(image_key(path.stem) for _, path in files)
     named = list(asked.items()) + [
@@ -44,7 +48,9 @@ def folder_source(folder: Path, images: Collection[str] = ()) -> Source:
     def rows() -> Iterator[Row]:
         return ((str(path), partial(_load, image, path, infos.get(path))) for image, path in named)
 
-    version = digest(part.encode() for part in (*map(version_of, everything), *(image for image, _ in named)))
+    version = digest(
+        part.encode() for part in (*map(version_of, everything), *(image for image, _ in named))
+    )
     return Source(folder.name, version, rows, len(named), images={image for image, _ in named})
 
 
@@ -52,9 +58,19 @@ def _load(image: str, path: Path, info: Path | None) -> ImageRegions:
     try:
         arrays = (_arrays(info) if info else {}) | _arrays(path)
         known = {name: array for name, array in arrays.items() if name in KNOWN}
-        shapes = {name: getattr(array, "shape", ()) for name, array in arrays.items() if name not in KNOWN}
+        shapes = {
+            name: getattr(array, "shape", ()) for name, array in arrays.items() if name not in KNOWN
+        }
         return regions_of(image, known, shapes)
-    except (OSError, EOFError, MemoryError, TypeError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        EOFError,
+        MemoryError,
+        TypeError,
+        NotImplementedError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from error
 
 
@@ -69,7 +85,9 @@ def _arrays(path: Path) -> dict[str, Any]:
             content = _npy(path)
         case ".bin":
             if not size or size % (4 * RAW_WIDTH):
-                raise ValueError(f"its {size:,} bytes are not whole rows of {RAW_WIDTH} float32 values")
+                raise ValueError(
+                    f"its {size:,} bytes are not whole rows of {RAW_WIDTH} float32 values"
+                )
             content = np.fromfile(path, "<f4").reshape(-1, RAW_WIDTH)
         case _:
             from vqa_data.prepare.regions.tensors import load_tensors
@@ -98,14 +116,20 @@ def _archive(path: Path) -> dict[str, Any]:
                     arrays = inner | arrays if isinstance(inner, dict) else arrays
                 else:
                     file.seek(0)
-                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(file, allow_pickle=False)
+                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(
+                        file, allow_pickle=False
+                    )
     return arrays
 
 
 def _holds_objects(file: Any) -> bool:
     """Reads an array's header. Objects follow it as a pickle, which NumPy would let run code."""
     old = np.lib.format.read_magic(file) == (1, 0)
-    _, _, dtype = np.lib.format.read_array_header_1_0(file) if old else np.lib.format.read_array_header_2_0(file)
+    _, _, dtype = (
+        np.lib.format.read_array_header_1_0(file)
+        if old
+        else np.lib.format.read_array_header_2_0(file)
+    )
     return bool(dtype.hasobject)
 
 
@@ -116,4 +140,6 @@ def _check_archive_size(path: Path) -> None:
 
 def _check_size(size: int) -> None:
     if size > MOST_FILE_BYTES:
-        raise ValueError(f"it is larger than the limit of {MOST_FILE_BYTES >> 20} MiB for one image")
+        raise ValueError(
+            f"it is larger than the limit of {MOST_FILE_BYTES >> 20} MiB for one image"
+        )

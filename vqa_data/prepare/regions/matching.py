@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from vqa_data.errors import InputError, some_of
+from study.errors import InputError, some_of
+from study.files.opening import is_litter
 from vqa_data.question import image_key
-from vqa_data.readers.files import is_litter
 
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -42,9 +42,13 @@ def match_files(
         if not found and (found := next(filter(None, map(by_name.get, endings)), None)):
             other = shortened.setdefault(found[0], image)
             if other != image:
-                raise InputError(f"{found[0]} could be image {other} or {image}. Keep the images' folders.")
+                raise InputError(
+                    f"{found[0]} could be image {other} or {image}. Keep the images' folders."
+                )
         if found and len(found) > 1:
-            raise InputError(f"Image {image} could be {some_of(found)}. Keep one, or name its folder in the questions.")
+            raise InputError(
+                f"Image {image} could be {some_of(found)}. Keep one, or name its folder in the questions."
+            )
         if found:
             paths[image] = found[0]
     return paths

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from vqa_data.errors import InputError
+from study.errors import InputError
+from study.files.opening import read_json
 from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
-from vqa_data.readers.files import read_json
 
 MOST_OBJECTS = 36
 
@@ -49,7 +49,9 @@ def object_source(path: Path, asked: Collection[str] = ()) -> Source:
     objects = defaultdict(list)
     for found in instances.annotations:
         if found.category_id not in classes:
-            raise InputError(f"{path}: image {found.image_id} has the unlisted category {found.category_id}.")
+            raise InputError(
+                f"{path}: image {found.image_id} has the unlisted category {found.category_id}."
+            )
         objects[str(found.image_id)].append(found)
 
     ids = [image_key(image.id) for image in instances.images]
@@ -58,21 +60,35 @@ def object_source(path: Path, asked: Collection[str] = ()) -> Source:
 
     def rows() -> Iterator[Row]:
         for key, image in zip(images, instances.images, strict=True):
-            yield f"{path}, image {image.id}", partial(_regions, key, image, objects[str(image.id)], classes)
+            yield (
+                f"{path}, image {image.id}",
+                partial(_regions, key, image, objects[str(image.id)], classes),
+            )
 
     names = [category.name for category in categories]
-    return Source(path.name, f"{version_of(path)}:{images is ids}", rows, len(images), names, set(images))
+    return Source(
+        path.name, f"{version_of(path)}:{images is ids}", rows, len(images), names, set(images)
+    )
 
 
-def _regions(key: str, image: _Image, objects: list[_Object], classes: dict[int, int]) -> ImageRegions:
+def _regions(
+    key: str, image: _Image, objects: list[_Object], classes: dict[int, int]
+) -> ImageRegions:
     if min(image.width, image.height) <= 0:
         raise ValueError("its width or height is not positive")
-    kinds, boxes = [classes[found.category_id] for found in objects], np.array([found.bbox for found in objects])
+    kinds, boxes = (
+        [classes[found.category_id] for found in objects],
+        np.array([found.bbox for found in objects]),
+    )
     return object_regions(key, kinds, boxes, len(classes), (image.width, image.height))
 
 
 def object_regions(
-    image: str, classes: Sequence[int], boxes: NDArray[np.float64], class_count: int, size: tuple[float, float] = (1, 1)
+    image: str,
+    classes: Sequence[int],
+    boxes: NDArray[np.float64],
+    class_count: int,
+    size: tuple[float, float] = (1, 1),
 ) -> ImageRegions:
     """A region is its class (one-hot), its box (left, top, width, height) and how many of its class the image holds."""
     boxes = boxes.reshape(-1, 4)
@@ -88,5 +104,9 @@ def object_regions(
         ]
     )
     corners[:, 2:] += corners[:, :2]
-    note = f"have over {MOST_OBJECTS} objects, and keep the largest" if len(all_kinds) > MOST_OBJECTS else ""
+    note = (
+        f"have over {MOST_OBJECTS} objects, and keep the largest"
+        if len(all_kinds) > MOST_OBJECTS
+        else ""
+    )
     return ImageRegions(image, features, corners, kinds, (int(size[0]), int(size[1])), note)

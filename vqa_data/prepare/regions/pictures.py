@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from vqa_data.errors import InputError
+from study.errors import InputError
+from study.files.stored import digest
 from vqa_data.prepare.regions.matching import files_under, match_files, name_in
 from vqa_data.prepare.regions.source import Row, Source, version_of
-from vqa_data.storage import digest
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
@@ -16,8 +16,14 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 def picture_source(folders: Sequence[Path], images: Collection[str], encoder_name: str) -> Source:
     for folder in folders:
         if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder. --images takes the folder that holds the pictures.")
-    files = [(name_in(folder, path), path) for folder in folders for path in files_under(folder, _SUFFIXES)]
+            raise InputError(
+                f"{folder} is not a folder. --images takes the folder that holds the pictures."
+            )
+    files = [
+        (name_in(folder, path), path)
+        for folder in folders
+        for path in files_under(folder, _SUFFIXES)
+    ]
     paths = match_files(files, images)
 
     def rows() -> Iterator[Row]:

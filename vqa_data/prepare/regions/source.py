@@ -37,4 +37,6 @@ class Source:
 
 
 def version_of(*paths: Path) -> str:
-    return ";".join(f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in paths)
+    return ";".join(
+        f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in paths
+    )

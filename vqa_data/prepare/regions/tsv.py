@@ -11,10 +11,10 @@ import numpy as np
 import pybase64
 from numpy.typing import NDArray
 
-from vqa_data.errors import InputError
+from study.errors import InputError
+from study.files.opening import open_input
 from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
-from vqa_data.readers.files import open_input
 
 MOST_LINE_BYTES = 128 << 20
 
@@ -22,10 +22,14 @@ MOST_LINE_BYTES = 128 << 20
 def tsv_source(path: Path) -> Source:
     def rows() -> Iterator[Row]:
         with open_input(path) as file:
-            for number, line in enumerate(iter(lambda: file.readline(MOST_LINE_BYTES), b""), start=1):
+            for number, line in enumerate(
+                iter(lambda: file.readline(MOST_LINE_BYTES), b""), start=1
+            ):
                 place = f"{path}, line {number}"
                 if len(line) == MOST_LINE_BYTES:
-                    raise InputError(f"{place} is longer than the limit of {MOST_LINE_BYTES >> 20} MiB.")
+                    raise InputError(
+                        f"{place} is longer than the limit of {MOST_LINE_BYTES >> 20} MiB."
+                    )
                 line = line.removeprefix(codecs.BOM_UTF8)
                 if not line.isspace() and not line.startswith((b"image_id\t", b"img_id\t")):
                     yield place, partial(_parse, line)
@@ -43,7 +47,9 @@ def _parse(line: bytes) -> ImageRegions:
     else:
         raise ValueError(f"it has {len(cells)} columns, and bottom-up TSV files have 6 or 10")
     if not (stated.isdigit() and int(stated)):
-        raise ValueError(f"its box count is {stated[:20].decode(errors='replace')!r}, not a positive number")
+        raise ValueError(
+            f"its box count is {stated[:20].decode(errors='replace')!r}, not a positive number"
+        )
     count = int(stated)
     return ImageRegions(
         image_key(image.decode()),
@@ -60,5 +66,7 @@ def _array(encoded: bytes, dtype: str, count: int, name: str) -> NDArray[Any]:
     except binascii.Error as error:
         raise ValueError(f"the base64 of its {name} is broken or cut short") from error
     if not content or len(content) % (count * np.dtype(dtype).itemsize):
-        raise ValueError(f"its {name} are cut short: {len(content):,} bytes do not divide among {count} boxes")
+        raise ValueError(
+            f"its {name} are cut short: {len(content):,} bytes do not divide among {count} boxes"
+        )
     return np.frombuffer(content, dtype).reshape(count, -1)

@@ -9,24 +9,32 @@ from pathlib import Path
 
 import numpy as np
 
-from vqa_data.errors import InputError, some_of, warn
+from study.errors import InputError, some_of, warn
+from study.files.opening import read_text
+from study.files.stored import digest
 from vqa_data.prepare.regions.matching import files_under, match_files, name_in
 from vqa_data.prepare.regions.objects import object_regions
 from vqa_data.prepare.regions.source import MOST_FEATURES, ImageRegions, Row, Source, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.class_names import read_class_names
-from vqa_data.readers.files import read_text
-from vqa_data.storage import digest
 
 _NAMES = "classes.txt"  # Where labelling programs keep the class names, among the labels.
 _MOST_FILE_BYTES = 16 << 20
 _OVERSHOOT = 0.05
 
-_Object = tuple[int, list[float], bool]  # Its class, its left, top, width and height, and whether it was an outline.
+_Object = tuple[
+    int, list[float], bool
+]  # Its class, its left, top, width and height, and whether it was an outline.
 
 
-def yolo_source(folders: Sequence[Path], images: Collection[str], class_names: Sequence[str]) -> Source:
-    files = [(name_in(folder, path), path) for folder in folders for path in files_under(folder, (".txt",))]
+def yolo_source(
+    folders: Sequence[Path], images: Collection[str], class_names: Sequence[str]
+) -> Source:
+    files = [
+        (name_in(folder, path), path)
+        for folder in folders
+        for path in files_under(folder, (".txt",))
+    ]
     # `images/train/1.jpg` has its labels in `labels/train/1.txt`.
     paths = match_files(files, images, lambda image: re.sub(r"(^|/)images/", r"\1labels/", image))
     unlabelled = [image for image in images if image not in paths]
@@ -36,13 +44,20 @@ def yolo_source(folders: Sequence[Path], images: Collection[str], class_names: S
             "Each needs a .txt file of its name, which is empty if it shows no object."
         )
     if unlabelled:
-        warn(f"{len(unlabelled):,} images have no label file and so, as in YOLO, no object: {some_of(unlabelled, 3)}.")
+        warn(
+            f"{len(unlabelled):,} images have no label file and so, as in YOLO, no object: {some_of(unlabelled, 3)}."
+        )
     listed = [path for _, path in files if path.name == _NAMES]
-    names = class_names or (read_class_names(listed[0]) if listed else _numbered_classes(paths.values()))
+    names = class_names or (
+        read_class_names(listed[0]) if listed else _numbered_classes(paths.values())
+    )
 
     def rows() -> Iterator[Row]:
         for image in images:
-            yield str(paths.get(image, image)), partial(_regions, image_key(image), paths.get(image), len(names))
+            yield (
+                str(paths.get(image, image)),
+                partial(_regions, image_key(image), paths.get(image), len(names)),
+            )
 
     version = digest(part.encode() for part in (*names, *images, *map(version_of, paths.values())))
     return Source(folders[0].name, version, rows, len(images), names, set(images))
@@ -58,9 +73,13 @@ def _numbered_classes(paths: Collection[Path]) -> list[str]:
 
 def _regions(image: str, path: Path | None, classes: int) -> ImageRegions:
     found = _objects(path, classes) if path else []
-    regions = object_regions(image, [kind for kind, _, _ in found], np.array([box for _, box, _ in found]), classes)
+    regions = object_regions(
+        image, [kind for kind, _, _ in found], np.array([box for _, box, _ in found]), classes
+    )
     if any(is_outline for _, _, is_outline in found):
-        return replace(regions, note="have lines of more than six numbers, which were read as outlines")
+        return replace(
+            regions, note="have lines of more than six numbers, which were read as outlines"
+        )
     return regions
 
 
@@ -78,9 +97,13 @@ def _objects(path: Path, classes: int) -> list[_Object]:
 def _object(numbers: list[float], classes: int) -> _Object:
     kind, *shares = numbers
     if not (kind.is_integer() and 0 <= kind < classes):
-        raise ValueError(f"class {kind:g} is not one of the {classes:,} classes, which count from 0")
+        raise ValueError(
+            f"class {kind:g} is not one of the {classes:,} classes, which count from 0"
+        )
     if len(shares) < 4 or not all(-_OVERSHOOT <= share <= 1 + _OVERSHOOT for share in shares):
-        raise ValueError("it is not a class, then centre x, centre y, width and height as shares of the picture")
+        raise ValueError(
+            "it is not a class, then centre x, centre y, width and height as shares of the picture"
+        )
     if len(shares) < 6:  # A fifth is a detector's confidence.
         x, y, width, height = shares[:4]
         return int(kind), [x - width / 2, y - height / 2, width, height], False

@@ -11,7 +11,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from vqa_data.errors import InputError
+from study.errors import InputError
 
 T = TypeVar("T")
 REMEDY = "Restore it from a copy."

@@ -9,10 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from vqa_data.errors import DamagedRows, InputError, report_row, some_of, suggestion, warn
-from vqa_data.readers import layouts
+from study.errors import DamagedRows, InputError, report_row, some_of, suggestion, warn
+from study.files import layouts
 
-WRAPPER = "records"  # Not a column: `--column records=KEY` says which list of a JSON object to read.
+WRAPPER = (
+    "records"  # Not a column: `--column records=KEY` says which list of a JSON object to read.
+)
 _BATCH = 128  # Few enough to stay in the processor's cache.
 
 
@@ -28,7 +30,9 @@ class Role:
     required: bool = False
     hint: str = ""  # Added to the message when the column is missing.
     says_choice: bool = False  # Whether to warn when a less likely column is passed over.
-    shared: bool = False  # Whether `--column` may have been meant for another file of the same command.
+    shared: bool = (
+        False  # Whether `--column` may have been meant for another file of the same command.
+    )
     compact: Callable[[Any], Any] | None = None  # Shrinks each cell as it is read.
 
 
@@ -36,7 +40,9 @@ class Role:
 class Kind:
     name: str  # In the plural.
     roles: Mapping[str, Role]
-    wrappers: Sequence[str] = ()  # Keys under which a JSON object may hold the records, besides `name`.
+    wrappers: Sequence[
+        str
+    ] = ()  # Keys under which a JSON object may hold the records, besides `name`.
     member: str = ""  # A pattern for the file's name, in a zip of several.
     keeps_rest: bool = False
 
@@ -66,7 +72,10 @@ class Records:
 
 
 def read_records(
-    path: Path, kind: Kind, chosen: Mapping[str, str] | None = None, damage: DamagedRows | None = None
+    path: Path,
+    kind: Kind,
+    chosen: Mapping[str, str] | None = None,
+    damage: DamagedRows | None = None,
 ) -> Records:
     """`chosen` is the user's `--column`: a header for a role, or "" for none. Without `damage`, no row is skipped."""
     collector = _Collector(path, kind, chosen or {}, damage)
@@ -89,13 +98,24 @@ def plain(header: str) -> str:
 class _Collector:
     """Keeps every column that could play a role. Which one does is decided once the whole file has been seen."""
 
-    def __init__(self, path: Path, kind: Kind, chosen: Mapping[str, str], damage: DamagedRows | None) -> None:
+    def __init__(
+        self, path: Path, kind: Kind, chosen: Mapping[str, str], damage: DamagedRows | None
+    ) -> None:
         self.unit, self.typed = "record", True
         self._path, self._kind, self._chosen, self._damage = path, kind, chosen, damage
         self._known = {
-            plain(name): role for role in kind.roles.values() for names in role.names for name in names.split()
-        } | {plain(name): kind.roles[role] for role, name in chosen.items() if name and role in kind.roles}
-        self._parents = {name[: dot.start()] for name in self._known for dot in re.finditer(r"\.", name)}
+            plain(name): role
+            for role in kind.roles.values()
+            for names in role.names
+            for name in names.split()
+        } | {
+            plain(name): kind.roles[role]
+            for role, name in chosen.items()
+            if name and role in kind.roles
+        }
+        self._parents = {
+            name[: dot.start()] for name in self._known for dot in re.finditer(r"\.", name)
+        }
         self._headers: dict[str, None] = {}
         self._columns: dict[str, list[Any]] = {}
         self._numbers = array("q")
@@ -116,14 +136,24 @@ class _Collector:
     def wrapper(self, keys: list[str]) -> str | None:
         names = self._chosen.get(WRAPPER, ""), self._kind.name, *self._kind.wrappers, "data"
         present = {plain(key): key for key in keys[:1000]}
-        return next((present[plain(name)] for name in names if name and plain(name) in present), None)
+        return next(
+            (present[plain(name)] for name in names if name and plain(name) in present), None
+        )
 
     def records(self) -> Records:
         self._flush()
         if not self._numbers:
             raise InputError(f"{self._path} holds no {self._kind.name}.")
-        found = {name: header for name, role in self._kind.roles.items() if (header := self._find(name, role))}
-        rest = [header for header in self._headers if self._kind.keeps_rest and header not in found.values()]
+        found = {
+            name: header
+            for name, role in self._kind.roles.items()
+            if (header := self._find(name, role))
+        }
+        rest = [
+            header
+            for header in self._headers
+            if self._kind.keeps_rest and header not in found.values()
+        ]
         return Records(
             self._path,
             {role: self._columns[header] for role, header in found.items()},
@@ -157,10 +187,14 @@ class _Collector:
             elif role or self._kind.keeps_rest:
                 if header not in self._columns:
                     self._columns[header] = [None] * (len(self._numbers) - len(records))
-                self._columns[header] += map(role.compact, cells) if role and role.compact else cells
+                self._columns[header] += (
+                    map(role.compact, cells) if role and role.compact else cells
+                )
 
     def _named(self, names: Iterable[str]) -> list[str]:
-        return [header for name in names for header in self._columns if plain(header) == plain(name)]
+        return [
+            header for name in names for header in self._columns if plain(header) == plain(name)
+        ]
 
     def _find(self, name: str, role: Role) -> str | None:
         chosen = self._chosen.get(name)
@@ -168,7 +202,9 @@ class _Collector:
             return chosen
         if chosen and (given := self._named([chosen])):
             return self._only(name, given)
-        tiers = [found for names in role.names if chosen != "" and (found := self._named(names.split()))]
+        tiers = [
+            found for names in role.names if chosen != "" and (found := self._named(names.split()))
+        ]
         if chosen and role.shared and (tiers or not role.required):
             instead = f"'{tiers[0][0]}' is read" if tiers else "it is read without one"
             warn(f"{self._path} has no column '{chosen}' for the {name}, so {instead}.")
@@ -177,10 +213,18 @@ class _Collector:
         if not tiers:
             return None
         header = self._only(name, tiers[0])
-        others = [other for tier in tiers[1:] for other in tier if self._known[plain(other)] is role]
-        others = [other for other in others if role.says_choice and self._columns[other] != self._columns[header]]
+        others = [
+            other for tier in tiers[1:] for other in tier if self._known[plain(other)] is role
+        ]
+        others = [
+            other
+            for other in others
+            if role.says_choice and self._columns[other] != self._columns[header]
+        ]
         if others:
-            warn(f"The {name} is read from '{header}', not '{others[0]}'. --column {name}=NAME chooses another.")
+            warn(
+                f"The {name} is read from '{header}', not '{others[0]}'. --column {name}=NAME chooses another."
+            )
         return header
 
     def _only(self, role: str, headers: list[str]) -> str:

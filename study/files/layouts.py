@@ -12,15 +12,31 @@ from typing import Any, Protocol
 
 import msgspec
 
-from vqa_data.errors import InputError, some_of
-from vqa_data.readers.files import content_suffix, decoding_json, not_utf8, read_bytes, within_memory
+from study.errors import InputError, some_of
+from study.files.opening import content_suffix, decoding_json, not_utf8, read_bytes, within_memory
 
-KEY, VALUE = "(key)", "(value)"  # The columns of what has no name: an object's key, and a bare value.
+KEY, VALUE = (
+    "(key)",
+    "(value)",
+)  # The columns of what has no name: an object's key, and a bare value.
 MOST_RECORDS = 5_000_000
 MOST_LINE_CHARACTERS = 16 << 20
 _MOST_TITLE_ROWS = 20
 _DELIMITERS = ",;\t|"
-_NOT_READ = (".xls", ".xlsx", ".ods", ".pkl", ".pickle", ".npy", ".npz", ".pth", ".pt", ".arrow", ".feather", ".tar")
+_NOT_READ = (
+    ".xls",
+    ".xlsx",
+    ".ods",
+    ".pkl",
+    ".pickle",
+    ".npy",
+    ".npz",
+    ".pth",
+    ".pt",
+    ".arrow",
+    ".feather",
+    ".tar",
+)
 _RAW_BYTES = ("BYTE_ARRAY", "NONE")
 _FIRST_CHARACTER = re.compile(rb"\s*(\S?)")
 _SECOND_OBJECT = re.compile(rb"\s*(\{[^\r\n]*\})[ \t]*[\r\n]\s*\{")
@@ -45,12 +61,16 @@ def scan(path: Path, receiver: Receiver, member: str = "") -> None:
     """JSON and Parquet are known by their content, since `.json` is often JSON Lines, and the reverse."""
     suffix = content_suffix(path, member)
     if suffix in _NOT_READ:
-        raise InputError(f"{path}: {suffix} files are not read. Save it as CSV in UTF-8, JSON or Parquet.")
+        raise InputError(
+            f"{path}: {suffix} files are not read. Save it as CSV in UTF-8, JSON or Parquet."
+        )
     content = read_bytes(path, member=member)
     with within_memory(path):
         if content.startswith(b"PAR1") or suffix == ".parquet":
             _parquet(path, content, receiver)
-        elif suffix in (".json", ".jsonl", ".ndjson") or (_opening(content) in (b"[", b"{") and "sv" not in suffix):
+        elif suffix in (".json", ".jsonl", ".ndjson") or (
+            _opening(content) in (b"[", b"{") and "sv" not in suffix
+        ):
             with decoding_json(path, content, "records"):
                 _json(path, content, suffix, receiver)
         else:
@@ -78,7 +98,9 @@ def _json(path: Path, content: bytes, suffix: str, receiver: Receiver) -> None:
             _json_object(path, content, parts, receiver)
 
 
-def _json_object(path: Path, document: bytes, parts: dict[str, msgspec.Raw], receiver: Receiver) -> None:
+def _json_object(
+    path: Path, document: bytes, parts: dict[str, msgspec.Raw], receiver: Receiver
+) -> None:
     if (wrapper := receiver.wrapper(list(parts))) and _opening(parts[wrapper]) in (b"[", b"{"):
         _stream(parts[wrapper], receiver)
         return
@@ -89,7 +111,9 @@ def _json_object(path: Path, document: bytes, parts: dict[str, msgspec.Raw], rec
     elif len(lists) == 1:
         _stream(parts[lists[0]], receiver)
     elif lists and not any(character.isdigit() for character in "".join(lists)):
-        raise InputError(f"{path} holds several lists: {some_of(lists)}. Name the right one with --column records=KEY.")
+        raise InputError(
+            f"{path} holds several lists: {some_of(lists)}. Name the right one with --column records=KEY."
+        )
     else:
         parts.clear()
         _stream(document, receiver)
@@ -120,7 +144,9 @@ def _stream(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
         receiver.add(next(numbers), record | key if keyed else record)
         return no_value
 
-    msgspec.json.decode(document, type=dict[_Key, _Value] if keyed else list[_Value], dec_hook=receive)
+    msgspec.json.decode(
+        document, type=dict[_Key, _Value] if keyed else list[_Value], dec_hook=receive
+    )
 
 
 def _columns_or_one_record(document: dict[str, Any], named: list[str], receiver: Receiver) -> None:
@@ -133,7 +159,9 @@ def _columns_or_one_record(document: dict[str, Any], named: list[str], receiver:
         for name, cells in document.items()
         if isinstance(cells, dict | list)
     }
-    for number, row in enumerate(dict.fromkeys(row for name in named for row in columns[name]), start=1):
+    for number, row in enumerate(
+        dict.fromkeys(row for name in named for row in columns[name]), start=1
+    ):
         receiver.add(number, {name: cells.get(row) for name, cells in columns.items()})
 
 
@@ -152,9 +180,13 @@ def _json_lines(path: Path, content: bytes, receiver: Receiver) -> None:
 def _lines(path: Path, content: bytes) -> Iterator[str]:
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MOST_LINE_CHARACTERS), ""), start=1):
+        for number, line in enumerate(
+            iter(lambda: text.readline(MOST_LINE_CHARACTERS), ""), start=1
+        ):
             if len(line) == MOST_LINE_CHARACTERS:
-                raise InputError(f"{path}, line {number} is longer than the limit of {MOST_LINE_CHARACTERS >> 20} MiB.")
+                raise InputError(
+                    f"{path}, line {number} is longer than the limit of {MOST_LINE_CHARACTERS >> 20} MiB."
+                )
             if number > MOST_RECORDS:
                 raise too_many(path)
             yield line
@@ -163,7 +195,9 @@ def _lines(path: Path, content: bytes) -> Iterator[str]:
 
 
 def too_many(path: Path) -> InputError:
-    return InputError(f"{path} holds more than the limit of {MOST_RECORDS:,} records. Split it into several files.")
+    return InputError(
+        f"{path} holds more than the limit of {MOST_RECORDS:,} records. Split it into several files."
+    )
 
 
 @contextmanager
@@ -178,8 +212,12 @@ def _long_cells() -> Iterator[None]:
 
 def _delimited(path: Path, content: bytes, receiver: Receiver) -> None:
     receiver.unit, receiver.typed = "line", False
-    delimiter, title_rows = _locate_header(content[: 1 << 16].decode(errors="replace"), receiver.knows)
-    reader = csv.reader(_lines(path, content), delimiter=delimiter, skipinitialspace=True, strict=True)
+    delimiter, title_rows = _locate_header(
+        content[: 1 << 16].decode(errors="replace"), receiver.knows
+    )
+    reader = csv.reader(
+        _lines(path, content), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     line = 1
     try:
         header = next(islice(reader, title_rows, None), [])
@@ -191,23 +229,31 @@ def _delimited(path: Path, content: bytes, receiver: Receiver) -> None:
         for cells in reader:
             if first and "".join(cells).strip():
                 # A last column without a header, such as an index, is filled from the first row on.
-                first, width = False, len(header) if cells[-1].strip() and len(cells) == len(header) else width
+                first, width = (
+                    False,
+                    len(header) if cells[-1].strip() and len(cells) == len(header) else width,
+                )
             if "".join(cells[width:]).strip():
                 receiver.damaged(
-                    line, f"it has {len(cells)} cells under {width} headers (a '{delimiter}' needs quotes)"
+                    line,
+                    f"it has {len(cells)} cells under {width} headers (a '{delimiter}' needs quotes)",
                 )
             elif "".join(cells).strip() and cells != header:
                 receiver.add(line, dict(zip(names, cells, strict=False)))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check the quotation marks there.") from error
+        raise InputError(
+            f"{path}, line {line}: {error}. Check the quotation marks there."
+        ) from error
 
 
 def _locate_header(start: str, knows: Callable[[str], bool]) -> tuple[str, int]:
     """The delimiter and the row that give the most known columns or else, the most columns."""
     fits = {}
     for delimiter in _DELIMITERS:
-        rows = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = csv.reader(
+            io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True
+        )
         for number, cells in enumerate(islice(rows, _MOST_TITLE_ROWS + 1)):
             known = sum(map(knows, set(cells)))
             fits[delimiter, number] = known, sum(map(bool, cells)) if known or not number else 0
@@ -224,10 +270,18 @@ def _parquet(path: Path, content: bytes, receiver: Receiver) -> None:
         if file.metadata.num_rows > MOST_RECORDS:
             raise too_many(path)
         # Raw bytes are pictures, which can be a thousand times the rest.
-        wanted = [leaf.path for leaf in file.schema if (leaf.physical_type, leaf.logical_type.type) != _RAW_BYTES]
+        wanted = [
+            leaf.path
+            for leaf in file.schema
+            if (leaf.physical_type, leaf.logical_type.type) != _RAW_BYTES
+        ]
         batches = file.iter_batches(1024, columns=wanted, use_threads=False)
-        records = (record for batch in batches for record in batch.to_pylist(maps_as_pydicts="lossy"))
+        records = (
+            record for batch in batches for record in batch.to_pylist(maps_as_pydicts="lossy")
+        )
         for number, record in enumerate(records, start=1):
             receiver.add(number, record)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is cut short or is not Parquet ({error}). Save or fetch it again.") from error
+        raise InputError(
+            f"{path} is cut short or is not Parquet ({error}). Save or fetch it again."
+        ) from error

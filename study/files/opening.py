@@ -15,10 +15,12 @@ import msgspec
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from vqa_data.errors import InputError, some_of
+from study.errors import InputError, some_of
 
 MOST_BYTES = 2 << 30
-MOST_EXPANSION = 300  # VQA's annotations, which repeat themselves a lot, unpack to about 20 times their size.
+MOST_EXPANSION = (
+    300  # VQA's annotations, which repeat themselves a lot, unpack to about 20 times their size.
+)
 _ANY_EXPANSION_BYTES = 16 << 20
 _CHUNK = 1 << 20
 _PAPERWORK = re.compile(r"readme|licen[cs]e", re.IGNORECASE)
@@ -26,7 +28,10 @@ _PAPERWORK = re.compile(r"readme|licen[cs]e", re.IGNORECASE)
 
 def is_litter(name: str) -> bool:
     """Whether this is one of the files that macOS and Windows add to archives and folders."""
-    return any(part.startswith(".") or part in ("__MACOSX", "Thumbs.db") for part in PurePosixPath(name).parts)
+    return any(
+        part.startswith(".") or part in ("__MACOSX", "Thumbs.db")
+        for part in PurePosixPath(name).parts
+    )
 
 
 @contextmanager
@@ -94,7 +99,9 @@ def within_memory(path: Path) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise InputError(f"{path} does not fit in the memory at hand. Split it, or allow more memory.") from None
+        raise InputError(
+            f"{path} does not fit in the memory at hand. Split it, or allow more memory."
+        ) from None
 
 
 @contextmanager
@@ -111,11 +118,22 @@ def decoding_json(path: Path, content: bytes, expected: str) -> Iterator[None]:
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise not_utf8(path, content) from error
         if not (found := re.search(r"(.*) \(byte (\d+)\)", str(error))):
-            raise InputError(f"{path} is not complete JSON: it ends too soon. Save or fetch it again.") from error
+            raise InputError(
+                f"{path} is not complete JSON: it ends too soon. Save or fetch it again."
+            ) from error
         byte = int(found[2])
-        line, near = content.count(b"\n", 0, byte) + 1, content[max(byte - 20, 0) : byte + 20].decode(errors="replace")
-        remedy = "JSON has no such number: write null." if re.search("NaN|Infinity", near) else "Mend it there."
-        raise InputError(f"{path}, line {line}: {found[1]}, near {' '.join(near.split())!r}. {remedy}") from error
+        line, near = (
+            content.count(b"\n", 0, byte) + 1,
+            content[max(byte - 20, 0) : byte + 20].decode(errors="replace"),
+        )
+        remedy = (
+            "JSON has no such number: write null."
+            if re.search("NaN|Infinity", near)
+            else "Mend it there."
+        )
+        raise InputError(
+            f"{path}, line {line}: {found[1]}, near {' '.join(near.split())!r}. {remedy}"
+        ) from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to hold {expected}.") from error
 
@@ -130,14 +148,20 @@ def not_utf8(path: Path, content: bytes) -> InputError:
     return InputError(f"{place}: the text is not UTF-8. Save the file as UTF-8.")
 
 
-def _open_member(path: Path, archive: zipfile.ZipFile, pattern: str, most_bytes: int | None) -> IO[bytes]:
-    files = [info for info in archive.infolist() if not info.is_dir() and not is_litter(info.filename)]
+def _open_member(
+    path: Path, archive: zipfile.ZipFile, pattern: str, most_bytes: int | None
+) -> IO[bytes]:
+    files = [
+        info for info in archive.infolist() if not info.is_dir() and not is_litter(info.filename)
+    ]
     names = {info: PurePosixPath(info.filename).name for info in files}
     wanted = [info for info in files if not _PAPERWORK.match(names[info])]
     wanted = [info for info in wanted if re.search(pattern, names[info], re.IGNORECASE)] or wanted
     if len(wanted) != 1:
         held = some_of([info.filename for info in files]) or "nothing"
-        raise InputError(f"{path} holds {held}, and it is not clear which to read. Unpack it and name the file.")
+        raise InputError(
+            f"{path} holds {held}, and it is not clear which to read. Unpack it and name the file."
+        )
     if wanted[0].flag_bits & 1:
         raise InputError(f"{path} is encrypted. Unpack it and name the file.")
     _check_size(path, wanted[0].file_size, most_bytes)
@@ -145,9 +169,13 @@ def _open_member(path: Path, archive: zipfile.ZipFile, pattern: str, most_bytes:
         return archive.open(wanted[0])
     except NotImplementedError as error:
         method = zipfile.compressor_names.get(wanted[0].compress_type, "an unknown method")  # type: ignore[attr-defined]
-        raise InputError(f"{path} is packed with {method}, which is not read. Unpack it and name the file.") from error
+        raise InputError(
+            f"{path} is packed with {method}, which is not read. Unpack it and name the file."
+        ) from error
 
 
 def _check_size(path: Path, size: int, most_bytes: int | None) -> None:
     if most_bytes is not None and size > most_bytes:
-        raise InputError(f"{path} is larger than the limit of {most_bytes >> 20:,} MiB for such a file.")
+        raise InputError(
+            f"{path} is larger than the limit of {most_bytes >> 20:,} MiB for such a file."
+        )

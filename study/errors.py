@@ -4,10 +4,24 @@ import difflib
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 class InputError(Exception):
     """Something the user can mend. The message names the file, the place and the remedy."""
+
+
+class DamagedError(InputError):
+    """A stored file is missing, or is not what was written."""
+
+    def __init__(self, path: Path, problem: str, remedy: str) -> None:
+        super().__init__(path, problem, remedy)
+        self.path = path
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.problem}. {self.remedy}"
 
 
 class InputWarning(UserWarning):
@@ -27,7 +41,9 @@ class DamagedRows:
 
     def report(self, place: str, problem: object) -> None:
         if not self.skip:
-            raise InputError(f"{place}: {problem}. Mend it, or pass --skip-damaged to leave such rows out.")
+            raise InputError(
+                f"{place}: {problem}. Mend it, or pass --skip-damaged to leave such rows out."
+            )
         self.skipped.append(f"{place}: {problem}")
 
 
