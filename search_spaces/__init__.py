@@ -1,1 +1,1 @@
-"""The study file: its schema, one search space per method, and preset studies."""
+"""The keys of a VQA study file, a search space for each built-in method, and the presets."""

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from search_spaces.schema import Dimension, Epochs, Section
+from study.settings.schema import Dimension, Epochs, FileSection
 
 _HERE = Path(__file__).parent
 
 
-class Space(Section):
-    """A user's method has only `method`; its entry in the study file brings the rest."""
+class Space(FileSection):
+    """A method's defaults. For a user's method, its entry in the study file brings them."""
 
     method: str
-    epochs: Epochs | None = None  # The published number; otherwise the model's.
+    epochs: Epochs | None = None  # The published number. Without one, the model's is used.
     ladder: list[float] = []
     space: dict[str, Dimension] = {}
 
@@ -26,7 +26,7 @@ def builtin_methods() -> dict[str, Space]:
 
 
 def space_of(method: str) -> Space:
-    """Of a built-in name, or of a user's "module:Class"."""
+    """Return the space of a built-in name, or the empty one of a user's "module:Class"."""
     return builtin_methods().get(method) or Space(method=method)
 
 

@@ -1,157 +1,46 @@
-"""What a study file may say. A method's own parameters are checked by `run`, which can import it."""
+"""What a VQA study file may say, besides the keys that every study file has.
 
-from typing import Annotated, Any, Literal, Self
+A method's own parameters are checked when the study is planned, which imports the method.
+"""
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    Tag,
-    field_validator,
-    model_validator,
-)
+import json
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
-from trainables.settings import MODELS, ModelSettings, Settings, on_its_base
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-SCENES = "scenes"
-EVERY_OTHER = "*"  # In an entry's space, the method's own dimensions that it does not name.
+from search_spaces.catalog import presets
+from study.settings.loading import GivenStudy, load_study_file
+from study.settings.origin import Origin
+from study.settings.schema import Epochs, FileSection, StudyFile
+from trainables.settings import MODELS, ModelSettings, on_its_base
+
+SCENES = "scenes"  # In place of a path, this names the built-in generated data set.
 
 
-def _distinct(values: list[Any]) -> list[Any]:
-    if len(set(values)) < len(values):
-        raise ValueError("a value appears twice")
-    return values
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, int | float) else value
-
-
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("it should be a whole number")
-    return value
-
-
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, le=100_000)]
-Epochs = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1, le=999)]
-Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
-Seeds = Annotated[
-    list[Seed], BeforeValidator(_listed), Field(min_length=1), AfterValidator(_distinct)
-]
-Label = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
-
-
-class Section(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_is_default(cls, given: object) -> object:
-        """A key with nothing after it is as good as left out."""
-        if isinstance(given, dict):
-            return {
-                key: value
-                for key, value in given.items()
-                if value is not None or key not in cls.model_fields
-            }
-        return {} if given is None else given
-
-
-class Range(Section):
-    low: float
-    high: float
-    log: bool = False
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.low >= self.high:
-            raise ValueError("low should be below high")
-        if self.log and self.low <= 0:
-            raise ValueError("a log range needs a positive low")
-        return self
-
-
-Choices = Annotated[list[bool | int | float | str], Field(min_length=1)]
-Dimension = Annotated[
-    Annotated[Range, Tag("[range]")] | Annotated[Choices, Tag("[choices]")],
-    Discriminator(lambda value: "[choices]" if isinstance(value, list) else "[range]"),
-]
-
-
-class Entry(Section):
-    """One entry under `methods`. What it leaves out comes from the method's own space."""
-
-    method: str | None = None
-    params: dict[str, Any] = {}
-    ladder: Annotated[list[NonNegativeFloat], BeforeValidator(_listed)] | None = None
-    refine: Count = 0
-    trials: Count | None = None
-    epochs: Epochs | None = None
-    space: dict[str, Dimension | None] = {}
-
-
-class Pretrain(Section):
+class Pretrain(FileSection):
     model_config = ConfigDict(serialize_by_alias=True)
 
     epochs: Epochs | None = None
     params: dict[str, Any] = {}
     source: str | None = Field(default=None, alias="from")
-    epoch: Literal["best", "last"] = (
-        "best"  # Which of its epochs fine-tuning starts from; the best is on val.
-    )
+    epoch: Literal["best", "last"] = "best"  # The one that fine-tuning starts from.
 
 
-class Resources(Section):
-    cpu: PositiveFloat = 1
-    gpu: NonNegativeFloat = 0
-
-    @field_validator("cpu", "gpu")
-    @classmethod
-    def _whole_above_one(cls, amount: float) -> float:
-        if amount > 1 and not amount.is_integer():
-            raise ValueError("Ray takes a fraction of one, or a whole number")
-        return amount
-
-
-class StudyFile(Section):
-    name: Label
+class VqaStudyFile(StudyFile):
     data: str
-    methods: Annotated[dict[Label, Entry], Field(min_length=1)]
     model: ModelSettings = MODELS["small"]
-    objective: str = "all"
     questions: str = "all"
-    seeds: Seeds = [0]
-    search_seeds: Seeds | None = None
-    sampler: Literal["tpe", "random", "sobol"] = "tpe"
-    shared_draws: bool = False  # All methods get the same draws of the parameters that they share.
-    trials: Count = 0
-    prune: bool = False
-    tolerance: NonNegativeFloat = 1.0
-    baseline: Label | None = None  # The entry that gains are measured from.
-    margin: Annotated[float, Field(ge=0, le=100)] | None = (
-        None  # The least change worth having, in points.
-    )
     pretrain: Pretrain = Pretrain()
     retrain_on: str | None = None
     layout: Literal["teney-2020", "shrestha-2020", "leaderboard"] | None = None
-    resources: Resources = Resources()
-    max_concurrent: Annotated[int, Field(ge=1)] | None = None
-    retries: Count = 3
-    worker_timeout: PositiveFloat = (
-        900  # Seconds to wait for a cluster to offer a trial's resources.
-    )
     cuda_graphs: bool = True
 
-    @field_validator("methods", mode="before")
     @classmethod
-    def _names_alone(cls, given: object) -> object:
-        is_names = isinstance(given, list) and all(isinstance(name, str) for name in given)
-        return dict.fromkeys(_distinct(given)) if is_names and isinstance(given, list) else given
+    def written_out(cls, key: str, value: Any) -> Any:
+        if key == "model" and isinstance(value, str):
+            return {"base": value}
+        return super().written_out(key, value)
 
     @field_validator("model", mode="before")
     @classmethod
@@ -159,21 +48,18 @@ class StudyFile(Section):
         return on_its_base(given) if isinstance(given, str | dict) else given
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if not set(self.search_seeds or ()) <= set(self.seeds):
-            raise ValueError(
-                f"search_seeds {self.search_seeds} should be among the seeds {self.seeds}"
-            )
-        if self.baseline is not None and self.baseline not in self.methods:
-            raise ValueError(
-                f"baseline '{self.baseline}' is not among the methods: {', '.join(self.methods)}"
-            )
+    def _objective_is_trained_on(self) -> Self:
         if self.questions != "all" and self.objective not in ("all", self.questions):
             raise ValueError(
                 f"objective '{self.objective}' is not among the questions '{self.questions}'"
             )
         return self
 
-    @property
-    def searching_seeds(self) -> list[int]:
-        return self.search_seeds or self.seeds
+
+def load_study(
+    study: GivenStudy, overrides: Sequence[str] = (), data: str | None = None
+) -> tuple[VqaStudyFile, Origin]:
+    """Read a VQA study from a file, a preset or a mapping. `data` replaces its data set."""
+    if data is not None:
+        overrides = [*overrides, f"data={json.dumps(data, ensure_ascii=False)}"]
+    return load_study_file(study, VqaStudyFile, presets(), overrides)

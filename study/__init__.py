@@ -1,10 +1,18 @@
-"""Plans, runs, scores and audits a study. Imports point down the layers that pyproject.toml lists."""
+"""The engine: a blind search, its record and its audit, for any task.
+
+docs/contributing.md shows how its packages fit together.
+"""
 
 import os
 
+__version__ = "0.2.0"
+
 
 def stay_off_the_network() -> None:
-    """Ray and MLflow reach for outside addresses by default, and read these switches when they are first imported."""
+    """Keep Ray and MLflow from contacting outside addresses, as they do by default.
+
+    They read these switches when they are first imported.
+    """
     switches = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled:",  # Or Ray reports that reporting is off.
@@ -19,5 +27,4 @@ def stay_off_the_network() -> None:
         os.environ.setdefault(name, value)
 
 
-__version__ = "0.2.0"
 stay_off_the_network()

@@ -1,3 +1,5 @@
-from study.cli import main
+"""`python -m study` starts the command line."""
+
+from goodhart.cli import main
 
 main()

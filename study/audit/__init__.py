@@ -1,1 +1,1 @@
-"""Selection rules, the gap, statistics and checks, as functions of tables and arrays."""
+"""Selection rules, the gap, checks and verdicts, as functions of a record. Start at `study.py`."""

@@ -1,35 +1,79 @@
 """What a reader should know of the honest picks, whatever they score on the test set."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
+
+from study.audit.rules import HONEST
+
+if TYPE_CHECKING:
+    from study.audit.study import Study
 
 UNTRAINED = "did not train"
 _ROUNDING = 1e-4  # Equal scores differ by less than this when they are summed in another order.
 
 
-def untrained(table: pd.DataFrame, val: str, constant: float) -> dict[str, float]:
-    """Return the mean `val` score of each method whose honest picks are no better than the best `constant` answer."""
-    means = table.groupby(["method", "seed"])[val].max().groupby("method").mean()
-    return dict(means[means <= constant + _ROUNDING])
+class Cautions:
+    def __init__(self, study: "Study") -> None:
+        self._study = study
 
+    @cached_property
+    def constant_on_val(self) -> float | None:
+        return self._study.task.constant_on_val(self._study)
 
-def is_still_rising(candidates: pd.DataFrame, val: str) -> bool:
-    """Return whether a method's best `val` score came in the last of several epochs, in most seeds."""
-    if candidates.empty:
-        return False
-    best = candidates.loc[candidates.groupby("seed")[val].idxmax()]
-    epochs = best["trial"].map(candidates["trial"].value_counts())
-    return bool((best["final"] & (epochs > 1)).mean() > 0.5)
+    @cached_property
+    def untrained(self) -> dict[str, float]:
+        """The methods that should have learned and did not, with their picks' mean val score."""
+        study = self._study
+        if self.constant_on_val is None:
+            return {}
+        untrained = {}
+        for method, facts in sorted(study.info.methods.items()):
+            score = float(study.picked(HONEST, method)[study.on_val()].mean())
+            if facts.trains and self._is_trivial(score):
+                untrained[method] = score
+        return untrained
 
+    def is_reference_untrained(self, method: str) -> bool:
+        """Return whether the baseline did not train or, without one, this method's zero rung."""
+        study = self._study
+        if study.baseline:
+            return study.baseline in self.untrained
+        zero_rung = study.picked_in_rung(HONEST, method, strength=0)
+        return self._is_trivial(zero_rung[study.on_val()].mean())
 
-def ties(table: pd.DataFrame, val: str, tested: str) -> pd.DataFrame:
-    """Find each `method` and `seed` whose best `val` score is shared.
+    @cached_property
+    def is_baseline_still_rising(self) -> bool:
+        """Whether in most seeds the baseline's honest pick is the last of several epochs."""
+        study = self._study
+        if study.baseline is None:
+            return False
+        picks = study.picked(HONEST, study.baseline)
+        epochs = picks["trial"].map(study.candidates(study.baseline)["trial"].value_counts())
+        return bool((picks["final"] & (epochs > 1)).mean() > 0.5)
 
-    The other columns give the number of `candidates` that share it, and their `lowest` and `highest` test score.
-    """
-    best = table.groupby(["method", "seed"])[val].transform("max")
-    leaders = table[np.isclose(table[val].astype(float), best.astype(float), rtol=0, atol=1e-9)]
-    shared = leaders.groupby(["method", "seed"], sort=False)[tested].agg(
-        candidates="size", lowest="min", highest="max"
-    )
-    return shared[shared["candidates"] > 1].reset_index()
+    @property
+    def was_changed_late(self) -> bool:
+        """Whether the study was changed after sealed scores existed."""
+        return any(revision.sealed_scores_existed for revision in self._study.info.history)
+
+    @property
+    def ties(self) -> pd.DataFrame:
+        """Each `method` and `seed` whose best val score is shared.
+
+        The other columns give the number of `candidates` that share it, and their `lowest` and
+        `highest` test score.
+        """
+        study = self._study
+        table = study.table
+        best = table.groupby(["method", "seed"])[study.on_val()].transform("max")
+        leaders = table[np.isclose(table[study.on_val()], best, rtol=0, atol=1e-9)]
+        test_scores = leaders.groupby(["method", "seed"], sort=False)[study.tested()]
+        shared = test_scores.agg(candidates="size", lowest="min", highest="max")
+        return shared[shared["candidates"] > 1].reset_index()
+
+    def _is_trivial(self, val_score: float) -> bool:
+        constant = self.constant_on_val
+        return constant is not None and bool(val_score <= constant + _ROUNDING)

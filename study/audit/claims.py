@@ -5,18 +5,22 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from study.audit import checklist
-from study.audit.checks import Check
-from study.audit.comparison import Comparison, aligned, compare
-from study.audit.gain import Gain, from_credits, from_percentages, from_scores
+from study.audit.checks import CHECKS
+from study.audit.comparison import Comparison
+from study.audit.findings import Check, ListedCheck
+from study.audit.gain import Gain, from_scores
 from study.audit.picks import LATE
 from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
 from study.audit.verdicts import Evidence, Significance, Verdict, Word, decide, described
+from study.record.splits import TRAIN, score_name
 
 
 class Claim:
-    """A method's picks against its reference's, under one rule. With a `strength`, only that rung is picked from."""
+    """A method's picks against its reference's, under one rule.
+
+    With a `strength`, the method's picks come from that rung alone.
+    """
 
     def __init__(
         self, study: Study, method: str, rule: str = HONEST, strength: float | None = None
@@ -25,11 +29,11 @@ class Claim:
         self.method = method
         self.rule = rule
         self.strength = strength
-        self.facts = study.manifest.methods[method]
-        self.gain = study.gain(method, rule, strength)
-        self._picked = study.chosen(method, rule, strength)
-        self._reference = aligned(self._picked, study.reference(method, rule))
-        self.picks = self._picked.rows
+        self.facts = study.info.methods[method]
+        self.gain = study.comparisons.gain(method, rule, strength)
+        self._side = study.comparisons.side(method, rule, strength)
+        self._reference = study.comparisons.reference(method, rule).paired_with(self._side)
+        self.picks = self._side.rows
 
     @property
     def reads_test(self) -> bool:
@@ -37,70 +41,52 @@ class Claim:
 
     @cached_property
     def start(self) -> pd.DataFrame:
-        """The picks that the checks measure changes from: the reference's, but never ones that the test set chose.
+        """The reference's picks that the checks measure changes from. The test set never chose them.
 
-        The test set often prefers the baseline's first epoch, which any trained model beats on other questions.
+        It often prefers the baseline's first epoch, which any trained model beats in some group.
         """
         if not self.reads_test:
             return self._reference.rows
-        return aligned(self._picked, self.study.reference(self.method, HONEST)).rows
+        return self.study.comparisons.reference(self.method, HONEST).paired_with(self._side).rows
 
     def change(self, score: str | None = None, picks: pd.DataFrame | None = None) -> float:
-        """Return how a mean score changes from `start` to the method's picks, or to other `picks`."""
+        """Return how a mean score changes from `start` to the method's picks, or to other picks."""
         score = score or self.study.tested()
         picks = self.picks if picks is None else picks
-        return float(picks[score].mean() - self.start[score].mean()) if score in picks else np.nan
+        if score not in picks:
+            return np.nan
+        return float(picks[score].mean() - self.start[score].mean())
 
     def gain_on(self, score: str) -> Gain | None:
         """Return the gain on another score, with an interval for seeds alone."""
-        return (
-            from_scores(self.picks[score], self._reference.rows[score])
-            if score in self.picks
-            else None
-        )
+        if score not in self.picks:
+            return None
+        return from_scores(self.picks[score], self._reference.rows[score])
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return compare(
-            self._picked, self._reference, self.study.terms(self.method), self.study.split_if_any
-        )
+        if self.gain is None:
+            return None
+        return self.study.comparisons.in_full(self._side, self._reference, self.gain)
 
     @cached_property
     def checks(self) -> list[Check]:
-        return checklist.make_checks(self)
+        return [listed.make(self) for listed in checks_for(self.study)]
 
     @cached_property
     def significance(self) -> Significance | None:
         if self.gain is None:
             return None
-        rivals = [
-            self.study.gain(other, self.rule)
-            for other in self.study.tested_methods
-            if other != self.method
-        ]
+        others = [label for label in self.study.tested_methods if label != self.method]
+        rivals = [self.study.comparisons.gain(other, self.rule) for other in others]
         return Significance(self.gain, rivals)
 
     @cached_property
     def in_domain(self) -> Gain | None:
         """The change in the in-domain score, which is that on id_test or else on val."""
-        study = self.study
         if self.gain is None:
             return None
-        if not study.split_if_any:
-            return self.gain_on(f"id_test_{study.objective}")
-        if not study.records.has_id_test:
-            val = f"val_{study.objective}"
-            return from_percentages(
-                self.picks[val], self._reference.rows[val], study.independent_val_questions
-            )
-        split = study.id_test_split
-        counted = split.of_type(study.objective)
-        if not counted.any():
-            return None
-        ours, theirs = (
-            split.credits_of(rows)[:, counted] for rows in (self.picks, self._reference.rows)
-        )
-        return from_credits(ours, theirs, split.images[counted], cross_fitted=False)
+        return self.study.comparisons.in_domain_change(self._side, self._reference)
 
     @property
     def is_regularizer_off(self) -> bool:
@@ -108,22 +94,17 @@ class Claim:
         return not self.picks.empty and self._seeds_with_regularizer_off == len(self.picks)
 
     def near_rungs(self) -> list["Claim"]:
-        """Return the claims of the rungs that val nearly chose, if it chose to switch the regularizer off."""
+        """Return the claims of the rungs that val nearly chose, if it switched the method off."""
         if self.reads_test or not self.is_regularizer_off:
             return []
         study = self.study
-        val = f"val_{study.objective}"
-        lowest = self.picks[val].mean() - study.settings.tolerance
-        strengths = [strength for strength in study.strengths(self.method) if strength > 0]
-        picks = {
-            strength: study.picks_at(self.method, self.rule, strength) for strength in strengths
-        }
-        near = [
-            strength
-            for strength, rows in picks.items()
-            if len(rows) > 1 and rows[val].mean() >= lowest
-        ]
-        return [Claim(study, self.method, self.rule, strength) for strength in near]
+        lowest = self.picks[study.on_val()].mean() - study.settings.tolerance
+        near = []
+        for strength in study.strengths(self.method):
+            scores = study.picked_in_rung(self.rule, self.method, strength)[study.on_val()]
+            if strength > 0 and len(scores) > 1 and scores.mean() >= lowest:
+                near.append(Claim(study, self.method, self.rule, strength))
+        return near
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -137,9 +118,8 @@ class Claim:
         word, reason = decide(evidence)
         gain = self.significance.gain
         estimate = gain.widest
-        measured = (
-            f"{self.method} scores {gain.value:+z.1f} against {against}{described(estimate)}."
-        )
+        interval = described(estimate, study.words)
+        measured = f"{self.method} scores {gain.value:+z.1f} against {against}{interval}."
         return Verdict(
             method=self.method,
             rule=self.rule,
@@ -150,7 +130,7 @@ class Claim:
             gain=gain.value,
             low=estimate.low,
             high=estimate.high,
-            interval=estimate.interval,
+            interval=study.words.interval(estimate.interval),
             p=gain.both.p,
             corrected_p=self.significance.corrected_p,
             seeds=gain.seed_count,
@@ -169,13 +149,15 @@ class Claim:
         if not study.baseline:
             return "there is no baseline (--baseline) or finished zero rung to measure a gain from"
         if study.picked(self.rule, study.baseline).empty:
-            return f"{study.baseline} has no {self.rule} pick, since {study.why_no_pick(study.baseline, self.rule)}"
+            reason = study.why_no_pick(study.baseline, self.rule)
+            return f"{study.baseline} has no {self.rule} pick, since {reason}"
         return f"its pick or {study.baseline}'s has no {study.tested()} score"
 
     def _evidence(self, significance: Significance) -> Evidence:
         study = self.study
-        picked = [*self.picks["trial"], *self._reference.rows["trial"]]
-        on_train = self.gain_on(f"train_{study.objective}")
+        picked_trials = [*self.picks["trial"], *self._reference.rows["trial"]]
+        failed = [name for name in picked_trials if study.trials[name].state == "failed"]
+        on_train = self.gain_on(score_name(TRAIN, study.objective))
         return Evidence(
             significance,
             study.margin,
@@ -187,23 +169,19 @@ class Claim:
             regularizer_off=self.is_regularizer_off,
             promising_rung=self._promising_rung(),
             unfinished=not study.progress.finished,
-            failed_trial=next(
-                (name for name in picked if study.trials[name].state == "failed"), None
-            ),
-            untrained=self.method in study.untrained,
-            baseline_untrained=study.is_reference_untrained(self.method),
+            failed_trial=failed[0] if failed else None,
+            untrained=self.method in study.cautions.untrained,
+            baseline_untrained=study.cautions.is_reference_untrained(self.method),
+            words=study.words,
+            metric=study.metric,
         )
 
     def _promising_rung(self) -> tuple[float, Gain] | None:
         for rung in self.near_rungs():
-            stands = rung.significance is not None and rung.significance.stands
-            if (
-                stands
-                and rung.strength
-                and rung.gain
-                and not any(check.warns for check in rung.checks)
-            ):
-                return rung.strength, rung.gain
+            if not (rung.strength and rung.significance and rung.significance.stands):
+                continue
+            if not any(check.warns for check in rung.checks):
+                return rung.strength, rung.significance.gain
         return None
 
     @property
@@ -214,24 +192,31 @@ class Claim:
         """Return what the reader should know, although it does not change the word."""
         study = self.study
         remarks = []
-        for name, picked in (("its", self._picked), ("the reference's", self._reference)):
-            if picked.repeats:
-                given = len(picked.rows) + picked.repeats
+        for whose, side in (("its", self._side), ("the reference's", self._reference)):
+            if side.repeats:
+                given = len(side.rows) + side.repeats
                 remarks.append(
-                    f"Identical runs count once, which leaves {len(picked.rows)} of {name} {given} seeds."
+                    f"Identical runs count once, which leaves {len(side.rows)} of {whose} {given} "
+                    "seeds."
                 )
-        if 0 < self._seeds_with_regularizer_off < len(self.picks):
-            seeds = f"{self._seeds_with_regularizer_off} of {len(self.picks)} seeds"
-            remarks.append(f"Its pick has the regularizer off in {seeds}.")
-        elif self.is_regularizer_off and len(self.picks) == 1:
+        switched_off = self._seeds_with_regularizer_off
+        seeds = len(self.picks)
+        if 0 < switched_off < seeds:
+            remarks.append(f"Its pick has the regularizer off in {switched_off} of {seeds} seeds.")
+        elif switched_off == seeds == 1:
             remarks.append("Its pick has the regularizer off.")
-        if word in ("gain", "trade-off") and study.is_baseline_still_rising:
+        if word in ("gain", "trade-off") and study.cautions.is_baseline_still_rising:
             remarks.append("The baseline's val score was still rising at its last epoch.")
-        if study.was_changed_late and any(
-            LATE in marks for marks in study.picked(self.rule, self.method)["marks"]
-        ):
-            remarks.append(f"Its pick {LATE}.")
+        if study.cautions.was_changed_late:
+            all_marks = study.picked(self.rule, self.method)["marks"]
+            if any(LATE in marks for marks in all_marks):
+                remarks.append(f"Its pick {LATE}.")
         return remarks
+
+
+def checks_for(study: Study) -> list[ListedCheck]:
+    """Return the checks that a study's claims are put to. A task's own explain more plainly."""
+    return [*study.task.checks, *CHECKS]
 
 
 def claims_of(study: Study, rule: str = HONEST) -> list[Claim]:

@@ -1,131 +1,202 @@
-"""Like with like: two sets of candidates, each put to the same rule, and then compared."""
+"""Compares like with like: two sets of candidates, each put to the same rule."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from study.audit.gain import Gain, from_credits, from_scores
-from study.audit.rules import Rule, Terms
+from study.audit.gain import Gain, from_outcomes, from_percentages, from_scores
+from study.audit.rules import RULES
 from study.audit.scored_split import ScoredSplit
-from study.audit.statistics import Estimate, Scores, overlap, welch
+from study.audit.statistics import Estimate, Floats, overlap, welch
+from study.record.attachments import examples_of
+from study.record.splits import ID_TEST, score_name
+
+if TYPE_CHECKING:
+    from study.audit.study import Study
 
 
 @dataclass(frozen=True)
-class Picked:
-    """What a rule makes of some candidates."""
+class Side:
+    """One side of a comparison: a rule's picks, with each separate training once."""
 
-    # The picks, by seed. Where the test set chose and `credits` exist, their test scores are the cross-fitted ones.
+    # The picks, by seed. Where the test set chose and there are outcomes, their test scores are
+    # the cross-fitted ones.
     rows: pd.DataFrame
-    credits: Scores | None  # Seeds × questions. None with scores alone.
+    outcomes: Floats | None  # Seeds × examples. None with scores alone.
     chosen_on_test: bool
     repeats: int = 0  # How many seeds were left out because they only repeat another.
 
     def of_seeds(self, seeds: pd.Index) -> Self:
         if seeds.equals(self.rows.index):
             return self
-        credits = None if self.credits is None else self.credits[self.rows.index.get_indexer(seeds)]
-        return replace(self, rows=self.rows.loc[seeds], credits=credits)
+        places = self.rows.index.get_indexer(seeds)
+        outcomes = None if self.outcomes is None else self.outcomes[places]
+        return replace(self, rows=self.rows.loc[seeds], outcomes=outcomes)
+
+    def paired_with(self, other: "Side") -> Self:
+        """Order the seeds to pair with the other side's, if there are equally many.
+
+        Runs with different seeds are independent, so any pairing of those is fair.
+        """
+        ours = self.rows.index
+        theirs = other.rows.index
+        if len(ours) != len(theirs):
+            return self
+        spare = iter(ours.difference(theirs))
+        return self.of_seeds(pd.Index([seed if seed in ours else next(spare) for seed in theirs]))
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """On the test split and the study's objective: the first less the second."""
+    """The first side less the second, on the test set and the study's objective."""
 
     gain: Gain
-    images: Estimate | None = None  # By the bootstrap, unless the test set chose.
+    sampling: Estimate | None = None  # By the bootstrap, unless the test set chose.
     welch_p: float | None = None
     overlap: float | None = None
 
 
-def pick(candidates: pd.DataFrame, rule: Rule, terms: Terms, split: ScoredSplit | None) -> Picked:
-    """Apply a rule to each seed. A seed is left out if it has no scored pick, or is no separate training."""
-    tested = f"{terms.test}_{terms.objective}"
-    seeds = {
-        row: own
-        for row, own in rule.each_seed(candidates, terms).items()
-        if pd.notna(own.at[row, tested])
-    }
-    separate: dict[bytes, int] = {}
-    for row, own in seeds.items():
-        separate.setdefault(_fingerprint(own, row, terms, split), row)
-    repeats = len(seeds) - len(separate)
-    rows = candidates.loc[list(separate.values())].set_index("seed")
+class Comparisons:
+    """A study's sides and gains. Each is worked out once."""
 
-    pools = [
-        rule.among(seeds[row], terms).dropna(subset=tested)
-        for row in separate.values()
-        if rule.reads_test
-    ]
-    chosen_on_test = any(len(pool) > 1 for pool in pools)
-    if split is None or rows.empty:
-        return Picked(rows, None, chosen_on_test, repeats)
-    if not chosen_on_test:
-        return Picked(rows, split.credits_of(rows), False, repeats)
-    credits = np.array([split.cross_fitted(pool, terms.test, terms.objective) for pool in pools])
-    scores = {
-        f"{terms.test}_{kind}": credits[:, split.of_type(kind)].mean(axis=1, dtype=float)
-        for kind in ("all", *split.questions["answer_type"].unique())
-    }
-    return Picked(rows.assign(**scores), credits, True, repeats)
+    def __init__(self, study: "Study") -> None:
+        self._study = study
+        self._sides: dict[object, Side] = {}
+        self._gains: dict[object, Gain | None] = {}
 
+    def side(self, method: str, rule: str, strength: float | None = None) -> Side:
+        """Return a method's picks under a rule, among all its candidates or those of one rung."""
+        key = method, rule, strength
+        if key not in self._sides:
+            self._sides[key] = self._pick(method, rule, strength)
+        return self._sides[key]
 
-def _fingerprint(
-    candidates: pd.DataFrame, row: int, terms: Terms, split: ScoredSplit | None
-) -> bytes:
-    """Return what two copies of one training share: the pick's credit on each question, or else all their scores."""
-    if split:
-        return split.credits(candidates.at[row, "trial"], candidates.at[row, "epoch"]).tobytes()
-    columns = [
-        f"{name}_{terms.objective}" for name in dict.fromkeys(["val", "id_test", terms.test])
-    ]
-    return np.asarray(candidates[columns].sort_values(columns), float).tobytes()
+    def reference(self, method: str, rule: str) -> Side:
+        """Return what a method's gain is measured from: the baseline, or else its zero rung."""
+        if self._study.baseline:
+            return self.side(self._study.baseline, rule)
+        zero_rung = self.side(method, rule, strength=0)
+        if self._study.info.methods[method].zero_is_plain:
+            return zero_rung
+        return zero_rung.of_seeds(pd.Index([]))
 
+    def gain(self, method: str, rule: str, strength: float | None = None) -> Gain | None:
+        """Return a side's gain over its reference, or None if either has no pick."""
+        key = method, rule, strength
+        if key not in self._gains:
+            side = self.side(method, rule, strength)
+            self._gains[key] = self.gain_between(side, self.reference(method, rule))
+        return self._gains[key]
 
-def aligned(first: Picked, second: Picked) -> Picked:
-    """Return `second` in the order that pairs its seeds with those of `first`, if there are equally many.
+    def gain_between(self, first: Side, second: Side) -> Gain | None:
+        study = self._study
+        split = study.split
+        second = second.paired_with(first)
+        if not split or first.outcomes is None or second.outcomes is None or second.rows.empty:
+            return from_scores(first.rows[study.tested()], second.rows[study.tested()])
+        counted = split.in_group(study.objective)
+        return from_outcomes(
+            first.outcomes[:, counted],
+            second.outcomes[:, counted],
+            split.clusters[counted],
+            cross_fitted=first.chosen_on_test or second.chosen_on_test,
+        )
 
-    Runs with different seeds are independent, so any pairing of those is fair.
-    """
-    ours, theirs = first.rows.index, second.rows.index
-    if len(ours) != len(theirs):
-        return second
-    spare = iter(theirs.difference(ours))
-    return second.of_seeds(pd.Index([seed if seed in theirs else next(spare) for seed in ours]))
+    def in_domain_change(self, first: Side, second: Side) -> Gain | None:
+        """Return the change in the in-domain score between two sides whose seeds are paired."""
+        study = self._study
+        score = study.in_domain()
+        if not study.split:
+            return from_scores(first.rows[score], second.rows[score])
+        stand_in = study.info.splits[ID_TEST].same_as
+        if stand_in:
+            examples = self._independent_examples(stand_in)
+            return from_percentages(first.rows[score], second.rows[score], examples)
 
+        split = self._id_test
+        counted = split.in_group(study.objective)
+        if not counted.any():
+            return None
+        ours = split.outcomes_of(first.rows)[:, counted]
+        theirs = split.outcomes_of(second.rows)[:, counted]
+        return from_outcomes(ours, theirs, split.clusters[counted], cross_fitted=False)
 
-def gain_of(first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None) -> Gain | None:
-    """Return the first's gain over the second, or None if either has no pick."""
-    second = aligned(first, second)
-    if split is None or first.credits is None or second.credits is None or second.rows.empty:
-        tested = f"{terms.test}_{terms.objective}"
-        return from_scores(first.rows[tested], second.rows[tested])
-    counted = split.of_type(terms.objective)
-    cross_fitted = first.chosen_on_test or second.chosen_on_test
-    return from_credits(
-        first.credits[:, counted], second.credits[:, counted], split.images[counted], cross_fitted
-    )
+    def in_full(self, first: Side, second: Side, gain: Gain) -> Comparison:
+        """Put Shrestha et al.'s measures beside a gain. They take the picks as they are."""
+        split = self._study.split
+        if split is None:
+            return Comparison(gain)
+        counted = split.in_group(self._study.objective)
+        ours = split.outcomes_of(first.rows)
+        theirs = split.outcomes_of(second.paired_with(first).rows)
+        our_means = ours.mean(axis=0)
+        their_means = theirs.mean(axis=0)
 
+        sampling: Estimate | None = gain.sampling
+        if not (first.chosen_on_test or second.chosen_on_test):
+            sampling = split.bootstrap.mean(our_means - their_means, counted)
+        pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
+        overlaps = [overlap(one[counted], other[counted]) for one, other in pairs]
+        welch_p = welch(our_means[counted], their_means[counted])
+        return Comparison(gain, sampling, welch_p, float(np.mean(overlaps)))
 
-def compare(
-    first: Picked, second: Picked, terms: Terms, split: ScoredSplit | None
-) -> Comparison | None:
-    """Return the gain, and beside it Shrestha et al.'s measures, which take the picks as they are."""
-    gain = gain_of(first, second, terms, split)
-    if gain is None or split is None:
-        return Comparison(gain) if gain else None
-    counted = split.of_type(terms.objective)
-    ours, theirs = split.credits_of(first.rows), split.credits_of(aligned(first, second).rows)
-    our_means, their_means = ours.mean(axis=0), theirs.mean(axis=0)
-    cross_fitted = first.chosen_on_test or second.chosen_on_test
-    pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
-    return Comparison(
-        gain,
-        images=gain.images
-        if cross_fitted
-        else split.bootstrap.mean(our_means - their_means, counted),
-        welch_p=welch(our_means[counted], their_means[counted]),
-        overlap=float(np.mean([overlap(one[counted], other[counted]) for one, other in pairs])),
-    )
+    def _pick(self, method: str, rule: str, strength: float | None) -> Side:
+        """Apply a rule to each seed. One is left out if its pick is unscored, or only a repeat."""
+        study = self._study
+        split = study.split
+        terms = study.terms(method, strength)
+        candidates = study.candidates(method, strength)
+        by_pick = study.picker.each_seed(rule, candidates, terms)
+        scored = [row for row in by_pick if pd.notna(candidates.at[row, terms.tested])]
+
+        outcomes = {}
+        separate: dict[bytes, int] = {}
+        for row in scored:
+            # Two copies of one training share each example's outcome, or else all their scores.
+            if split:
+                outcomes[row] = split.outcomes(*candidates.loc[row, ["trial", "epoch"]])
+                fingerprint = outcomes[row].tobytes()
+            else:
+                fingerprint = self._all_scores(by_pick[row]).tobytes()
+            separate.setdefault(fingerprint, row)
+        kept = list(separate.values())
+        rows = candidates.loc[kept].set_index("seed")
+        repeats = len(scored) - len(kept)
+
+        pools = []
+        if RULES[rule].reads_test:
+            for row in kept:
+                pools.append(RULES[rule].among(by_pick[row], terms).dropna(subset=terms.tested))
+        chosen_on_test = any(len(pool) > 1 for pool in pools)
+
+        if split is None or rows.empty:
+            return Side(rows, None, chosen_on_test, repeats)
+        if not chosen_on_test:
+            return Side(rows, np.array([outcomes[row] for row in kept]), False, repeats)
+        fitted = np.array([split.cross_fitted(pool, terms.tested, study.objective) for pool in pools])
+        for group in split.groups:
+            means = fitted[:, split.in_group(group)].mean(axis=1, dtype=float)
+            rows[score_name(study.test, group)] = means
+        return Side(rows, fitted, True, repeats)
+
+    def _all_scores(self, candidates: pd.DataFrame) -> Floats:
+        study = self._study
+        columns = list(dict.fromkeys([study.on_val(), study.in_domain(), study.tested()]))
+        return np.asarray(candidates[columns].sort_values(columns), float)
+
+    @cached_property
+    def _id_test(self) -> ScoredSplit:
+        return ScoredSplit(self._study.record, ID_TEST)
+
+    def _independent_examples(self, split: str) -> float:
+        """Return how many independent examples an open split is worth at the least."""
+        attachments = self._study.record.attachments
+        if examples_of(split) not in attachments:
+            return 0
+        examples = attachments.table(examples_of(split))
+        sizes = examples.loc[examples["asked"], "cluster"].value_counts()
+        return float(sizes.sum() ** 2 / (sizes**2).sum())

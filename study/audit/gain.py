@@ -1,12 +1,13 @@
 """The interval of a gain that holds against test sampling, training and selection together.
 
-Seeds and test images are crossed: every seed is scored on the same images. The spread between seeds therefore
-holds all the noise that is a seed's own, from training, from its picks and from its luck on this test set. What it
-cannot show is the luck that all seeds share. The two parts are added, each with its own t quantile (Banerjee's
-interval). Pooling their degrees of freedom would trust two seeds that happen to agree.
+Seeds and the test set's clusters are crossed: every seed is scored on the same clusters. The spread
+between seeds therefore holds all the noise that is a seed's own, from training, from its picks and
+from its luck on this test set. What it cannot show is the luck that all seeds share. The two parts
+are added, each with its own t quantile (Banerjee's interval). Pooling their degrees of freedom
+would trust two seeds that happen to agree.
 
-Every function here takes the method's seeds first and its reference's second. Equal numbers of seeds are paired,
-row with row.
+Every function here takes the method's seeds first and its reference's second. Equal numbers of
+seeds are paired, row with row.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +17,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from study.audit.statistics import Estimate, Scores, t_interval
+from study.audit.statistics import Estimate, Floats, t_interval
 
-# A cross-fitted score uses each image twice, to choose and to score, and its per-question values show only the
-# second use. Its variance is twice theirs if images act in pairs, and in simulations it was at most three times
-# theirs, with hundreds of candidates about a standard error apart. benchmarks/intervals.py includes that case.
+# A cross-fitted score uses each cluster twice, to choose and to score, and its outcomes show only
+# the second use. Its variance is twice theirs if clusters act in pairs. In simulations it was at
+# most three times theirs, with hundreds of candidates about a standard error apart.
+# benchmarks/intervals.py includes that case.
 _SELECTION = 3
+
 LEVEL = 0.05  # Of a 95% interval.
 _LEVELS = np.union1d(np.geomspace(1e-6, 1, 100), [LEVEL])
 
@@ -33,7 +36,7 @@ class Variance:
     value: float
     freedom: float
 
-    def squared_half_width(self, level: ArrayLike) -> Scores:
+    def squared_half_width(self, level: ArrayLike) -> Floats:
         quantile = special.stdtrit(self.freedom, 1 - np.asarray(level) / 2)
         return np.asarray(quantile**2 * self.value)
 
@@ -44,14 +47,14 @@ class Noise:
 
     seeds: Variance
     sampling: Variance  # All of the luck on this test set.
-    shared: Variance  # The part of that luck which the seeds share, so that their spread does not show it.
+    shared: Variance  # The part of that luck which the seeds share, so that their spread hides it.
 
-    def half_width(self, level: ArrayLike) -> Scores:
+    def half_width(self, level: ArrayLike) -> Floats:
         together = self.seeds.squared_half_width(level) + self.shared.squared_half_width(level)
         return np.asarray(np.sqrt(np.maximum(together, self.sampling.squared_half_width(level))))
 
     def with_more_seeds(self, now: int, then: int) -> "Noise":
-        """Return the noise that `then` seeds would have, if they vary as those that there are `now`."""
+        """Return the noise of `then` seeds, if they vary as those that there are `now`."""
         own_luck = self.sampling.value - self.shared.value
         seeds = Variance(self.seeds.value * now / then, then - 1)
         sampling = replace(self.sampling, value=self.shared.value + own_luck * now / then)
@@ -60,10 +63,13 @@ class Noise:
 
 @dataclass(frozen=True)
 class Gain:
-    """One mean with three intervals. One seed or one image gives none of its own, and none for `both`."""
+    """One mean with three intervals: over seeds, over test sampling, and over both.
+
+    One seed gives no interval over seeds, one cluster none over sampling, and either none for both.
+    """
 
     seeds: Estimate
-    images: Estimate
+    sampling: Estimate
     both: Estimate
     noise: Noise | None = None  # None if `both` has no interval.
 
@@ -77,13 +83,13 @@ class Gain:
 
     @property
     def widest(self) -> Estimate:
-        estimates = self.both, self.images, self.seeds
+        estimates = self.both, self.sampling, self.seeds
         return next((estimate for estimate in estimates if estimate.interval), self.seeds)
 
     @property
     def is_apparent(self) -> bool:
         """Whether there is more of it than test sampling explains, as far as that is known."""
-        return self.images.is_positive if self.images.interval else self.value > 0
+        return self.sampling.is_positive if self.sampling.interval else self.value > 0
 
     @property
     def one_sided_p(self) -> float | None:
@@ -94,8 +100,9 @@ class Gain:
 
 
 def from_scores(first: ArrayLike, second: ArrayLike) -> Gain | None:
-    """Compare one score a seed, which says nothing of test sampling. Return None if a side has no score."""
-    first, second = np.asarray(first, float), np.asarray(second, float)
+    """Compare one score a seed, which says nothing of test sampling. None if a side has none."""
+    first = np.asarray(first, float)
+    second = np.asarray(second, float)
     if not (first.size and second.size) or np.isnan(first).any() or np.isnan(second).any():
         return None
     differences = first - (second if len(first) == len(second) else second.mean())
@@ -106,11 +113,13 @@ def from_scores(first: ArrayLike, second: ArrayLike) -> Gain | None:
 
 
 def from_percentages(first: ArrayLike, second: ArrayLike, examples: float) -> Gain | None:
-    """Compare mean percentages over this many independent `examples`, whose single outcomes are not known.
+    """Compare mean percentages over this many independent `examples`, whose outcomes are unknown.
 
-    Test sampling is taken to be as large as it can be: no two models with these means can differ on more examples.
+    Test sampling is taken to be as large as it can be: no two models with these means can differ
+    on more examples.
     """
-    first, second = np.asarray(first, float), np.asarray(second, float)
+    first = np.asarray(first, float)
+    second = np.asarray(second, float)
     gain = from_scores(first, second)
     if gain is None or examples < 2:
         return gain
@@ -120,69 +129,70 @@ def from_percentages(first: ArrayLike, second: ArrayLike, examples: float) -> Ga
     return _with_sampling(gain, _between_seeds(first, second), sampling, shared=sampling)
 
 
-def from_credits(first: Scores, second: Scores, images: ArrayLike, cross_fitted: bool) -> Gain:
-    """Compare credits, given as seeds × questions, with each question's image."""
-    first_means, second_means = first.mean(axis=1, dtype=float), second.mean(axis=1, dtype=float)
+def from_outcomes(first: Floats, second: Floats, clusters: ArrayLike, cross_fitted: bool) -> Gain:
+    """Compare outcomes, given as seeds × examples, with each example's cluster."""
+    first_means = first.mean(axis=1, dtype=float)
+    second_means = second.mean(axis=1, dtype=float)
     gain = from_scores(first_means, second_means)
     assert gain
-    image, distinct = pd.factorize(np.asarray(images))
+    cluster, distinct = pd.factorize(np.asarray(clusters))
     if len(distinct) < 2:
         return gain
 
-    first_errors, second_errors = _errors_by_image(first, image), _errors_by_image(second, image)
+    first_errors = _errors_by_cluster(first, cluster)
+    second_errors = _errors_by_cluster(second, cluster)
     sampling = float(np.square(first_errors.mean(axis=0) - second_errors.mean(axis=0)).sum())
     own_luck = _between_seeds(first_errors, second_errors)
     shared = max(sampling - own_luck.value, 0) if own_luck else sampling
 
     inflation = _SELECTION if cross_fitted else 1
     freedom = len(distinct) - 1
-    seeds = _between_seeds(first_means, second_means)
     return _with_sampling(
-        gain, seeds, Variance(inflation * sampling, freedom), Variance(inflation * shared, freedom)
+        gain,
+        seeds=_between_seeds(first_means, second_means),
+        sampling=Variance(inflation * sampling, freedom),
+        shared=Variance(inflation * shared, freedom),
     )
 
 
-def _errors_by_image(credits: Scores, image: Scores) -> Scores:
-    """Return what each image adds to each seed's error. Questions about one image err together."""
-    errors = np.array([np.bincount(image, seed - seed.mean(dtype=float)) for seed in credits])
-    images = errors.shape[1]
-    return np.asarray(errors * np.sqrt(images / (images - 1)) / credits.shape[1])
+def _errors_by_cluster(outcomes: Floats, cluster: Floats) -> Floats:
+    """Return what each cluster adds to each seed's error."""
+    errors = np.array([np.bincount(cluster, seed - seed.mean(dtype=float)) for seed in outcomes])
+    clusters = errors.shape[1]
+    return np.asarray(errors * np.sqrt(clusters / (clusters - 1)) / outcomes.shape[1])
 
 
-def _between_seeds(first: Scores, second: Scores) -> Variance | None:
-    """Return the variance of the difference between the two sides' means over seeds, summed over any columns."""
-
-    def of_mean(values: Scores) -> float:
-        return float(np.sum(values.var(axis=0, ddof=1))) / len(values)
-
+def _between_seeds(first: Floats, second: Floats) -> Variance | None:
+    """Return the variance of the difference between the sides' means, summed over any columns."""
     if len(first) < 2:
         return None
     if len(second) == len(first):
-        return Variance(of_mean(first - second), len(first) - 1)
+        return Variance(_of_mean(first - second), len(first) - 1)
     if len(second) == 1:
         # The reference's one seed is taken to vary as much as each of the method's.
-        return Variance(of_mean(first) * (len(first) + 1), len(first) - 1)
-    total = of_mean(first) + of_mean(second)
-    weights = sum(of_mean(side) ** 2 / (len(side) - 1) for side in (first, second))
+        return Variance(_of_mean(first) * (len(first) + 1), len(first) - 1)
+    total = _of_mean(first) + _of_mean(second)
+    weights = sum(_of_mean(side) ** 2 / (len(side) - 1) for side in (first, second))
     return Variance(total, total**2 / weights if weights else 1)  # Welch's degrees of freedom.
+
+
+def _of_mean(values: Floats) -> float:
+    return float(np.sum(values.var(axis=0, ddof=1))) / len(values)
 
 
 def _with_sampling(
     gain: Gain, seeds: Variance | None, sampling: Variance, shared: Variance
 ) -> Gain:
-    images = _with_interval(
-        Estimate(gain.value, "images"), np.sqrt(sampling.squared_half_width(_LEVELS))
-    )
+    half_widths = np.sqrt(sampling.squared_half_width(_LEVELS))
+    over_sampling = _with_interval(Estimate(gain.value, "sampling"), half_widths)
     if seeds is None:
-        return replace(gain, images=images)
+        return replace(gain, sampling=over_sampling)
     noise = Noise(seeds, sampling, shared)
-    both = _with_interval(
-        replace(gain.both, interval="seeds and images"), noise.half_width(_LEVELS)
-    )
-    return Gain(gain.seeds, images, both, noise)
+    both = _with_interval(replace(gain.both, interval="both"), noise.half_width(_LEVELS))
+    return Gain(gain.seeds, over_sampling, both, noise)
 
 
-def _with_interval(mean: Estimate, half_widths: Scores) -> Estimate:
+def _with_interval(mean: Estimate, half_widths: Floats) -> Estimate:
     """Add the interval and the p-value, which is the level at which the interval reaches zero."""
     half = float(half_widths[_LEVELS == LEVEL][0])
     p = float(np.interp(-abs(mean.value), -half_widths, _LEVELS)) if mean.value else 1.0

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from study.audit.statistics import Scores, holm
+from study.audit.statistics import Floats, holm
 
 _TRIALS_PER_PARAMETER = 8
 
@@ -14,37 +14,43 @@ def trials_needed(parameters: int) -> int:
 
 
 def importance(params: pd.DataFrame, scores: pd.Series, seeds: pd.Series) -> pd.DataFrame:
-    """For each `parameter`: the `share` of the scores' variance within seeds that only it explains, and its `p`.
+    """Return each `parameter`'s `share` of the variance within seeds that only it explains, and `p`.
 
-    Numbers enter as a parabola in their ranks, whatever scale they were drawn on, and choices as categories. All
-    are fitted at once, so that one which the search moved along with another does not borrow its effect.
+    Numbers enter as a parabola in their ranks, whatever scale they were drawn on, and choices as
+    categories. All are fitted at once, so that one which the search moved along with another does
+    not borrow its effect.
     """
     terms = {name: _terms(values) for name, values in params.items()}
     levels = pd.get_dummies(seeds).to_numpy(float)
+    target = scores.to_numpy(float)
 
-    def fit(*parts: Scores) -> tuple[float, int]:
-        design, target = np.hstack([levels, *parts]), scores.to_numpy(float)
+    def fit(*parts: Floats) -> tuple[float, int]:
+        """Return the squared error that these terms leave, and their rank."""
+        design = np.hstack([levels, *parts])
         weights, _, rank, _ = np.linalg.lstsq(design, target)
         return float(np.square(target - design @ weights).sum()), int(rank)
 
-    (total, _), (left, rank), rows = fit(), fit(*terms.values()), []
-    freedom = len(scores) - rank
+    total, _ = fit()
+    left, full_rank = fit(*terms.values())
+    freedom = len(scores) - full_rank
+    rows = []
     for name in terms:
-        without, lesser = fit(*(own for other, own in terms.items() if other != name))
-        added, explained = rank - lesser, without - left
+        left_without, rank_without = fit(*(part for other, part in terms.items() if other != name))
+        added = full_rank - rank_without
+        explained = left_without - left
         if not added or freedom < 1 or np.isclose(explained, 0):
             rows.append((name, 0.0, 1.0))
             continue
-        noise = added * left / freedom  # What so many terms explain by chance.
-        p = special.fdtrc(added, freedom, explained / noise) if noise else 0.0
-        rows.append((name, max(explained - noise, 0) / total, float(p)))
+        by_chance = added * left / freedom
+        p = special.fdtrc(added, freedom, explained / by_chance) if by_chance else 0.0
+        rows.append((name, max(explained - by_chance, 0) / total, float(p)))
+
     table = pd.DataFrame(rows, columns=["parameter", "share", "p"])
-    return table.assign(p=holm(table["p"].tolist())).sort_values(
-        "share", ascending=False, kind="stable"
-    )
+    table["p"] = holm(table["p"].tolist())
+    return table.sort_values("share", ascending=False, kind="stable")
 
 
-def _terms(values: pd.Series) -> Scores:
+def _terms(values: pd.Series) -> Floats:
     if not pd.api.types.is_numeric_dtype(values):
         return np.asarray(pd.get_dummies(values.astype("str")), float)
     ranks = values.rank(pct=True).to_numpy()

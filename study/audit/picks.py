@@ -1,67 +1,114 @@
-"""Replays every rule over the candidates, and marks what must be said beside a pick."""
+"""Applies the rules to a record's candidates, and marks what must be said beside a pick."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 import pandas as pd
 
 from study.audit.rules import RULES, NoPickError, Terms
-from study.store.manifest import Change, Revision
+from study.record.blind import blind_view
+from study.record.info import Change, Revision
+from study.record.record import Record
 
 OFF = "regularizer off"
 LATE = "changed after sealed scores existed"
 
+_SHARED_BY_ALL_METHODS = ("search_seeds", "sampler", "shared_draws", "prune", "tolerance")
 
-def replay(
-    table: pd.DataFrame, terms: Mapping[str, Terms], history: Sequence[Revision] = ()
-) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:
-    """A candidate's row for each method, seed and `rule`, with its `marks`; and why a method's rule picks nothing."""
-    rows, rules, marks, reasons = [], [], [], {}
-    for (method, seed), candidates in table.groupby(["method", "seed"], sort=False):
-        own, late = terms[method], _late_changes(history, method, seed)
-        for name, rule in RULES.items():
-            try:
-                row = rule.choose(candidates, own)
-            except NoPickError as reason:
-                reasons[method, name] = str(reason)
-                continue
-            off = candidates.at[row, "strength"] == 0 and own.zero_is_plain
-            rows.append(row)
-            rules.append(name)
-            marks.append([OFF] * bool(off) + [LATE] * _is_late(name, row, candidates, own, late))
-    picks = table.loc[rows].reset_index(drop=True)
-    return picks.assign(
-        rule=pd.Series(rules, dtype="str"), marks=pd.Series(marks, dtype=object)
-    ), reasons
+
+@dataclass(frozen=True)
+class Picks:
+    table: pd.DataFrame  # A candidate's row for each method, seed and `rule`, with its `marks`.
+    why_none: Mapping[tuple[str, str], str]  # By method and rule.
+
+
+class Picker:
+    """The one place where a rule meets candidates. A blind rule gets them from the blind view."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._blind_candidates = blind_view(record).candidates
+
+    def choose(self, rule: str, candidates: pd.DataFrame, terms: Terms) -> int:
+        """Return the index of a rule's pick among some of the record's candidates."""
+        if not RULES[rule].reads_test:
+            candidates = self._blind_candidates.loc[candidates.index]
+        return RULES[rule].choose(candidates, terms)
+
+    def each_seed(
+        self, rule: str, candidates: pd.DataFrame, terms: Terms
+    ) -> dict[int, pd.DataFrame]:
+        """Return each seed's candidates by the index of its pick, for the seeds that have one."""
+        by_pick = {}
+        for _, of_seed in candidates.groupby("seed"):
+            with suppress(NoPickError):
+                by_pick[self.choose(rule, of_seed, terms)] = of_seed
+        return by_pick
+
+    def pick_all(self, terms: Mapping[str, Terms]) -> Picks:
+        """Apply every rule to every method and seed. `terms` are by method."""
+        table = self._record.candidates
+        rows = []
+        rules = []
+        marks = []
+        why_none = {}
+        for (method, seed), candidates in table.groupby(["method", "seed"], sort=False):
+            late_changes = _late_changes(self._record.info.history, method, seed)
+            for rule in RULES:
+                try:
+                    row = self.choose(rule, candidates, terms[method])
+                except NoPickError as reason:
+                    why_none[method, rule] = str(reason)
+                    continue
+                pick_marks = []
+                if table.at[row, "strength"] == 0 and self._record.info.methods[method].zero_is_plain:
+                    pick_marks.append(OFF)
+                if self._is_late(rule, row, candidates, terms[method], late_changes):
+                    pick_marks.append(LATE)
+                rows.append(row)
+                rules.append(rule)
+                marks.append(pick_marks)
+
+        picks = table.loc[rows].reset_index(drop=True)
+        picks["rule"] = pd.Series(rules, dtype="str")
+        picks["marks"] = pd.Series(marks, dtype=object)
+        return Picks(picks, why_none)
+
+    def _is_late(
+        self,
+        rule: str,
+        row: int,
+        candidates: pd.DataFrame,
+        terms: Terms,
+        late_changes: list[tuple[int, str]],
+    ) -> bool:
+        """Return whether the rule picks otherwise from what was planned before any sealed score."""
+        if rule == "tolerance" and any(key == "tolerance" for _, key in late_changes):
+            return True
+        revisions = [revision for revision, key in late_changes if key != "tolerance"]
+        if not revisions:
+            return False
+        planned_blind = candidates[candidates["revision"] < revisions[0]]
+        try:
+            return self.choose(rule, planned_blind, terms) != row
+        except NoPickError:
+            return True
 
 
 def _late_changes(history: Sequence[Revision], method: str, seed: int) -> list[tuple[int, str]]:
-    """The revision and key of each change to this method and seed that was made once sealed scores existed."""
-    shared = "search_seeds", "sampler", "shared_draws", "prune", "tolerance"
-
-    def concerns(change: Change) -> bool:
-        if change.key == "seeds":
-            return seed not in change.before
-        return change.key in shared or f"{change.key}.".startswith(f"methods.{method}.")
-
+    """Return the revision and key of each change to a method and seed that saw sealed scores."""
     return [
         (number, change.key)
         for number, revision in enumerate(history, start=1)
+        if revision.sealed_scores_existed
         for change in revision.changes
-        if revision.sealed_scores_existed and concerns(change)
+        if _concerns(change, method, seed)
     ]
 
 
-def _is_late(
-    rule: str, row: int, candidates: pd.DataFrame, terms: Terms, late: list[tuple[int, str]]
-) -> bool:
-    """Whether the rule picks otherwise from the trials and tolerance that were planned blind."""
-    if rule == "tolerance" and any(key == "tolerance" for _, key in late):
-        return True
-    since = next((number for number, key in late if key != "tolerance"), None)
-    try:
-        return (
-            since is not None
-            and RULES[rule].choose(candidates[candidates["revision"] < since], terms) != row
-        )
-    except NoPickError:
-        return True
+def _concerns(change: Change, method: str, seed: int) -> bool:
+    if change.key == "seeds":
+        return seed not in change.before
+    is_of_the_method = f"{change.key}.".startswith(f"methods.{method}.")
+    return is_of_the_method or change.key in _SHARED_BY_ALL_METHODS

@@ -1,176 +1,164 @@
-"""Selection rules: pure functions from one method and seed's candidates to the row that they pick."""
+"""Selection rules: each picks one row from the candidates of one method and seed.
 
-from collections.abc import Callable
-from contextlib import suppress
+To add one, list it in `RULES`. Reports, MLflow, the dashboard and the command line all take their
+rules from there. A rule that does not say `reads_test` is only ever given the blind view.
+
+The candidates come in order of trial and then epoch, so the first maximum settles a tie.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
+from study.record.splits import BALANCED, VAL, score_name
+
 HONEST = "in_domain"  # The rule of the honest pick.
 TEST_SET = "oracle"  # The rule of the test-set pick.
-_BLIND_COLUMNS = ["trial", "epoch", "strength", "rung", "final"]
 
 
 class NoPickError(Exception):
-    """The rule has nothing to pick; the message says why."""
+    """The rule has nothing to pick. The message says why."""
 
 
 @dataclass(frozen=True)
 class Terms:
-    objective: str
+    """What a rule needs to know besides the candidates."""
+
+    val: str  # The column of the objective on val.
+    tested: str  # The same on the test set.
     tolerance: float
-    published_strength: float | None
-    test: str
-    zero_is_plain: bool = True
-    imported: bool = False
+    published: Mapping[str, Any] | None = None  # The method's published settings, if known.
 
 
-class Candidates:
-    """Rows in order of trial, then epoch, so that the first maximum settles a tie."""
-
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table
+def every_epoch(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    return _some(candidates, "no epoch has finished")
 
 
-class BlindCandidates:
-    """Candidates with every column dropped that is not known to be open."""
-
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table[
-            _BLIND_COLUMNS + [name for name in table.columns.tolist() if name.startswith("val_")]
-        ]
+def final_epochs(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    return _some(candidates[candidates["final"]], "no trial has finished")
 
 
-def in_domain(candidates: BlindCandidates, terms: Terms) -> int:
-    return _best(candidates.table[f"val_{terms.objective}"], "no epoch has finished")
+def final_rungs(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    rungs = candidates[candidates["rung"] & candidates["final"]]
+    return _some(rungs, "it has no finished rung")
 
 
-def tolerance(candidates: BlindCandidates, terms: Terms) -> int:
-    scores = candidates.table[f"val_{terms.objective}"]
-    strengths = candidates.table["strength"].fillna(0)
+def published_rung(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    if terms.published is None:
+        raise NoPickError("its published settings are not known")
+    rungs = final_rungs(candidates, terms)
+    strength = terms.published.get("strength")
+    if strength is None:
+        return rungs
+    why_none = f"no finished rung has the published strength {strength:g}"
+    return _some(rungs[rungs["strength"] == strength], why_none)
+
+
+def published_epochs(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+    trials = published_rung(candidates, terms)["trial"]
+    return candidates[candidates["trial"].isin(trials)]
+
+
+def best_on_val(candidates: pd.DataFrame, terms: Terms) -> int:
+    return _best(candidates[terms.val], "no epoch has finished")
+
+
+def strongest_within_tolerance(candidates: pd.DataFrame, terms: Terms) -> int:
+    scores = candidates[terms.val]
+    strengths = candidates["strength"].fillna(0)
     return _best(strengths[scores >= scores.max() - terms.tolerance], "no rung has finished")
 
 
-def balanced(candidates: BlindCandidates, terms: Terms) -> int:
-    return _best(candidates.table["val_balanced"], "there is no val_balanced score")
+def best_balanced(candidates: pd.DataFrame, terms: Terms) -> int:
+    balanced = score_name(VAL, BALANCED)
+    scores = candidates.get(balanced, pd.Series(dtype=float))
+    return _best(scores, f"there is no {balanced} score")
 
 
-def latest(candidates: BlindCandidates, terms: Terms) -> int:
-    return _best(candidates.table["epoch"], "no epoch has finished")
+def latest(candidates: pd.DataFrame, terms: Terms) -> int:
+    return _best(candidates["epoch"], "no epoch has finished")
 
 
-def oracle(candidates: Candidates, terms: Terms) -> int:
-    return _best(candidates.table[f"{terms.test}_{terms.objective}"], "nothing has been scored")
+def best_on_test(candidates: pd.DataFrame, terms: Terms) -> int:
+    return _best(candidates[terms.tested], "nothing has been scored")
 
 
-def _every_epoch(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
-    return _some(table, "no epoch has finished")
-
-
-def _final_epochs(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
-    return _some(table[table["final"]], "no trial has finished")
-
-
-def _final_rungs(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
-    return _some(table[table["rung"] & table["final"]], "it has no finished rung")
-
-
-def _published_rung(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
-    if terms.imported:
-        raise NoPickError("the published settings of imported runs are not known")
-    rungs, strength = _final_rungs(table, terms), terms.published_strength
-    if strength is not None:
-        return _some(
-            rungs[rungs["strength"] == strength],
-            f"no finished rung has the published strength {strength:g}",
-        )
-    return rungs
-
-
-def _published_epochs(table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
-    return table[table["trial"].isin(_published_rung(table, terms)["trial"])]
-
-
-def _some(rows: pd.DataFrame, otherwise: str) -> pd.DataFrame:
+def _some(rows: pd.DataFrame, why_none: str) -> pd.DataFrame:
     if rows.empty:
-        raise NoPickError(otherwise)
+        raise NoPickError(why_none)
     return rows
 
 
-def _best(scores: pd.Series, otherwise: str) -> int:
+def _best(scores: pd.Series, why_none: str) -> int:
     if scores.isna().all():
-        raise NoPickError(otherwise)
+        raise NoPickError(why_none)
     return int(scores.idxmax())
 
 
 @dataclass(frozen=True)
 class Rule:
     among: Callable[[pd.DataFrame, Terms], pd.DataFrame]  # The candidates that it considers.
-    blindly: (
-        Callable[[BlindCandidates, Terms], int] | None
-    )  # How it picks one; None for the best test score.
+    by: Callable[[pd.DataFrame, Terms], int]  # How it picks one of those.
     picks: str
     standing: str
     assumes: str = "nothing"
+    reads_test: bool = False
 
-    @property
-    def reads_test(self) -> bool:
-        return self.blindly is None
-
-    def choose(self, table: pd.DataFrame, terms: Terms) -> int:
-        if self.blindly is None:
-            return oracle(Candidates(self.among(table, terms)), terms)
-        candidates = BlindCandidates(table)
-        candidates.table = self.among(candidates.table, terms)
-        return self.blindly(candidates, terms)
-
-    def each_seed(self, table: pd.DataFrame, terms: Terms) -> dict[int, pd.DataFrame]:
-        """For each seed that has a pick: its row, and the seed's candidates."""
-        found = {}
-        for _, own in table.groupby("seed"):
-            with suppress(NoPickError):
-                found[self.choose(own, terms)] = own
-        return found
+    def choose(self, candidates: pd.DataFrame, terms: Terms) -> int:
+        """Return the index of the pick, or raise NoPickError."""
+        return self.by(self.among(candidates, terms), terms)
 
 
 RULES = {
-    "in_domain": Rule(
-        _every_epoch, in_domain, "the best val score", "the honest pick, and the study's result"
+    HONEST: Rule(
+        every_epoch,
+        best_on_val,
+        picks="the best val score",
+        standing="the honest pick, and the study's result",
     ),
-    "last_epoch": Rule(_final_epochs, in_domain, "the best val score among final epochs", "blind"),
+    "last_epoch": Rule(
+        final_epochs,
+        best_on_val,
+        picks="the best val score among final epochs",
+        standing="blind",
+    ),
     "tolerance": Rule(
-        _final_rungs,
-        tolerance,
-        "the strongest rung whose final val score is within the tolerance of the best rung's",
-        "blind, if the tolerance was set before any sealed score existed",
-        "that a stronger regularizer helps under the shift",
+        final_rungs,
+        strongest_within_tolerance,
+        picks="the strongest rung whose final val score is within the tolerance of the best rung's",
+        standing="blind, if the tolerance was set before any sealed score existed",
+        assumes="that a stronger regularizer helps under the shift",
     ),
     "balanced": Rule(
-        _every_epoch,
-        balanced,
-        "the best val score averaged over answers",
-        "blind",
-        "that only the answers' frequencies shift",
+        every_epoch,
+        best_balanced,
+        picks="the best val score when every label counts the same",
+        standing="blind",
+        assumes="that only the labels' frequencies shift",
     ),
     "published": Rule(
-        _published_rung,
+        published_rung,
         latest,
-        "the rung at the published strength, at its final epoch",
-        "blind here, but most papers chose their settings on the test set",
-        "a shift like VQA-CP's",
+        picks="the rung at the published strength, at its final epoch",
+        standing="blind here, but most papers chose their settings on the test set",
+        assumes="a shift like the one in the method's paper",
     ),
     "published_oracle": Rule(
-        _published_epochs,
-        None,
-        "the rung at the published strength, at the epoch with the best test score",
-        "what Teney et al. and Shrestha et al. report, and not blind",
-        "the very shift that it is tested on",
+        published_epochs,
+        best_on_test,
+        picks="the rung at the published strength, at the epoch with the best test score",
+        standing="what many papers report, and not blind",
+        assumes="the very shift that it is tested on",
+        reads_test=True,
     ),
-    "oracle": Rule(
-        _every_epoch,
-        None,
-        "the best test score",
-        "the test-set pick: the flawed practice, shown for comparison only",
-        "the very shift that it is tested on",
+    TEST_SET: Rule(
+        every_epoch,
+        best_on_test,
+        picks="the best test score",
+        standing="the test-set pick: the flawed practice, shown for comparison only",
+        assumes="the very shift that it is tested on",
+        reads_test=True,
     ),
 }

@@ -1,125 +1,92 @@
-"""A test split, question by question."""
+"""A test set, example by example."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from study.audit.statistics import CrossFit, ImageBootstrap, Scores
-from vqa_data.accuracy import normalise
+from study.audit.statistics import ClusterBootstrap, CrossFit, Floats
+from study.record.record import PerExample, Record
+from study.record.splits import WHOLE
 
 T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Answered:
-    counts: pd.Series  # By `question_type` and `answer`.
-    right: float  # The share that is the majority's answer.
+Key = tuple[str, int]  # A trial and an epoch.
 
 
-@dataclass(frozen=True)
 class ScoredSplit:
     """It keeps what it works out, since every method's comparison asks for much the same."""
 
-    questions: (
-        pd.DataFrame
-    )  # `id`, `image`, `text`, `question_type`, `answer_type` and the majority's `answer`.
-    credits: Callable[[str, int], Scores]  # The points that a trial's epoch earns on each question.
-    predictions: Callable[
-        [str, int], NDArray[Any]
-    ]  # What it answers to each, as places in `answers`.
-    answers: NDArray[np.object_]
-    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    def __init__(self, record: Record, test: str) -> None:
+        self.record = record
+        self.examples = record.examples(test)
+        self._split = record.whole_split(test)
+        self._kept: dict[Hashable, Any] = {}
+
+        rows = self.examples.index.to_numpy()
+        is_all_in_order = np.array_equal(rows, np.arange(len(rows)))
+        self._rows = slice(len(rows)) if is_all_in_order else rows  # Slicing copies nothing.
 
     @cached_property
-    def images(self) -> NDArray[np.intp]:
-        return np.asarray(self.questions["image"].factorize()[0])
+    def clusters(self) -> NDArray[np.intp]:
+        """The number of each example's cluster."""
+        return np.asarray(self.examples["cluster"].factorize()[0])
 
     @cached_property
-    def bootstrap(self) -> ImageBootstrap:
-        return ImageBootstrap(self.questions["image"])
-
-    def of_type(self, answer_type: str) -> NDArray[np.bool_]:
-        """Which questions are of this type, or of "all"."""
-        types = self.questions["answer_type"]
-        return self._once(
-            ("type", answer_type),
-            lambda: np.asarray((types == answer_type) | (answer_type == "all")),
-        )
-
-    def credits_of(self, rows: pd.DataFrame) -> Scores:
-        """Candidates × questions."""
-        return np.array([self.credits(*key) for key in _keys(rows)])
-
-    def cross_fitted(self, rows: pd.DataFrame, test: str, objective: str) -> Scores:
-        """Each question's credit if the test set chooses among these candidates, but without that question's image."""
-        halves = self._once(
-            ("halves", objective), lambda: CrossFit(self.images, self.of_type(objective))
-        )
-        scores = rows[f"{test}_{objective}"].to_numpy()
-        keys = tuple(
-            compress(_keys(rows), scores >= scores.max() - halves.reach)
-        )  # The rest need not be read.
-
-        def fit() -> Scores:
-            return halves.scores(len(keys), lambda index: self.credits(*keys[index])).astype(
-                np.float32
-            )
-
-        return self._once(("fitted", keys, objective), fit)
-
-    def tested(self, answer_type: str = "all") -> pd.Series:
-        """How often each answer is the majority's, for each question type."""
-
-        def count() -> pd.Series:
-            return (
-                self.questions[self.of_type(answer_type)]
-                .groupby(["question_type", "answer"])
-                .size()
-            )
-
-        return self._once(("tested", answer_type), count)
-
-    def answered(self, rows: pd.DataFrame, answer_type: str = "all") -> Answered:
-        """What these checkpoints answer, taken together."""
-
-        def count() -> Answered:
-            (type_codes, types), (answer_codes, answers) = self._coded
-            counted, majority = (
-                self.of_type(answer_type),
-                answers.get_indexer(self.questions["answer"]),
-            )
-            given = np.array([answer_codes[self.predictions(*key)] for key in _keys(rows)])
-            pairs, counts = np.unique(
-                (type_codes * len(answers) + given)[:, counted], return_counts=True
-            )
-            index = pd.MultiIndex(
-                [types, answers], np.divmod(pairs, len(answers)), names=["question_type", "answer"]
-            )
-            return Answered(pd.Series(counts, index), float((given == majority)[:, counted].mean()))
-
-        return self._once(("answered", _keys(rows), answer_type), count)
+    def bootstrap(self) -> ClusterBootstrap:
+        return ClusterBootstrap(self.examples["cluster"])
 
     @cached_property
-    def _coded(self) -> list[tuple[NDArray[np.intp], pd.Index]]:
-        """The question types and the answers. Imported answers that differ only in their spelling are one."""
-        columns = (
-            self.questions["question_type"],
-            pd.Series([normalise(answer) for answer in self.answers]),
-        )
-        return [column.factorize(sort=True) for column in columns]
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys([WHOLE, *self.examples["group"].unique()]))
 
-    def _once(self, key: Hashable, work: Callable[[], T]) -> T:
+    def in_group(self, group: str) -> NDArray[np.bool_]:
+        """Return which examples are in a group. All are in the whole."""
+
+        def members() -> NDArray[np.bool_]:
+            return np.asarray((self.examples["group"] == group) | (group == WHOLE))
+
+        return self.once(("group", group), members)
+
+    def outcomes(self, trial: str, epoch: int) -> Floats:
+        """Return the points that a checkpoint earns on each example."""
+        return self._read(self.record.outcomes, trial, epoch)
+
+    def predictions(self, trial: str, epoch: int) -> NDArray[Any]:
+        return self._read(self.record.predictions, trial, epoch)
+
+    def outcomes_of(self, rows: pd.DataFrame) -> Floats:
+        """Return the outcomes of several candidates, as candidates × examples."""
+        return np.array([self.outcomes(*key) for key in keys_of(rows)])
+
+    def cross_fitted(self, rows: pd.DataFrame, score: str, group: str) -> Floats:
+        """Return each example's outcome if the test set picks, but without that example's cluster.
+
+        The pick is among the candidates in `rows`, on a `group` whose column is `score`.
+        """
+        halves = self.once(("halves", group), lambda: CrossFit(self.clusters, self.in_group(group)))
+        contenders = keys_of(rows[rows[score] >= rows[score].max() - halves.reach])
+
+        def fit() -> Floats:
+            fitted = halves.scores(len(contenders), lambda place: self.outcomes(*contenders[place]))
+            return fitted.astype(np.float32)
+
+        return self.once(("fitted", contenders, group), fit)
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Return what `work` gives, and keep it for the next call with this key."""
         if key not in self._kept:
             self._kept[key] = work()
-        found: T = self._kept[key]
-        return found
+        result: T = self._kept[key]
+        return result
+
+    def _read(self, values: PerExample | None, trial: str, epoch: int) -> NDArray[Any]:
+        assert values is not None
+        return values(trial, epoch, self._split)[self._rows]
 
 
-def _keys(rows: pd.DataFrame) -> tuple[tuple[str, int], ...]:
+def keys_of(rows: pd.DataFrame) -> tuple[Key, ...]:
     return tuple(zip(rows["trial"].tolist(), rows["epoch"].tolist(), strict=True))

@@ -1,4 +1,7 @@
-"""Intervals and tests. Two kinds of uncertainty are named apart: training (seeds) and test sampling (images)."""
+"""Intervals and tests. They keep two kinds of uncertainty apart: seeds, and test sampling.
+
+`scipy.stats` is imported where it is used, since that takes longer than most commands do.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -13,11 +16,15 @@ from scipy import special
 from threadpoolctl import ThreadpoolController
 
 RESAMPLES = 2000
-FEWEST_IMAGES = 30  # With fewer, a bootstrap finds differences that are not there.
+FEWEST_CLUSTERS = 30  # With fewer, a bootstrap finds differences that are not there.
 HALVINGS = 20
 WELCH_SUBSETS = 5000
-Scores = NDArray[np.floating[Any]]
-# Beside a running study, threads that wait for each other make these small products many times slower.
+
+_CANDIDATES_AT_ONCE = 32
+
+Floats = NDArray[np.floating[Any]]
+
+# Beside a running study, threads that wait for each other make these small products much slower.
 _on_one_thread: ContextDecorator = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
@@ -26,7 +33,7 @@ class Estimate:
     """A mean with its 95% interval and two-sided p-value against zero, where those exist."""
 
     value: float
-    interval: Literal["seeds", "images", "seeds and images"] | None = None
+    interval: Literal["seeds", "sampling", "both"] | None = None  # What it allows for.
     low: float | None = None
     high: float | None = None
     p: float | None = None
@@ -34,7 +41,7 @@ class Estimate:
 
     @property
     def is_positive(self) -> bool:
-        """Whether its whole interval is."""
+        """Whether the whole interval lies above zero."""
         return self.low is not None and self.low > 0
 
     @property
@@ -44,11 +51,13 @@ class Estimate:
 
 
 def over_seeds(values: Iterable[float]) -> Estimate | None:
-    """A t-interval: a bootstrap of three seeds would cover far too little."""
+    """Return the mean with a t-interval. A bootstrap of three seeds would cover far too little."""
     points = tuple(float(value) for value in values if value is not None and not math.isnan(value))
-    if len(points) < 2:
-        return Estimate(points[0], points=points) if points else None
+    if not points:
+        return None
     mean = Estimate(float(np.mean(points)), points=points)
+    if len(points) == 1:
+        return mean
     return t_interval(mean, float(np.var(points, ddof=1)) / len(points), len(points) - 1)
 
 
@@ -56,142 +65,154 @@ def t_interval(mean: Estimate, variance: float, freedom: float) -> Estimate:
     """Give a mean over seeds its interval and its p-value, from the `variance` of that mean."""
     error = math.sqrt(variance)
     half = float(special.stdtrit(freedom, 0.975)) * error
-    p = _two_sided(mean.value, error, freedom)
+    if error:
+        p = 2 * float(special.stdtr(freedom, -abs(mean.value) / error))
+    else:
+        p = float(mean.value == 0)
     return Estimate(mean.value, "seeds", mean.value - half, mean.value + half, p, mean.points)
 
 
-class ImageBootstrap:
-    """Resamples images, since questions about one image err together. Every call sees the same draws."""
+class ClusterBootstrap:
+    """Resamples whole clusters, since their examples err together. Every call has the same draws."""
 
-    def __init__(self, images: ArrayLike, resamples: int = RESAMPLES, seed: int = 0) -> None:
-        self._image, distinct = pd.factorize(pd.Series(images))
-        count, rng = len(distinct), np.random.default_rng(seed)
-        self._draws = np.empty((resamples, count), np.uint8)
+    def __init__(self, clusters: ArrayLike, resamples: int = RESAMPLES, seed: int = 0) -> None:
+        self._cluster, distinct = pd.factorize(pd.Series(clusters))
+        count = len(distinct)
+        rng = np.random.default_rng(seed)
+        self._draws = np.empty((resamples, count), np.uint8)  # How often each cluster was drawn.
         for draw in self._draws:
             draw[:] = np.bincount(rng.integers(count, size=count), minlength=count)
 
     @_on_one_thread
-    def mean(self, values: Scores, among: NDArray[np.bool_] | None = None) -> Estimate | None:
-        """Return the mean of the questions `among` these, with an interval if they are about enough images.
+    def mean(self, values: Floats, among: NDArray[np.bool_] | None = None) -> Estimate | None:
+        """Return the mean of the examples `among` these, with an interval if there are enough.
 
-        For a paired comparison, pass the difference of two models' per-question scores.
+        For a paired comparison, pass the difference of two models' outcomes.
         """
-        among = np.ones(len(values), bool) if among is None else among
+        if among is None:
+            among = np.ones(len(values), bool)
         if not among.any():
             return None
         mean = float(values[among].mean(dtype=np.float64))
-        if len(np.unique(self._image[among])) < FEWEST_IMAGES:
+        if len(np.unique(self._cluster[among])) < FEWEST_CLUSTERS:
             return Estimate(mean)
-        by_image = np.column_stack(
-            [np.bincount(self._image, weights) for weights in (values * among, among)]
-        )
-        sums, counts = np.vstack(
-            [draws @ by_image.astype(np.float32) for draws in np.array_split(self._draws, 100)]
-        ).T
-        means = sums[counts > 0] / counts[counts > 0]
+
+        cluster_sums = np.bincount(self._cluster, values * among)
+        cluster_sizes = np.bincount(self._cluster, among)
+        by_cluster = np.column_stack([cluster_sums, cluster_sizes]).astype(np.float32)
+        # In parts, since the product turns the draws into floats.
+        parts = [draws @ by_cluster for draws in np.array_split(self._draws, 100)]
+        sums, sizes = np.vstack(parts).T
+        means = sums[sizes > 0] / sizes[sizes > 0]
+
         low, high = np.percentile(means, [2.5, 97.5])
         tail = (min((means <= 0).sum(), (means >= 0).sum()) + 1) / (len(means) + 1)
-        return Estimate(mean, "images", float(low), float(high), min(2 * float(tail), 1))
+        return Estimate(mean, "sampling", float(low), float(high), min(2 * float(tail), 1))
 
 
 class CrossFit:
-    """Selects on one half of the images and scores on the other, over swaps and repeats."""
+    """Selects on one half of the clusters and scores on the other, over swaps and repeats."""
 
-    def __init__(self, images: ArrayLike, counted: NDArray[np.bool_], seed: int = 0) -> None:
-        image, distinct = pd.factorize(pd.Series(images))
+    def __init__(self, clusters: ArrayLike, counted: NDArray[np.bool_], seed: int = 0) -> None:
+        cluster, distinct = pd.factorize(pd.Series(clusters))
         rng = np.random.default_rng(seed)
-        first = np.array([rng.permutation(len(distinct)) % 2 == 0 for _ in range(HALVINGS)])[
-            :, image
-        ]
-        self._halves = np.vstack([first, ~first])
+        in_first_half = np.array([rng.permutation(len(distinct)) % 2 == 0 for _ in range(HALVINGS)])
+        first_halves = in_first_half[:, cluster]
+        self._halves = np.vstack([first_halves, ~first_halves])
         self._weights = (self._halves & counted).T.astype(np.float32)
-        # By Hoeffding's bound, a candidate that is this many points behind wins a half about once in 10⁸ times.
-        self.reach = (
-            6
-            * 100
-            * float(np.linalg.norm(np.bincount(image, counted)))
-            / max(int(counted.sum()), 1)
-        )
+
+        # By Hoeffding's bound, a candidate that is this many points behind wins a half about once
+        # in 10⁸ times, so it need not be read.
+        sizes = np.bincount(cluster, counted)
+        self.reach = 6 * 100 * float(np.linalg.norm(sizes)) / max(int(counted.sum()), 1)
 
     @_on_one_thread
-    def scores(self, candidates: int, credits: Callable[[int], Scores]) -> Scores:
-        """Each question's mean credit from the candidates that were chosen without its image."""
-        blocks = (range(start, min(start + 32, candidates)) for start in range(0, candidates, 32))
-        totals = np.vstack(
-            [np.stack([credits(index) for index in block]) @ self._weights for block in blocks]
-        )
-        chosen, total = totals.argmax(axis=0), np.zeros(self._halves.shape[1])
-        for index in np.unique(chosen):
-            total += credits(int(index)) * (~self._halves[chosen == index]).sum(axis=0)
-        return total / HALVINGS
+    def scores(self, candidates: int, outcomes: Callable[[int], Floats]) -> Floats:
+        """Return each example's mean outcome under the picks that were made without its cluster."""
+        totals = []
+        for start in range(0, candidates, _CANDIDATES_AT_ONCE):
+            block = range(start, min(start + _CANDIDATES_AT_ONCE, candidates))
+            totals.append(np.stack([outcomes(place) for place in block]) @ self._weights)
+        chosen = np.vstack(totals).argmax(axis=0)
+
+        earned = np.zeros(self._halves.shape[1])
+        for place in np.unique(chosen):
+            times_held_out = (~self._halves[chosen == place]).sum(axis=0)
+            earned += outcomes(int(place)) * times_held_out
+        return earned / HALVINGS
 
 
-def expected_by_budget(chosen_by: ArrayLike, earned: ArrayLike) -> Scores:
-    """For k = 1…N: the mean `earned` by the best of k trials drawn at random. The earlier trial wins a tie."""
+def expected_by_budget(chosen_by: ArrayLike, earned: ArrayLike) -> Floats:
+    """Return, for k = 1…N, the mean `earned` by the best of k trials that are drawn at random.
+
+    The earlier trial wins a tie.
+    """
     best_first = np.argsort(-np.asarray(chosen_by), kind="stable")
-    ascending, count = np.asarray(earned, float)[best_first[::-1]], len(best_first)
-    budgets, below = np.arange(1, count + 1)[:, None], np.arange(count)
+    worst_first = np.asarray(earned, float)[best_first[::-1]]
+    count = len(best_first)
+    budgets = np.arange(1, count + 1)[:, None]
+    below = np.arange(count)
     # Rank i wins with probability C(i − 1, k − 1) / C(N, k), taken in logarithms for large N.
-    ways = (
+    log_ways = (
         special.gammaln(below + 1)
         - special.gammaln(budgets)
         - special.gammaln(np.maximum(below - budgets + 2, 0))
     )
-    return np.asarray(special.softmax(ways, axis=1) @ ascending)
+    return np.asarray(special.softmax(log_ways, axis=1) @ worst_first)
 
 
-def best_so_far(chosen_by: ArrayLike, earned: ArrayLike) -> Scores:
-    """The same for trials that depend on earlier ones, and so can only be taken in order."""
+def best_so_far(chosen_by: ArrayLike, earned: ArrayLike) -> Floats:
+    """Return, for k = 1…N, what is `earned` by the best of the first k trials."""
     scores = np.asarray(chosen_by)
-    return np.asarray(earned, float)[
-        [scores[:budget].argmax() for budget in range(1, len(scores) + 1)]
-    ]
+    leaders = [scores[:budget].argmax() for budget in range(1, len(scores) + 1)]
+    return np.asarray(earned, float)[leaders]
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Adjusted for the number of comparisons made; None is no comparison."""
+    """Adjust p-values for the number of comparisons made. None stands for no comparison."""
     made = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
     adjusted: list[float | None] = [None] * len(p_values)
     floor = 0.0
     for rank, (p, place) in enumerate(made):
-        adjusted[place] = floor = max(floor, min((len(made) - rank) * p, 1.0))
+        floor = max(floor, min((len(made) - rank) * p, 1.0))
+        adjusted[place] = floor
     return adjusted
 
 
-def subset_means(scores: Scores) -> Scores:
-    """Accuracy on disjoint, near-equal subsets of the questions, which are the same for every model."""
-    subset = np.random.default_rng(0).permutation(len(scores)) % min(WELCH_SUBSETS, len(scores))
-    return np.bincount(subset, scores) / np.bincount(subset)
+def subset_means(outcomes: Floats) -> Floats:
+    """Return the means of disjoint subsets of the examples, which are the same for every model."""
+    count = len(outcomes)
+    subset = np.random.default_rng(0).permutation(count) % min(WELCH_SUBSETS, count)
+    return np.bincount(subset, outcomes) / np.bincount(subset)
 
 
-def welch(first: Scores, second: Scores) -> float | None:
-    """Shrestha et al.'s test on two models' per-question scores. It ignores variation between seeds."""
-    one, other = subset_means(first), subset_means(second)
+def welch(first: Floats, second: Floats) -> float | None:
+    """Return the p-value of Shrestha et al.'s test on two models' outcomes, which ignores seeds."""
+    from scipy import stats
+
+    one = subset_means(first)
+    other = subset_means(second)
     if len(one) < 2:
         return None
-    variances = np.array([one.var(ddof=1), other.var(ddof=1)]) / len(one)
-    freedom = (len(one) - 1) * variances.sum() ** 2 / ((variances**2).sum() or 1)
-    return _two_sided(float(one.mean() - other.mean()), math.sqrt(variances.sum()), float(freedom))
+    if not (np.ptp(one) or np.ptp(other)):
+        return float(one[0] == other[0])
+    test = stats.ttest_ind_from_stats(
+        *(one.mean(), one.std(ddof=1), len(one)),
+        *(other.mean(), other.std(ddof=1), len(other)),
+        equal_var=False,
+    )
+    return float(test.pvalue)
 
 
-def overlap(first: Scores, second: Scores) -> float:
-    """The percentage of questions that both get right or both get wrong."""
+def overlap(first: Floats, second: Floats) -> float:
+    """Return the percentage of examples that both get right or both get wrong."""
     return 100 * float(np.mean((first > 0) == (second > 0)))
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
-    """None if either is constant. SciPy's would cost every command a second of imports."""
-    one, other = _ranks(first), _ranks(second)
-    return float(np.corrcoef(one, other)[0, 1]) if np.ptp(one) and np.ptp(other) else None
+    """Return the rank correlation, or None if either side is constant."""
+    from scipy import stats
 
-
-def _ranks(values: ArrayLike) -> Scores:
-    """Equal values share their mean rank. The probes rank thousands of short lists, for which pandas is slow."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - (counts - 1) / 2)[places])
-
-
-def _two_sided(mean: float, error: float, freedom: float) -> float:
-    if not error:
-        return float(mean == 0)
-    return 2 * float(special.stdtr(freedom, -abs(mean) / error))
+    if not (np.ptp(np.asarray(first)) and np.ptp(np.asarray(second))):
+        return None
+    return float(stats.spearmanr(first, second).statistic)

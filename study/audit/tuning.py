@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from study.store.progress import TrialFacts
+from study.record.trials import TrialStart
 
 Setting = Mapping[str, Any]  # A trial's parameters, without its strength.
 
@@ -23,45 +23,46 @@ class Tuning:
         return sum(count > 1 for count in self.counts)
 
 
-def setting_of(trial: TrialFacts) -> Setting:
+def setting_of(trial: TrialStart) -> Setting:
     return {name: value for name, value in trial.params.items() if name != "strength"}
 
 
-def tuning_of(trials: Iterable[TrialFacts]) -> Tuning:
-    """Count the settings of one method's trials.
-
-    Trials that differ only in strength are one setting, and a rerun of another seed's winner is none. Imported
-    trials may differ in ways that their table does not give, so those that look alike each count.
-    """
+def tuning_of(trials: Iterable[TrialStart]) -> Tuning:
+    """Count the settings of one method's trials. A rerun of another seed's winner is none."""
     trials = [trial for trial in trials if trial.origin != "rerun"]
-    look_alikes: Counter[tuple[int, str]] = Counter()
-    settings = set()
-    for trial in trials:
-        look = trial.seed, _as_text(trial.params)
-        look_alikes[look] += 1
-        copy = look_alikes[look] if trial.origin == "import" else 1
-        settings.add((trial.seed, _as_text(setting_of(trial)), copy))
-    by_seed = Counter(seed for seed, _, _ in settings)
+    seeds = {trial.seed for trial in trials}
+    counts = [_count([trial for trial in trials if trial.seed == seed]) for seed in seeds]
     return Tuning(
-        counts=sorted(by_seed.values(), reverse=True) or [0],
+        counts=sorted(counts, reverse=True) or [0],
         tried=[setting_of(trial) for trial in trials],
-        drawn=[setting_of(trial) for trial in trials if trial.origin in ("search", "import")],
+        drawn=[setting_of(trial) for trial in trials if trial.was_drawn],
     )
 
 
 def shares_draws(method: Tuning, reference: Tuning) -> bool:
-    """Return whether the reference tried every draw that the method did, of the parameters that both have."""
+    """Return whether the reference tried each of the method's draws of their shared parameters."""
     shared = set.intersection(*(set(setting) for setting in [*method.tried, *reference.tried]))
-    varied = [
-        name
-        for name in sorted(shared)
-        if len({_as_text(setting[name]) for setting in method.tried}) > 1
-    ]
+    varied = [name for name in sorted(shared) if len(_values(method.tried, [name])) > 1]
+    return bool(varied) and _values(method.drawn, varied) <= _values(reference.tried, varied)
 
-    def values(settings: list[Setting]) -> set[str]:
-        return {_as_text([setting[name] for name in varied]) for setting in settings}
 
-    return bool(varied) and values(method.drawn) <= values(reference.tried)
+def _count(trials: Sequence[TrialStart]) -> int:
+    """Count one seed's settings. Trials that differ only in strength have the same one.
+
+    Where the parameters may be incomplete, trials that look alike are taken to differ.
+    """
+    look_alikes: Counter[str] = Counter()
+    settings = set()
+    for trial in trials:
+        look = _as_text(trial.params)
+        look_alikes[look] += 1
+        copy = 1 if trial.has_known_settings else look_alikes[look]
+        settings.add((_as_text(setting_of(trial)), copy))
+    return len(settings)
+
+
+def _values(settings: list[Setting], names: list[str]) -> set[str]:
+    return {_as_text([setting[name] for name in names]) for setting in settings}
 
 
 def _as_text(value: Any) -> str:

@@ -1,18 +1,20 @@
 """From the evidence on a method to one word, and a sentence that gives the reason.
 
-The word is what people quote, so everything that is known must reach the word. A caveat that only the sentence
-carried would be lost.
+The word is what people quote, so everything that is known must reach the word. A caveat that only
+the sentence carried would be lost.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from study.audit.checks import Check, Outcome
+from study.audit.findings import Check, Outcome
 from study.audit.gain import LEVEL, Gain
 from study.audit.statistics import Estimate, holm
+from study.audit.task import Words
 
 Word = Literal["gain", "trade-off", "suspect gain", "no gain", "undecided"]
+
 _MOST_SEEDS = 50  # That a sentence suggests.
 
 
@@ -31,9 +33,7 @@ class Verdict:
     high: float | None = None
     interval: str | None = None
     p: float | None = None  # Two-sided, and of this gain alone.
-    corrected_p: float | None = (
-        None  # One-sided, and corrected for the methods that the study tests.
-    )
+    corrected_p: float | None = None  # One-sided, and corrected for the methods that are tested.
     seeds: int = 0
     in_domain_change: float | None = None
     train_change: float | None = None
@@ -44,9 +44,7 @@ class Significance:
     """A gain as one of several that a study tests."""
 
     gain: Gain
-    rivals: Sequence[
-        Gain | None
-    ] = ()  # The other methods' gains. None where a method cannot be judged yet.
+    rivals: Sequence[Gain | None] = ()  # The other methods' gains, or None where there is none yet.
 
     @property
     def tested(self) -> int:
@@ -54,9 +52,12 @@ class Significance:
 
     @property
     def corrected_p(self) -> float | None:
-        """The one-sided p-value after Holm's correction. A rival that has no p-value yet still counts."""
-        others = [rival.one_sided_p if rival else None for rival in self.rivals]
-        return holm([self.gain.one_sided_p, *(1.0 if p is None else p for p in others)])[0]
+        """The one-sided p-value after Holm's correction. A rival without one still counts."""
+        p_values = [self.gain.one_sided_p]
+        for rival in self.rivals:
+            p = rival.one_sided_p if rival else None
+            p_values.append(1.0 if p is None else p)
+        return holm(p_values)[0]
 
     @property
     def stands(self) -> bool:
@@ -66,7 +67,7 @@ class Significance:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that decides a verdict."""
+    """All that decides a verdict, and the words to give it in."""
 
     significance: Significance
     margin: float
@@ -75,13 +76,13 @@ class Evidence:
     train_change: float | None = None
     reads_test: bool = False
     regularizer_off: bool = False  # In every seed.
-    promising_rung: tuple[float, Gain] | None = (
-        None  # One that val nearly chose: its strength and its gain.
-    )
+    promising_rung: tuple[float, Gain] | None = None  # One that val nearly chose, by its strength.
     unfinished: bool = False
     failed_trial: str | None = None  # One that a pick of either side comes from.
     untrained: bool = False
     baseline_untrained: bool = False
+    words: Words = field(default_factory=Words)
+    metric: str = "score"
 
     def with_outcome(self, outcome: Outcome) -> list[Check]:
         return [check for check in self.checks if check.verdict == outcome]
@@ -89,39 +90,42 @@ class Evidence:
 
 def decide(evidence: Evidence) -> tuple[Word, str]:
     """Return the verdict and its reason."""
+    trivial = f"on val it is no better than a constant {evidence.words.prediction}"
     if evidence.unfinished:
-        return (
-            "undecided",
-            "The study is unfinished, so the picks may change. Finishing it would decide.",
+        return "undecided", (
+            "The study is unfinished, so the picks may change. Finishing it would decide."
         )
     if evidence.failed_trial:
-        return (
-            "undecided",
-            f"A pick comes from {evidence.failed_trial}, which failed. Finishing that trial would decide.",
+        return "undecided", (
+            f"A pick comes from {evidence.failed_trial}, which failed. Finishing that trial would "
+            "decide."
         )
     if evidence.baseline_untrained:
-        reason = "The baseline did not train: on val it is no better than a constant answer."
-        return "undecided", f"{reason} A baseline that learns would decide it."
-    word, reason = _first_that_fits(evidence)
-    if evidence.untrained:
-        caution = "It did not train: on val it is no better than a constant answer."
-        if word in ("suspect gain", "trade-off"):
-            return word, f"{reason} {caution}"
-        return (
-            "undecided",
-            f"{caution} That is no evidence on the method, and settings that learn would decide it.",
+        return "undecided", (
+            f"The baseline did not train: {trivial}. A baseline that learns would decide it."
         )
-    return word, reason
+
+    word, reason = _first_that_fits(evidence)
+    if not evidence.untrained:
+        return word, reason
+    caution = f"It did not train: {trivial}."
+    if word in ("suspect gain", "trade-off"):
+        return word, f"{reason} {caution}"
+    return "undecided", (
+        f"{caution} That is no evidence on the method, and settings that learn would decide it."
+    )
 
 
-def described(estimate: Estimate) -> str:
+def described(estimate: Estimate, words: Words) -> str:
     """Return the interval as it follows a value in a sentence, or nothing if there is none."""
     if estimate.interval is None:
         return ""
-    lacking = {"seeds": ", over seeds alone", "images": ", over test images alone"}.get(
-        estimate.interval, ""
-    )
-    return f" (95% interval {estimate.low:z.1f} to {estimate.high:z.1f}{lacking})"
+    limits = {
+        "seeds": ", over seeds alone",
+        "sampling": f", over test {words.clusters} alone",
+        "both": "",
+    }
+    return f" (95% interval {estimate.low:z.1f} to {estimate.high:z.1f}{limits[estimate.interval]})"
 
 
 def _first_that_fits(evidence: Evidence) -> tuple[Word, str]:
@@ -133,17 +137,17 @@ def _first_that_fits(evidence: Evidence) -> tuple[Word, str]:
     if not evidence.significance.stands:
         return "undecided", _what_would_decide(evidence) + _warnings(evidence)
     if evidence.with_outcome("warning"):
-        return (
-            "suspect gain",
-            f"That is beyond chance, but a check explains much of it.{_warnings(evidence)}",
-        )
+        reason = "That is beyond chance, but a check explains much of it."
+        return "suspect gain", reason + _warnings(evidence)
     if evidence.reads_test:
         return "suspect gain", "That is beyond chance, but the test set chose it."
-    if missing := evidence.with_outcome("not made"):
-        remedies = " ".join(
-            f"The check of {check.title} was not made: {check.why_not}." for check in missing
-        )
-        return "undecided", f"That is beyond chance, but not yet a gain. {remedies}"
+
+    not_made = [
+        f"The check of {check.title} was not made: {check.why_not}."
+        for check in evidence.with_outcome("not made")
+    ]
+    if not_made:
+        return "undecided", " ".join(["That is beyond chance, but not yet a gain.", *not_made])
     return _with_its_cost(evidence)
 
 
@@ -153,37 +157,41 @@ def _with_regularizer_off(evidence: Evidence) -> tuple[Word, str]:
         return "no gain", f"{off}, so none of that is the regularizer's doing."
     strength, gain = evidence.promising_rung
     return "undecided", (
-        f"{off}. But strength {strength:g} is within the tolerance on val, and scores {gain.value:+z.1f}"
-        f"{described(gain.both)} with no warning. A blind rule that prefers a stronger rung would decide it, as "
-        "`--check tolerance` does for a ladder."
+        f"{off}. But strength {strength:g} is within the tolerance on val, and scores "
+        f"{gain.value:+z.1f}{described(gain.both, evidence.words)} with no warning. A blind rule "
+        "that prefers a stronger rung would decide it, as `--check tolerance` does for a ladder."
     )
 
 
 def _with_its_cost(evidence: Evidence) -> tuple[Word, str]:
     """Judge a gain that stands and has passed its checks."""
+    count = len(evidence.with_outcome("passed"))
+    checks = "the one check that applies" if count == 1 else f"the {count} checks that apply"
+    passed = f"That is beyond chance, and it passes {checks}."
     in_domain = evidence.in_domain
-    passed = f"That is beyond chance, and it passes the {len(evidence.with_outcome('passed'))} checks that apply."
     if in_domain is None:
-        return (
-            "undecided",
-            f"{passed} But its in-domain cost is not known. An in-domain score would decide it.",
+        return "undecided", (
+            f"{passed} But its in-domain cost is not known. An in-domain score would decide it."
         )
-    cost = f"its in-domain score changes by {in_domain.value:+z.1f}{described(in_domain.widest)}"
+
+    interval = described(in_domain.widest, evidence.words)
+    cost = f"its in-domain score changes by {in_domain.value:+z.1f}{interval}"
     if evidence.train_change is not None:
-        cost += f", and its training accuracy by {evidence.train_change:+z.1f}"
+        cost += f", and its training {evidence.metric} by {evidence.train_change:+z.1f}"
     if in_domain.value >= -evidence.margin:
         return "gain", f"{passed} Meanwhile {cost}."
     if in_domain.both.high is not None and in_domain.both.high < 0:
         return "trade-off", f"{passed} But {cost}."
-    return (
-        "undecided",
-        f"{passed} But {cost}. More seeds or in-domain questions would show whether that cost is real.",
+    return "undecided", (
+        f"{passed} But {cost}. More seeds or in-domain {evidence.words.examples} would show "
+        "whether that cost is real."
     )
 
 
 def _warnings(evidence: Evidence) -> str:
     """Quote the first check that warns, and name the others."""
-    if not (warnings := evidence.with_outcome("warning")):
+    warnings = evidence.with_outcome("warning")
+    if not warnings:
         return ""
     first, *others = warnings
     if not others:
@@ -194,24 +202,32 @@ def _warnings(evidence: Evidence) -> str:
 def _what_would_decide(evidence: Evidence) -> str:
     significance = evidence.significance
     gain = significance.gain
-    if not gain.images.interval:
+    if not gain.sampling.interval:
         wanted = "Each checkpoint's predictions"
         if gain.seed_count < 3:
             wanted += ", and three or more seeds,"
-        return f"Scores alone do not show how much of that is luck on this test set. {wanted} would decide it."
+        return (
+            f"Scores alone do not show how much of that is luck on this test set. {wanted} would "
+            "decide it."
+        )
     if gain.noise is None:
-        return "It has one seed, which does not show how much training varies. Three or more seeds would decide it."
+        return (
+            "It has one seed, which does not show how much training varies. Three or more seeds "
+            "would decide it."
+        )
 
     if gain.both.is_positive:
         doubt = f"Among the {significance.tested} methods tested, one could do so by chance."
     else:
-        doubt = f"That leaves room both for no gain and for one as large as the margin of {evidence.margin:g}."
+        doubt = (
+            "That leaves room both for no gain and for one as large as the margin of "
+            f"{evidence.margin:g}."
+        )
     level = min(LEVEL, 2 * LEVEL / significance.tested)
     for seeds in range(gain.seed_count + 1, _MOST_SEEDS + 1):
         noise = gain.noise.with_more_seeds(gain.seed_count, seeds)
-        if (
-            gain.value > noise.half_width(level)
-            or gain.value + noise.half_width(LEVEL) < evidence.margin
-        ):
+        would_stand = gain.value > noise.half_width(level)
+        would_fall = gain.value + noise.half_width(LEVEL) < evidence.margin
+        if would_stand or would_fall:
             return f"{doubt} If it holds, about {seeds} seeds would decide it."
     return f"{doubt} Deciding it would take a larger test set, or more than {_MOST_SEEDS} seeds."

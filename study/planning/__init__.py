@@ -1,1 +1,0 @@
-"""A study file and a data set become a checked plan."""

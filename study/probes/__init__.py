@@ -1,1 +1,0 @@
-"""Measurements that need both weights and sealed answers."""

@@ -1,0 +1,152 @@
+"""Finds damage in a study's files. Nothing here writes."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+
+from study.errors import DamagedError
+from study.record.attachments import VOCABULARY
+from study.record.batches import LOST_BATCH
+from study.record.folder import MARKER
+from study.record.log import FACTS
+from study.record.open_root import OpenRoot
+from study.record.outputs import outputs_in
+from study.record.runs import Run, files_to_keep
+from study.record.stored import StoredStudy
+from study.settings.source import read_source
+
+
+def damaged_files(stored: StoredStudy, with_weights: bool) -> Iterator[DamagedError]:
+    """Read every file of the record, and yield what is wrong."""
+    if stored.conversion:
+        yield from (problem.error for problem in stored.conversion.problems)
+    yield from _damaged_facts(stored)
+    yield from damaged_trials(stored.root)
+    yield from _failures(_blob_readers(stored))
+    yield from _damaged_code(stored)
+    if with_weights:
+        for run in stored.root.runs.values():
+            yield from _failures(_weight_readers(stored.root, run))
+
+
+def damaged_trials(root: OpenRoot, ignored: Collection[str] = ()) -> Iterator[DamagedError]:
+    """Yield the damage that a search must not build on: to trials that have ended for good."""
+    facts = root.store.path / FACTS
+    if root.finish and root.finish.trials != len(root.trials):
+        problem = f"has {len(root.trials)} trials, and the study finished with {root.finish.trials}"
+        yield DamagedError(facts, problem, root.folder.anew_remedy)
+
+    starting_weights = _finished_prerequisites_files(root)
+    for run in root.trials:
+        name = run.start.trial
+        if not run.is_settled or name in ignored:
+            continue
+        remedy = root.folder.redo_remedy(name)
+        lost_epochs = run.lost_epochs()
+        if lost_epochs:
+            yield DamagedError(facts, f"lacks epoch {lost_epochs[0]} of {name}", remedy)
+
+        started_from = {checkpoint.started_from for checkpoint in run.checkpoints} - {None}
+        available = starting_weights.get(run.start.seed)
+        if available is not None and not started_from <= available:
+            problem = "started from other weights than its pretraining now has"
+            yield DamagedError(root.store.path / run.start.folder, problem, remedy)
+
+
+def damaged_predictions(root: OpenRoot, ignored: Collection[str] = ()) -> Iterator[DamagedError]:
+    """Yield the damage to the predictions of trials that have ended for good."""
+    settled = {run.start.trial for run in root.trials if run.is_settled} - set(ignored)
+    outputs = (output for output in outputs_in(root) if output.trial in settled)
+    yield from _failures(partial(root.read, output.blob, output.remedy) for output in outputs)
+
+
+def _damaged_facts(stored: StoredStudy) -> Iterator[DamagedError]:
+    folder = stored.folder
+    if not stored.conversion and not stored.has_marker():
+        yield DamagedError(folder.path / MARKER, "is missing or damaged", folder.sync_remedy)
+    if not stored.root.has_spare_settings:
+        problem = "has only one copy of the settings"
+        yield DamagedError(folder.path / FACTS, problem, folder.sync_remedy)
+    yield from stored.root.repairable_files()
+    yield from stored.sighted.repairable_files()
+
+    problem = "is damaged, or belongs elsewhere"
+    go_on = f"Restore it from a copy, or let {folder.run_command()} go on without it."
+    for name in stored.root.unreadable:
+        yield DamagedError(folder.path / name, problem, go_on)
+    for name in stored.sighted.unreadable:
+        yield DamagedError(folder.sighted / name, problem, folder.sync_remedy)
+
+
+def _blob_readers(stored: StoredStudy) -> Iterator[Callable[[], object]]:
+    root = stored.root
+    sighted = stored.sighted
+    info = stored.info
+    for name, blob in root.attached.items():
+        was_given = name == VOCABULARY and info.batches
+        yield partial(root.read, blob, LOST_BATCH if was_given else None)
+    for blob in sighted.attached.values():
+        yield partial(sighted.read, blob)
+    for scored in sighted.scored_with(info.seal).values():
+        if scored.outcomes:
+            yield partial(sighted.read, scored.outcomes)
+
+    if info.batch_trials:
+        yield partial(root.read, info.batch_trials, LOST_BATCH)
+    for batch in info.batches:
+        if batch.sealed_scores:
+            yield partial(sighted.read, batch.sealed_scores, LOST_BATCH)
+
+    for run in root.runs.values():
+        for checkpoint in run.checkpoints:
+            if run.is_prerequisite and checkpoint.predictions:
+                yield partial(root.read, checkpoint.predictions, _remedy_for(root, run))
+    for output in outputs_in(root):
+        yield partial(root.read, output.blob, output.remedy)
+
+
+def _weight_readers(root: OpenRoot, run: Run) -> Iterator[Callable[[], object]]:
+    objective = root.info.study.objective
+    for blob in files_to_keep(run.checkpoints, objective, resumable=not run.is_settled):
+        yield partial(root.read, blob, _remedy_for(root, run))
+
+
+def _damaged_code(stored: StoredStudy) -> Iterator[DamagedError]:
+    folder = stored.folder
+    remedy = f"Beside your own copy of the code, run {folder.run_command()}."
+    blobs = stored.info.source_files.values()
+    damaged_blobs = list(_failures(partial(stored.root.read, blob, remedy) for blob in blobs))
+    yield from damaged_blobs
+    for reference, expected in stored.info.code.items():
+        try:
+            stored_hash = read_source(reference, [folder.code]).hash
+        except (SyntaxError, ValueError):
+            stored_hash = None
+        if stored_hash != expected:
+            problem = f"does not hold the source of {reference} that was trained with"
+            can_sync = not (damaged_blobs or stored.conversion)
+            yield DamagedError(folder.code, problem, folder.sync_remedy if can_sync else remedy)
+
+
+def _remedy_for(root: OpenRoot, run: Run) -> str:
+    if run.is_settled and not run.is_prerequisite:
+        return root.folder.redo_remedy(run.start.trial)
+    return f"Restore it from a copy, or train what is lost again: {root.folder.run_command()}."
+
+
+def _finished_prerequisites_files(root: OpenRoot) -> dict[int, set[str | None]]:
+    """Return, by seed, the hashes of the files that trials may have started from."""
+    hashes: dict[int, set[str | None]] = {}
+    for run in root.runs.values():
+        if run.is_prerequisite and run.is_settled and not run.lost_epochs():
+            of_seed = hashes.setdefault(run.start.seed, set())
+            for checkpoint in run.checkpoints:
+                of_seed.update(blob.hash for blob in checkpoint.files.values())
+    return hashes
+
+
+def _failures(readers: Iterable[Callable[[], object]]) -> Iterator[DamagedError]:
+    for read in readers:
+        try:
+            read()
+        except DamagedError as error:
+            yield error

@@ -1,0 +1,100 @@
+"""The facts that a study is stored as. Their fields are the keys of their files."""
+
+from typing import Literal
+
+import msgspec
+
+from study.files.stored import digest
+from study.record.blobs import Blob
+from study.record.info import Seal, StudyInfo
+from study.record.splits import Scores
+from study.record.trials import TrialStart
+
+# The two files that a trial may save with an epoch.
+WEIGHTS = "weights"
+OPTIMIZER = "optimizer"
+
+
+class Checkpoint(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One epoch of one trial."""
+
+    epoch: int
+    scores: Scores  # On the open splits.
+    finished_at: float
+    seconds: float | None = None
+    loss: float | None = None
+    logged: dict[str, float | None] = {}  # The method's own numbers.
+    compute: dict[str, str] = {}  # The device and the libraries.
+    predictions: Blob | None = None
+    files: dict[str, Blob] = {}  # WEIGHTS and OPTIMIZER, which are deleted when they are outdated.
+    started_from: str | None = None  # The hash of the prerequisite's weights.
+
+
+def checkpoint_id(trial: str, epoch: int, finished_at: float, predictions: Blob | None) -> str:
+    """Return what tells a checkpoint from any other training of the same epoch."""
+    return digest([msgspec.json.encode([trial, epoch, finished_at, predictions])])
+
+
+class Fact(msgspec.Struct, tag_field="kind", tag=str.lower):
+    pass
+
+
+class Takeover(Fact):
+    """A writer's first fact. Whatever an earlier writer adds after `last_seen` does not count."""
+
+    last_seen: str
+
+
+class Configured(Fact):
+    """The study's settings from now on. This is written twice, since nothing else holds them."""
+
+    info: StudyInfo
+
+
+class Started(Fact):
+    """A trial begins, or goes on after it failed. With other settings, it begins from nothing."""
+
+    trial: TrialStart
+
+
+class Reported(Fact):
+    """An epoch. It supersedes the trial's epochs from that number on.
+
+    It repeats the trial's start, so that losing that file loses nothing.
+    """
+
+    trial: TrialStart
+    checkpoint: Checkpoint
+
+
+class Ended(Fact):
+    trial: TrialStart
+    state: Literal["complete", "pruned", "failed"]
+    error: str | None
+    checkpoints: dict[int, str]  # Each epoch's id, so that a lost one is noticed.
+
+
+class Finished(Fact):
+    """The search of this launch had nothing left to train."""
+
+    launch: str
+    trials: int
+
+
+class Attached(Fact):
+    """A named table or value, such as a split's examples or what a probe found."""
+
+    name: str
+    blob: Blob
+
+
+class Scored(Fact):
+    """A checkpoint's sealed scores. Only the sighted root holds these."""
+
+    checkpoint: str  # Its id.
+    seal: Seal
+    scores: Scores
+    outcomes: Blob | None
+
+
+AnyFact = Takeover | Configured | Started | Reported | Ended | Finished | Attached | Scored

@@ -1,0 +1,94 @@
+"""Opens studies of formats 1 and 2, all of which were about VQA.
+
+Such a study is converted in memory whenever it is read, so reading it writes nothing. The first
+command that writes to it stores that conversion. Predictions, credits and weights stay where they
+are, and the new facts name them.
+
+The new facts count only once `study.json` gives the new format, and only then are the old files
+removed. So an upgrade that is killed leaves either study whole.
+"""
+
+import shutil
+from collections.abc import Collection
+
+from study.errors import InputError
+from study.record.folder import MARKER, StudyFolder
+from study.record.info import FORMAT
+from study.record.log import settings_files
+from study.record.marker import marker_content, read_marker
+from study.record.migrations.conversion import Conversion, Rescore, convert
+from study.record.migrations.old_files import PROGRESS, SPARE
+from study.record.store import FolderStore
+
+__all__ = [
+    "Conversion",
+    "Redo",
+    "Rescore",
+    "convert",
+    "is_needed",
+    "remove_leftovers",
+    "upgrade",
+]
+
+Redo = Collection[str]  # The entries and trials that are about to be trained again.
+
+_PROBLEMS_SHOWN = 10
+_REPLACED_FILES = (
+    SPARE,
+    "answers.json",
+    "priors.parquet",
+    "questions/*.parquet",
+    "imported/*/checkpoints.parquet",
+    "imported/*/answers.json",
+    "sighted/records.parquet",
+    "sighted/answers/*.parquet",
+    "sighted/probes/*.json",
+    "sighted/seal.json",
+    "sighted/subsets.json",
+    "sighted/split_check.json",
+    "sighted/unprobed.json",
+    "sighted/boxes.json",
+    PROGRESS,  # This goes last, and so tells whether any of the others may be left.
+)
+_REPLACED_FOLDERS = ("questions", "sighted/answers", "sighted/probes")
+
+
+def is_needed(folder: StudyFolder) -> bool:
+    """Return whether a folder's study is in an earlier format."""
+    marker = read_marker(folder)
+    has_new_settings = bool(settings_files(FolderStore(folder.path)))
+    if marker is None:
+        return (folder.path / SPARE).exists() or not has_new_settings
+    # The old study.json held the settings, and was much longer than a marker that is damaged.
+    return marker.format < FORMAT and b'"settings"' in (folder.path / MARKER).read_bytes()
+
+
+def upgrade(folder: StudyFolder, redo: Redo, rescore: Rescore) -> None:
+    """Store a study of an earlier format in today's, unless that would make damage permanent."""
+    conversion = convert(folder, rescore)
+    in_the_way = [str(problem.error) for problem in conversion.problems if problem.blocks(redo)]
+    if in_the_way:
+        raise InputError("\n".join(in_the_way[:_PROBLEMS_SHOWN]))
+
+    for root in (folder.path, folder.sighted):
+        shutil.rmtree(root / "record", ignore_errors=True)  # From an upgrade that was killed.
+    conversion.sighted_store.flush()
+    conversion.open_store.flush()
+    FolderStore(folder.path).put(MARKER, marker_content(conversion.study_id))
+    _remove_replaced_files(folder)
+
+
+def remove_leftovers(folder: StudyFolder) -> None:
+    """Finish an upgrade that was killed while it removed the old files."""
+    if (folder.path / PROGRESS).exists():
+        _remove_replaced_files(folder)
+
+
+def _remove_replaced_files(folder: StudyFolder) -> None:
+    for pattern in _REPLACED_FILES:
+        for path in list(folder.path.glob(pattern)):
+            path.unlink()
+    for name in _REPLACED_FOLDERS:
+        path = folder.path / name
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()

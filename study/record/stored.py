@@ -1,0 +1,126 @@
+"""A study in its folder, with both of its roots."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import Self
+
+from study.errors import DamagedError, InputError
+from study.record import migrations
+from study.record.folder import CODE, LOG, MARKER, STUDY_FILE, StudyFolder
+from study.record.info import FORMAT, StudyInfo
+from study.record.log import ids_in_settings
+from study.record.marker import marker_content, read_marker
+from study.record.migrations import Conversion
+from study.record.open_root import OpenRoot
+from study.record.outputs import outputs_in
+from study.record.record import Record
+from study.record.sighted_root import SightedRoot
+from study.record.store import FolderStore, Store
+from study.record.tables import read_record
+from study.settings.parsing import to_yaml
+
+
+class StoredStudy:
+    """Opening one only reads. A study of an earlier format is converted in memory."""
+
+    def __init__(self, folder: StudyFolder, study_id: str, conversion: Conversion | None) -> None:
+        self.folder = folder
+        self.conversion = conversion
+        open_store: Store = conversion.open_store if conversion else FolderStore(folder.path)
+        sighted_store = conversion.sighted_store if conversion else FolderStore(folder.sighted)
+        self.root = OpenRoot(folder, open_store, study_id)
+        self.sighted = SightedRoot(sighted_store, study_id, folder.sync_remedy)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        folder = StudyFolder(path)
+        folder.require_study()
+        marker = read_marker(folder)
+        if marker and marker.format > FORMAT:
+            raise InputError(
+                f"{path / MARKER} has format {marker.format}, and this release reads up to "
+                f"{FORMAT}. Upgrade goodhart-study."
+            )
+        if migrations.is_needed(folder):
+            conversion = migrations.convert(folder)
+            return cls(folder, conversion.study_id, conversion)
+
+        # The marker and the two copies of the settings outvote whichever of them is damaged.
+        ids = Counter(ids_in_settings(FolderStore(path)))
+        if marker:
+            ids[marker.id] += 1
+        if not ids:
+            raise DamagedError(path / MARKER, "is missing or damaged", folder.anew_remedy)
+        return cls(folder, ids.most_common(1)[0][0], None)
+
+    @classmethod
+    def create(cls, folder: StudyFolder, study_id: str) -> Self:
+        """Begin a study in a free folder. It exists once its root has been configured."""
+        cls.discard_unconfigured(folder)
+        return cls(folder, study_id, None)
+
+    @staticmethod
+    def discard_unconfigured(folder: StudyFolder) -> None:
+        """Remove what was written for a study that never came to exist."""
+        if not folder.exists:
+            shutil.rmtree(folder.path / "record", ignore_errors=True)
+            shutil.rmtree(folder.sighted, ignore_errors=True)
+
+    def upgraded(self, redo: migrations.Redo = (), rescore: migrations.Rescore = None) -> Self:
+        """Return the study in today's format on disk, which it must be in to be written to."""
+        if self.conversion:
+            migrations.upgrade(self.folder, redo, rescore)
+        elif self.info.first_format < FORMAT:
+            migrations.remove_leftovers(self.folder)
+        return self.open(self.folder.path) if self.conversion else self
+
+    @property
+    def info(self) -> StudyInfo:
+        return self.root.info
+
+    def refresh(self) -> None:
+        self.root.refresh()
+        self.sighted.refresh()
+
+    def record(self, with_linked: bool = True) -> Record:
+        linked = None
+        if with_linked and self.folder.linked.exists:
+            linked = StoredStudy.open(self.folder.linked.path).record(with_linked=False)
+        return read_record(self.root, self.sighted, linked)
+
+    def logs(self) -> dict[str, Path]:
+        """Return the log of each trial and prerequisite that has printed anything."""
+        runs = self.root.runs
+        logs = {name: self.folder.path / run.start.folder / LOG for name, run in runs.items()}
+        return {name: log for name, log in logs.items() if log.is_file() and log.stat().st_size}
+
+    def has_marker(self) -> bool:
+        marker = read_marker(self.folder)
+        return marker is not None and marker.id == self.info.id
+
+    def write_derived_files(self) -> None:
+        """Write the files that follow from the settings: the marker, the study file, the code."""
+        info = self.info
+        files = {MARKER: marker_content(info.id), STUDY_FILE: to_yaml(info.settings).encode()}
+        remedy = f"Beside your own copy of the code, run {self.folder.run_command()}."
+        for name, blob in info.source_files.items():
+            files[f"{CODE}/{name}"] = self.root.read(blob, remedy)
+        for name, content in files.items():
+            path = self.folder.path / name
+            if not path.is_file() or path.read_bytes() != content:
+                self.root.store.put(name, content)
+
+    def repair(self) -> None:
+        """Restore what has a second copy, and discard sighted facts that must be made again."""
+        self.root.repair()
+        self.root.configure(self.info)
+        self.sighted.repair()
+        self.sighted.discard_unreadable()
+
+    def tidy(self) -> None:
+        """Write the snapshots, and remove what has been superseded."""
+        self.root.tidy()
+        if not self.root.unreadable:
+            self.sighted.forget_all_but({output.checkpoint for output in outputs_in(self.root)})
+        self.sighted.tidy()

@@ -1,0 +1,186 @@
+"""Turns the facts of the two roots into a `Record`."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from study.errors import DamagedError, InputError, one_of
+from study.record.attachments import (
+    VOCABULARY,
+    Attachment,
+    Attachments,
+    decode_attachment,
+    examples_of,
+    labels_of,
+)
+from study.record.batches import (
+    LOST_BATCH,
+    column_of,
+    ids_in,
+    read_batches,
+    read_trials,
+    scores_in,
+)
+from study.record.blobs import Blob, decode_table
+from study.record.facts import Scored
+from study.record.info import Batch
+from study.record.open_root import OpenRoot
+from study.record.outputs import Output, outputs_in
+from study.record.record import (
+    CHECKPOINT_COLUMNS,
+    LOGGED,
+    PerExample,
+    Progress,
+    Record,
+    score_table,
+)
+from study.record.root import Root
+from study.record.runs import Run
+from study.record.sighted_root import SightedRoot
+from study.record.splits import Scores
+from study.record.trials import TrialFacts
+
+_TYPES = {"trial": "str", "epoch": int, "params": "str", "compute": "str"}
+_NUMBERS = ["strength", "seconds", "finished_at", "loss"]
+
+
+def read_record(root: OpenRoot, sighted: SightedRoot, linked: Record | None) -> Record:
+    trials = [*(run.facts for run in root.trials), *read_trials(root)]
+    scored = sighted.scored_with(root.info.seal)
+
+    parts = [_table_of_runs(root.trials)]
+    for batch, table in zip(root.info.batches, read_batches(root), strict=True):
+        parts.append(_table_of_batch(batch, table, sighted))
+    table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    table = table.join(_table_of_scored(table["id"], scored))
+
+    logged = [name for name in table.columns if name.startswith(LOGGED)]
+    checkpoints = table.reindex(columns=[*CHECKPOINT_COLUMNS, "id", "loss", *logged])
+    checkpoints = checkpoints.astype(_TYPES | dict.fromkeys([*_NUMBERS, *logged], float))
+    attachments = Attachments(_readers(root) | _readers(sighted))
+    return Record(
+        info=root.info,
+        progress=_progress(root, trials),
+        trials={trial.trial: trial for trial in trials},
+        checkpoints=checkpoints,
+        scores=score_table(scores_in(table.drop(columns=logged)), table.index),
+        outcomes=_outcomes(root, sighted, checkpoints, scored),
+        predictions=_predictions(root) if VOCABULARY in attachments else None,
+        attachments=attachments,
+        linked=linked,
+    )
+
+
+def _table_of_runs(runs: list[Run]) -> pd.DataFrame:
+    rows = []
+    for run in runs:
+        params = json.dumps(run.start.params)
+        for checkpoint in run.checkpoints:
+            row = {
+                "trial": run.start.trial,
+                "epoch": checkpoint.epoch,
+                "id": run.id_of(checkpoint),
+                "strength": run.start.params.get("strength"),
+                "params": params,
+                "seconds": checkpoint.seconds,
+                "finished_at": checkpoint.finished_at,
+                "compute": json.dumps(checkpoint.compute) if checkpoint.compute else None,
+                "loss": checkpoint.loss,
+            }
+            for name, value in checkpoint.logged.items():
+                row[LOGGED + name] = value
+            rows.append(row | _as_columns(checkpoint.scores))
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["id"])
+
+
+def _table_of_batch(batch: Batch, table: pd.DataFrame, sighted: SightedRoot) -> pd.DataFrame:
+    table = table.assign(id=ids_in(table) or None)
+    # Without its sighted root, a study reads as if it had not been scored.
+    if batch.sealed_scores and sighted.store.path.exists():
+        table = table.join(decode_table(sighted.read(batch.sealed_scores, LOST_BATCH)))
+    return table
+
+
+def _table_of_scored(ids: pd.Series, scored: Mapping[str, Scored]) -> pd.DataFrame:
+    rows = {
+        row: _as_columns(scored[checkpoint].scores)
+        for row, checkpoint in ids.dropna().items()
+        if checkpoint in scored
+    }
+    return pd.DataFrame(list(rows.values()), index=list(rows))
+
+
+def _as_columns(scores: Scores) -> dict[str, float]:
+    return {
+        column_of(split, measure): value
+        for split, measures in scores.items()
+        for measure, value in measures.items()
+    }
+
+
+def _progress(root: OpenRoot, trials: list[TrialFacts]) -> Progress:
+    runs = root.runs.values()
+    finish = root.finish
+    has_lost_trials = finish is not None and finish.trials != len(root.trials)
+    has_lost_epochs = any(run.lost_epochs() for run in root.trials)
+    is_damaged = bool(root.unreadable) or has_lost_trials or has_lost_epochs
+    ended = sum(trial.state != "running" for trial in trials)
+    finished = finish is not None and ended == len(trials) and not is_damaged
+    return Progress(
+        planned=len(trials) if finished else max(root.info.planned_trials, len(trials)),
+        ended=ended,
+        finished=finished,
+        is_running=root.folder.is_busy(),
+        failures={run.start.trial: run.error or "" for run in runs if run.state == "failed"},
+        is_damaged=is_damaged,
+    )
+
+
+def _readers(root: Root) -> dict[str, Callable[[], Attachment]]:
+    def read(blob: Blob) -> Attachment:
+        return decode_attachment(root.read(blob), blob.name)
+
+    return {name: partial(read, blob) for name, blob in root.attached.items()}
+
+
+def _outcomes(
+    root: OpenRoot, sighted: SightedRoot, checkpoints: pd.DataFrame, scored: Mapping[str, Scored]
+) -> PerExample | None:
+    """Return the way to each example's outcome, unless a scored checkpoint lacks them."""
+    ids = checkpoints.dropna(subset="id").set_index(["trial", "epoch"])["id"]
+    blobs = {key: scored[name].outcomes for key, name in ids.items() if name in scored}
+    tests = {split for name in ids if name in scored for split in scored[name].scores}
+    whole_splits = [split for split in tests if not root.info.splits[split].parent]
+    has_examples = all(
+        examples_of(split) in root.attached and labels_of(split) in sighted.attached
+        for split in whole_splits
+    )
+    if not (blobs and all(blobs.values()) and has_examples):
+        return None
+
+    def outcomes(trial: str, epoch: int, split: str) -> NDArray[Any]:
+        blob = blobs.get((trial, epoch))
+        if blob is None:
+            problem = f"has no sealed scores for {trial}, epoch {epoch}"
+            raise DamagedError(sighted.store.path, problem, sighted.sync_remedy)
+        return sighted.outcomes(blob)[split]
+
+    return outcomes
+
+
+def _predictions(root: OpenRoot) -> PerExample:
+    @cache
+    def outputs() -> dict[tuple[str, int], Output]:
+        return {(output.trial, output.epoch): output for output in outputs_in(root)}
+
+    def predictions(trial: str, epoch: int, split: str) -> NDArray[Any]:
+        if (trial, epoch) not in outputs():
+            raise InputError(f"{trial} has no predictions for epoch {epoch}.")
+        by_split = outputs()[trial, epoch].read(root)
+        return by_split[one_of("predicted split", split, by_split)]
+
+    return predictions

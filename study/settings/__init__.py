@@ -1,0 +1,1 @@
+"""The study file, and the source of the user's code that it names."""

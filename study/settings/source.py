@@ -1,0 +1,137 @@
+"""Finds the source of a user's class or function without running it, and hashes what it does.
+
+The hash covers the definition, whatever it names in its own module and in the user's other
+modules, and every statement there that may have an effect when it is imported. Comments,
+docstrings, formatting and unrelated definitions do not count. Nor do other installed packages, or
+files that the code reads.
+"""
+
+import ast
+import importlib
+import importlib.util
+import site
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from study.files.stored import digest
+from study.settings.statements import EVERYTHING, imports_in, in_use, without_docstrings
+
+_OUR_PACKAGES = {"goodhart", "search_spaces", "study", "trainables", "vqa_data"}
+_NOT_THE_USERS = _OUR_PACKAGES | sys.stdlib_module_names
+
+
+@dataclass(frozen=True)
+class Source:
+    hash: str
+    files: dict[str, bytes]  # By their path as a module.
+
+
+_last_seen: dict[str, Source] = {}  # What this process last found for each reference.
+
+
+def read_source(reference: str, roots: Sequence[Path]) -> Source:
+    """Read the source of "module:name", taking the modules under `roots` as the user's.
+
+    Raises SyntaxError for a module that is not valid Python.
+    """
+    files: dict[str, bytes] = {}
+    trees: dict[str, ast.Module] = {}
+    wanted: dict[str, set[str]] = {}
+    first_module, _, first_name = reference.partition(":")
+    waiting = [(first_module, first_name)]
+    for module, name in waiting:
+        names = wanted.setdefault(module, set())
+        location = _locate(module, first_module, roots)
+        if name in names or location is None:
+            continue
+        names.add(name)
+        root, relative = location
+        if module not in trees:
+            files[relative] = (root / relative).read_bytes()
+            trees[module] = ast.parse(files[relative], relative)
+        parent = module.rpartition(".")[0]
+        package = module if relative.endswith("__init__.py") else parent
+        waiting.append((parent, ""))
+        waiting += imports_in(in_use(trees[module], names), package)
+
+    used = [
+        (module, without_docstrings(in_use(trees[module], wanted[module])))
+        for module in sorted(trees)
+    ]
+    return Source(digest([repr(used).encode()]), files)
+
+
+def current_source(reference: str, import_paths: Sequence[Path]) -> Source | None:
+    """Return the source that an import would find now, or None if it is built in or has none.
+
+    If it was edited since this process last asked, its modules are forgotten, so that the next
+    import reads them anew.
+    """
+    roots = _roots_of(reference, import_paths)
+    if roots is None:
+        return None
+    try:
+        source = read_source(reference, roots)
+    except (SyntaxError, ValueError):  # Importing it will say why.
+        return None
+    earlier = _last_seen.get(reference, source)
+    if any(source.files.get(name) != content for name, content in earlier.files.items()):
+        _forget(earlier, roots)
+    _last_seen[reference] = source
+    return source if source.files else None
+
+
+def require_source(reference: str, expected: str, import_paths: Sequence[Path]) -> None:
+    """Raise ValueError unless the code has the `expected` hash.
+
+    A process that has imported the right code goes on with it, whatever has become of the file.
+    """
+    source = _last_seen.get(reference)
+    if source is None or source.hash != expected:
+        source = current_source(reference, import_paths)
+    if source and source.hash != expected:
+        raise ValueError(
+            f"The code of {reference} is not what the study was started with. Undo the edit, or "
+            "train its entry again with `--redo LABEL`."
+        )
+
+
+def _roots_of(reference: str, import_paths: Sequence[Path]) -> list[Path] | None:
+    """Return the folders that hold the user's modules, or None if the reference is not theirs."""
+    importlib.invalidate_caches()
+    top = reference.partition(":")[0].partition(".")[0]
+    if ":" not in reference or top in _NOT_THE_USERS or not top.isidentifier():
+        return None
+    spec = PathFinder.find_spec(top, [*sys.path, *map(str, import_paths)])
+    if spec is None and top != "__main__":
+        spec = importlib.util.find_spec(top)
+    if spec is None:
+        return None
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return [*(Path(place).parent for place in places), *import_paths]
+
+
+def _forget(source: Source, roots: Sequence[Path]) -> None:
+    for relative in source.files:
+        module = relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        sys.modules.pop(module, None)
+        for root in roots:  # Python overlooks an edit of the same size within the same second.
+            Path(importlib.util.cache_from_source(str(root / relative))).unlink(missing_ok=True)
+
+
+def _locate(module: str, first_module: str, roots: Sequence[Path]) -> tuple[Path, str] | None:
+    """Return the root that holds a module of the user's, and the module's path from there."""
+    top = module.partition(".")[0]
+    if not top or top in _NOT_THE_USERS:
+        return None
+    installed = {Path(path) for path in (*site.getsitepackages(), site.getusersitepackages())}
+    is_own_package = top == first_module.partition(".")[0]
+    stem = module.replace(".", "/")
+    for root in roots:
+        for relative in (f"{stem}/__init__.py", f"{stem}.py"):
+            if (root / relative).is_file() and (is_own_package or root not in installed):
+                return root, relative
+    return None
