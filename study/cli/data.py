@@ -127,9 +127,6 @@ def prepare(
     scenes: Annotated[
         bool, typer.Option("--scenes", help="Make the built-in generated data set.")
     ] = False,
-    data_format: Annotated[
-        int | None, _option("N", "An earlier format, to make a lost data set again.")
-    ] = None,
 ) -> None:
     """Turn questions, answers and image regions into a data set.
 

@@ -26,14 +26,17 @@ def builtin_scenes(folder: StudyFolder, scratch: Path | None = None) -> DataSet:
             found := DataSet(studies / name)
         ).manifest.format == data_format:
             return found
+    if data_format != FORMAT:
+        raise InputError(
+            f"The scenes that {folder.path} ran on are missing, and format {data_format} is no "
+            f"longer written. Restore them from a copy, as {studies / f'.scenes-{data_format}'}."
+        )
     home = scratch or studies
     with FileLock(home / ".scenes.lock"):
         path = home / ".scenes"
         if path.exists() and DataSet(path).manifest.format != data_format:
             path = home / f".scenes-{data_format}"
-        return DataSet(
-            path if path.exists() else prepare(path, scenes=True, data_format=data_format)
-        )
+        return DataSet(path if path.exists() else prepare(path, scenes=True))
 
 
 def data_of(

@@ -9,7 +9,6 @@ from rich.console import Console
 
 from study.commands.arguments import PathLike, Paths, as_path, as_paths
 from study.errors import InputError
-from vqa_data.dataset import FORMAT
 from vqa_data.prepare import pipeline
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
@@ -48,7 +47,6 @@ def prepare(
     sealed: PathLike | None = None,
     skip_damaged: bool = False,
     scenes: bool = False,
-    data_format: int | None = None,
 ) -> Path:
     """Turn questions, answers and image regions into a data set in the folder `out`, and return its path.
 
@@ -91,7 +89,6 @@ def prepare(
         word_vectors=_optional(word_vectors),
         sealed=_optional(sealed),
         skip_damaged=skip_damaged,
-        data_format=FORMAT if data_format is None else data_format,
     )
     description = progress.TextColumn("{task.description}", markup=False)
     columns = (
