@@ -1,1 +1,1 @@
-"""Reads the files that users bring, and writes files that appear whole or not at all."""
+"""This package reads the files that users bring, and writes files whole or not at all."""

@@ -1,4 +1,7 @@
-"""The ways in which a file lays out records. Each hands them over one at a time, so none holds them all."""
+"""These functions read records from JSON, JSON Lines, CSV and Parquet files.
+
+Records are handed to a `Receiver` one at a time, so that a large file is never held as objects.
+"""
 
 import csv
 import io
@@ -6,24 +9,35 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count, islice
+from functools import partial
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
 from study.errors import InputError, some_of
-from study.files.opening import content_suffix, decoding_json, not_utf8, read_bytes, within_memory
+from study.files.opening import (
+    content_suffix,
+    decoding_json,
+    decoding_text,
+    read_bytes,
+    within_memory,
+)
 
-KEY, VALUE = (
-    "(key)",
-    "(value)",
-)  # The columns of what has no name: an object's key, and a bare value.
+# These name the two columns that have no name in a file: an object's key, and a bare value.
+KEY = "(key)"
+VALUE = "(value)"
+
 MOST_RECORDS = 5_000_000
 MOST_LINE_CHARACTERS = 16 << 20
+# An object that is keyed by id has a key for every record, so only the first keys are examined.
+MOST_KEYS_EXAMINED = 1000
 _MOST_TITLE_ROWS = 20
+_HEADER_SEARCH_CHARACTERS = 1 << 16
 _DELIMITERS = ",;\t|"
-_NOT_READ = (
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_UNREADABLE_SUFFIXES = (
     ".xls",
     ".xlsx",
     ".ods",
@@ -37,209 +51,270 @@ _NOT_READ = (
     ".feather",
     ".tar",
 )
-_RAW_BYTES = ("BYTE_ARRAY", "NONE")
 _FIRST_CHARACTER = re.compile(rb"\s*(\S?)")
-_SECOND_OBJECT = re.compile(rb"\s*(\{[^\r\n]*\})[ \t]*[\r\n]\s*\{")
+_OBJECTS_ON_TWO_LINES = re.compile(rb"\s*(\{[^\r\n]*\})[ \t]*[\r\n]\s*\{")
+_LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 
 class Receiver(Protocol):
-    unit: str  # What the numbers of the records count.
+    """A receiver takes the records of one file, and tells the reader which names it looks for."""
+
+    unit: str  # What a record's number counts: "record", "line" or "row".
     typed: bool  # Whether the layout tells numbers from text.
 
-    def add(self, number: int, record: dict[str, Any]) -> None: ...
+    def add(self, number: int, record: dict[str, Any]) -> None:
+        """Take the next record."""
 
-    def damaged(self, number: int, problem: object) -> None: ...
+    def damaged(self, number: int, problem: object) -> None:
+        """Refuse or skip a record that could not be read."""
 
     def knows(self, header: str) -> bool:
-        """Whether a column of this name could play a role."""
+        """Return whether a column of this name could play a role."""
 
     def wrapper(self, keys: list[str]) -> str | None:
-        """Which of an object's keys holds the records, if one is known to."""
+        """Return which of an object's keys holds the records, if one is known to."""
 
 
 def scan(path: Path, receiver: Receiver, member: str = "") -> None:
-    """JSON and Parquet are known by their content, since `.json` is often JSON Lines, and the reverse."""
+    """Hand every record of a file to the receiver, whatever the file's layout.
+
+    JSON and Parquet are known by their content, since `.json` is often JSON Lines, and the reverse.
+    """
     suffix = content_suffix(path, member)
-    if suffix in _NOT_READ:
+    if suffix in _UNREADABLE_SUFFIXES:
         raise InputError(
             f"{path}: {suffix} files are not read. Save it as CSV in UTF-8, JSON or Parquet."
         )
     content = read_bytes(path, member=member)
-    with within_memory(path):
-        if content.startswith(b"PAR1") or suffix == ".parquet":
-            _parquet(path, content, receiver)
-        elif suffix in (".json", ".jsonl", ".ndjson") or (
-            _opening(content) in (b"[", b"{") and "sv" not in suffix
-        ):
-            with decoding_json(path, content, "records"):
-                _json(path, content, suffix, receiver)
-        else:
-            with _long_cells():
-                _delimited(path, content, receiver)
-
-
-def _opening(content: bytes | msgspec.Raw) -> bytes:
-    found = _FIRST_CHARACTER.match(content)
-    return bytes(found[1]) if found else b""
-
-
-def _json(path: Path, content: bytes, suffix: str, receiver: Receiver) -> None:
-    opening = _opening(content)
-    if opening == b"[":
-        _stream(content, receiver)
-    elif opening:
-        try:
-            parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
-        except msgspec.DecodeError:
-            if suffix not in (".jsonl", ".ndjson") and not _SECOND_OBJECT.match(content):
-                raise
-            _json_lines(path, content, receiver)
-        else:
-            _json_object(path, content, parts, receiver)
-
-
-def _json_object(
-    path: Path, document: bytes, parts: dict[str, msgspec.Raw], receiver: Receiver
-) -> None:
-    if (wrapper := receiver.wrapper(list(parts))) and _opening(parts[wrapper]) in (b"[", b"{"):
-        _stream(parts[wrapper], receiver)
-        return
-    named = [key for key in islice(parts, 1000) if receiver.knows(key)]
-    lists = [key for key, part in islice(parts.items(), 1000) if re.match(rb"\[\s*\{", part)]
-    if len(named) > 1:
-        _columns_or_one_record(msgspec.json.decode(document), named, receiver)
-    elif len(lists) == 1:
-        _stream(parts[lists[0]], receiver)
-    elif lists and not any(character.isdigit() for character in "".join(lists)):
-        raise InputError(
-            f"{path} holds several lists: {some_of(lists)}. Name the right one with --column records=KEY."
-        )
+    if content.startswith(b"PAR1") or suffix == ".parquet":
+        with within_memory(path):
+            _scan_parquet(path, content, receiver)
+    elif _is_json(content, suffix):
+        with decoding_json(path, content, "records"):
+            _scan_json(path, content, suffix, receiver)
     else:
-        parts.clear()
-        _stream(document, receiver)
-
-
-class _Key:
-    pass
-
-
-class _Value:
-    pass
-
-
-def _stream(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
-    """A list of records, or an object of them by key.
-
-    msgspec calls its hook as it meets each item of a type that it does not know. So each record is handed over and
-    dropped at once, and a key that appears twice is seen twice.
-    """
-    numbers, keyed, no_key, no_value = count(1), _opening(document) == b"{", _Key(), _Value()
-    key: dict[str, str] = {}
-
-    def receive(shape: type, item: Any) -> object:
-        if shape is _Key:
-            key[KEY] = item
-            return no_key
-        record = item if type(item) is dict else {VALUE: item}
-        receiver.add(next(numbers), record | key if keyed else record)
-        return no_value
-
-    msgspec.json.decode(
-        document, type=dict[_Key, _Value] if keyed else list[_Value], dec_hook=receive
-    )
-
-
-def _columns_or_one_record(document: dict[str, Any], named: list[str], receiver: Receiver) -> None:
-    """An object whose own keys are the names of columns, as pandas writes by default."""
-    if not all(isinstance(document[name], dict | list) for name in named):
-        receiver.add(1, document)
-        return
-    columns = {
-        name: cells if isinstance(cells, dict) else dict(enumerate(cells))
-        for name, cells in document.items()
-        if isinstance(cells, dict | list)
-    }
-    for number, row in enumerate(
-        dict.fromkeys(row for name in named for row in columns[name]), start=1
-    ):
-        receiver.add(number, {name: cells.get(row) for name, cells in columns.items()})
-
-
-def _json_lines(path: Path, content: bytes, receiver: Receiver) -> None:
-    receiver.unit, decode = "line", msgspec.json.Decoder().decode
-    for number, line in enumerate(_lines(path, content), start=1):
-        if not line.isspace():
-            try:
-                item = decode(line)
-            except (msgspec.DecodeError, RecursionError) as error:
-                receiver.damaged(number, f"it is not a line of JSON ({error})")
-            else:
-                receiver.add(number, item if type(item) is dict else {VALUE: item})
-
-
-def _lines(path: Path, content: bytes) -> Iterator[str]:
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    try:
-        for number, line in enumerate(
-            iter(lambda: text.readline(MOST_LINE_CHARACTERS), ""), start=1
-        ):
-            if len(line) == MOST_LINE_CHARACTERS:
-                raise InputError(
-                    f"{path}, line {number} is longer than the limit of {MOST_LINE_CHARACTERS >> 20} MiB."
-                )
-            if number > MOST_RECORDS:
-                raise too_many(path)
-            yield line
-    except UnicodeDecodeError as error:
-        raise not_utf8(path, content) from error
+        with decoding_text(path, content), _allowing_long_cells():
+            _scan_delimited(path, content, receiver)
 
 
 def too_many(path: Path) -> InputError:
+    """Return the error for a file that holds too many records."""
     return InputError(
-        f"{path} holds more than the limit of {MOST_RECORDS:,} records. Split it into several files."
+        f"{path} holds more than the limit of {MOST_RECORDS:,} records. "
+        "Split it into several files."
     )
+
+
+def _as_text(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+
+
+def _lines(path: Path, content: bytes) -> Iterator[str]:
+    """Yield the lines of a file, within the limits on their length and number."""
+    read_line = partial(_as_text(content).readline, MOST_LINE_CHARACTERS)
+    for number, line in enumerate(iter(read_line, ""), start=1):
+        if len(line) == MOST_LINE_CHARACTERS:
+            raise InputError(
+                f"{path}, line {number} is longer than the limit of "
+                f"{MOST_LINE_CHARACTERS >> 20} MiB."
+            )
+        if number > MOST_RECORDS:
+            raise too_many(path)
+        yield line
+
+
+# JSON. pandas.read_json turns the id "011" into 11, and pyarrow.json refuses a column that holds
+# both "yes" and 2. So msgspec decodes the values, and these functions find the records in them.
+
+
+def _is_json(content: bytes, suffix: str) -> bool:
+    if suffix in (".json", *_JSON_LINES_SUFFIXES):
+        return True
+    is_named_as_table = "sv" in suffix
+    return not is_named_as_table and _starts_list_or_object(content)
+
+
+def _first_character(content: bytes | msgspec.Raw) -> bytes:
+    """Return the first character that is not white space, or nothing if there is none."""
+    match = _FIRST_CHARACTER.match(content)
+    return bytes(match[1]) if match else b""
+
+
+def _starts_list_or_object(content: bytes | msgspec.Raw) -> bool:
+    return _first_character(content) in (b"[", b"{")
+
+
+def _scan_json(path: Path, content: bytes, suffix: str, receiver: Receiver) -> None:
+    first_character = _first_character(content)
+    if not first_character:
+        return
+    if first_character == b"[":
+        _scan_items(content, receiver)
+        return
+    try:
+        members = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+    except msgspec.DecodeError:
+        is_json_lines = suffix in _JSON_LINES_SUFFIXES or _OBJECTS_ON_TWO_LINES.match(content)
+        if not is_json_lines:
+            raise
+        _scan_json_lines(path, content, receiver)
+    else:
+        _scan_json_object(path, content, members, receiver)
+
+
+def _scan_json_object(
+    path: Path, document: bytes, members: dict[str, msgspec.Raw], receiver: Receiver
+) -> None:
+    """Read an object that wraps the records, holds them as columns, or keys them by id."""
+    first_keys = list(islice(members, MOST_KEYS_EXAMINED))
+    wrapper = receiver.wrapper(first_keys)
+    if wrapper and _starts_list_or_object(members[wrapper]):
+        _scan_items(members[wrapper], receiver)
+        return
+
+    column_keys = [key for key in first_keys if receiver.knows(key)]
+    list_keys = [key for key in first_keys if _LIST_OF_OBJECTS.match(members[key])]
+    list_keys_are_ids = any(character.isdigit() for character in "".join(list_keys))
+    if len(column_keys) > 1:
+        _scan_columns(msgspec.json.decode(document), column_keys, receiver)
+    elif len(list_keys) == 1:
+        _scan_items(members[list_keys[0]], receiver)
+    elif list_keys and not list_keys_are_ids:
+        raise InputError(
+            f"{path} holds several lists: {some_of(list_keys)}. "
+            "Name the right one with --column records=KEY."
+        )
+    else:
+        members.clear()  # This frees an entry for every record, before the records are read.
+        _scan_items(document, receiver)
+
+
+class _KeyPlaceholder:
+    """msgspec does not know this type, so it hands each key of an object to our hook."""
+
+
+class _ItemPlaceholder:
+    """msgspec does not know this type, so it hands each item to our hook."""
+
+
+def _scan_items(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
+    """Read a list of records, or an object of them by key.
+
+    msgspec calls its hook as it meets each item of a type that it does not know. So each record is
+    handed over and dropped at once. A key that appears twice is also seen twice, where plain
+    decoding would silently keep the last.
+    """
+    is_keyed = _first_character(document) == b"{"
+    numbers = count(1)
+    key_placeholder = _KeyPlaceholder()
+    item_placeholder = _ItemPlaceholder()
+    key_cell: dict[str, str] = {}
+
+    def receive(shape: type, item: Any) -> object:
+        if shape is _KeyPlaceholder:
+            key_cell[KEY] = item
+            return key_placeholder
+        record = item if type(item) is dict else {VALUE: item}
+        if is_keyed:
+            record = record | key_cell
+        receiver.add(next(numbers), record)
+        return item_placeholder
+
+    if is_keyed:
+        msgspec.json.decode(
+            document, type=dict[_KeyPlaceholder, _ItemPlaceholder], dec_hook=receive
+        )
+    else:
+        msgspec.json.decode(document, type=list[_ItemPlaceholder], dec_hook=receive)
+
+
+def _scan_columns(document: dict[str, Any], column_keys: list[str], receiver: Receiver) -> None:
+    """Read an object whose keys are the names of columns, as pandas writes by default.
+
+    If the columns hold single values, the object is itself the file's one record.
+    """
+    if not all(isinstance(document[key], dict | list) for key in column_keys):
+        receiver.add(1, document)
+        return
+    columns: dict[str, dict[Any, Any]] = {}
+    for name, cells in document.items():
+        if isinstance(cells, dict):
+            columns[name] = cells
+        elif isinstance(cells, list):
+            columns[name] = dict(enumerate(cells))
+    row_labels = dict.fromkeys(chain.from_iterable(columns[key] for key in column_keys))
+    for number, label in enumerate(row_labels, start=1):
+        receiver.add(number, {name: cells.get(label) for name, cells in columns.items()})
+
+
+def _scan_json_lines(path: Path, content: bytes, receiver: Receiver) -> None:
+    # msgspec's `decode_lines` can neither name a damaged line nor go on past it.
+    receiver.unit = "line"
+    decoder = msgspec.json.Decoder()
+    for number, line in enumerate(_lines(path, content), start=1):
+        if line.isspace():
+            continue
+        try:
+            item = decoder.decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            receiver.damaged(number, f"it is not a line of JSON ({error})")
+        else:
+            record = item if type(item) is dict else {VALUE: item}
+            receiver.add(number, record)
+
+
+# CSV. If the first row has a comma without quotes, pandas.read_csv silently shifts every column,
+# and pyarrow.csv gives no line number for a damaged row. So the rows come from `csv.reader`.
 
 
 @contextmanager
-def _long_cells() -> Iterator[None]:
-    """Some tables hold a picture in a cell. The limit belongs to the whole process, so it is put back."""
-    before = csv.field_size_limit(MOST_LINE_CHARACTERS)
+def _allowing_long_cells() -> Iterator[None]:
+    """Raise the `csv` module's limit on a cell, since some tables hold a whole file in one.
+
+    The limit belongs to the whole process, so it is put back afterwards.
+    """
+    previous_limit = csv.field_size_limit(MOST_LINE_CHARACTERS)
     try:
         yield
     finally:
-        csv.field_size_limit(before)
+        csv.field_size_limit(previous_limit)
 
 
-def _delimited(path: Path, content: bytes, receiver: Receiver) -> None:
-    receiver.unit, receiver.typed = "line", False
-    delimiter, title_rows = _locate_header(
-        content[: 1 << 16].decode(errors="replace"), receiver.knows
-    )
-    reader = csv.reader(
-        _lines(path, content), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+def _scan_delimited(path: Path, content: bytes, receiver: Receiver) -> None:
+    receiver.unit = "line"
+    receiver.typed = False
+    start = _as_text(content).read(_HEADER_SEARCH_CHARACTERS)
+    delimiter, title_rows = _locate_header(start, receiver.knows)
+    rows = islice(_numbered_rows(path, content, delimiter), title_rows, None)
+    _, header = next(rows, (1, []))
+    names = _column_names(path, header)
+
+    width = len(names)
+    is_first_row = True
+    for line, cells in rows:
+        if not "".join(cells).strip():
+            continue
+        # A last column without a header, such as an index, is filled from the first row on.
+        if is_first_row and len(cells) == len(header) and cells[-1].strip():
+            width = len(header)
+        is_first_row = False
+        if "".join(cells[width:]).strip():
+            receiver.damaged(
+                line,
+                f"it has {len(cells)} cells under {width} headers (a '{delimiter}' needs quotes)",
+            )
+        elif cells != header:  # Files that were joined end to end repeat their header.
+            receiver.add(line, dict(zip(names, cells, strict=False)))
+
+
+def _numbered_rows(path: Path, content: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the cells of each row, with the number of the line on which the row starts."""
+    lines = _lines(path, content)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
-        header = next(islice(reader, title_rows, None), [])
-        names = [name.strip() for name in header]
-        if repeated := [name for name, uses in Counter(filter(None, names)).items() if uses > 1]:
-            raise InputError(f"{path}: the column {some_of(repeated)} appears twice. Rename one.")
-        width = max((index for index, name in enumerate(names, start=1) if name), default=0)
-        names, line, first = names[:width], reader.line_num + 1, True
         for cells in reader:
-            if first and "".join(cells).strip():
-                # A last column without a header, such as an index, is filled from the first row on.
-                first, width = (
-                    False,
-                    len(header) if cells[-1].strip() and len(cells) == len(header) else width,
-                )
-            if "".join(cells[width:]).strip():
-                receiver.damaged(
-                    line,
-                    f"it has {len(cells)} cells under {width} headers (a '{delimiter}' needs quotes)",
-                )
-            elif "".join(cells).strip() and cells != header:
-                receiver.add(line, dict(zip(names, cells, strict=False)))
+            yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -247,41 +322,62 @@ def _delimited(path: Path, content: bytes, receiver: Receiver) -> None:
         ) from error
 
 
+def _column_names(path: Path, header: list[str]) -> list[str]:
+    """Return the names in a header row, up to the last one that is not empty."""
+    names = [cell.strip() for cell in header]
+    repeated = [name for name, uses in Counter(names).items() if name and uses > 1]
+    if repeated:
+        raise InputError(f"{path}: the column {some_of(repeated)} appears twice. Rename one.")
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
 def _locate_header(start: str, knows: Callable[[str], bool]) -> tuple[str, int]:
-    """The delimiter and the row that give the most known columns or else, the most columns."""
+    """Return the delimiter, and the number of title rows above the header.
+
+    The header is the row with the most known names. If no row has any, it is the first row, split
+    by the delimiter that gives the most columns.
+
+    `csv.Sniffer` takes the comma for a table with tabs or semicolons whose cells hold lists, such
+    as ['a', 'b']. It finds no delimiter under a title row, in one column, or beside a damaged row.
+    """
     fits = {}
     for delimiter in _DELIMITERS:
-        rows = csv.reader(
-            io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        for number, cells in enumerate(islice(rows, _MOST_TITLE_ROWS + 1)):
-            known = sum(map(knows, set(cells)))
-            fits[delimiter, number] = known, sum(map(bool, cells)) if known or not number else 0
-    return max(fits, key=fits.__getitem__, default=(",", 0))
+        lines = io.StringIO(start, newline="")
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for rows_above, cells in enumerate(islice(rows, _MOST_TITLE_ROWS + 1)):
+            known_names = sum(knows(cell) for cell in set(cells))
+            filled_cells = sum(cell != "" for cell in cells)
+            if known_names or rows_above == 0:
+                fits[delimiter, rows_above] = (known_names, filled_cells)
+    return max(fits, key=lambda choice: fits[choice], default=(",", 0))
 
 
-def _parquet(path: Path, content: bytes, receiver: Receiver) -> None:
+# Parquet.
+
+
+def _scan_parquet(path: Path, content: bytes, receiver: Receiver) -> None:
+    # These are slow to import, and most files are not Parquet.
     import pyarrow as pa
-    import pyarrow.parquet as pq  # Slow to import, and most files are not Parquet.
+    import pyarrow.parquet as pq
 
     receiver.unit = "row"
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         if file.metadata.num_rows > MOST_RECORDS:
             raise too_many(path)
-        # Raw bytes are pictures, which can be a thousand times the rest.
-        wanted = [
-            leaf.path
-            for leaf in file.schema
-            if (leaf.physical_type, leaf.logical_type.type) != _RAW_BYTES
-        ]
-        batches = file.iter_batches(1024, columns=wanted, use_threads=False)
-        records = (
-            record for batch in batches for record in batch.to_pylist(maps_as_pydicts="lossy")
-        )
-        for number, record in enumerate(records, start=1):
-            receiver.add(number, record)
+        columns = [column.path for column in file.schema if not _holds_raw_bytes(column)]
+        numbers = count(1)
+        for batch in file.iter_batches(1024, columns=columns, use_threads=False):
+            for record in batch.to_pylist(maps_as_pydicts="lossy"):
+                receiver.add(next(numbers), record)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} is cut short or is not Parquet ({error}). Save or fetch it again."
         ) from error
+
+
+def _holds_raw_bytes(column: Any) -> bool:
+    """Return whether a Parquet column holds embedded files, which can be 1,000 times the rest."""
+    return bool(column.physical_type == "BYTE_ARRAY" and column.logical_type.type == "NONE")

@@ -1,4 +1,4 @@
-"""The one way to read records: from a file in any layout, the column that plays each role."""
+"""`read_records` reads a file in any layout, and finds the column that plays each role."""
 
 import re
 from array import array
@@ -12,63 +12,74 @@ from typing import Any
 from study.errors import DamagedRows, InputError, report_row, some_of, suggestion, warn
 from study.files import layouts
 
-WRAPPER = (
-    "records"  # Not a column: `--column records=KEY` says which list of a JSON object to read.
-)
-_BATCH = 128  # Few enough to stay in the processor's cache.
+# This role is not a column: `--column records=KEY` says which list of a JSON object to read.
+WRAPPER = "records"
+# So few records stay in the processor's cache while they are turned into columns.
+_BATCH_SIZE = 128
 
 
 @dataclass(frozen=True)
 class Role:
-    """What a column is for, and the names that it usually goes by.
+    """A role says what a column is for, and which names it usually goes by.
 
-    Earlier `names` win. Those that share a string, with spaces between, are equally likely, so a file in which two
-    of them differ is refused. `a.b` is the key `b` of an object in the column `a`.
+    Earlier `names` win. Those that share a string, with spaces between, are equally likely, so a
+    file in which two of them differ is refused. `a.b` is the key `b` of an object in column `a`.
     """
 
     names: Sequence[str]
     required: bool = False
-    hint: str = ""  # Added to the message when the column is missing.
-    says_choice: bool = False  # Whether to warn when a less likely column is passed over.
-    shared: bool = (
-        False  # Whether `--column` may have been meant for another file of the same command.
-    )
-    compact: Callable[[Any], Any] | None = None  # Shrinks each cell as it is read.
+    # This is added to the message when the column is missing.
+    hint: str = ""
+    # Whether to warn when a less likely column is passed over.
+    says_choice: bool = False
+    # Whether `--column` may have been meant for another file of the same command.
+    shared: bool = False
+    # This shrinks each cell as it is read.
+    compact: Callable[[Any], Any] | None = None
 
 
 @dataclass(frozen=True)
 class Kind:
-    name: str  # In the plural.
+    """A kind of file is described by the roles that its columns can play."""
+
+    # What the records are called, in the plural.
+    name: str
     roles: Mapping[str, Role]
-    wrappers: Sequence[
-        str
-    ] = ()  # Keys under which a JSON object may hold the records, besides `name`.
-    member: str = ""  # A pattern for the file's name, in a zip of several.
+    # The keys under which a JSON object may hold the records, besides `name`.
+    wrappers: Sequence[str] = ()
+    # A pattern for the file's name, in a zip of several.
+    member: str = ""
+    # Whether to keep the columns that play no role.
     keeps_rest: bool = False
 
 
 @dataclass(frozen=True)
 class Records:
-    """Columns of equal length. A missing cell is None, and every cell of a CSV or TSV file is text."""
+    """The records of one file are held as columns of equal length.
+
+    A missing cell is None, and every cell of a CSV or TSV file is text.
+    """
 
     path: Path
     columns: dict[str, list[Any]]  # By role, for the roles that the file has.
     names: dict[str, str]  # The header that each role was found under.
-    rest: dict[str, list[Any]]  # By header, if the kind keeps them.
+    rest: dict[str, list[Any]]  # By header, if the kind keeps the columns that play no role.
     headers: list[str]
     typed: bool  # Whether the file tells numbers from text.
-    unit: str
+    unit: str  # What `numbers` count: "record", "line" or "row".
     numbers: Sequence[int] = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def place(self, row: int) -> str:
+        """Return where a row is in the file, in words for a message."""
         return f"{self.path}, {self.unit} {self.numbers[row]}"
 
     def rows(self, *roles: str) -> Iterator[tuple[Any, ...]]:
-        """The cells of these roles, with None for a role that the file lacks."""
-        return zip(*(self.columns.get(role) or [None] * len(self) for role in roles), strict=True)
+        """Yield each row's cells for these roles, with None for a role that the file lacks."""
+        columns = [self.columns.get(role) or [None] * len(self) for role in roles]
+        return zip(*columns, strict=True)
 
 
 def read_records(
@@ -77,46 +88,72 @@ def read_records(
     chosen: Mapping[str, str] | None = None,
     damage: DamagedRows | None = None,
 ) -> Records:
-    """`chosen` is the user's `--column`: a header for a role, or "" for none. Without `damage`, no row is skipped."""
+    """Read a file of records, and find the column for each role.
+
+    `chosen` is the user's `--column`: a header for a role, or "" for none. Without `damage`, no row
+    is skipped.
+    """
     collector = _Collector(path, kind, chosen or {}, damage)
     layouts.scan(path, collector, kind.member)
     return collector.records()
 
 
 def check_roles(chosen: Mapping[str, str], *kinds: Kind) -> None:
-    roles = dict.fromkeys([*(role for kind in kinds for role in kind.roles), WRAPPER])
-    for role in chosen.keys() - roles.keys():
-        raise InputError(f"--column {role}=…: there is no such role. {suggestion(role, roles)}")
+    """Raise `InputError` if `--column` names a role that none of these kinds of file has."""
+    roles: dict[str, object] = {}
+    for kind in kinds:
+        roles.update(kind.roles)
+    known = [*roles, WRAPPER]
+    for role in chosen:
+        if role not in known:
+            raise InputError(f"--column {role}=…: there is no such role. {suggestion(role, known)}")
 
 
 @lru_cache(maxsize=4096)
 def plain(header: str) -> str:
-    """`Question ID`, `questionId` and `question_id` are one name."""
+    """Return the form in which headers are compared: `Run ID`, `runId` and `run_id` are equal."""
     return re.sub(r"[\s_-]+", "", header.casefold())
 
 
+def _roles_by_header(kind: Kind, chosen: Mapping[str, str]) -> dict[str, Role]:
+    """Return the role that each usual or chosen header could play, by the header's plain form."""
+    roles = {}
+    for role in kind.roles.values():
+        for header in " ".join(role.names).split():
+            roles[plain(header)] = role
+    for role_name, header in chosen.items():
+        if header and role_name in kind.roles:
+            roles[plain(header)] = kind.roles[role_name]
+    return roles
+
+
+def _parent_headers(headers: Iterable[str]) -> set[str]:
+    """Return the columns that dotted headers reach into: `a` and `a.b` for `a.b.c`."""
+    parents = set()
+    for header in headers:
+        for dot in re.finditer(r"\.", header):
+            parents.add(header[: dot.start()])
+    return parents
+
+
 class _Collector:
-    """Keeps every column that could play a role. Which one does is decided once the whole file has been seen."""
+    """This `layouts.Receiver` keeps every column that could play a role.
+
+    Which column does play it is decided once the whole file has been seen.
+    """
 
     def __init__(
         self, path: Path, kind: Kind, chosen: Mapping[str, str], damage: DamagedRows | None
     ) -> None:
-        self.unit, self.typed = "record", True
-        self._path, self._kind, self._chosen, self._damage = path, kind, chosen, damage
-        self._known = {
-            plain(name): role
-            for role in kind.roles.values()
-            for names in role.names
-            for name in names.split()
-        } | {
-            plain(name): kind.roles[role]
-            for role, name in chosen.items()
-            if name and role in kind.roles
-        }
-        self._parents = {
-            name[: dot.start()] for name in self._known for dot in re.finditer(r"\.", name)
-        }
-        self._headers: dict[str, None] = {}
+        self.unit = "record"
+        self.typed = True
+        self._path = path
+        self._kind = kind
+        self._chosen = chosen
+        self._damage = damage
+        self._roles = _roles_by_header(kind, chosen)
+        self._parents = _parent_headers(self._roles)
+        self._headers: dict[str, None] = {}  # A set that keeps its order.
         self._columns: dict[str, list[Any]] = {}
         self._numbers = array("q")
         self._batch: list[dict[str, Any]] = []
@@ -124,119 +161,154 @@ class _Collector:
     def add(self, number: int, record: dict[str, Any]) -> None:
         self._numbers.append(number)
         self._batch.append(record)
-        if len(self._batch) == _BATCH:
+        if len(self._batch) == _BATCH_SIZE:
             self._flush()
 
     def damaged(self, number: int, problem: object) -> None:
         report_row(self._damage, f"{self._path}, {self.unit} {number}", problem)
 
     def knows(self, header: str) -> bool:
-        return plain(header) in self._known
+        return plain(header) in self._roles
 
     def wrapper(self, keys: list[str]) -> str | None:
-        names = self._chosen.get(WRAPPER, ""), self._kind.name, *self._kind.wrappers, "data"
-        present = {plain(key): key for key in keys[:1000]}
-        return next(
-            (present[plain(name)] for name in names if name and plain(name) in present), None
-        )
+        keys_by_plain_form = {plain(key): key for key in keys}
+        chosen = self._chosen.get(WRAPPER, "")
+        for name in (chosen, self._kind.name, *self._kind.wrappers, "data"):
+            if name and plain(name) in keys_by_plain_form:
+                return keys_by_plain_form[plain(name)]
+        return None
 
     def records(self) -> Records:
+        """Choose the column for each role, once every record has been added."""
         self._flush()
         if not self._numbers:
             raise InputError(f"{self._path} holds no {self._kind.name}.")
-        found = {
-            name: header
-            for name, role in self._kind.roles.items()
-            if (header := self._find(name, role))
-        }
-        rest = [
-            header
-            for header in self._headers
-            if self._kind.keeps_rest and header not in found.values()
-        ]
+
+        role_headers = {}
+        for role_name, role in self._kind.roles.items():
+            header = self._header_for(role_name, role)
+            if header:
+                role_headers[role_name] = header
+
+        rest = {}
+        if self._kind.keeps_rest:
+            for header in self._headers:
+                if header in self._columns and header not in role_headers.values():
+                    rest[header] = self._columns[header]
+
         return Records(
-            self._path,
-            {role: self._columns[header] for role, header in found.items()},
-            found,
-            {header: self._columns[header] for header in rest if header in self._columns},
-            list(self._headers),
-            self.typed,
-            self.unit,
-            self._numbers,
+            path=self._path,
+            columns={name: self._columns[header] for name, header in role_headers.items()},
+            names=role_headers,
+            rest=rest,
+            headers=list(self._headers),
+            typed=self.typed,
+            unit=self.unit,
+            numbers=self._numbers,
         )
 
     def _flush(self) -> None:
+        """Move the batch into the columns, and pad with None those that the batch lacks."""
         if len(self._numbers) > layouts.MOST_RECORDS:
             raise layouts.too_many(self._path)
-        self._gather(self._batch, "")
+        self._gather(self._batch, prefix="")
         for cells in self._columns.values():
             cells += [None] * (len(self._numbers) - len(cells))
         self._batch = []
 
     def _gather(self, records: list[dict[str, Any]], prefix: str) -> None:
-        for key in filter(None, dict.fromkeys(chain.from_iterable(records))):
+        """Append the records' cells to the columns. `prefix` is `a.` for objects in column `a`."""
+        for key in dict.fromkeys(chain.from_iterable(records)):
+            if not key:
+                continue
             header = prefix + key
             if not prefix:
                 self._headers[header] = None
-            role, is_parent = self._known.get(plain(header)), plain(header) in self._parents
-            if not (role or is_parent or self._kind.keeps_rest):
+            role = self._roles.get(plain(header))
+            is_kept = role is not None or self._kind.keeps_rest
+            is_parent = plain(header) in self._parents
+            if not (is_kept or is_parent):
                 continue
+
             cells = [record.get(key) for record in records]
             if is_parent and any(type(cell) is dict for cell in cells):
-                self._gather([cell if type(cell) is dict else {} for cell in cells], f"{header}.")
-            elif role or self._kind.keeps_rest:
-                if header not in self._columns:
-                    self._columns[header] = [None] * (len(self._numbers) - len(records))
-                self._columns[header] += (
-                    map(role.compact, cells) if role and role.compact else cells
-                )
+                inner_records = [cell if type(cell) is dict else {} for cell in cells]
+                self._gather(inner_records, prefix=f"{header}.")
+            elif is_kept:
+                self._extend_column(header, cells, role)
 
-    def _named(self, names: Iterable[str]) -> list[str]:
-        return [
-            header for name in names for header in self._columns if plain(header) == plain(name)
-        ]
+    def _extend_column(self, header: str, cells: list[Any], role: Role | None) -> None:
+        if header not in self._columns:
+            earlier_rows = len(self._numbers) - len(cells)
+            self._columns[header] = [None] * earlier_rows
+        if role and role.compact:
+            self._columns[header].extend(map(role.compact, cells))
+        else:
+            self._columns[header].extend(cells)
 
-    def _find(self, name: str, role: Role) -> str | None:
-        chosen = self._chosen.get(name)
+    def _header_for(self, role_name: str, role: Role) -> str | None:
+        """Return the header of the column that plays a role: the chosen one, or the likeliest."""
+        chosen = self._chosen.get(role_name)
         if chosen in self._columns:
             return chosen
-        if chosen and (given := self._named([chosen])):
-            return self._only(name, given)
-        tiers = [
-            found for names in role.names if chosen != "" and (found := self._named(names.split()))
-        ]
-        if chosen and role.shared and (tiers or not role.required):
+        if chosen:
+            alike = self._headers_like([chosen])
+            if alike:
+                return self._single_header(role_name, alike)
+
+        is_switched_off = chosen == ""
+        tiers = [] if is_switched_off else self._usual_headers(role)
+        is_missing = role.required and not tiers
+        if is_missing or (chosen and not role.shared):
+            raise self._missing_column(role_name, chosen or role_name, role.hint)
+        if chosen:
             instead = f"'{tiers[0][0]}' is read" if tiers else "it is read without one"
-            warn(f"{self._path} has no column '{chosen}' for the {name}, so {instead}.")
-        elif chosen or (role.required and not tiers):
-            raise self._lacks(name, chosen or name, role.hint)
+            warn(f"{self._path} has no column '{chosen}' for the {role_name}, so {instead}.")
         if not tiers:
             return None
-        header = self._only(name, tiers[0])
-        others = [
-            other for tier in tiers[1:] for other in tier if self._known[plain(other)] is role
-        ]
-        others = [
-            other
-            for other in others
-            if role.says_choice and self._columns[other] != self._columns[header]
-        ]
-        if others:
-            warn(
-                f"The {name} is read from '{header}', not '{others[0]}'. --column {name}=NAME chooses another."
-            )
+
+        header = self._single_header(role_name, tiers[0])
+        if role.says_choice:
+            self._warn_of_choice(role_name, role, header, chain.from_iterable(tiers[1:]))
         return header
 
-    def _only(self, role: str, headers: list[str]) -> str:
-        if any(self._columns[other] != self._columns[headers[0]] for other in headers[1:]):
-            raise InputError(
-                f"{self._path}: the columns {some_of(headers)} could each be the {role}. "
-                f"Name the right one with --column {role}=NAME."
-            )
-        return headers[0]
+    def _usual_headers(self, role: Role) -> list[list[str]]:
+        """Return the file's headers that are usual for a role, in tiers of equally likely ones."""
+        tiers = [self._headers_like(names.split()) for names in role.names]
+        return [tier for tier in tiers if tier]
 
-    def _lacks(self, role: str, header: str, hint: str) -> InputError:
-        return InputError(
-            f"{self._path} has no column '{header}'; it has {some_of(self._headers, 12) or 'none'}. "
-            f"Name the right one with --column {role}=NAME. {hint}".rstrip()
+    def _headers_like(self, names: Iterable[str]) -> list[str]:
+        headers: list[str] = []
+        for name in names:
+            headers += [header for header in self._columns if plain(header) == plain(name)]
+        return headers
+
+    def _single_header(self, role_name: str, headers: list[str]) -> str:
+        """Return the first of some equally likely headers, unless their columns differ."""
+        first, *others = headers
+        if any(self._columns[other] != self._columns[first] for other in others):
+            raise InputError(
+                f"{self._path}: the columns {some_of(headers)} could each be the {role_name}. "
+                f"Name the right one with --column {role_name}=NAME."
+            )
+        return first
+
+    def _warn_of_choice(
+        self, role_name: str, role: Role, header: str, passed_over: Iterable[str]
+    ) -> None:
+        """Warn if a column that was passed over differs, and is not there for another role."""
+        for other in passed_over:
+            if self._roles[plain(other)] is role and self._columns[other] != self._columns[header]:
+                warn(
+                    f"The {role_name} is read from '{header}', not '{other}'. "
+                    f"--column {role_name}=NAME chooses another."
+                )
+                return
+
+    def _missing_column(self, role_name: str, header: str, hint: str) -> InputError:
+        present = some_of(self._headers, 12) or "none"
+        message = (
+            f"{self._path} has no column '{header}'; it has {present}. "
+            f"Name the right one with --column {role_name}=NAME. {hint}"
         )
+        return InputError(message.rstrip())

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and the versions and fingerprints that guard them."""
+"""These functions write our own files whole or not at all, and notice damage when reading them."""
 
 import hashlib
 import os
@@ -22,6 +22,7 @@ class _Versioned(msgspec.Struct):
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that a reader, even after a crash, never sees a part of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -35,21 +36,26 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    """Write a value as indented JSON, atomically."""
+    indented = msgspec.json.format(msgspec.json.encode(value))
+    write_atomically(path, indented + b"\n")
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:
+    """Write a table as compressed Parquet, atomically."""
     buffer = pa.BufferOutputStream()
     pq.write_table(table, buffer, compression="zstd")
     write_atomically(path, buffer.getvalue().to_pybytes())
 
 
 def damaged(path: Path, error: Exception, remedy: str = REMEDY) -> InputError:
+    """Return the error for a stored file that could not be read."""
     problem = "missing" if isinstance(error, FileNotFoundError) else f"damaged ({error})"
     return InputError(f"{path} is {problem}. {remedy}")
 
 
 def read_json(path: Path, shape: type[T], remedy: str = REMEDY) -> T:
+    """Read a stored JSON file as the type `shape`."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
     except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -57,15 +63,18 @@ def read_json(path: Path, shape: type[T], remedy: str = REMEDY) -> T:
 
 
 def read_manifest(path: Path, shape: type[T], newest_format: int, remedy: str = REMEDY) -> T:
-    found = read_json(path, _Versioned, remedy).format
-    if found > newest_format:
+    """Read a stored JSON file that states its format, and refuse a format that is too new."""
+    stored_format = read_json(path, _Versioned, remedy).format
+    if stored_format > newest_format:
         raise InputError(
-            f"{path} has format {found}, and this release reads up to {newest_format}. Upgrade goodhart-study."
+            f"{path} has format {stored_format}, and this release reads up to {newest_format}. "
+            "Upgrade goodhart-study."
         )
     return read_json(path, shape, remedy)
 
 
 def read_parquet(path: Path, columns: list[str] | None = None, remedy: str = REMEDY) -> pa.Table:
+    """Read a stored Parquet file, or some of its columns."""
     try:
         with pq.ParquetFile(path) as file:
             return file.read(columns)
@@ -74,6 +83,7 @@ def read_parquet(path: Path, columns: list[str] | None = None, remedy: str = REM
 
 
 def digest(parts: Iterable[bytes]) -> str:
+    """Return the first 20 hex digits of the SHA-256 of the parts, laid end to end."""
     hasher = hashlib.sha256()
     for part in parts:
         hasher.update(part)
@@ -81,5 +91,5 @@ def digest(parts: Iterable[bytes]) -> str:
 
 
 def relative_path(target: Path, start: Path) -> str:
-    """How a stored folder names another, so that the two can move together."""
+    """Return the path from one stored folder to another, so that the two can move together."""
     return os.path.relpath(target.resolve(), start.resolve())
