@@ -1,1 +1,1 @@
-"""Readers, splits, the region store, the official accuracy and the built-in scenes."""
+"""This package prepares and reads VQA data sets, and computes the official accuracy."""

@@ -1,4 +1,4 @@
-"""People's answers to some questions, and which of those questions a prediction is for."""
+"""An answer key holds people's answers, and finds the question that a prediction is for."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,20 +26,29 @@ from vqa_data.question import image_key
 from vqa_data.readers.questions import QuestionReader
 from vqa_data.text import cell_text, id_text
 
-if TYPE_CHECKING:  # They import SciPy, which `goodhart score` would wait for.
+# These import SciPy, which `goodhart score` would have to wait for.
+if TYPE_CHECKING:
     from vqa_data.dataset import DataSet
     from vqa_data.labels import Labels
 
-_UNKNOWN, SEVERAL = -1, -2
+# These stand in place of a row, for a prediction that fits no question or more than one.
+_UNKNOWN = -1
+SEVERAL = -2
+
+# `prepare` gives such ids to the rows of a file that has none: "ood_test-1-7" is its seventh row.
 _NUMBERED_ROW = re.compile(r"\w+-1-(\d{1,9})")
-_ROW_NUMBERS = ("docid", "index", "idx", "row")
+_ROW_NUMBER_HEADERS = ("docid", "index", "idx", "row")
 
 
 @dataclass(eq=False)
 class AnswerKey:
-    """People's answers to some questions. Keep one for many files: it remembers what it has worked out."""
+    """A key holds people's answers to some questions, with a row for each question.
 
-    ids: Sequence[str]  # Each is empty where the annotations lack it, as are images and texts.
+    An id, image or text is empty where the annotations lack it. Use one key for many files of
+    predictions, since it remembers what it has worked out.
+    """
+
+    ids: Sequence[str]
     images: Sequence[str]
     texts: Sequence[str]
     answer_types: pd.Categorical
@@ -57,106 +66,120 @@ class AnswerKey:
     def of_files(
         cls, paths: Sequence[Path], columns: Mapping[str, str], separator: str | None = None
     ) -> Self:
+        """Read a key from the user's annotation files."""
         if not paths:
             raise InputError("Give --annotations: a file with the questions' answers.")
         reader = QuestionReader(columns, separator=separator)
-        found = reader.annotations(paths)
+        questions = reader.annotations(paths)
         reader.finish()
         return cls(
-            [question.id for question in found],
-            [question.image for question in found],
-            [question.text for question in found],
-            pd.Categorical([question.answer_type for question in found]),
-            [question.answers for question in found],
-            [question.scores for question in found],
+            ids=[question.id for question in questions],
+            images=[question.image for question in questions],
+            texts=[question.text for question in questions],
+            answer_types=pd.Categorical([question.answer_type for question in questions]),
+            answers=[question.answers for question in questions],
+            scores=[question.scores for question in questions],
             separator=separator,
         )
 
     @classmethod
     def of_split(cls, data: "DataSet", split: str, labels: "Labels") -> Self:
-        asked, manifest = data.questions(split), data.manifest
-        ids, images, texts = (asked[name].tolist() for name in ("id", "image", "text"))
-        answers, scores = labels.human_answers(), labels.given_scores()
+        """Make the key for one split of a data set, under the rules that the data set records."""
+        questions = data.questions(split)
         return cls(
-            ids,
-            images,
-            texts,
-            labels.answer_types,
-            answers,
-            scores,
-            manifest.credit,
-            manifest.answer_separator,
+            ids=questions["id"].tolist(),
+            images=questions["image"].tolist(),
+            texts=questions["text"].tolist(),
+            answer_types=labels.answer_types,
+            answers=labels.human_answers(),
+            scores=labels.given_scores(),
+            rule=data.manifest.credit,
+            separator=data.manifest.answer_separator,
         )
 
     def credit(
         self, rows: Iterable[int], answers: Iterable[str]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """What each answer earns for its question: officially, and if every answer were normalised."""
-        known, official, always = self._credits, [], []
+        """Return what each answer earns: officially, and if every answer were normalised."""
+        official = []
+        normalised = []
         for row, answer in zip(rows, answers, strict=True):
-            credits = known[row]
+            credits = self._credits[row]
             if credits is None:
-                credits = known[row] = credits_of(self.answers[row], self.scores[row], self.rule)
+                credits = credits_of(self.answers[row], self.scores[row], self.rule)
+                self._credits[row] = credits
             text = in_sorted_parts(answer, self.separator) if self.separator else answer
             earned = credits.normalised.get(normalise(text), 0.0)
-            always.append(earned)
-            official.append(
-                0.0
-                if earned and credits.verbatim is not None and credits.verbatim != trim(text)
-                else earned
-            )
-        return np.array(official), np.array(always)
+            normalised.append(earned)
+            if earned and credits.verbatim is not None and credits.verbatim != trim(text):
+                official.append(0.0)
+            else:
+                official.append(earned)
+        return np.array(official), np.array(normalised)
 
     def find(self, records: Records) -> NDArray[np.int64]:
-        """The row of each record's question, by the surest thing that both have. Negative if there is not just one."""
+        """Return the row of each record's question, or a negative number if there is not just one.
+
+        Records are matched by the surest thing that they and the key both have.
+        """
         columns = records.columns
         if "position" in columns:
-            return self._at(columns["position"])
-        if "id" in columns and self._by_id:
-            if columns["id"] != self._last_ids:  # A run's checkpoints usually answer in one order.
-                self._last_ids, self._last_rows = (
-                    columns["id"],
-                    _look_up(columns["id"], self._by_id),
-                )
-            return self._last_rows
-        if "image" in columns and "question" in columns and self.texts[0] and self.images[0]:
-            pairs = [
-                f"{image_key(image)} {cell_text(text)}"
-                for image, text in records.rows("image", "question")
-            ]
-            return _look_up(pairs, _rows_by(map("{} {}".format, self.images, self.texts)))
-        if self.images[0] and "image" in columns:
-            return _look_up(columns["image"], _rows_by(self.images), image_key)
-        if (
-            "id" in columns
-        ):  # The annotations have none, so these are images, or the numbers that `prepare` gave.
-            numbered = [_NUMBERED_ROW.fullmatch(str(cell)) for cell in columns["id"]]
-            if all(numbered):
-                return self._at([int(found[1]) - 1 for found in numbered if found])
-            if (rows := _look_up(columns["id"], _rows_by(self.images), image_key)).max() >= 0:
+            return self._find_by_position(columns["position"])
+        if "id" in columns and self._rows_by_id:
+            return self._find_by_id(columns["id"])
+        if "image" in columns and self.images[0]:
+            if "question" in columns and self.texts[0]:
+                return self._find_by_image_and_wording(records)
+            return self._find_by_image(columns["image"])
+        if "id" in columns:
+            # The key has no ids, so these are the numbers that `prepare` gave, or else images.
+            matches = [_NUMBERED_ROW.fullmatch(str(cell)) for cell in columns["id"]]
+            if all(matches):
+                return self._find_by_position([int(match[1]) - 1 for match in matches if match])
+            rows = self._find_by_image(columns["id"])
+            if rows.max() >= 0:
                 return rows
         raise _no_ids(records)
 
-    def _at(self, positions: list[Any]) -> NDArray[np.int64]:
-        return _look_up(positions, {str(row): row for row in range(len(self.ids))})
-
     @cached_property
     def without_answers(self) -> list[int]:
+        """Return the rows that have neither human answers nor scores."""
         return [
             row
             for row, answers in enumerate(self.answers)
             if not answers and self.scores[row] is None
         ]
 
+    def _find_by_position(self, positions: list[Any]) -> NDArray[np.int64]:
+        return _look_up(positions, {str(row): row for row in range(len(self.ids))})
+
+    def _find_by_id(self, ids: list[Any]) -> NDArray[np.int64]:
+        # A run's checkpoints usually answer in one order, so the last result is kept.
+        if ids != self._last_ids:
+            self._last_rows = _look_up(ids, self._rows_by_id)
+            self._last_ids = ids
+        return self._last_rows
+
+    def _find_by_image(self, images: list[Any]) -> NDArray[np.int64]:
+        return _look_up(images, _rows_by(self.images), image_key)
+
+    def _find_by_image_and_wording(self, records: Records) -> NDArray[np.int64]:
+        known = (f"{image} {text}" for image, text in zip(self.images, self.texts, strict=True))
+        wanted = [
+            f"{image_key(image)} {cell_text(text)}"
+            for image, text in records.rows("image", "question")
+        ]
+        return _look_up(wanted, _rows_by(known))
+
     @cached_property
-    def _by_id(self) -> dict[str, int]:
+    def _rows_by_id(self) -> dict[str, int]:
         # A spreadsheet or pandas drops the zeros in front of GQA's ids.
-        return _rows_by(
-            key.lstrip("0") if key.startswith("0") else "" for key in self.ids
-        ) | _rows_by(self.ids)
+        shortened_ids = (key.lstrip("0") if key.startswith("0") else "" for key in self.ids)
+        return _rows_by(shortened_ids) | _rows_by(self.ids)
 
 
 def _rows_by(names: Iterable[str]) -> dict[str, int]:
+    """Return the row of each name that is not empty, or `SEVERAL` for a name that repeats."""
     rows: dict[str, int] = {}
     for row, name in enumerate(names):
         if name:
@@ -165,26 +188,32 @@ def _rows_by(names: Iterable[str]) -> dict[str, int]:
 
 
 def _look_up(
-    cells: list[Any], rows: Mapping[str, int], tidy: Callable[[Any], str] = id_text
+    cells: list[Any], rows_by_name: Mapping[str, int], tidy: Callable[[Any], str] = id_text
 ) -> NDArray[np.int64]:
-    found = np.array([rows.get(str(cell), _UNKNOWN) for cell in cells], np.int64)
-    for place in np.flatnonzero(found == _UNKNOWN).tolist():
-        if isinstance(cells[place], str | float) or tidy is not id_text:
-            found[place] = rows.get(tidy(str(cells[place])), _UNKNOWN)
-    return found
+    """Return the row that each cell names. Tidying is slow, so only unknown cells are tidied."""
+    rows = np.array([rows_by_name.get(str(cell), _UNKNOWN) for cell in cells], np.int64)
+    for index in np.flatnonzero(rows == _UNKNOWN).tolist():
+        cell = cells[index]
+        is_tidy_already = tidy is id_text and not isinstance(cell, str | float)
+        if not is_tidy_already:
+            rows[index] = rows_by_name.get(tidy(str(cell)), _UNKNOWN)
+    return rows
 
 
 def _no_ids(records: Records) -> InputError:
+    """Return the error for predictions that have nothing to be matched by."""
     if "id" in records.columns:
         return InputError(
             f"The annotations have no question ids, so {records.path} cannot be matched with them. "
             "Name their column with --column id=NAME."
         )
-    if numbered := [header for header in records.headers if plain(header) in _ROW_NUMBERS]:
-        return InputError(
-            f"{records.path} has row numbers ('{numbered[0]}') and no question ids. If they count the annotations "
-            f"from 0, pass --column position={numbered[0]}. If they are ids, pass --column id={numbered[0]}."
-        )
+    for header in records.headers:
+        if plain(header) in _ROW_NUMBER_HEADERS:
+            return InputError(
+                f"{records.path} has row numbers ('{header}') and no question ids. "
+                f"If they count the annotations from 0, pass --column position={header}. "
+                f"If they are ids, pass --column id={header}."
+            )
     return InputError(
         f"{records.path} has no question ids; it has {some_of(records.headers, 12)}. "
         "Name their column with --column id=NAME."

@@ -1,7 +1,6 @@
-"""The open part of a prepared data set: all that a trial can see."""
+"""`DataSet` reads the open part of a prepared data set, which is all that a trial can see."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -20,14 +19,21 @@ from vqa_data.labels import Labels
 from vqa_data.regions import RegionStore
 from vqa_data.text import TOKENISERS, Tokenising, spaced
 
-FORMAT = 2
-MANIFEST, VOCABULARY, WORD_VECTORS = "dataset.json", "vocabulary.json", "word_vectors.safetensors"
+FORMAT = 2  # New data sets are written in this format. Format 1 is still read.
+MANIFEST = "dataset.json"
+VOCABULARY = "vocabulary.json"
+WORD_VECTORS = "word_vectors.safetensors"
 OPEN_SPLITS = ("train", "val")
 USUAL_SPLITS = (*OPEN_SPLITS, "id_test", "ood_test")
 HoldoutBy = Literal["question", "image"]
 
+_VQA_CP_TRAINING_QUESTIONS = 438_183
+_VQA_CP_TEST_QUESTIONS = 219_928
+
 
 class Manifest(msgspec.Struct, kw_only=True):
+    """The manifest says what a data set holds, and by which rules it was made."""
+
     format: int = FORMAT
     fingerprint: str
     name: str
@@ -35,23 +41,25 @@ class Manifest(msgspec.Struct, kw_only=True):
     shift: float | None  # None when the test set was given.
     confounder: str | None
     seed: int
-    regions: str  # The store's folder, relative to this one. Empty in a data set for scoring only.
+    # The store's folder, relative to this one. It is empty in a data set for scoring only.
+    regions: str
     regions_fingerprint: str
     cue_sets: list[str]
     word_vector_width: int | None
     illustration: bool
     skipped: int
+
     # Format 1 has none of the following, and the defaults are what it did.
     credit: CreditRule = "leave_one_out"
     tokenising: Tokenising = "spaces"
-    answer_separator: str | None = (
-        None  # Between the parts of an answer, whose order does not count.
-    )
-    given_holdouts: list[str] = []  # Which of val and id_test came in files of their own.
+    # This stands between the parts of an answer, whose order does not count.
+    answer_separator: str | None = None
+    # Which of val and id_test came in files of their own.
+    given_holdouts: list[str] = []
     holdout_by: HoldoutBy = "question"
-    slices: dict[
-        str, str
-    ] = {}  # The sealed split that each belongs to. Its questions are sealed too.
+    # The sealed split that each slice or set of pairs belongs to. Which questions it holds is
+    # sealed too.
+    slices: dict[str, str] = {}
     pairs: dict[str, str] = {}
 
     @classmethod
@@ -74,27 +82,38 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     @property
     def scoring_only(self) -> bool:
-        """Whether it was prepared without regions, so that predictions can be scored but nothing can be trained."""
+        """Return whether there are no regions, so that nothing can be trained on the data set."""
         return not self.regions
 
     @property
     def sealed_splits(self) -> list[str]:
+        """Return the splits whose answers no trial may see."""
         return [split for split in self.sizes if split not in OPEN_SPLITS]
 
     @property
     def is_vqa_cp(self) -> bool:
-        """Whether this has exactly the sizes of VQA-CP v2, so that published figures can stand beside it."""
-        trained = sum(self.sizes[split] for split in (*OPEN_SPLITS, "id_test"))
-        return self.shift is None and (trained, self.sizes["ood_test"]) == (438_183, 219_928)
+        """Return whether the sizes are those of VQA-CP v2, so that published figures apply."""
+        training_side = sum(self.sizes[split] for split in (*OPEN_SPLITS, "id_test"))
+        return (
+            self.shift is None
+            and training_side == _VQA_CP_TRAINING_QUESTIONS
+            and self.sizes["ood_test"] == _VQA_CP_TEST_QUESTIONS
+        )
 
     @property
     def description(self) -> str:
+        """Return a phrase that tells a reader what the data set is."""
         if not any(self.sizes.values()):  # Scores were imported, without any questions.
             return self.name
         if self.illustration:
-            return f"generated scenes, shift {self.shift:g}: an illustration, not evidence for any method"
+            return (
+                f"generated scenes, shift {self.shift:g}: "
+                "an illustration, not evidence for any method"
+            )
+        if self.is_vqa_cp:
+            return "VQA-CP v2"
         if self.shift is None:
-            return "VQA-CP v2" if self.is_vqa_cp else f"{self.name}, with its given test set"
+            return f"{self.name}, with its given test set"
         if self.shift == 0:
             return f"a random split of {self.name}"
         confounder = (self.confounder or "").replace("_", " ")
@@ -102,7 +121,7 @@ class Manifest(msgspec.Struct, kw_only=True):
 
 
 class Vocabulary(msgspec.Struct):
-    """All from `train` alone."""
+    """The words, candidate answers and question types all come from `train` alone."""
 
     words: list[str]
     answers: list[str]
@@ -110,105 +129,134 @@ class Vocabulary(msgspec.Struct):
 
 
 class DataSet:
+    """A data set gives every split's questions, the regions, and the open splits' answers."""
+
     def __init__(self, path: Path) -> None:
+        remedy = _remedy_for_unknown_format(path)
         if not (path / MANIFEST).is_file():
-            remedy = (
-                _remedy(path, FORMAT)
-                if (path / VOCABULARY).exists()
-                else "Make one with `goodhart prepare`."
-            )
+            if not (path / VOCABULARY).exists():
+                remedy = "Make one with `goodhart prepare`."
             raise InputError(f"{path} is not a data set: it has no {MANIFEST}. {remedy}")
         self.path = path
-        self.manifest = read_manifest(path / MANIFEST, Manifest, FORMAT, _remedy(path, FORMAT))
+        self.manifest = read_manifest(path / MANIFEST, Manifest, FORMAT, remedy)
         self.remedy = self.remedy_with()
         self.vocabulary = read_json(path / VOCABULARY, Vocabulary, self.remedy)
 
     @cached_property
     def regions(self) -> RegionStore:
+        """Open the store of image regions, which may lie in another data set's folder."""
         if self.manifest.scoring_only:
             raise InputError(
-                f"{self.path} is for scoring only: it has no image regions, so no model can train on it or answer "
-                "its questions. Prepare a data set with --features, --objects or --images."
+                f"{self.path} is for scoring only: it has no image regions, so no model can train "
+                "on it or answer its questions. Prepare a data set with --features, --objects or "
+                "--images."
             )
-        path = (self.path.resolve() / self.manifest.regions).resolve()
-        remedy = self.remedy
-        if path.parent != self.path.resolve():
-            remedy = _remedy(path.parent, self.manifest.format)
-            with suppress(InputError):
-                remedy = DataSet(path.parent).remedy
-            remedy = f"{self.path} shares its regions with {path.parent}. {remedy}"
-        if not path.is_dir():
-            raise InputError(f"The regions in {path} are missing. {remedy}")
-        store = RegionStore(path, remedy)
+        store_path = (self.path.resolve() / self.manifest.regions).resolve()
+        remedy = self._remedy_for_store(owner=store_path.parent)
+        if not store_path.is_dir():
+            raise InputError(f"The regions in {store_path} are missing. {remedy}")
+        store = RegionStore(store_path, remedy)
         if store.manifest.fingerprint != self.manifest.regions_fingerprint:
             raise InputError(
-                f"The regions in {path} are not those that {self.path} was prepared with. {self.remedy}"
+                f"The regions in {store_path} are not those that {self.path} was prepared with. "
+                f"{self.remedy}"
             )
         return store
 
     @cached_property
     def word_vectors(self) -> dict[str, NDArray[np.float32]] | None:
-        """A row for each of the vocabulary's "words" and "answers", if the data set has word vectors."""
-        return load_file(self.path / WORD_VECTORS) if self.manifest.word_vector_width else None
+        """Return the vectors of the vocabulary's "words" and "answers", if there are any."""
+        if not self.manifest.word_vector_width:
+            return None
+        return load_file(self.path / WORD_VECTORS)
 
     def questions(self, split: str) -> pd.DataFrame:
-        """Columns `id`, `image`, `text` and `question_type`, for any split."""
-        return read_parquet(
-            self.path / "questions" / f"{split}.parquet", remedy=self.remedy
-        ).to_pandas()
+        """Return any split's questions, in the columns `id`, `image`, `text`, `question_type`."""
+        table = read_parquet(self.path / "questions" / f"{split}.parquet", remedy=self.remedy)
+        return table.to_pandas()
 
     def labels(self, split: str) -> Labels:
+        """Return the answers and cues of an open split."""
         if split not in OPEN_SPLITS:
             raise PermissionError(f"The answers of {split} are sealed.")
-        return Labels(
-            self.path / "labels" / f"{split}.parquet", len(self.vocabulary.answers), self.remedy
-        )
+        path = self.path / "labels" / f"{split}.parquet"
+        return Labels(path, len(self.vocabulary.answers), self.remedy)
 
     def remedy_with(self, *elsewhere: Path) -> str:
-        """What to do about damage, when parts of the data set are kept `elsewhere`."""
-        return _remedy(self.path, self.manifest.format, self.manifest.illustration, elsewhere)
+        """Return the advice for a damaged data set, parts of which may be kept in other folders."""
+        if self.manifest.format < FORMAT:
+            return REMEDY  # `prepare` no longer writes this format.
+        return _restore_or_repeat(self.path, elsewhere, is_scenes=self.manifest.illustration)
 
     def words(self, text: str, tokeniser: str) -> list[str]:
-        """A question's words, by the rule that the vocabulary was made with."""
+        """Split a question into words, by the rule that the vocabulary was made with."""
         return TOKENISERS[tokeniser](spaced(text, self.manifest.tokenising))
 
     def verify(self, everything: bool = False) -> None:
-        """Checks the open part against its fingerprint. Of a large store, only a sample is read unless `everything`."""
+        """Check the open part against its fingerprint, and raise `InputError` if it has changed.
+
+        Of a large store of regions only a sample is read, unless `everything` is set.
+        """
         store = None if self.manifest.scoring_only else self.regions
-        if (
-            open_fingerprint(self.path, self.manifest, store, self.remedy)
-            != self.manifest.fingerprint
-        ):
+        actual = open_fingerprint(self.path, self.manifest, store, self.remedy)
+        if actual != self.manifest.fingerprint:
             raise InputError(f"{self.path} has changed since it was prepared. {self.remedy}")
         if store:
             store.verify(everything)
+
+    def _remedy_for_store(self, owner: Path) -> str:
+        """Return the advice for damaged regions, which is to repair the data set that owns them."""
+        if owner == self.path.resolve():
+            return self.remedy
+        try:
+            remedy = DataSet(owner).remedy
+        except InputError:
+            remedy = REMEDY if self.manifest.format < FORMAT else _remedy_for_unknown_format(owner)
+        return f"{self.path} shares its regions with {owner}. {remedy}"
 
 
 def open_fingerprint(
     path: Path, manifest: Manifest, store: RegionStore | None, remedy: str = REMEDY
 ) -> str:
-    files = [path / VOCABULARY, *([path / WORD_VECTORS] if manifest.word_vector_width else [])]
+    """Compute the fingerprint of a data set's open part, to which its studies are bound."""
+    files = [path / VOCABULARY]
+    if manifest.word_vector_width:
+        files.append(path / WORD_VECTORS)
     files += [path / "questions" / f"{split}.parquet" for split in manifest.sizes]
     files += [path / "labels" / f"{split}.parquet" for split in OPEN_SPLITS]
-    content = fingerprint(files, manifest.format, remedy)
+    content_digest = fingerprint(files, manifest.format, remedy)
+
+    # Format 1 left the rules and the regions' details out.
     if manifest.format > 1:
-        rules = (
+        parts: list[object] = [
+            content_digest,
             manifest.sizes,
             manifest.credit,
             manifest.tokenising,
             manifest.answer_separator,
             manifest.cue_sets,
-        )
-        details = (store.manifest.details_fingerprint, store.manifest.class_names) if store else ()
-        content = digest([msgspec.json.encode([content, *rules, *details], order="sorted")])
-    return content[:12] + (store.manifest.fingerprint[:8] if store else content[12:])
+        ]
+        if store:
+            parts += [store.manifest.details_fingerprint, store.manifest.class_names]
+        content_digest = digest([msgspec.json.encode(parts, order="sorted")])
+
+    if store:
+        return content_digest[:12] + store.manifest.fingerprint[:8]
+    return content_digest
 
 
-def _remedy(
-    path: Path, data_format: int, scenes: bool = False, elsewhere: tuple[Path, ...] = ()
-) -> str:
-    """The same files and options give the same fingerprint, so the data set's studies go on."""
-    option = f" --data-format {data_format}" if data_format < FORMAT else ""
-    command = f"the `goodhart prepare` that made it{f', with{option}' if option else ''}"
-    command += f" (the built-in one is `goodhart prepare {path} --scenes{option}`)" * scenes
-    return f"Restore it from a copy, or remove {' and '.join(map(str, (path, *elsewhere)))} and repeat {command}."
+def _restore_or_repeat(path: Path, elsewhere: Iterable[Path] = (), is_scenes: bool = False) -> str:
+    """Return the advice to restore a data set or to prepare it again.
+
+    The same files and options give the same fingerprint, so the data set's studies go on.
+    """
+    folders = " and ".join(str(folder) for folder in (path, *elsewhere))
+    command = "the `goodhart prepare` that made it"
+    if is_scenes:
+        command += f" (the built-in one is `goodhart prepare {path} --scenes`)"
+    return f"Restore it from a copy, or remove {folders} and repeat {command}."
+
+
+def _remedy_for_unknown_format(path: Path) -> str:
+    """Return the advice for a data set whose manifest cannot be read."""
+    return f"{_restore_or_repeat(path)} A data set of format 1 can only be restored."

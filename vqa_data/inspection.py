@@ -1,4 +1,4 @@
-"""What a prepared data set holds: sizes, coverage, the measured shift, and things to beware of."""
+"""`inspect` describes a data set: its sizes, its coverage, its shift, and things to beware of."""
 
 from dataclasses import dataclass
 
@@ -16,119 +16,147 @@ LOW_CEILING = 70
 
 @dataclass(frozen=True)
 class Inspection:
+    """This is what `goodhart inspect` shows.
+
+    Without the sealed answers, `shift` and `subsets` are empty and `check` is None.
+    """
+
     splits: pd.DataFrame
-    shift: pd.DataFrame  # Empty without the sealed answers, as is the next.
+    shift: pd.DataFrame
     subsets: pd.DataFrame
-    check: SplitCheck | None  # None without them.
+    check: SplitCheck | None
     warnings: list[str]
 
 
 def inspect(data: DataSet, sealed: SealedAnswers | None) -> Inspection:
+    """Describe a data set, as far as that can be done with the answers at hand."""
     questions = {split: data.questions(split) for split in data.manifest.sizes}
-    labels = {split: data.labels(split) for split in OPEN_SPLITS} | (
-        sealed.labels if sealed else {}
-    )
-    splits = pd.DataFrame(
-        {"split": split, "questions": len(asked), "images": asked["image"].nunique()}
-        | (_coverage(labels[split], data.manifest.cue_sets) if split in labels else {})
-        for split, asked in questions.items()
-    )
+    labels = {split: data.labels(split) for split in OPEN_SPLITS}
+    if sealed:
+        labels |= sealed.labels
+    splits = _split_table(questions, labels, data.manifest.cue_sets)
+    warnings = _repeat_warnings(questions) + _other_warnings(data, splits)
+    if not sealed:
+        return Inspection(splits, pd.DataFrame(), pd.DataFrame(), None, warnings)
+
     answered = {split: questions[split].assign(answer=labels[split].answers) for split in labels}
-    shift = (
-        _shift(answered["train"], answered["ood_test"], answered["val"])
-        if sealed
-        else pd.DataFrame()
-    )
-    check = check_split(data, sealed) if sealed else None
-    warnings = _warnings(data, questions, splits) + (check.warnings if check else [])
-    return Inspection(
-        splits, shift, _subsets(data, sealed) if sealed else pd.DataFrame(), check, warnings
-    )
-
-
-def _subsets(data: DataSet, sealed: SealedAnswers) -> pd.DataFrame:
-    kinds = (
-        ("slice", data.manifest.slices, sealed.slices),
-        ("pairs", data.manifest.pairs, sealed.pairs),
-    )
-    return pd.DataFrame(
-        {"name": name, "kind": kind, "split": split, "size": len(rows[name])}
-        for kind, splits, rows in kinds
-        for name, split in splits.items()
-    )
-
-
-def _coverage(labels: Labels, cue_sets: list[str]) -> dict[str, float]:
-    best = labels.credits.max(axis=1).toarray().ravel()
-    cues = {f"cues: {name}": 100 * len(labels.cues(name)) / len(best) for name in cue_sets}
-    return {
-        "answerable": 100 * float(np.mean(best > 0)),
-        "ceiling": 100 * float(best.mean()),
-        **cues,
-    }
+    shift = _shift_table(answered["train"], answered["ood_test"], answered["val"])
+    check = check_split(data, sealed)
+    return Inspection(splits, shift, _subset_table(data, sealed), check, warnings + check.warnings)
 
 
 def answer_distance(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
-    """Total variation distance between two sets' answers, for each question type that both have."""
-    one, other = (
-        side.groupby("question_type")["answer"].value_counts(normalize=True)
-        for side in (first, second)
-    )
-    distance = one.sub(other, fill_value=0).abs().groupby("question_type").sum() / 2
-    return distance[distance.index.isin(set(first["question_type"]) & set(second["question_type"]))]
+    """Return the total variation distance between two sets' answers, by shared question type."""
+    first_shares = first.groupby("question_type")["answer"].value_counts(normalize=True)
+    second_shares = second.groupby("question_type")["answer"].value_counts(normalize=True)
+    differences = first_shares.sub(second_shares, fill_value=0).abs()
+    distances = differences.groupby("question_type").sum() / 2
+    shared_types = set(first["question_type"]) & set(second["question_type"])
+    return distances[distances.index.isin(shared_types)]
 
 
-def _shift(train: pd.DataFrame, test: pd.DataFrame, val: pd.DataFrame) -> pd.DataFrame:
-    def commonest(side: pd.DataFrame) -> pd.Series:
-        return side.groupby("question_type")["answer"].agg(
-            lambda answers: answers.value_counts().idxmax()
-        )
+def _split_table(
+    questions: dict[str, pd.DataFrame], labels: dict[str, Labels], cue_sets: list[str]
+) -> pd.DataFrame:
+    rows = []
+    for split, table in questions.items():
+        row = {"split": split, "questions": len(table), "images": table["image"].nunique()}
+        if split in labels:
+            row |= _coverage(labels[split], cue_sets)
+        rows.append(row)
+    return pd.DataFrame(rows)
 
+
+def _coverage(labels: Labels, cue_sets: list[str]) -> dict[str, float]:
+    """Return how far the candidate answers and the cues cover a split, in percent."""
+    best_credits = labels.credits.max(axis=1).toarray().ravel()
+    coverage = {
+        "answerable": 100 * float(np.mean(best_credits > 0)),
+        "ceiling": 100 * float(best_credits.mean()),
+    }
+    for name in cue_sets:
+        coverage[f"cues: {name}"] = 100 * len(labels.cues(name)) / len(best_credits)
+    return coverage
+
+
+def _subset_table(data: DataSet, sealed: SealedAnswers) -> pd.DataFrame:
+    slices = [
+        {"name": name, "kind": "slice", "split": split, "size": len(sealed.slices[name])}
+        for name, split in data.manifest.slices.items()
+    ]
+    pairs = [
+        {"name": name, "kind": "pairs", "split": split, "size": len(sealed.pairs[name])}
+        for name, split in data.manifest.pairs.items()
+    ]
+    return pd.DataFrame(slices + pairs)
+
+
+def _shift_table(train: pd.DataFrame, test: pd.DataFrame, val: pd.DataFrame) -> pd.DataFrame:
+    """Return how the answers of each question type differ between `train` and `ood_test`."""
     table = pd.DataFrame(
         {
             "train": train["question_type"].value_counts(),
             "ood_test": test["question_type"].value_counts(),
-            "train_answer": commonest(train),
-            "ood_test_answer": commonest(test),
+            "train_answer": _commonest_answers(train),
+            "ood_test_answer": _commonest_answers(test),
             "distance": answer_distance(train, test),
-            "val_distance": answer_distance(train, val),  # What sampling alone gives.
+            "val_distance": answer_distance(train, val),  # This is what sampling alone gives.
         }
-    ).fillna({"train": 0, "ood_test": 0})
-    table = table.astype({"train": int, "ood_test": int}).rename_axis("question_type").reset_index()
+    )
+    table = table.fillna({"train": 0, "ood_test": 0}).astype({"train": int, "ood_test": int})
+    table = table.rename_axis("question_type").reset_index()
     return table.sort_values("ood_test", ascending=False, kind="stable")
 
 
-def _warnings(data: DataSet, questions: dict[str, pd.DataFrame], splits: pd.DataFrame) -> list[str]:
-    def identities(asked: pd.DataFrame) -> pd.Series:
-        return asked["image"] + "\n" + asked["text"].str.lower().str.strip(" ?")
+def _commonest_answers(questions: pd.DataFrame) -> pd.Series:
+    answers_by_type = questions.groupby("question_type")["answer"]
+    return answers_by_type.agg(lambda answers: answers.value_counts().idxmax())
 
+
+def _repeat_warnings(questions: dict[str, pd.DataFrame]) -> list[str]:
+    """Return a warning for each split that repeats questions of an open split."""
     warnings = []
-    for source in OPEN_SPLITS:
-        seen = set(identities(questions[source]))
-        for split, asked in questions.items():
-            if split not in ("train", source) and len(
-                repeats := asked[identities(asked).isin(seen)]
-            ):
+    for open_split in OPEN_SPLITS:
+        seen = set(_image_and_wording(questions[open_split]))
+        for split, table in questions.items():
+            if split in ("train", open_split):
+                continue
+            repeats = table[_image_and_wording(table).isin(seen)]
+            if len(repeats):
                 warnings.append(
-                    f"{len(repeats):,} questions of {split} are also in {source}, with the same wording and image "
-                    f"(such as {repeats['id'].iloc[0]})."
+                    f"{len(repeats):,} questions of {split} are also in {open_split}, with the "
+                    f"same wording and image (such as {repeats['id'].iloc[0]})."
                 )
+    return warnings
+
+
+def _image_and_wording(questions: pd.DataFrame) -> pd.Series:
+    return questions["image"] + "\n" + questions["text"].str.lower().str.strip(" ?")
+
+
+def _other_warnings(data: DataSet, splits: pd.DataFrame) -> list[str]:
+    manifest = data.manifest
+    warnings = []
     if len(data.vocabulary.question_types) == 1:
         warnings.append(
-            "Every training question has the same question type, so a prior by type tells methods nothing."
+            "Every training question has the same question type, "
+            "so a prior by type tells methods nothing."
         )
-    if (size := data.manifest.sizes["val"]) < FEW_QUESTIONS:
-        warnings.append(f"val has only {size} questions, so the honest pick will be noisy.")
+    val_size = manifest.sizes["val"]
+    if val_size < FEW_QUESTIONS:
+        warnings.append(f"val has only {val_size} questions, so the honest pick will be noisy.")
     for row in splits[splits["ceiling"] < LOW_CEILING].itertuples():
         warnings.append(
             f"No model can score above {row.ceiling:.1f} on {row.split} with train's answers."
         )
-    if not data.manifest.scoring_only and (empty := int((data.regions.counts == 0).sum())):
+    empty_images = 0 if manifest.scoring_only else int((data.regions.counts == 0).sum())
+    if empty_images:
         warnings.append(
-            f"{empty:,} images have no region; their questions are answered from the wording alone."
+            f"{empty_images:,} images have no region; "
+            "their questions are answered from the wording alone."
         )
-    if data.manifest.skipped:
+    if manifest.skipped:
         warnings.append(
-            f"{data.manifest.skipped:,} rows were skipped; skipped.txt in the sealed folder lists them."
+            f"{manifest.skipped:,} rows were skipped; skipped.txt in the sealed folder lists them."
         )
     return warnings

@@ -1,4 +1,4 @@
-"""A split's answers and cues. Open and sealed splits are stored alike, in different folders."""
+"""`Labels` reads a split's answers and cues. Open and sealed splits are stored alike."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -13,53 +14,70 @@ from study.files.stored import REMEDY, read_parquet
 
 
 class Labels:
+    """These are the answers and cues of one split, with a row for each of its questions."""
+
     def __init__(self, path: Path, candidates: int, remedy: str = REMEDY) -> None:
         self._path = path
         self._table = read_parquet(path, ["answer_type", "answer", "candidates", "credits"], remedy)
-        ids, credits = (self._table[name].combine_chunks() for name in ("candidates", "credits"))
-        # The official accuracy of each candidate answer to each question; also the training target.
+        candidate_ids = self._table["candidates"].combine_chunks()
+        credits = self._table["credits"].combine_chunks()
+        values = credits.values.to_numpy()
+        columns = candidate_ids.values.to_numpy()
+        row_starts = candidate_ids.offsets.to_numpy()
+        # This is the official accuracy of each candidate answer to each question. It is also the
+        # training target.
         self.credits = sparse.csr_array(
-            (credits.values.to_numpy(), ids.values.to_numpy(), ids.offsets.to_numpy()),
-            shape=(len(ids), candidates),
-            copy=True,
+            (values, columns, row_starts), shape=(len(candidate_ids), candidates), copy=True
         )
 
     @cached_property
     def answer_types(self) -> pd.Categorical:
+        """Return each question's answer type."""
         return pd.Categorical(self._table["answer_type"].to_pandas())
 
     @cached_property
     def answers(self) -> NDArray[np.object_]:
-        """The majority's, normalised."""
+        """Return each question's majority answer, normalised."""
         return np.array(self._table["answer"].to_pylist(), object)
 
     def human_answers(self) -> list[tuple[str, ...]]:
-        column = read_parquet(self._path, ["answers"]).column(0).combine_chunks()
-        coded = column.flatten().dictionary_encode()  # Equal answers then share one string.
-        votes = np.array(coded.dictionary.to_pylist(), object)[coded.indices.to_numpy()].tolist()
+        """Return every annotator's answer to each question."""
+        column = self._read_column("answers")
+        # Equal answers then share one string, which saves memory.
+        encoded = column.flatten().dictionary_encode()
+        distinct_answers = np.array(encoded.dictionary.to_pylist(), object)
+        votes = distinct_answers[encoded.indices.to_numpy()].tolist()
         return [tuple(votes[start:end]) for start, end in pairwise(column.offsets.to_pylist())]
 
     def given_scores(self) -> list[list[float] | None]:
-        """The score of each of `human_answers`, for questions that came with scores in place of votes."""
+        """Return the scores of each question's `human_answers`, or None where they are votes."""
         table = read_parquet(self._path, ["scores"])
-        return table.column(0).to_pylist() if table.num_columns else [None] * len(self._table)
+        if not table.num_columns:
+            return [None] * len(self._table)
+        scores: list[list[float] | None] = table.column(0).to_pylist()
+        return scores
 
     def rows(self, answer_type: str) -> NDArray[np.int64]:
-        """The questions of one answer type, or of "all"."""
-        return np.flatnonzero((self.answer_types == answer_type) | (answer_type == "all"))
+        """Return the rows of the questions of one answer type, or every row for "all"."""
+        if answer_type == "all":
+            return np.arange(len(self._table))
+        return np.flatnonzero(self.answer_types == answer_type)
 
     def credit(
         self, rows: NDArray[np.int64], predictions: NDArray[np.integer]
     ) -> NDArray[np.float64]:
+        """Return the credit that each predicted candidate earns on the question in its row."""
         if not len(rows):
             return np.zeros(0)
         return np.asarray(self.credits[rows, predictions.astype(np.int64)], np.float64)
 
     def cues(self, name: str) -> dict[int, NDArray[np.float32]]:
-        """By row, for the questions that have one."""
-        column = read_parquet(self._path, [f"cues/{name}"]).column(0).combine_chunks()
-        values, offsets = column.values.to_numpy(), column.offsets.to_numpy()
-        return {
-            row: values[offsets[row] : offsets[row + 1]]
-            for row in np.flatnonzero(np.diff(offsets)).tolist()
-        }
+        """Return the cues of one set by row, for the questions that have one."""
+        column = self._read_column(f"cues/{name}")
+        values = column.values.to_numpy()
+        offsets = column.offsets.to_numpy()
+        cued_rows = np.flatnonzero(np.diff(offsets)).tolist()
+        return {row: values[offsets[row] : offsets[row + 1]] for row in cued_rows}
+
+    def _read_column(self, name: str) -> pa.Array:
+        return read_parquet(self._path, [name]).column(0).combine_chunks()

@@ -1,4 +1,4 @@
-"""A labelled question, as every reader hands it over."""
+"""Every reader hands over its labelled questions in the form that this module defines."""
 
 import re
 import sys
@@ -19,6 +19,8 @@ _NUMBERED_IMAGE = re.compile(r"(?:COCO_[a-z-]+\d{4}_)?0*(\d+)")
 
 
 class Question(msgspec.Struct, gc=False):
+    """A question about an image is held together with people's answers to it."""
+
     id: str
     image: str
     text: str
@@ -28,11 +30,12 @@ class Question(msgspec.Struct, gc=False):
     answers: tuple[str, ...]
     scores: tuple[float, ...] | None = None  # The credit of each answer, where the file gives it.
 
-    def asked(self, wording: str, image: str) -> Self:
-        """An annotation, joined with its question."""
+    def join(self, wording: str, image: str) -> Self:
+        """Complete an annotation with the wording and the image from the file of questions."""
         if self.image and self.image != image:
             raise ValueError(f"it is about image {image}, its annotation about {self.image}")
-        self.text, self.image = wording, image
+        self.text = wording
+        self.image = image
         self.question_type = self.question_type or sys.intern(text.question_type(wording))
         return self
 
@@ -48,20 +51,19 @@ def make_question(
     question_type: str | None = None,
     answer_type: str | None = None,
 ) -> Question:
-    """Derive what a record leaves out."""
-    if not majority and scores:
-        majority = answers[scores.index(max(scores))]
-    elif not majority:
-        votes = Counter(map(normalise, answers))
-        majority = max(answers, key=lambda answer: votes[normalise(answer)], default="")
-    opening = (
-        question_type.lower() if question_type else text.question_type(wording) if wording else ""
-    )
+    """Build a question, and derive the majority answer and the types where they are not given."""
+    majority = majority or _majority_answer(answers, scores)
+    if question_type:
+        question_type = question_type.lower()
+    elif wording:
+        question_type = text.question_type(wording)
+    else:
+        question_type = ""  # An annotation gets its type when it is joined with its wording.
     return Question(
         id=question_id,
         image=image_key(image),
         text=wording,
-        question_type=sys.intern(opening),
+        question_type=sys.intern(question_type),
         answer_type=text.answer_type_name(answer_type or text.answer_type(majority)),
         answer=normalise(majority),
         answers=tuple(answers),
@@ -69,14 +71,22 @@ def make_question(
     )
 
 
+def _majority_answer(answers: Sequence[str], scores: Sequence[float] | None) -> str:
+    """Return the first answer with the highest score or, without scores, with the most votes."""
+    if scores:
+        return answers[scores.index(max(scores))]
+    votes = Counter(map(normalise, answers))
+    return max(answers, key=lambda answer: votes[normalise(answer)], default="")
+
+
 def check_question(question: Question) -> Question:
-    """Raises ValueError for one that cannot be trained on."""
+    """Return the question if it can be trained on, and otherwise raise `ValueError`."""
     answers = question.answers
     if not question.text:
         raise ValueError("the question is empty")
     if not question.image:
         raise ValueError("the image is empty")
-    # Files of scores list only the answers in their own vocabulary, which for some questions is none.
+    # A file of scores lists only the answers in its own vocabulary, so some questions have none.
     if question.scores is None and not any(map(str.strip, answers)):
         raise ValueError("the answer is empty")
     if len(answers) > MOST_ANSWERS:
@@ -89,12 +99,18 @@ def check_question(question: Question) -> Question:
 
 
 def image_key(name: object) -> str:
-    """One spelling for an image: 42, "000042.jpg" and "COCO_val2014_000000000042" are the same."""
-    return sys.intern(str(name)) if type(name) is int else _image_key(text.id_text(name))
+    """Return one spelling for an image's name.
+
+    42, "000042.jpg" and "COCO_val2014_000000000042" all give "42".
+    """
+    if type(name) is int:
+        return sys.intern(str(name))
+    return _image_key_of_text(text.id_text(name))
 
 
 @lru_cache(maxsize=1 << 12)
-def _image_key(name: str) -> str:
-    stem = _IMAGE_SUFFIX.sub("", name.replace("\\", "/").removeprefix("./"))
+def _image_key_of_text(name: str) -> str:
+    path = name.replace("\\", "/").removeprefix("./")
+    stem = _IMAGE_SUFFIX.sub("", path)
     numbered = _NUMBERED_IMAGE.fullmatch(stem)
     return sys.intern(numbered[1] if numbered else stem)

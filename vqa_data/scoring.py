@@ -1,7 +1,6 @@
-"""The accuracy of prediction files, from any model."""
+"""`score_files` computes the accuracy of prediction files from any model."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,21 +21,22 @@ Normalise = Literal["official", "always"]
 
 @dataclass(frozen=True)
 class Scored:
-    """The questions of a key that were answered, in the key's order."""
+    """These are a model's answers and credits on the questions of one key, in the key's order."""
 
     key: AnswerKey
     rows: NDArray[np.int64]
     answers: list[str]
     credits: NDArray[np.float64]
-    lost_to_spelling: (
-        int  # Answers that officially earn 0 only because a unanimous question is not normalised.
-    )
+    # How many answers officially earn 0 only because a unanimous question is not normalised.
+    lost_to_spelling: int
 
     @property
     def unanswered(self) -> int:
+        """Return how many of the key's questions have no prediction."""
         return len(self.key.ids) - len(self.rows)
 
     def summary(self) -> dict[str, float]:
+        """Return the accuracy in percent, overall and by answer type."""
         return summarise(self.credits, self.key.answer_types[self.rows])
 
 
@@ -46,103 +46,148 @@ def score_files(
     columns: Mapping[str, str] | None = None,
     normalise: Normalise = "official",
 ) -> dict[str, Scored]:
-    """Score one model's answers, which may lie in several files and be to the questions of several keys."""
+    """Score one model's answers, which may lie in several files and belong to several keys."""
     if normalise not in ("official", "always"):
         raise InputError(f"--normalise is official or always, not {normalise!r}.")
     if not paths:
         raise InputError("Give --predictions: a file with the model's answers.")
-    given = {name: np.full(len(key.ids), None) for name, key in keys.items()}
+
+    # For each key, this holds the model's answer to each question, or None.
+    merged = {name: np.full(len(key.ids), None) for name, key in keys.items()}
     for path in paths:
         records = read_records(path, PREDICTIONS, columns)
-        found, answers = {name: key.find(records) for name, key in keys.items()}, _answers(records)
-        _check_found(records, found, keys)
-        for name, rows in found.items():
-            _merge(given[name], records, rows, answers)
-    return {name: _scored(keys[name], answers, normalise) for name, answers in given.items()}
+        rows_by_key = {name: key.find(records) for name, key in keys.items()}
+        answers = _read_answers(records)
+        _check_matches(records, rows_by_key, keys)
+        for name, rows in rows_by_key.items():
+            _merge(merged[name], records, rows, answers)
+    return {name: _score(key, merged[name], normalise) for name, key in keys.items()}
 
 
 def spelling_note(answers: int) -> str:
+    """Return the warning that some answers lost their credit to their spelling."""
     return (
-        f"{answers:,} answers earn 0 only because the official evaluator does not normalise an answer when all "
-        "annotators agree, so that 'Yes.' is not 'yes'. --normalise always gives them credit."
+        f"{answers:,} answers earn 0 only because the official evaluator does not normalise an "
+        "answer when all annotators agree, so that 'Yes.' is not 'yes'. --normalise always gives "
+        "them credit."
     )
 
 
-def _scored(key: AnswerKey, given: NDArray[np.object_], normalise: Normalise) -> Scored:
-    rows = np.flatnonzero(pd.notna(given))
-    answers = given[rows].tolist()
-    official, always = key.credit(rows.tolist(), answers)
-    credits = always if normalise == "always" else official
-    return Scored(key, rows, answers, credits, int((official < always).sum()))
+def _score(key: AnswerKey, merged: NDArray[np.object_], normalise: Normalise) -> Scored:
+    rows = np.flatnonzero(pd.notna(merged))
+    answers = merged[rows].tolist()
+    official, normalised = key.credit(rows.tolist(), answers)
+    credits = normalised if normalise == "always" else official
+    lost_to_spelling = int((official < normalised).sum())
+    return Scored(key, rows, answers, credits, lost_to_spelling)
 
 
-def _answers(records: Records) -> NDArray[np.object_]:
-    cells, answers = records.columns["prediction"], []
-    if set(map(type, cells)) == {
-        str
-    }:  # A model gives few distinct answers, and they rarely need tidying.
-        with suppress(ValueError):
-            if all(read_prediction(cell, records.typed) == cell for cell in set(cells)):
-                return np.array(cells, object)
-    try:
-        for cell in cells:
+def _read_answers(records: Records) -> NDArray[np.object_]:
+    """Return the model's answer in each record."""
+    cells = records.columns["prediction"]
+    if _are_tidy_answers(cells, records.typed):
+        return np.array(cells, object)
+    answers = []
+    for index, cell in enumerate(cells):
+        try:
             answers.append(read_prediction(cell, records.typed))
-    except ValueError as error:
-        raise InputError(
-            f"{records.place(len(answers))}: {error}. Mend it, or leave the record out."
-        ) from error
+        except ValueError as error:
+            raise InputError(
+                f"{records.place(index)}: {error}. Fix it, or leave the record out."
+            ) from error
     return np.array(answers, object)
 
 
+def _are_tidy_answers(cells: list[object], typed: bool) -> bool:
+    """Return whether all cells can be used as they are.
+
+    This is fast, since a model gives few distinct answers, and they rarely need tidying.
+    """
+    if set(map(type, cells)) != {str}:
+        return False
+    try:
+        return all(read_prediction(cell, typed) == cell for cell in set(cells))
+    except ValueError:
+        return False
+
+
 def _merge(
-    given: NDArray[np.object_],
+    merged: NDArray[np.object_],
     records: Records,
     rows: NDArray[np.int64],
     answers: NDArray[np.object_],
 ) -> None:
-    """Evaluation on several processes repeats a few questions to even them out, which is harmless."""
-    places = np.flatnonzero(rows >= 0)
-    new = places[pd.isna(given[rows[places]]) & ~pd.Index(rows[places]).duplicated()]
-    given[rows[new]] = answers[new]
-    for place in places[given[rows[places]] != answers[places]][:1].tolist():
+    """Add one file's answers to `merged`, and refuse two different answers to one question.
+
+    Evaluation on several processes repeats a few questions to even them out, which is harmless.
+    """
+    matched = np.flatnonzero(rows >= 0)
+    matched_rows = rows[matched]
+    is_new = pd.isna(merged[matched_rows]) & ~pd.Index(matched_rows).duplicated()
+    merged[matched_rows[is_new]] = answers[matched[is_new]]
+
+    conflicts = matched[merged[matched_rows] != answers[matched]]
+    if len(conflicts):
+        index = conflicts[0]
+        earlier_answer = merged[rows[index]]
         raise InputError(
-            f"{records.place(place)}: {_called(records, place)} appears twice, with the answers "
-            f"{given[rows[place]][:40]!r} and {answers[place][:40]!r}. Keep one, and score each model by itself."
+            f"{records.place(index)}: {_record_name(records, index)} appears twice, with the "
+            f"answers {earlier_answer[:40]!r} and {answers[index][:40]!r}. "
+            "Keep one, and score each model by itself."
         )
 
 
-def _check_found(
-    records: Records, found: Mapping[str, NDArray[np.int64]], keys: Mapping[str, AnswerKey]
+def _check_matches(
+    records: Records, rows_by_key: Mapping[str, NDArray[np.int64]], keys: Mapping[str, AnswerKey]
 ) -> None:
-    rows = np.array(list(found.values()))
-    for place in np.flatnonzero((rows == SEVERAL).any(axis=0))[:1].tolist():
+    """Raise `InputError` unless every record is for exactly one question, which has an answer."""
+    rows = np.array(list(rows_by_key.values()))  # Keys × records.
+
+    ambiguous = np.flatnonzero((rows == SEVERAL).any(axis=0))
+    if len(ambiguous):
+        index = ambiguous[0]
         raise InputError(
-            f"{records.place(place)}: {_called(records, place)} could be any of several questions. "
-            "Give both files question ids, and name their column with --column id=NAME."
+            f"{records.place(index)}: {_record_name(records, index)} could be any of several "
+            "questions. Give both files question ids, and name their column with --column id=NAME."
         )
-    if len(unknown := np.flatnonzero((rows < 0).all(axis=0))):
+
+    unknown = np.flatnonzero((rows < 0).all(axis=0))
+    if len(unknown):
+        index = unknown[0]
         more = f" nor for {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
         raise InputError(
-            f"{records.place(unknown[0])}: there is no annotated answer for {_called(records, unknown[0])}{more}. "
+            f"{records.place(index)}: there is no annotated answer for "
+            f"{_record_name(records, index)}{more}. "
             "Pass the annotations of the split that was predicted."
         )
-    for place in np.flatnonzero((rows >= 0).sum(axis=0) > 1).tolist():
-        places = {name: row[place] for name, row in found.items() if row[place] >= 0}
-        if (
-            len({(keys[name].images[row], keys[name].texts[row]) for name, row in places.items()})
-            > 1
-        ):
+
+    in_several_keys = np.flatnonzero((rows >= 0).sum(axis=0) > 1)
+    for index in in_several_keys.tolist():
+        questions = {}
+        for name, key in keys.items():
+            row = rows_by_key[name][index]
+            if row >= 0:
+                questions[name] = (key.images[row], key.texts[row])
+        if len(set(questions.values())) > 1:
             raise InputError(
-                f"{records.place(place)}: {_called(records, place)} is a different question in each of "
-                f"{some_of(places)}. Give each split's predictions in a file of their own."
+                f"{records.place(index)}: {_record_name(records, index)} is a different question "
+                f"in each of {some_of(questions)}. "
+                "Give each split's predictions in a file of their own."
             )
+
     for name, key in keys.items():
-        for place in np.flatnonzero(np.isin(found[name], key.without_answers))[:1].tolist():
+        unlabelled = np.flatnonzero(np.isin(rows_by_key[name], key.without_answers))
+        if len(unlabelled):
+            index = unlabelled[0]
             raise InputError(
-                f"{records.place(place)}: the annotation of {_called(records, place)} has no answer."
+                f"{records.place(index)}: the annotation of {_record_name(records, index)} "
+                "has no answer."
             )
 
 
-def _called(records: Records, place: int) -> str:
+def _record_name(records: Records, index: int) -> str:
+    """Return what a message calls a record, such as "question 77"."""
     role = next(role for role in ("position", "id", "image") if role in records.columns)
-    return f"{'question' if role == 'id' else role} {str(records.columns[role][place])[:60]}"
+    noun = "question" if role == "id" else role
+    cell = str(records.columns[role][index])
+    return f"{noun} {cell[:60]}"

@@ -1,4 +1,7 @@
-"""The sealed part of a data set. Nothing that trains, searches or stops may import this module."""
+"""This module reads the sealed part of a data set.
+
+Nothing that trains, searches or stops may import it.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,11 +16,13 @@ from vqa_data.dataset import FORMAT, DataSet
 from vqa_data.fingerprints import fingerprint
 from vqa_data.labels import Labels
 
-FOLDER, MANIFEST, SUBSETS = "sealed", "sealed.json", "subsets.json"
+FOLDER = "sealed"
+MANIFEST = "sealed.json"
+SUBSETS = "subsets.json"
 
 
 class Subsets(msgspec.Struct):
-    """By name, as rows of the split that the data set's manifest gives for that name."""
+    """Slices and pairs are stored by name, as rows of the split that the manifest gives them."""
 
     slices: dict[str, list[int]] = {}
     pairs: dict[str, list[tuple[int, int]]] = {}
@@ -31,33 +36,30 @@ class _Seal(msgspec.Struct, omit_defaults=True):
 
 
 class SealedAnswers:
-    """`slices` gives each slice's sorted rows, and `pairs` each set's rows as pairs × 2.
+    """These are the answers, slices and pairs of a data set's test splits, checked on opening.
 
-    `fingerprint` is of the answers alone, so a data set that is prepared again with more slices still fits its studies.
+    `slices` gives each slice's sorted rows, and `pairs` each set's rows as pairs × 2. `fingerprint`
+    is of the answers alone, so a data set that is prepared again with more slices still fits its
+    studies.
     """
 
     def __init__(self, data: DataSet, path: Path | None = None) -> None:
-        path, manifest = path or data.path / FOLDER, data.manifest
-        remedy = data.remedy if path == data.path / FOLDER else data.remedy_with(path)
-        if not ((path / MANIFEST).is_file() or (path / "ood_test.parquet").is_file()):
-            raise InputError(
-                f"There are no sealed answers in {path}. Name their folder with --sealed."
-            )
-        seal = read_manifest(path / MANIFEST, _Seal, FORMAT, remedy)
-        if seal.belongs_to != manifest.fingerprint:
-            raise InputError(
-                f"{path} holds the sealed answers of another data set than {data.path}. Name its own with --sealed."
-            )
-        if _seal(path, manifest.sealed_splits, seal.belongs_to, seal.format, remedy) != seal:
-            raise InputError(f"{path} has changed since it was sealed. {remedy}")
-        self.fingerprint, self.subsets_fingerprint = seal.fingerprint, seal.subsets_fingerprint
+        manifest = data.manifest
+        usual_path = data.path / FOLDER
+        path = path or usual_path
+        remedy = data.remedy if path == usual_path else data.remedy_with(path)
+
+        stored_seal = _read_checked_seal(data, path, remedy)
+        self.fingerprint = stored_seal.fingerprint
+        self.subsets_fingerprint = stored_seal.subsets_fingerprint
         self.labels = {
             split: Labels(path / f"{split}.parquet", len(data.vocabulary.answers), remedy)
             for split in manifest.sealed_splits
         }
-        subsets = (
-            read_json(path / SUBSETS, Subsets, remedy) if seal.subsets_fingerprint else Subsets()
-        )
+
+        subsets = Subsets()
+        if self.subsets_fingerprint:
+            subsets = read_json(path / SUBSETS, Subsets, remedy)
         if set(subsets.slices) != set(manifest.slices) or set(subsets.pairs) != set(manifest.pairs):
             raise InputError(f"{path} holds other slices or pairs than {data.path} lists. {remedy}")
         self.slices: dict[str, NDArray[np.int64]] = {
@@ -68,13 +70,33 @@ class SealedAnswers:
         }
 
 
-def seal(path: Path, splits: Iterable[str], belongs_to: str, data_format: int = FORMAT) -> None:
-    write_json(path / MANIFEST, _seal(path, splits, belongs_to, data_format, REMEDY))
+def seal(path: Path, splits: Iterable[str], belongs_to: str) -> None:
+    """Record the fingerprints of a folder of sealed answers, and of the open part that it fits."""
+    write_json(path / MANIFEST, _compute_seal(path, splits, belongs_to, FORMAT, REMEDY))
 
 
-def _seal(
+def _read_checked_seal(data: DataSet, path: Path, remedy: str) -> _Seal:
+    """Read a folder's seal, and check that the folder is intact and belongs to the data set."""
+    if not (path / MANIFEST).is_file() and not (path / "ood_test.parquet").is_file():
+        raise InputError(f"There are no sealed answers in {path}. Name their folder with --sealed.")
+    stored = read_manifest(path / MANIFEST, _Seal, FORMAT, remedy)
+    if stored.belongs_to != data.manifest.fingerprint:
+        raise InputError(
+            f"{path} holds the sealed answers of another data set than {data.path}. "
+            "Name its own with --sealed."
+        )
+    splits = data.manifest.sealed_splits
+    if _compute_seal(path, splits, stored.belongs_to, stored.format, remedy) != stored:
+        raise InputError(f"{path} has changed since it was sealed. {remedy}")
+    return stored
+
+
+def _compute_seal(
     path: Path, splits: Iterable[str], belongs_to: str, data_format: int, remedy: str
 ) -> _Seal:
-    answers = fingerprint([path / f"{split}.parquet" for split in splits], data_format, remedy)
-    subsets = fingerprint([path / SUBSETS], FORMAT, remedy) if (path / SUBSETS).exists() else ""
-    return _Seal(data_format, belongs_to, answers, subsets)
+    answer_files = [path / f"{split}.parquet" for split in splits]
+    answers_fingerprint = fingerprint(answer_files, data_format, remedy)
+    subsets_fingerprint = ""
+    if (path / SUBSETS).exists():
+        subsets_fingerprint = fingerprint([path / SUBSETS], FORMAT, remedy)
+    return _Seal(data_format, belongs_to, answers_fingerprint, subsets_fingerprint)

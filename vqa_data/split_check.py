@@ -1,4 +1,4 @@
-"""A check of the split itself: how far one gets on each side without looking at the image, or even the question."""
+"""`check_split` measures how far one gets on each split without looking at the image."""
 
 import msgspec
 import numpy as np
@@ -9,131 +9,172 @@ from scipy import sparse
 from study.errors import some_of
 from vqa_data.accuracy import in_display_order
 from vqa_data.confounders import commonest_objects, keywords
-from vqa_data.dataset import OPEN_SPLITS, DataSet
+from vqa_data.dataset import OPEN_SPLITS, USUAL_SPLITS, DataSet
 from vqa_data.sealed import SealedAnswers
 
-SETTLED = 95.0  # Annotators disagree, so even a confounder that decides every answer scores a little under 100.
-FEWEST_QUESTIONS = 50  # With fewer, a side may look settled by chance.
-_ORIGINAL_SPLITS = ("train", "val", "id_test", "ood_test")
+# Annotators disagree, so even a confounder that decides every answer scores a little under 100.
+SETTLED = 95.0
+# With fewer questions, a side may look settled by chance.
+FEWEST_QUESTIONS = 50
 
 
 class Shortcuts(msgspec.Struct):
-    """Accuracies in percent, on one split's questions of one answer type, or of "all"."""
+    """These are the accuracies of three shortcuts on one split and answer type, in percent."""
 
     split: str
-    answer_type: str
+    answer_type: str  # Or "all".
     questions: int
-    # Each value of the confounder gets the candidate that is best for it...
-    confounder_alone: float  # ...on this split. It is chosen on one half of the questions and scored on the other.
-    train_prior: float  # ...on `train`.
-    constant_answer: str  # The candidate that scores best here when it is given to every question.
+    # Each value of the confounder gets the candidate that is best for it on this split. The
+    # candidate is chosen on one half of the questions and scored on the other.
+    confounder_alone: float
+    # Each value of the confounder gets the candidate that is best for it on `train`.
+    train_prior: float
+    # This candidate scores best here when it is given to every question.
+    constant_answer: str
     constant_score: float
 
 
 class SplitCheck(msgspec.Struct):
+    """The check holds the shortcuts' accuracies for every split and answer type."""
+
     confounder: str
     shortcuts: list[Shortcuts]
     warnings: list[str]  # Empty unless the split is degenerate.
 
     def of(self, split: str, answer_type: str = "all") -> Shortcuts | None:
-        return next(
-            (row for row in self.shortcuts if (row.split, row.answer_type) == (split, answer_type)),
-            None,
-        )
+        """Return the shortcuts of one split and answer type, or None if it has no questions."""
+        for shortcuts in self.shortcuts:
+            if shortcuts.split == split and shortcuts.answer_type == answer_type:
+                return shortcuts
+        return None
 
 
 def check_split(data: DataSet, sealed: SealedAnswers) -> SplitCheck:
+    """Score the shortcuts on every split, and warn if the confounder alone settles the answers."""
     confounder = data.manifest.confounder or "question_type"
-    values = _confounder_codes(data, confounder)
-    labels = {split: data.labels(split) for split in OPEN_SPLITS} | sealed.labels
-    size, train = 1 + max(codes.max() for codes in values.values()), labels["train"]
-    check = SplitCheck(confounder, [], [])
-    kinds = in_display_order(
-        {"all", *(kind for each in labels.values() for kind in each.answer_types.categories)}
-    )
-    for kind in kinds:
-        trained = train.rows(kind)
-        prior = _best_answers(train.credits[trained], values["train"][trained], size)
-        for split, own in labels.items():
-            if len(rows := own.rows(kind)):
-                credits, codes = own.credits[rows], values[split][rows]
-                constants = 100 * credits.sum(axis=0) / len(rows)
-                found = Shortcuts(
-                    split,
-                    kind,
-                    len(rows),
-                    confounder_alone=_cross_fitted(credits, codes, size),
-                    train_prior=100 * _earned(credits, prior[codes]) / len(rows),
-                    constant_answer=data.vocabulary.answers[constants.argmax()],
-                    constant_score=float(constants.max()),
-                )
-                check.shortcuts.append(found)
-    check.warnings = _warnings(check, kinds, made_by_shift=data.manifest.shift is not None)
+    codes_by_split = _confounder_codes(data, confounder)
+    code_count = 1 + max(codes.max() for codes in codes_by_split.values())
+    labels_by_split = {split: data.labels(split) for split in OPEN_SPLITS} | sealed.labels
+    train = labels_by_split["train"]
+
+    present_types = {"all"}
+    for labels in labels_by_split.values():
+        present_types.update(labels.answer_types.categories)
+    answer_types = in_display_order(present_types)
+
+    check = SplitCheck(confounder, shortcuts=[], warnings=[])
+    for answer_type in answer_types:
+        train_rows = train.rows(answer_type)
+        train_codes = codes_by_split["train"][train_rows]
+        prior = _best_answers(train.credits[train_rows], train_codes, code_count)
+        for split, labels in labels_by_split.items():
+            rows = labels.rows(answer_type)
+            if not len(rows):
+                continue
+            credits = labels.credits[rows]
+            codes = codes_by_split[split][rows]
+            constant_scores = 100 * credits.sum(axis=0) / len(rows)
+            shortcuts = Shortcuts(
+                split=split,
+                answer_type=answer_type,
+                questions=len(rows),
+                confounder_alone=_cross_fitted_accuracy(credits, codes, code_count),
+                train_prior=100 * _total_credit(credits, prior[codes]) / len(rows),
+                constant_answer=data.vocabulary.answers[constant_scores.argmax()],
+                constant_score=float(constant_scores.max()),
+            )
+            check.shortcuts.append(shortcuts)
+    check.warnings = _warnings(check, answer_types, made_by_shift=data.manifest.shift is not None)
     return check
 
 
 def _confounder_codes(data: DataSet, confounder: str) -> dict[str, NDArray[np.int64]]:
-    asked = pd.concat({split: data.questions(split) for split in data.manifest.sizes})
+    """Return each question's value of the confounder as a number from 0, by split."""
+    questions = pd.concat({split: data.questions(split) for split in data.manifest.sizes})
     if confounder == "keyword":
-        # Counted over the questions that the split was made from.
-        original = asked.index.isin(_ORIGINAL_SPLITS, level=0)
-        values = np.array(keywords(asked["text"].tolist(), data.manifest.tokenising), object)
-        if not original.all():
-            values[original] = keywords(asked["text"][original].tolist(), data.manifest.tokenising)
+        texts = questions["text"]
+        tokenising = data.manifest.tokenising
+        values = np.array(keywords(texts.tolist(), tokenising), object)
+        # The split was made without the extra test sets, whose words must not change its keywords.
+        was_split = questions.index.isin(USUAL_SPLITS, level=0)
+        if not was_split.all():
+            values[was_split] = keywords(texts[was_split].tolist(), tokenising)
     elif confounder == "objects":
-        values = np.array(commonest_objects(asked["image"].tolist(), data.regions), object)
+        values = np.array(commonest_objects(questions["image"].tolist(), data.regions), object)
     else:
-        values = asked["question_type"].to_numpy(object)
-    codes = pd.Series(pd.factorize(values)[0], asked.index)
-    return {split: codes[split].to_numpy() for split in data.manifest.sizes}
+        values = questions["question_type"].to_numpy(object)
+    codes, _ = pd.factorize(values)
+    indexed_codes = pd.Series(codes, questions.index)
+    return {split: indexed_codes[split].to_numpy() for split in data.manifest.sizes}
 
 
 def _best_answers(
-    credits: sparse.csr_array, codes: NDArray[np.int64], size: int
+    credits: sparse.csr_array, codes: NDArray[np.int64], code_count: int
 ) -> NDArray[np.int64]:
-    """For each value of the confounder. One that earns nothing gets the answer that is best overall."""
-    members = sparse.csr_array(
-        (np.ones(len(codes)), (codes, np.arange(len(codes)))), (size, len(codes))
+    """Return the candidate that earns most for each value of the confounder.
+
+    A value for which nothing earns credit gets the candidate that is best overall.
+    """
+    questions = len(codes)
+    membership = sparse.csr_array(
+        (np.ones(questions), (codes, np.arange(questions))), shape=(code_count, questions)
     )
-    totals = members @ credits
-    return np.asarray(
-        np.where(totals.sum(axis=1) > 0, totals.argmax(axis=1), credits.sum(axis=0).argmax())
-    )
+    totals = membership @ credits
+    best_overall = credits.sum(axis=0).argmax()
+    return np.asarray(np.where(totals.sum(axis=1) > 0, totals.argmax(axis=1), best_overall))
 
 
-def _earned(credits: sparse.csr_array, answers: NDArray[np.int64]) -> float:
-    return float(credits[np.arange(len(answers)), answers].sum()) if len(answers) else 0.0
+def _total_credit(credits: sparse.csr_array, answers: NDArray[np.int64]) -> float:
+    if not len(answers):
+        return 0.0
+    return float(credits[np.arange(len(answers)), answers].sum())
 
 
-def _cross_fitted(credits: sparse.csr_array, codes: NDArray[np.int64], size: int) -> float:
-    """Scoring the questions that chose the answers would make any confounder with many values look perfect."""
-    first, second = np.array_split(np.random.default_rng(0).permutation(len(codes)), 2)
-    earned = sum(
-        _earned(credits[scored], _best_answers(credits[chosen], codes[chosen], size)[codes[scored]])
-        for chosen, scored in ((first, second), (second, first))
-    )
+def _cross_fitted_accuracy(
+    credits: sparse.csr_array, codes: NDArray[np.int64], code_count: int
+) -> float:
+    """Choose the best answers on each half of the questions, and score them on the other half.
+
+    Scoring the questions that chose them would make any confounder with many values look perfect.
+    """
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    first, second = np.array_split(shuffled, 2)
+    earned = 0.0
+    for choosing, scoring in ((first, second), (second, first)):
+        best = _best_answers(credits[choosing], codes[choosing], code_count)
+        earned += _total_credit(credits[scoring], best[codes[scoring]])
     return 100 * earned / len(codes)
 
 
-def _warnings(check: SplitCheck, kinds: list[str], made_by_shift: bool) -> list[str]:
+def _warnings(check: SplitCheck, answer_types: list[str], made_by_shift: bool) -> list[str]:
     settled = []
-    for kind in kinds:
-        train, test = check.of("train", kind), check.of("ood_test", kind)
-        if not (train and test) or min(train.questions, test.questions) < FEWEST_QUESTIONS:
-            continue
-        # An answer type with one answer, such as "unanswerable", is settled too, but alike on both sides.
-        if (
-            min(train.confounder_alone, test.confounder_alone) >= SETTLED
-            and test.train_prior < SETTLED / 2
-        ):
-            settled.append((kind, train, test))
+    for answer_type in answer_types:
+        train = check.of("train", answer_type)
+        test = check.of("ood_test", answer_type)
+        if train and test and _is_degenerate(train, test):
+            settled.append((train, test))
     if not settled:
         return []
-    _, train, test = settled[0]
-    names = some_of([kind for kind, _, _ in settled], 3)
-    return [
-        f"The split is degenerate: the {check.confounder.replace('_', ' ')} alone settles {names} questions. It "
-        f"scores {train.confounder_alone:.1f} on train and {test.confounder_alone:.1f} on ood_test, where train's "
-        f"answers score {test.train_prior:.1f}. A method can gain there by avoiding those answers, without seeing "
-        f"the image.{' Prepare it with a lower --shift, such as 0.6.' if made_by_shift else ''}"
-    ]
+
+    confounder = check.confounder.replace("_", " ")
+    settled_types = some_of([train.answer_type for train, _ in settled], 3)
+    train, test = settled[0]
+    warning = (
+        f"The split is degenerate: the {confounder} alone settles {settled_types} questions. "
+        f"It scores {train.confounder_alone:.1f} on train and {test.confounder_alone:.1f} on "
+        f"ood_test, where train's answers score {test.train_prior:.1f}. A method can gain there by "
+        "avoiding those answers, without seeing the image."
+    )
+    if made_by_shift:
+        warning += " Prepare it with a lower --shift, such as 0.6."
+    return [warning]
+
+
+def _is_degenerate(train: Shortcuts, test: Shortcuts) -> bool:
+    """Return whether the confounder settles the answers on both sides, in different ways."""
+    if min(train.questions, test.questions) < FEWEST_QUESTIONS:
+        return False
+    is_settled = min(train.confounder_alone, test.confounder_alone) >= SETTLED
+    # A type with one answer, such as "unanswerable", is settled too, but alike on both sides.
+    sides_differ = test.train_prior < SETTLED / 2
+    return is_settled and sides_differ

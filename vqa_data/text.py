@@ -1,4 +1,4 @@
-"""What follows from the wording of a question or an answer."""
+"""These functions tidy the text of questions and answers, split it into words, and classify it."""
 
 import re
 import unicodedata
@@ -10,34 +10,36 @@ from vqa_data.accuracy import normalise
 
 NO_TYPE = "none of the above"
 _OPENINGS = """
-    are; are the; are there; are there any; are these; are they; can you; could; do; do you; does the;
-    does this; has; how; how many; how many people are; how many people are in; is; is he; is it; is that a;
-    is the; is the man; is the person; is the woman; is there; is there a; is this; is this a; is this an;
-    is this person; was; what; what animal is; what are; what are the; what brand; what color;
-    what color are the; what color is; what color is the; what does the; what is; what is in the;
-    what is on the; what is the; what is the color of the; what is the man; what is the name;
-    what is the person; what is the woman; what is this; what kind of; what number is; what room is;
-    what sport is; what time; what type of; where are the; where is the; which; who is; why; why is the
+    are; are the; are there; are there any; are these; are they; can you; could; do; do you;
+    does the; does this; has; how; how many; how many people are; how many people are in; is;
+    is he; is it; is that a; is the; is the man; is the person; is the woman; is there; is there a;
+    is this; is this a; is this an; is this person; was; what; what animal is; what are;
+    what are the; what brand; what color; what color are the; what color is; what color is the;
+    what does the; what is; what is in the; what is on the; what is the; what is the color of the;
+    what is the man; what is the name; what is the person; what is the woman; what is this;
+    what kind of; what number is; what room is; what sport is; what time; what type of;
+    where are the; where is the; which; who is; why; why is the
 """
 _QUESTION_TYPES = frozenset(opening.strip() for opening in _OPENINGS.split(";"))
 _LONGEST_OPENING = max(len(opening.split()) for opening in _QUESTION_TYPES)
 _FUNCTION_WORDS = """
-    a an and any are at be been being by can could did do does for from has have he her here his how i in is
-    it its many of on or 's seen she shown some that the their there these they this those to visible was
-    were what where which who why will with would you image photo picture scene
+    a an and any are at be been being by can could did do does for from has have he her here his
+    how i in is it its many of on or 's seen she shown some that the their there these they this
+    those to visible was were what where which who why will with would you image photo picture scene
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0+$")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
-_EXPONENT = re.compile(r"([1-9])\.(\d+)[eE]\+?(\d\d?)")
+_SCIENTIFIC = re.compile(r"([1-9])\.(\d+)[eE]\+?(\d\d?)")
 # Thai, Lao, Tibetan, Burmese, Khmer, the kana and the Chinese characters.
 _UNSPACED_LETTER = re.compile(
-    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
-    "\U00020000-\U0003ffff]"
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
 )
 _WIDE_PUNCTUATION = re.compile(
     "[\u3001-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65]"
 )
+# An answer type of one of these names would clash with the other keys among the scores.
 _RESERVED_TYPES = ("", "all", "balanced", "questions", "unanswered", "lost_to_spelling")
 
 # Whether scripts that are written without spaces are split into characters.
@@ -46,15 +48,18 @@ TOKENISING: Tokenising = "spaces_and_characters"
 
 
 def cell_text(value: object, verbatim: bool = False) -> str:
-    """A value as its author would have typed it: a spreadsheet's 2.0 is 2. `verbatim` leaves strings alone."""
+    """Return a cell as its author would have typed it, so that a spreadsheet's 2.0 is "2".
+
+    With `verbatim`, a string is left as it is.
+    """
     if isinstance(value, str):
         if verbatim:
             return value
-        typed = unicodedata.normalize("NFC", value.strip())  # A Mac stores accents apart.
-        return _WHOLE_NUMBER.sub(r"\1", typed) if ".0" in typed else typed
+        text = unicodedata.normalize("NFC", value.strip())  # A Mac stores accents apart.
+        return _WHOLE_NUMBER.sub(r"\1", text) if ".0" in text else text
     if type(value) is int:
         return str(value)
-    if value is None or value != value:
+    if value is None or value != value:  # Only NaN differs from itself.
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -64,34 +69,42 @@ def cell_text(value: object, verbatim: bool = False) -> str:
 
 
 def id_text(value: object) -> str:
-    """An id, undoing what a spreadsheet does to a number where no digit is lost by it."""
-    typed = cell_text(value)
-    if typed.isascii() and typed.isalnum():
-        return typed
-    plain = unicodedata.normalize("NFKC", typed)
+    """Return an id as text, and undo a spreadsheet's number format if that lost no digit."""
+    text = cell_text(value)
+    if text.isascii() and text.isalnum():
+        return text
+    plain = unicodedata.normalize("NFKC", text)
     if _THOUSANDS.fullmatch(plain):
         return re.sub(r"\D", "", plain)
-    if (found := _EXPONENT.fullmatch(plain)) and len(found[2].rstrip("0")) <= int(found[3]) <= len(
-        found[2]
-    ):
-        return found[1] + found[2][: int(found[3])]
-    return plain if plain.isdigit() else typed
+    scientific = _SCIENTIFIC.fullmatch(plain)
+    if scientific:
+        first_digit, decimals, exponent = scientific.groups()
+        places = int(exponent)
+        is_whole = len(decimals.rstrip("0")) <= places
+        has_every_digit = places <= len(decimals)
+        if is_whole and has_every_digit:
+            return first_digit + decimals[:places]
+    return plain if plain.isdigit() else text
 
 
 def question_type(question: str) -> str:
-    """The longest of VQA's openings that the question starts with, word for word."""
+    """Return the longest of VQA's openings that a question starts with, word for word."""
     words = question.lower().replace("?", "").split()[:_LONGEST_OPENING]
-    openings = (" ".join(words[:length]) for length in range(len(words), 0, -1))
-    return next((opening for opening in openings if opening in _QUESTION_TYPES), NO_TYPE)
+    for length in range(len(words), 0, -1):
+        opening = " ".join(words[:length])
+        if opening in _QUESTION_TYPES:
+            return opening
+    return NO_TYPE
 
 
 def opening_length(question: str) -> int:
+    """Return how many of a question's first words make up its question type."""
     opening = question_type(question)
     return 0 if opening == NO_TYPE else len(opening.split())
 
 
 def answer_type(answer: str) -> str:
-    """A guess from the answer alone, for data that does not say."""
+    """Guess the answer type from the answer alone, for data that does not give it."""
     normalised = normalise(answer)
     if normalised in ("yes", "no"):
         return "yes_no"
@@ -102,34 +115,35 @@ def answer_type(answer: str) -> str:
 
 @lru_cache(maxsize=1024)
 def answer_type_name(label: str) -> str:
-    """An answer type as it appears in score names: "yes/no" gives `val_yes_no`."""
-    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", label).casefold()).strip("_")
+    """Return an answer type as it appears in score names: "yes/no" is `yes_no` in `val_yes_no`."""
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    name = re.sub(r"\W+", "_", folded).strip("_")
     return f"{name}_type" if name in _RESERVED_TYPES else name
 
 
 def spaced(text: str, tokenising: Tokenising = TOKENISING) -> str:
-    """The text with spaces wherever a tokeniser should split it."""
+    """Return a text with spaces wherever a tokeniser should split it."""
     if tokenising == "spaces" or text.isascii():
         return text
-    return _UNSPACED_LETTER.sub(r" \g<0> ", _WIDE_PUNCTUATION.sub(" ", text))
+    without_punctuation = _WIDE_PUNCTUATION.sub(" ", text)
+    return _UNSPACED_LETTER.sub(r" \g<0> ", without_punctuation)
 
 
 def butd_words(question: str) -> list[str]:
+    """Split a question at spaces and before "'s", without its commas and question marks."""
     return question.lower().replace(",", "").replace("?", "").replace("'s", " 's").split()
 
 
 def updn_words(question: str) -> list[str]:
+    """Split a question like `butd_words`, but also at hyphens, and spell out "n't" and "$"."""
     text = question.lower().replace("-", " ").replace("n't", " not").replace("$", " dollar ")
     return butd_words(text.replace(".", "").replace('"', ""))
 
 
 def content_words(question: str) -> list[str]:
-    """The words after the opening that say what the question is about."""
-    return [
-        word
-        for word in butd_words(question)[opening_length(question) :]
-        if word not in FUNCTION_WORDS
-    ]
+    """Return the words after a question's opening that say what it is about."""
+    after_opening = butd_words(question)[opening_length(question) :]
+    return [word for word in after_opening if word not in FUNCTION_WORDS]
 
 
 TOKENISERS: dict[str, Callable[[str], list[str]]] = {"butd": butd_words, "updn": updn_words}

@@ -1,3 +1,5 @@
+"""The accuracy is the official one, and questions are typed and split into words as in VQA."""
+
 import json
 
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from tests.commands import goodhart
 from tests.samples import write_json
 from vqa_data import text
-from vqa_data.accuracy import Candidates, accuracy, credits_of, normalise
+from vqa_data.accuracy import CandidateAnswers, accuracy, credits_of, normalise
 from vqa_data.answer_key import AnswerKey
 from vqa_data.scoring import score_files
 
@@ -26,24 +28,24 @@ from vqa_data.scoring import score_files
         ("\tThe None\n", "0"),
     ],
 )
-def test_normalisation(raw, normal):
+def test_answers_are_normalised_as_by_the_official_evaluator(raw, normal):
     assert normalise(raw) == normal
 
 
 @pytest.mark.parametrize(
     ("votes", "credit"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (9, 1)]
 )
-def test_credit_by_votes(votes, credit):
-    assert accuracy("Two", ["2"] * votes + ["x"] + ["y"] * (9 - votes)) == pytest.approx(credit)
+def test_credit_rises_with_the_votes_of_ten_annotators(votes, credit):
+    humans = ["2"] * votes + ["x"] + ["y"] * (9 - votes)
+    assert accuracy("Two", humans) == pytest.approx(credit)
 
 
 @pytest.mark.parametrize(
     ("matches", "humans"), [(1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3), (2, 4), (4, 4)]
 )
 def test_a_few_annotators_give_their_share(matches, humans):
-    assert accuracy("red", ["red"] * matches + ["blue"] * (humans - matches)) == pytest.approx(
-        matches / humans
-    )
+    answers = ["red"] * matches + ["blue"] * (humans - matches)
+    assert accuracy("red", answers) == pytest.approx(matches / humans)
 
 
 def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised():
@@ -59,10 +61,9 @@ def test_unanimous_answers_are_compared_verbatim_but_a_single_one_is_normalised(
 )
 def test_stored_credits_are_the_official_accuracy(humans):
     spellings = ["t-shirt", "2", "yes", "no"]
-    credits = Candidates(spellings).earning(credits_of(humans))
-    assert [credits.get(index, 0) for index in range(4)] == [
-        accuracy(each, humans) for each in spellings
-    ]
+    credits = CandidateAnswers(spellings).earning(credits_of(humans))
+    for index, spelling in enumerate(spellings):
+        assert credits.get(index, 0) == accuracy(spelling, humans)
 
 
 @pytest.mark.parametrize(
@@ -78,55 +79,36 @@ def test_question_types_match_whole_words(question, kind):
     assert text.question_type(question) == kind
 
 
-def test_tokenisers():
-    assert text.butd_words("Isn't the man's T-shirt $5, or not?") == [
-        "isn't",
-        "the",
-        "man",
-        "'s",
-        "t-shirt",
-        "$5",
-        "or",
-        "not",
-    ]
-    assert text.updn_words('Isn\'t the T-shirt "$5."?') == [
-        "is",
-        "not",
-        "the",
-        "t",
-        "shirt",
-        "dollar",
-        "5",
-    ]
+def test_the_butd_tokeniser_splits_off_only_the_possessive():
+    words = text.butd_words("Isn't the man's T-shirt $5, or not?")
+    assert words == ["isn't", "the", "man", "'s", "t-shirt", "$5", "or", "not"]
+
+
+def test_the_updn_tokeniser_splits_at_hyphens_and_spells_out_signs():
+    words = text.updn_words('Isn\'t the T-shirt "$5."?')
+    assert words == ["is", "not", "the", "t", "shirt", "dollar", "5"]
 
 
 def test_every_question_scores_as_with_the_official_evaluator(real):
-    annotations, predictions = (
-        real / "vqa-v2-sample/annotations.zip",
-        real / "scoring/predictions.json",
-    )
+    annotations = real / "vqa-v2-sample/annotations.zip"
+    predictions = real / "scoring/predictions.json"
     expected = json.loads((real / "scoring/expected.json").read_text())
+
     key = AnswerKey.of_files([annotations], {})
     scored = score_files([predictions], {"all": key})["all"]
-    percents = {
+    percent_by_id = {
         key.ids[row]: round(100 * credit, 2)
         for row, credit in zip(scored.rows, scored.credits, strict=True)
     }
-    assert percents == expected["perQuestion"]
-    by_type = {
-        text.answer_type_name(name): score for name, score in expected["perAnswerType"].items()
-    }
+    assert percent_by_id == expected["perQuestion"]
+
     printed = goodhart(
         "score", "--annotations", annotations, "--predictions", predictions, "--format", "json"
-    )
-    assert (
-        printed.json.items()
-        >= {
-            "all": expected["overall"],
-            **by_type,
-            "questions": len(expected["perQuestion"]),
-        }.items()
-    )
+    ).json
+    assert printed["all"] == expected["overall"]
+    assert printed["questions"] == len(expected["perQuestion"])
+    for answer_type, score in expected["perAnswerType"].items():
+        assert printed[text.answer_type_name(answer_type)] == score
 
 
 @pytest.mark.parametrize(
@@ -141,9 +123,6 @@ def test_every_question_scores_as_with_the_official_evaluator(real):
 )
 def test_bad_predictions_are_refused(predictions, message, inputs, tmp_path):
     path = write_json(tmp_path / "p.json", predictions)
-    assert (
-        message
-        in goodhart(
-            "score", "--annotations", inputs / "annotations.json", "--predictions", path, code=2
-        ).err
-    )
+    annotations = inputs / "annotations.json"
+    refusal = goodhart("score", "--annotations", annotations, "--predictions", path, code=2)
+    assert message in refusal.err

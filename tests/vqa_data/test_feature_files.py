@@ -1,7 +1,8 @@
-"""Regions in the forms that feature extractors and labelling programs save."""
+"""Regions are read in the forms that feature extractors and labelling programs save."""
 
 import os
 import pickle
+from functools import partial
 
 import h5py
 import numpy as np
@@ -22,176 +23,187 @@ from vqa_data.prepare.regions.yolo import yolo_source
 from vqa_data.readers.class_names import read_class_names
 
 FEATURES = np.arange(15, dtype=np.float32).reshape(3, 5)
-BOXES = np.array(
-    [[40, 10, 200, 50], [0, 0, 100, 100], [20, 20, 300, 80]], np.float32
-)  # In a picture of 400 × 100.
+# These are the same three boxes in a picture of 400 × 100, in three forms.
+BOXES = np.array([[40, 10, 200, 50], [0, 0, 100, 100], [20, 20, 300, 80]], np.float32)
 SHARES = BOXES / [400, 100, 400, 100]
-SIDES = np.hstack([SHARES, SHARES[:, 2:] - SHARES[:, :2]])
+SHARES_AND_SIDES = np.hstack([SHARES, SHARES[:, 2:] - SHARES[:, :2]])
 
 pytestmark = pytest.mark.filterwarnings("error::study.errors.InputWarning")
 
 
-def stored(folder, source):
+def store_of(folder, source):
     return convert([source], folder / "store", [], DamagedRows(), Progress(disable=True))
 
 
-def hdf5(index_name, **arrays):
-    def write(folder):
-        with h5py.File(folder / "f.hdf5", "w") as file:
-            file.update(arrays)
-        (folder / f"f_{index_name}.pkl").write_bytes(
-            pickle.dumps({7: len(arrays.get("pos_boxes", [0])) - 1})
-        )
-        return hdf5_source(folder / "f.hdf5")
-
-    return write
+def write_hdf5(folder, arrays, index_name="imgid2idx", row=0):
+    """Write an HDF5 file whose index gives this row to image 7, and return its source."""
+    with h5py.File(folder / "features.hdf5", "w") as file:
+        file.update(arrays)
+    (folder / f"features_{index_name}.pkl").write_bytes(pickle.dumps({7: row}))
+    return hdf5_source(folder / "features.hdf5")
 
 
-def per_image(save):
-    def write(folder):
-        save(folder)
-        return folder_source(folder, ["7"])
-
-    return write
+def hdf5_with_pixels_and_size(folder):
+    boxes_and_size = np.hstack([BOXES, [[0, 100, 400]] * 3])
+    arrays = {"image_features": [FEATURES], "spatial_features": [boxes_and_size]}
+    return write_hdf5(folder, arrays, index_name="imgid2img")
 
 
-def pth(**options):
+def hdf5_with_shares(folder):
+    arrays = {"image_features": [FEATURES], "spatial_features": [SHARES_AND_SIDES]}
+    return write_hdf5(folder, arrays)
+
+
+def hdf5_end_to_end(folder):
+    # An image with one region comes before image 7.
+    arrays = {
+        "image_features": np.vstack([FEATURES[:1], FEATURES]),
+        "image_bb": np.vstack([BOXES[:1], BOXES]),
+        "spatial_features": np.vstack([SHARES_AND_SIDES[:1], SHARES_AND_SIDES]),
+        "pos_boxes": [[0, 1], [1, 4]],
+    }
+    return write_hdf5(folder, arrays, row=1)
+
+
+def pth(folder, **options):
     arrays = {"pooled_feat": FEATURES, "rois": BOXES, "norm_rois": SHARES}
     tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-    return per_image(
-        lambda folder: torch.save(tensors, folder / "COCO_val2014_000000000007.jpg.pth", **options)
-    )
+    torch.save(tensors, folder / "COCO_val2014_000000000007.jpg.pth", **options)
+    return folder_source(folder, ["7"])
 
 
 def mmf(folder):
+    info = {"bbox": BOXES, "objects": np.array([5, 0, 5]), "image_width": 400, "image_height": 100}
     np.save(folder / "7.npy", FEATURES)
-    np.save(
-        folder / "7_info.npy",
-        {"bbox": BOXES, "objects": np.array([5, 0, 5]), "image_width": 400, "image_height": 100},
-    )
+    np.save(folder / "7_info.npy", info)
+    return folder_source(folder, ["7"])
+
+
+def npz(folder):
+    np.savez(folder / "7.npz", x=FEATURES, bbox=BOXES, info={"image_w": 400, "image_h": 100})
+    return folder_source(folder, ["7"])
 
 
 FORMS = {
-    "pixels with the size": hdf5(
-        "imgid2img",
-        image_features=[FEATURES],
-        spatial_features=[np.hstack([BOXES, [[0, 100, 400]] * 3])],
-    ),
-    "shares alone": hdf5("imgid2idx", image_features=[FEATURES], spatial_features=[SIDES]),
-    "end to end": hdf5(
-        "imgid2idx",
-        image_features=np.vstack([FEATURES[:1], FEATURES]),
-        image_bb=np.vstack([BOXES[:1], BOXES]),
-        spatial_features=np.vstack([SIDES[:1], SIDES]),
-        pos_boxes=[[0, 1], [1, 4]],
-    ),
-    "pth": pth(),
-    "pth before torch 1.6": pth(_use_new_zipfile_serialization=False),
-    "mmf": per_image(mmf),
-    "npz": per_image(
-        lambda folder: np.savez(
-            folder / "7.npz", x=FEATURES, bbox=BOXES, info={"image_w": 400, "image_h": 100}
-        )
-    ),
+    "pixels with the size": hdf5_with_pixels_and_size,
+    "shares alone": hdf5_with_shares,
+    "end to end": hdf5_end_to_end,
+    "pth": pth,
+    "pth before torch 1.6": partial(pth, _use_new_zipfile_serialization=False),
+    "mmf": mmf,
+    "npz": npz,
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_regions(form, tmp_path):
-    store = stored(tmp_path, FORMS[form](tmp_path))
+    source = FORMS[form](tmp_path)
+    store = store_of(tmp_path, source)
     assert list(store.rows) == ["7"]
     assert store.features.tolist() == FEATURES.tolist()
     assert store.relative_boxes(0) == pytest.approx(SHARES)
-    assert store.classes.tolist() == ([5, 0, 5] if form == "mmf" else [-1] * 3)
+    assert store.classes.tolist() == ([5, 0, 5] if form == "mmf" else [-1, -1, -1])
 
 
 @pytest.mark.parametrize(
-    "boxes",
+    ("name", "boxes"),
     [
-        {"spatial_features": [np.hstack([BOXES, BOXES])]},
-        {"image_bb": [BOXES[:, ::-1]]},
-        {"where": [BOXES]},
+        ("spatial_features", np.hstack([BOXES, BOXES])),
+        ("image_bb", BOXES[:, ::-1]),
+        ("where", BOXES),
     ],
 )
-def test_boxes_that_are_not_understood_are_reported(boxes, tmp_path):
-    with pytest.warns(InputWarning, match=f"1 images have no boxes, since '{next(iter(boxes))}'"):
-        store = stored(tmp_path, hdf5("imgid2idx", image_features=[FEATURES], **boxes)(tmp_path))
+def test_boxes_that_are_not_understood_are_reported(name, boxes, tmp_path):
+    source = write_hdf5(tmp_path, {"image_features": [FEATURES], name: [boxes]})
+    with pytest.warns(InputWarning, match=f"1 images have no boxes, since '{name}'"):
+        store = store_of(tmp_path, source)
     assert np.isnan(store.boxes).all()
 
 
 @pytest.mark.parametrize("name", ["7.pth", "7_info.npy"])
 def test_no_pickled_code_runs(name, tmp_path):
-    class Payload:
+    class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     if name == "7.pth":
-        torch.save({"pooled_feat": Payload()}, tmp_path / name)
+        torch.save({"pooled_feat": MakesFolder()}, tmp_path / name)
     else:
         np.save(tmp_path / "7.npy", FEATURES)
-        np.save(tmp_path / name, {"bbox": Payload()})
+        np.save(tmp_path / name, {"bbox": MakesFolder()})
     with pytest.raises(InputError, match=r"could run code|would run"):
-        stored(tmp_path, folder_source(tmp_path))
+        store_of(tmp_path, folder_source(tmp_path))
     assert not (tmp_path / "ran").exists()
 
 
+NAMED_FILES = [(name, name) for name in ("train/a/view", "train/b/view", "val/0042", "flat")]
+
+
 def test_files_are_matched_by_their_folders_too():
-    files = [(name, name) for name in ("train/a/view", "train/b/view", "val/0042", "flat")]
-    found = match_files(files, ["a/view", "imgs/train/b/view", "c/view", "42", "any/flat"])
-    assert found == {
+    images = ["a/view", "imgs/train/b/view", "c/view", "42", "any/flat"]
+    assert match_files(NAMED_FILES, images) == {
         "a/view": "train/a/view",
         "imgs/train/b/view": "train/b/view",
         "42": "val/0042",
         "any/flat": "flat",
     }
-    for images in (["view"], ["a/flat", "b/flat"]):
-        with pytest.raises(InputError, match="could be"):
-            match_files(files, images)
+
+
+@pytest.mark.parametrize("images", [["view"], ["a/flat", "b/flat"]])
+def test_an_ambiguous_match_of_files_and_images_is_refused(images):
+    with pytest.raises(InputError, match="could be"):
+        match_files(NAMED_FILES, images)
 
 
 @pytest.mark.parametrize(("option", "suffix"), [("features", "npy"), ("images", "png")])
 def test_a_missing_image_is_reported_before_any_is_read(option, suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "_load", None)
     (tmp_path / f"1.{suffix}").touch()
-    table = write_json(
-        tmp_path / "q.json", [{"question": "Is it?", "answer": "no", "image": n} for n in (1, 2)]
-    )
+    records = [{"question": "Is it?", "answer": "no", "image": image} for image in (1, 2)]
+    table = write_json(tmp_path / "questions.json", records)
     encoder = "never-loaded" if option == "images" else None
     with pytest.raises(InputError, match="no regions for image 2"):
         prepare(tmp_path / "data", questions=table, shift=0, encoder=encoder, **{option: tmp_path})
 
 
 def test_yolo_labels_give_the_regions_that_coco_objects_give(tmp_path):
-    (tmp_path / "labels/train").mkdir(parents=True)
-    (tmp_path / "labels/train/a.txt").write_text(
-        "0 0.5 0.5 0.25 0.5\r\n\r\n1 0.25 0.5 0.5 1 0.98\r\n"
-    )
-    (tmp_path / "labels/train/b.txt").touch()
-    (tmp_path / "labels/classes.txt").write_text("cat\ndog\n")
-    coco = {
+    labels = tmp_path / "labels"
+    (labels / "train").mkdir(parents=True)
+    (labels / "train/a.txt").write_text("0 0.5 0.5 0.25 0.5\r\n\r\n1 0.25 0.5 0.5 1 0.98\r\n")
+    (labels / "train/b.txt").touch()
+    (labels / "classes.txt").write_text("cat\ndog\n")
+    instances = {
         "images": [
-            {"id": n, "file_name": f"{name}.jpg", "width": 8, "height": 4}
-            for n, name in enumerate("ab")
+            {"id": 0, "file_name": "a.jpg", "width": 8, "height": 4},
+            {"id": 1, "file_name": "b.jpg", "width": 8, "height": 4},
         ],
         "annotations": [
-            {"image_id": 0, "category_id": kind, "bbox": box}
-            for kind, box in enumerate([[3, 1, 2, 2], [0, 0, 4, 4]])
+            {"image_id": 0, "category_id": 0, "bbox": [3, 1, 2, 2]},
+            {"image_id": 0, "category_id": 1, "bbox": [0, 0, 4, 4]},
         ],
         "categories": [{"id": 0, "name": "cat"}, {"id": 1, "name": "dog"}],
     }
-    expected = stored(
-        tmp_path / "coco", object_source(write_json(tmp_path / "coco.json", coco), ["a", "b"])
-    )
+    coco_source = object_source(write_json(tmp_path / "coco.json", instances), ["a", "b"])
+    coco_store = store_of(tmp_path / "coco", coco_source)
+
     with pytest.warns(InputWarning, match="1 images have no label file"):
-        source = yolo_source([tmp_path / "labels"], ["images/train/a", "b", "c"], [])
-    store = stored(tmp_path, source)
-    assert (source.class_names, store.counts.tolist(), list(expected.rows)) == (
-        ["cat", "dog"],
-        [2, 0, 0],
-        ["a", "b"],
-    )
-    assert store.features.tolist() == expected.features.tolist()
+        source = yolo_source([labels], ["images/train/a", "b", "c"], [])
+    store = store_of(tmp_path, source)
+
+    assert list(coco_store.rows) == ["a", "b"]
+    assert source.class_names == ["cat", "dog"]
+    assert store.counts.tolist() == [2, 0, 0]
+    assert store.features.tolist() == coco_store.features.tolist()
     assert store.relative_boxes(0).tolist() == [[0, 0, 0.5, 1], [0.375, 0.25, 0.625, 0.75]]
+
+
+def test_a_yolo_outline_counts_as_its_box_and_unnamed_classes_are_numbered(tmp_path):
+    (tmp_path / "a.txt").write_text("2 0.25 0.5 0.75 0.5 0.5 1  # A triangle.\n")
+    source = yolo_source([tmp_path], ["a"], [])
+    with pytest.warns(InputWarning, match="read as outlines"):
+        store = store_of(tmp_path, source)
+    assert source.class_names == ["0", "1", "2"]
+    assert store.relative_boxes(0).tolist() == [[0.25, 0.5, 0.75, 1]]
 
 
 @pytest.mark.parametrize(
@@ -200,17 +212,23 @@ def test_yolo_labels_give_the_regions_that_coco_objects_give(tmp_path):
 def test_a_bad_yolo_line_is_named(line, message, tmp_path):
     (tmp_path / "a.txt").write_text(f"0 .5 .5 .1 .1\n{line}\n")
     with pytest.raises(InputError, match=f"a.txt: line 2: .*{message}"):
-        stored(tmp_path, yolo_source([tmp_path], ["a"], ["cat", "dog"]))
+        store_of(tmp_path, yolo_source([tmp_path], ["a"], ["cat", "dog"]))
 
 
-def test_class_names(tmp_path):
-    for name, text in {
-        "a.yaml": "names:\n  1: no\n  0: cat\n",
-        "b.yml": "names: [cat, no]",
-        "c.txt": "cat\r\nno\n\n",
-    }.items():
-        (tmp_path / name).write_text(text)
-        assert read_class_names(tmp_path / name) == ["cat", "no"]
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("by_id.yaml", "names:\n  1: no\n  0: cat\n"),
+        ("list.yml", "names: [cat, no]"),
+        ("lines.txt", "cat\r\nno\n\n"),
+    ],
+)
+def test_class_names_are_read_from_yaml_or_text(name, content, tmp_path):
+    (tmp_path / name).write_text(content)
+    assert read_class_names(tmp_path / name) == ["cat", "no"]
+
+
+def test_an_empty_file_of_class_names_is_refused(tmp_path):
     (tmp_path / "empty.txt").write_text("\n")
     with pytest.raises(InputError, match=r"empty\.txt is empty"):
         read_class_names(tmp_path / "empty.txt")

@@ -1,8 +1,11 @@
+"""`prepare` splits the questions, seals the test answers, and refuses bad input."""
+
 import gzip
 import json
 import shutil
 import zipfile
 from collections import Counter
+from itertools import chain, compress
 
 import numpy as np
 import pytest
@@ -21,224 +24,194 @@ from vqa_data.sealed import SealedAnswers
 
 
 def arguments(inputs, **changes):
-    usual = {
+    """Return the usual options of `goodhart prepare`. A change to None leaves an option out."""
+    options = {
         "questions": inputs / "questions.json",
         "annotations": inputs / "annotations.json",
         "objects": inputs / "instances.json",
         "shift": 1,
+        **changes,
     }
     return [
         f"--{name.replace('_', '-')}={value}"
-        for name, value in (usual | changes).items()
+        for name, value in options.items()
         if value is not None
     ]
 
 
-groups = st.lists(
-    st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz")), min_size=1, max_size=200
-)
+def load(inputs, name):
+    return json.loads((inputs / f"{name}.json").read_text())
 
 
-@given(groups, st.integers(0, 99))
-def test_full_shift_keeps_each_group_on_one_side(pairs, seed):
-    tested = splits.choose_test(*zip(*pairs, strict=True), 1, np.random.default_rng(seed))
-    assert len(set(zip(pairs, tested.tolist(), strict=True))) == len(set(pairs))
+def assert_refused(message, inputs, tmp_path, **changes):
+    """Check that `prepare` with these options says what is wrong, and leaves nothing behind."""
+    refusal = goodhart("prepare", tmp_path / "out/data", *arguments(inputs, **changes), code=2)
+    assert message in refusal.err
+    assert not list(tmp_path.glob("out/*"))
+
+
+confounder_and_answer = st.tuples(st.sampled_from("abcd"), st.sampled_from("uvwxyz"))
+
+
+@given(st.lists(confounder_and_answer, min_size=1, max_size=200), st.integers(0, 99))
+def test_full_shift_keeps_each_group_on_one_side(groups, seed):
+    confounders, answers = zip(*groups, strict=True)
+    is_tested = splits.choose_test(confounders, answers, 1, np.random.default_rng(seed))
+    tested_groups = set(compress(groups, is_tested))
+    trained_groups = set(compress(groups, ~is_tested))
+    assert tested_groups.isdisjoint(trained_groups)
 
 
 @given(st.integers(10, 300), st.integers(0, 99))
 def test_holding_out_loses_and_repeats_nothing(count, seed):
     parts = splits.hold_out(range(count), None, np.random.default_rng(seed))
-    assert sorted(item for part in parts.values() for item in part) == list(range(count))
+    assert sorted(chain(*parts.values())) == list(range(count))
     assert len(parts["val"]) == len(parts["id_test"]) == count // 10
 
 
 @pytest.mark.parametrize("confounder", ["question_type", "keyword", "objects"])
 def test_shift_is_graded_and_every_question_lands_once(confounder, inputs, tmp_path):
-    questions = {q.id: q for q in scenes.generate(0, 60).questions}
-    shared = []
+    questions = scenes.generate(0, 60).questions
+    overlaps = {}
     for shift in (0, 0.7, 1):
-        wanted = recipe(inputs, shift=shift, confounder=confounder)
-        data = prepare(tmp_path / str(shift), wanted)
+        shifted_recipe = recipe(inputs, shift=shift, confounder=confounder)
+        data = prepare(tmp_path / str(shift), shifted_recipe)
         ids = {split: data.questions(split)["id"].tolist() for split in data.manifest.sizes}
-        assert Counter(key for part in ids.values() for key in part) == Counter(list(questions))
-        values = splits.confounder_values(list(questions.values()), wanted, data.regions, shift)
-        group = {
-            key: (value, q.answer)
-            for (key, q), value in zip(questions.items(), values, strict=True)
+        assert sorted(chain(*ids.values())) == sorted(question.id for question in questions)
+
+        values = splits.confounder_values(questions, shifted_recipe, data.regions, shift)
+        group_by_id = {
+            question.id: (value, question.answer)
+            for question, value in zip(questions, values, strict=True)
         }
-        trained = Counter(group[key] for key in ids["train"])
-        shared.append((trained & Counter(group[key] for key in ids["ood_test"])).total())
-    assert shared[0] > shared[1] > shared[2] == 0
+        trained = Counter(group_by_id[question_id] for question_id in ids["train"])
+        tested = Counter(group_by_id[question_id] for question_id in ids["ood_test"])
+        overlaps[shift] = (trained & tested).total()
+    assert overlaps[0] > overlaps[0.7] > overlaps[1] == 0
 
 
 def test_nothing_open_depends_on_the_test_answers(inputs, tmp_path):
-    asked, annotations = (
-        json.loads((inputs / f"{kind}.json").read_text())[kind]
-        for kind in ("questions", "annotations")
+    # These are written as bare lists, as VQA-CP has them.
+    questions = load(inputs, "questions")["questions"]
+    annotations = load(inputs, "annotations")["annotations"]
+    train = QuestionFiles(
+        [write_json(tmp_path / "train_questions.json", questions[:240])],
+        [write_json(tmp_path / "train_annotations.json", annotations[:240])],
     )
 
-    def prepared(name, test_annotations):
-        # Bare lists, as VQA-CP has them.
-        parts = {
-            "q": asked[:240],
-            "a": annotations[:240],
-            "tq": asked[240:],
-            "ta": test_annotations,
-        }
-        q, a, tq, ta = ([write_json(tmp_path / f"{key}.json", part)] for key, part in parts.items())
-        data = prepare(
-            tmp_path / name / "data",
-            recipe(inputs, main=QuestionFiles(q, a), test=QuestionFiles(tq, ta), shift=None),
+    def stored_files(name, test_annotations):
+        test = QuestionFiles(
+            [write_json(tmp_path / "test_questions.json", questions[240:])],
+            [write_json(tmp_path / "test_annotations.json", test_annotations)],
         )
-        return {
-            str(path.relative_to(data.path)): path.read_bytes()
-            for path in data.path.rglob("*")
-            if path.is_file()
-        }
+        data = prepare(tmp_path / name / "data", recipe(inputs, main=train, test=test, shift=None))
+        paths = [path for path in data.path.rglob("*") if path.is_file()]
+        return {str(path.relative_to(data.path)): path.read_bytes() for path in paths}
 
-    true = prepared("true", annotations[240:])
-    false = prepared(
-        "false",
-        [
-            record | {"answer_type": "odd", "answers": ["zebra"] * 10}
-            for record in annotations[240:]
-        ],
-    )
-    assert {name for name in true if true[name] != false[name]} == {
-        "sealed/ood_test.parquet",
-        "sealed/sealed.json",
-    }
+    nonsense = {"answer_type": "odd", "answers": ["zebra"] * 10}
+    with_truth = stored_files("truth", annotations[240:])
+    with_nonsense = stored_files("nonsense", [record | nonsense for record in annotations[240:]])
+
+    differing = {name for name in with_truth if with_truth[name] != with_nonsense[name]}
+    assert differing == {"sealed/ood_test.parquet", "sealed/sealed.json"}
 
 
 def test_float_ids_and_decomposed_accents_give_the_same_data(inputs, tmp_path):
-    def fingerprint(name, as_id, word):
-        asked = json.loads((inputs / "questions.json").read_text())["questions"]
-        asked = [
-            q | {"image_id": as_id(q["image_id"]), "question": f"{q['question']} {word}"}
-            for q in asked
-        ]
-        files = QuestionFiles(
-            [write_json(tmp_path / f"{name}.json", asked)], [inputs / "annotations.json"]
-        )
+    def fingerprint(name, id_type, last_word):
+        questions = load(inputs, "questions")["questions"]
+        for question in questions:
+            question["image_id"] = id_type(question["image_id"])
+            question["question"] += f" {last_word}"
+        path = write_json(tmp_path / f"{name}.json", questions)
+        files = QuestionFiles([path], [inputs / "annotations.json"])
         return prepare(tmp_path / name, recipe(inputs, main=files)).manifest.fingerprint
 
     assert fingerprint("clean", int, "caf\u00e9") == fingerprint("exported", float, "cafe\u0301")
 
 
 def test_compressed_files_and_mac_archives_give_the_same_data(inputs, tmp_path):
-    with zipfile.ZipFile(tmp_path / "q.zip", "w") as archive:
+    questions = tmp_path / "questions.zip"
+    with zipfile.ZipFile(questions, "w") as archive:
         archive.writestr("__MACOSX/q/._questions.json", b"\0\5")
         archive.writestr("q/.DS_Store", b"\0")
-        archive.writestr(
-            "q/questions.json", b"\xef\xbb\xbf" + (inputs / "questions.json").read_bytes()
-        )
-    (tmp_path / "a.json.gz").write_bytes(gzip.compress((inputs / "annotations.json").read_bytes()))
-    packed = prepare(
-        tmp_path / "packed",
-        recipe(inputs, main=QuestionFiles([tmp_path / "q.zip"], [tmp_path / "a.json.gz"])),
-    )
-    assert (
-        packed.manifest.fingerprint
-        == prepare(tmp_path / "plain", recipe(inputs)).manifest.fingerprint
-    )
+        with_byte_order_mark = b"\xef\xbb\xbf" + (inputs / "questions.json").read_bytes()
+        archive.writestr("q/questions.json", with_byte_order_mark)
+    annotations = tmp_path / "annotations.json.gz"
+    annotations.write_bytes(gzip.compress((inputs / "annotations.json").read_bytes()))
 
-
-def edited(kind, change):
-    def edit(inputs, folder):
-        document = json.loads((inputs / f"{kind}.json").read_text())
-        change(document)
-        return {
-            "objects" if kind == "instances" else kind: write_json(folder / "edited.json", document)
-        }
-
-    return edit
-
-
-def written(option, name, content):
-    def write(inputs, folder):
-        (folder / name).write_bytes(content(inputs))
-        return {option: folder / name}
-
-    return write
+    packed_files = QuestionFiles([questions], [annotations])
+    packed = prepare(tmp_path / "packed", recipe(inputs, main=packed_files))
+    plain = prepare(tmp_path / "plain", recipe(inputs))
+    assert packed.manifest.fingerprint == plain.manifest.fingerprint
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("changes", "message"),
     [
-        (lambda inputs, _: {"questions": "nowhere.json"}, "nowhere.json does not exist"),
+        ({"questions": "nowhere.json"}, "nowhere.json does not exist"),
+        ({"questions": "annotations.json", "annotations": "questions.json"}, "swapped"),
+        ({"annotations": None}, "pass --annotations"),
+        ({"test_questions": "questions.json"}, "cannot go with --test-questions"),
+        ({"shift": "nan"}, "from 0 to 1"),
+        ({"holdout": 5000}, "--holdout"),
+        ({"cues": "hints=instances.json"}, "none of the questions"),
         (
-            lambda inputs, _: {
-                "questions": inputs / "annotations.json",
-                "annotations": inputs / "questions.json",
-            },
-            "swapped",
-        ),
-        (lambda inputs, _: {"annotations": None}, "pass --annotations"),
-        (
-            lambda inputs, _: {"test_questions": inputs / "questions.json"},
-            "cannot go with --test-questions",
-        ),
-        (lambda inputs, _: {"shift": "nan"}, "from 0 to 1"),
-        (lambda inputs, _: {"holdout": 5000}, "--holdout"),
-        (lambda inputs, _: {"cues": f"a={inputs / 'instances.json'}"}, "none of the questions"),
-        (
-            lambda inputs, _: {
+            {
                 "shift": None,
-                "test_questions": inputs / "questions.json",
-                "test_annotations": inputs / "annotations.json",
+                "test_questions": "questions.json",
+                "test_annotations": "annotations.json",
             },
             "also among the training",
         ),
-        (edited("annotations", lambda d: d["annotations"].pop(7)), "for question 2001"),
-        (edited("annotations", lambda d: d["annotations"][7].update(image_id=9)), "question 2001"),
-        (
-            edited("questions", lambda d: d["questions"].append(d["questions"][0])),
-            "1000 appears twice",
-        ),
-        (edited("questions", lambda d: d["questions"][3].pop("question")), "record 4"),
-        (edited("instances", lambda d: d["images"].pop(4)), "no regions for image 5"),
-        (
-            written(
-                "questions",
-                "cut.json",
-                lambda inputs: (inputs / "questions.json").read_bytes()[:900],
-            ),
-            "cut.json is not complete",
-        ),
-        (
-            written(
-                "questions",
-                "cut.json.gz",
-                lambda inputs: gzip.compress((inputs / "questions.json").read_bytes())[:900],
-            ),
-            "cut short",
-        ),
-        (
-            written("questions", "deep.json", lambda _: b"[" * 100_000 + b"]" * 100_000),
-            "nested too deeply",
-        ),
     ],
 )
-def test_bad_input_is_named_and_leaves_nothing(spoil, message, inputs, tmp_path):
-    refused = goodhart(
-        "prepare", tmp_path / "out/data", *arguments(inputs, **spoil(inputs, tmp_path)), code=2
-    )
-    assert message in refused.err
-    assert not list(tmp_path.glob("out/*"))
+def test_a_bad_option_is_named_and_leaves_nothing(changes, message, inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(inputs)
+    assert_refused(message, inputs, tmp_path, **changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "message"),
+    [
+        ("annotations", lambda records: records.pop(7), "for question 2001"),
+        ("annotations", lambda records: records[7].update(image_id=9), "question 2001"),
+        ("questions", lambda records: records.append(records[0]), "1000 appears twice"),
+        ("questions", lambda records: records[3].pop("question"), "record 4"),
+    ],
+)
+def test_a_bad_record_is_named_and_leaves_nothing(name, edit, message, inputs, tmp_path):
+    document = load(inputs, name)
+    edit(document[name])
+    edited = write_json(tmp_path / "edited.json", document)
+    assert_refused(message, inputs, tmp_path, **{name: edited})
+
+
+def test_an_image_without_regions_is_named_and_leaves_nothing(inputs, tmp_path):
+    instances = load(inputs, "instances")
+    del instances["images"][4]
+    edited = write_json(tmp_path / "edited.json", instances)
+    assert_refused("no regions for image 5", inputs, tmp_path, objects=edited)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("cut.json", lambda content: content[:900], "cut.json is not complete"),
+        ("cut.json.gz", lambda content: gzip.compress(content)[:900], "cut short"),
+        ("deep.json", lambda _: b"[" * 100_000 + b"]" * 100_000, "nested too deeply"),
+        ("wide.json", lambda content: content.decode().encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_damaged_file_is_named_and_leaves_nothing(name, damage, message, inputs, tmp_path):
+    content = (inputs / "questions.json").read_bytes()
+    (tmp_path / name).write_bytes(damage(content))
+    assert_refused(message, inputs, tmp_path, questions=tmp_path / name)
 
 
 def test_a_file_past_the_size_limit_is_refused_unread(inputs, tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(3 << 30)
-    assert (
-        "limit of 2,048 MiB"
-        in goodhart(
-            "prepare",
-            tmp_path / "out",
-            *arguments(inputs, questions=tmp_path / "huge.json"),
-            code=2,
-        ).err
-    )
+    assert_refused("limit of 2,048 MiB", inputs, tmp_path, questions=tmp_path / "huge.json")
 
 
 def test_an_existing_folder_is_never_overwritten(inputs, data):
@@ -276,34 +249,37 @@ def test_data_sets_share_a_store_and_move_together(inputs, tmp_path):
 
 
 def test_scenes_follow_their_seed_and_their_cues_are_true():
-    first, again, other = (scenes.generate(seed, 20) for seed in (1, 1, 2))
-    assert first.questions == again.questions != other.questions
-    counted = [q for q in first.questions if q.answer_type == "number"]
-    assert counted and all(first.cues[q.id].sum() == int(q.answer) for q in counted)
-    assert {len(q.answers) for q in first.questions} == {10}
+    generated = scenes.generate(seed=1, images=20)
+    assert generated.questions == scenes.generate(seed=1, images=20).questions
+    assert generated.questions != scenes.generate(seed=2, images=20).questions
+    assert {len(question.answers) for question in generated.questions} == {10}
+
+    counting = [question for question in generated.questions if question.answer_type == "number"]
+    assert counting
+    for question in counting:
+        assert generated.cues[question.id].sum() == int(question.answer)
 
 
 def test_inspect_measures_the_shift_and_warns(inputs, tmp_path):
+    # This extra test set repeats every question, with an answer that is no candidate.
+    lines = [f"{question.text},x,{question.image}" for question in scenes.generate(0, 60).questions]
     table = tmp_path / "again.csv"
-    table.write_text(
-        "question,answer,image\n"
-        + "".join(f"{q.text},x,{q.image}\n" for q in scenes.generate(0, 60).questions)
-    )
+    table.write_text("\n".join(["question,answer,image", *lines]))
     goodhart("prepare", tmp_path / "data", *arguments(inputs, extra_test=f"again={table}"))
-    found = goodhart("inspect", tmp_path / "data", "--format", "json").json
-    assert {row["distance"] for row in found["shift"]} == {1}
-    assert {row["split"]: row["ceiling"] for row in found["splits"]}["again"] == 0
-    assert (
-        f"{found['splits'][0]['questions']} questions of again are also in train"
-        in found["warnings"][0]
-    )
+
+    inspection = goodhart("inspect", tmp_path / "data", "--format", "json").json
+
+    by_split = {row["split"]: row for row in inspection["splits"]}
+    repeats = by_split["train"]["questions"]
+    assert {row["distance"] for row in inspection["shift"]} == {1}
+    assert by_split["again"]["ceiling"] == 0
+    assert f"{repeats} questions of again are also in train" in inspection["warnings"][0]
     assert "Shift by question type" in goodhart("inspect", tmp_path / "data").out
-    assert inspect(DataSet(tmp_path / "data"), None).shift.empty
+    assert inspect(DataSet(tmp_path / "data"), sealed=None).shift.empty
 
 
 @pytest.mark.slow
-def test_the_real_sample(real_sample):
-    # The split that the documented results were measured on.
+def test_the_real_sample_gives_the_split_of_the_documented_results(real_sample):
     assert real_sample.manifest.sizes == {
         "train": 29_680,
         "val": 3709,

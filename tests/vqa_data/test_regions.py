@@ -1,3 +1,5 @@
+"""Features in every format are converted into the same store, and damage is named."""
+
 import gzip
 import os
 import pickle
@@ -27,52 +29,70 @@ def store_of(path, *sources, skip=False):
     return conversion.convert(sources, path, [], DamagedRows(skip), Progress(disable=True))
 
 
-def contents(store):
+def features_by_image(store):
     return {image: store.features[store.span(row)].tobytes() for image, row in store.rows.items()}
 
 
-def test_the_real_rows_give_one_store_in_every_format(real, tmp_path):
-    source = tsv_source(real / "bottom-up/train2014_obj36.tsv")
-    images = [load() for _, load in source.rows()]
-    assert (images[0].image, images[0].size, images[0].features.shape) == (
-        "132417",
-        (500, 333),
-        (36, 2048),
-    )
-    for folder in ("npy", "npz", "bin"):
-        (tmp_path / folder).mkdir()
-    for each in images:
-        np.save(tmp_path / f"npy/COCO_train2014_{each.image:0>12}.npy", each.features)
-        np.savez(tmp_path / f"npz/{each.image}.npz", x=each.features.T, bbox=each.boxes)
-        each.features.tofile(tmp_path / f"bin/{each.image}.bin")
-    (tmp_path / "npy/._1.npy").write_bytes(b"a Mac's litter")
-    rows = [tsv_row(each.image, each.features, each.boxes) for each in images]
-    (tmp_path / "a.tsv").write_text("\ufeff" + "".join(rows[:4]), newline="\r\n")
-    (tmp_path / "b.tsv.gz").write_bytes(gzip.compress("".join(rows[4:]).encode(), 1))
-    for name, part in (("train36", images[:6]), ("val36", images[6:])):
-        with h5py.File(tmp_path / f"{name}.hdf5", "w") as file:
-            file["image_features"], file["image_bb"] = (
-                [each.features for each in part],
-                [each.boxes for each in part],
-            )
-    (tmp_path / "train36_imgid2idx.pkl").write_bytes(
-        pickle.dumps({int(each.image): row for row, each in enumerate(images[:6])}, 0)
-    )
-    write_json(
-        tmp_path / "val36_imgid2idx.json", {each.image: row for row, each in enumerate(images[6:])}
-    )
+def as_tsv(folder, images):
+    rows = [tsv_row(regions.image, regions.features, regions.boxes) for regions in images]
+    (folder / "windows.tsv").write_text("\ufeff" + "".join(rows[:4]), newline="\r\n")
+    (folder / "packed.tsv.gz").write_bytes(gzip.compress("".join(rows[4:]).encode(), 1))
+    return [tsv_source(folder / "packed.tsv.gz"), tsv_source(folder / "windows.tsv")]
 
-    expected = store_of(tmp_path / "expected", source)
-    assert contents(expected)["132417"] == images[0].features.astype(np.float16).tobytes()
-    formats = [
-        [tsv_source(tmp_path / name) for name in ("b.tsv.gz", "a.tsv")],
-        [hdf5_source(tmp_path / name) for name in ("train36.hdf5", "val36.hdf5")],
-        *([folder_source(tmp_path / name)] for name in ("npy", "npz", "bin")),
-    ]
-    for number, sources in enumerate(formats):
-        store = store_of(tmp_path / f"store-{number}", *sources)
-        assert contents(store) == contents(expected)
-        assert store.manifest.fingerprint == expected.manifest.fingerprint
+
+def as_hdf5(folder, images):
+    train = images[:6]
+    val = images[6:]
+    for name, part in (("train36", train), ("val36", val)):
+        with h5py.File(folder / f"{name}.hdf5", "w") as file:
+            file["image_features"] = [regions.features for regions in part]
+            file["image_bb"] = [regions.boxes for regions in part]
+    train_index = {int(regions.image): row for row, regions in enumerate(train)}
+    val_index = {regions.image: row for row, regions in enumerate(val)}
+    (folder / "train36_imgid2idx.pkl").write_bytes(pickle.dumps(train_index, protocol=0))
+    write_json(folder / "val36_imgid2idx.json", val_index)
+    return [hdf5_source(folder / "train36.hdf5"), hdf5_source(folder / "val36.hdf5")]
+
+
+def as_npy(folder, images):
+    for regions in images:
+        np.save(folder / f"COCO_train2014_{regions.image:0>12}.npy", regions.features)
+    (folder / "._1.npy").write_bytes(b"a Mac's litter")
+    return [folder_source(folder)]
+
+
+def as_transposed_npz(folder, images):
+    for regions in images:
+        np.savez(folder / f"{regions.image}.npz", x=regions.features.T, bbox=regions.boxes)
+    return [folder_source(folder)]
+
+
+def as_raw_bytes(folder, images):
+    for regions in images:
+        regions.features.tofile(folder / f"{regions.image}.bin")
+    return [folder_source(folder)]
+
+
+def test_the_real_rows_are_stored_in_half_precision(real, tmp_path):
+    source = tsv_source(real / "bottom-up/train2014_obj36.tsv")
+    first, *_ = [load() for _, load in source.rows()]
+    assert first.image == "132417"
+    assert first.size == (500, 333)
+    assert first.features.shape == (36, 2048)
+    stored = features_by_image(store_of(tmp_path, source))
+    assert stored["132417"] == first.features.astype(np.float16).tobytes()
+
+
+@pytest.mark.parametrize("rewrite", [as_tsv, as_hdf5, as_npy, as_transposed_npz, as_raw_bytes])
+def test_the_real_rows_give_one_store_in_every_format(rewrite, real, tmp_path):
+    original = tsv_source(real / "bottom-up/train2014_obj36.tsv")
+    images = [load() for _, load in original.rows()]
+    sources = rewrite(tmp_path, images)
+
+    expected = store_of(tmp_path / "expected", original)
+    store = store_of(tmp_path / "store", *sources)
+    assert features_by_image(store) == features_by_image(expected)
+    assert store.manifest.fingerprint == expected.manifest.fingerprint
 
 
 def test_the_other_real_files_load(real, tmp_path):
@@ -81,20 +101,19 @@ def test_the_other_real_files_load(real, tmp_path):
 
 
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.booleans())
-def test_any_box_counts_come_back(tmp_path_factory, counts, lxmert):
-    folder, rng = tmp_path_factory.mktemp("tsv"), np.random.default_rng(0)
-    images = {
-        str(image): rng.normal(size=(count, 5)).astype(np.float16)
-        for image, count in enumerate(counts)
-    }
-    rows = [
-        tsv_row(image, values, classes=range(len(values)) if lxmert else None)
-        for image, values in images.items()
-    ]
+def test_any_box_counts_come_back(tmp_path_factory, counts, with_classes):
+    folder = tmp_path_factory.mktemp("tsv")
+    rng = np.random.default_rng(0)
+    rows = []
+    expected = {}
+    for image, count in enumerate(counts):
+        features = rng.normal(size=(count, 5)).astype(np.float16)
+        rows.append(tsv_row(image, features, classes=range(count) if with_classes else None))
+        expected[str(image)] = features.tobytes()
     (folder / "f.tsv").write_text("".join(rows))
-    assert contents(store_of(folder / "store", tsv_source(folder / "f.tsv"))) == {
-        image: values.tobytes() for image, values in images.items()
-    }
+
+    store = store_of(folder / "store", tsv_source(folder / "f.tsv"))
+    assert features_by_image(store) == expected
 
 
 @pytest.mark.parametrize(
@@ -116,48 +135,47 @@ def test_a_damaged_row_is_named_or_skipped(row, message, tmp_path):
     (tmp_path / "f.tsv").write_text(tsv_row(1, ONES) + row + tsv_row(3, ONES))
     with pytest.raises(InputError, match=f"f.tsv, line 2: .*{message}"):
         store_of(tmp_path / "strict", tsv_source(tmp_path / "f.tsv"))
-    assert list(store_of(tmp_path / "lenient", tsv_source(tmp_path / "f.tsv"), skip=True).rows) == [
-        "1",
-        "3",
-    ]
+    lenient = store_of(tmp_path / "lenient", tsv_source(tmp_path / "f.tsv"), skip=True)
+    assert list(lenient.rows) == ["1", "3"]
 
 
 def test_skipping_an_image_drops_and_counts_its_questions(inputs, tmp_path):
-    (tmp_path / "f.tsv").write_text(
-        "broken" + (inputs / "features.tsv").read_text().replace("\t", " ", 1)
-    )
-    data = prepare(
-        tmp_path / "data",
-        recipe(inputs, objects=(), features=[tmp_path / "f.tsv"], skip_damaged=True),
-    )
-    assert (data.manifest.skipped, sum(data.manifest.sizes.values())) == (7, 354)
+    intact = (inputs / "features.tsv").read_text()
+    damaged = tmp_path / "f.tsv"
+    damaged.write_text("broken" + intact.replace("\t", " ", 1))
+
+    skipping = recipe(inputs, objects=(), features=[damaged], skip_damaged=True)
+    data = prepare(tmp_path / "data", skipping)
+
+    assert data.manifest.skipped == 7  # The image, and its six questions.
+    assert sum(data.manifest.sizes.values()) == 354
     assert (data.path / "sealed/skipped.txt").read_text().startswith("f.tsv, line 1:")
 
 
 def test_an_interrupted_prepare_resumes(inputs, tmp_path, monkeypatch):
-    wanted, parse, parsed = (
-        recipe(inputs, objects=(), features=[inputs / "features.tsv"]),
-        tsv._parse,
-        [],
-    )
-    whole = prepare(tmp_path / "whole", wanted)
+    tsv_recipe = recipe(inputs, objects=(), features=[inputs / "features.tsv"])
+    whole = prepare(tmp_path / "whole", tsv_recipe)
+    real_parse = tsv._parse
+    parsed_lines = []
 
     def interrupted_once(line):
-        parsed.append(line)
-        if len(parsed) == 40:
+        parsed_lines.append(line)
+        if len(parsed_lines) == 40:
             raise KeyboardInterrupt
-        return parse(line)
+        return real_parse(line)
 
     monkeypatch.setattr(tsv, "_parse", interrupted_once)
     monkeypatch.setattr(conversion, "SECONDS_BETWEEN_BOOKMARKS", 0)
     with pytest.raises(KeyboardInterrupt):
-        prepare(tmp_path / "data", wanted)
+        prepare(tmp_path / "data", tsv_recipe)
     assert not (tmp_path / "data").exists()
     with (tmp_path / ".data.partial/regions/features.f16").open("ab") as file:
         file.write(b"half a row")
-    resumed = prepare(tmp_path / "data", wanted)
-    assert len(parsed) == 61
-    assert contents(resumed.regions) == contents(whole.regions)
+
+    resumed = prepare(tmp_path / "data", tsv_recipe)
+
+    assert len(parsed_lines) == 61  # Of the 60 lines, only the interrupted one is read twice.
+    assert features_by_image(resumed.regions) == features_by_image(whole.regions)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "whole"]
 
 
@@ -173,40 +191,30 @@ def test_an_index_of_another_file_is_refused(tmp_path):
 
 @pytest.mark.parametrize("protocol", range(6))
 def test_pickled_arrays_load(protocol, tmp_path):
-    (tmp_path / "c.pkl").write_bytes(
-        pickle.dumps(
-            {np.int64(1): np.array([0.5, 1], ">f4"), 2: [np.float32(1)], 3: np.zeros(0)}, protocol
-        )
-    )
-    assert {
-        key: list(value) for key, value in read_mapping(tmp_path / "c.pkl", "cues").items()
-    } == {
-        1: [0.5, 1],
-        2: [1],
-        3: [],
-    }
+    cues = {np.int64(1): np.array([0.5, 1], ">f4"), 2: [np.float32(1)], 3: np.zeros(0)}
+    (tmp_path / "cues.pkl").write_bytes(pickle.dumps(cues, protocol))
+    loaded = read_mapping(tmp_path / "cues.pkl", "cues")
+    assert {key: list(value) for key, value in loaded.items()} == {1: [0.5, 1], 2: [1], 3: []}
 
 
 def test_an_array_pickled_by_python_2_loads(tmp_path):
-    (tmp_path / "c.pkl").write_bytes(
-        b"(dI7\ncnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n(I0\ntS'b'\ntR(I1\n(I1\ntcnumpy\ndtype\n"
-        b"(S'f4'\nI0\nI1\ntR(I3\nS'<'\nNNNI-1\nI-1\nI0\ntbI00\nS'\\x00\\x00\\x80?'\ntbs."
+    (tmp_path / "cues.pkl").write_bytes(
+        b"(dI7\ncnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n(I0\ntS'b'\ntR(I1\n(I1\n"
+        b"tcnumpy\ndtype\n(S'f4'\nI0\nI1\ntR(I3\nS'<'\nNNNI-1\nI-1\nI0\ntbI00\n"
+        b"S'\\x00\\x00\\x80?'\ntbs."
     )
-    assert read_mapping(tmp_path / "c.pkl", "cues")[7].tolist() == [1]
+    assert read_mapping(tmp_path / "cues.pkl", "cues")[7].tolist() == [1]
 
 
 def test_a_pickle_cannot_run_code(tmp_path):
-    class Payload:
+    class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    for value, message in (
-        (Payload(), "would run posix.mkdir"),
-        (np.array([Payload()]), "would run posix.mkdir"),
-    ):
-        (tmp_path / "c.pkl").write_bytes(pickle.dumps({1: value}))
-        with pytest.raises(InputError, match=message):
-            read_mapping(tmp_path / "c.pkl", "cues")
+    for value in (MakesFolder(), np.array([MakesFolder()])):
+        (tmp_path / "cues.pkl").write_bytes(pickle.dumps({1: value}))
+        with pytest.raises(InputError, match=r"would run posix\.mkdir"):
+            read_mapping(tmp_path / "cues.pkl", "cues")
     assert not (tmp_path / "ran").exists()
 
 
@@ -214,12 +222,16 @@ def test_pictures_are_encoded_on_a_grid(tmp_path):
     from PIL import Image
 
     encoder = needs.pretrained("facebook/dinov2-small")
+    # The same picture, black on the left and white on the right, is saved in 16 bits and in RGB.
     scan = np.zeros((60, 120), np.uint16)
     scan[:, 60:] = 4000
+    photo = np.where(scan > 0, 255, 0).astype(np.uint8)
     Image.fromarray(scan).save(tmp_path / "scan.png")
-    Image.fromarray((scan > 0).astype(np.uint8) * 255).convert("RGB").save(tmp_path / "Photo.PNG")
-    source = picture_source([tmp_path], ["scan", "Photo"], encoder)
-    store = store_of(tmp_path / "store", source)
+    Image.fromarray(photo).convert("RGB").save(tmp_path / "Photo.PNG")
+
+    store = store_of(tmp_path / "store", picture_source([tmp_path], ["scan", "Photo"], encoder))
+
+    features = features_by_image(store)
     assert store.features.shape == (72, 384)
-    assert contents(store)["scan"] == contents(store)["Photo"]
+    assert features["scan"] == features["Photo"]
     assert store.boxes[1].tolist() == [20, 0, 40, 10]

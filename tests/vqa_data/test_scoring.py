@@ -1,6 +1,7 @@
-"""`score` and `compare` on the files that evaluation scripts write."""
+"""`score` and `compare` read the files that evaluation scripts write."""
 
 import gzip
+import io
 import json
 import zipfile
 
@@ -35,14 +36,25 @@ OFFICIAL = [{"question_id": key, "answer": answer} for key, answer in ANSWERS.it
 pytestmark = pytest.mark.filterwarnings("ignore::study.errors.InputWarning")
 
 
-def lines(records):
+def json_lines(records):
     return "".join(f"{json.dumps(record)}\n" for record in records)
 
 
-def frame(**columns):
-    return pd.DataFrame(
-        {"question_id": list(ANSWERS)} | {name: list(by.values()) for name, by in columns.items()}
-    )
+def frame(**cells_by_id):
+    """Return a table with the question ids, and a column for each mapping from id to cell."""
+    columns = {name: list(cells.values()) for name, cells in cells_by_id.items()}
+    return pd.DataFrame({"question_id": list(ANSWERS), **columns})
+
+
+def write(path, content):
+    """Write bytes or text as they are, and anything else as JSON."""
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    elif isinstance(content, str):
+        path.write_bytes(content.encode())
+    else:
+        write_json(path, content)
+    return path
 
 
 @pytest.fixture
@@ -60,29 +72,34 @@ def annotations(tmp_path):
 
 @pytest.fixture
 def scored(annotations, tmp_path):
-    def run(content, name="p.json", **options):
-        content = content if isinstance(content, str | bytes) else json.dumps(content)
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return score(annotations=annotations, predictions=tmp_path / name, **options)
+    """Return a function that writes a file of predictions, and scores it."""
 
-    return run
+    def write_and_score(content, name="p.json", **options):
+        predictions = write(tmp_path / name, content)
+        return score(annotations=annotations, predictions=predictions, **options)
+
+    return write_and_score
 
 
-LAYOUTS = {
-    "llava.jsonl": lines(
-        {"question_id": k, "prompt": "?", "text": a, "answer_id": "x"} for k, a in ANSWERS.items()
-    ),
-    "lines_misnamed.json": lines(OFFICIAL),
+LLAVA_RECORDS = [
+    {"question_id": key, "prompt": "?", "text": answer, "answer_id": "x"}
+    for key, answer in ANSWERS.items()
+]
+LMMS_EVAL_RECORDS = [
+    {
+        "doc_id": 9,
+        "doc": {"question_id": key, "answers": VOTES[key]},
+        "resps": [["?"]],
+        "filtered_resps": [answer],
+    }
+    for key, answer in ANSWERS.items()
+]
+ANSWERS_IN_LISTS = {key: [answer] for key, answer in ANSWERS.items()}
+PREDICTION_LAYOUTS = {
+    "llava.jsonl": json_lines(LLAVA_RECORDS),
+    "lines_misnamed.json": json_lines(OFFICIAL),
     "list_misnamed.jsonl": OFFICIAL,
-    "log.jsonl": lines(
-        {
-            "doc_id": 9,
-            "doc": {"question_id": k, "answers": VOTES[k]},
-            "resps": [["?"]],
-            "filtered_resps": [a],
-        }
-        for k, a in ANSWERS.items()
-    ),
+    "log.jsonl": json_lines(LMMS_EVAL_RECORDS),
     "keyed.json": ANSWERS,
     "keyed_records.json": {key: {"direct_answer": answer} for key, answer in ANSWERS.items()},
     "wrapped_keyed.json": {"model": "m", "results": ANSWERS},
@@ -94,79 +111,86 @@ LAYOUTS = {
     "full_width.json": ANSWERS | {"12": "\uff12"},
     "padded.json": OFFICIAL + OFFICIAL[:2],
     "numbers.json": [
-        {"qid": float(key), "pred": 2 if a == "2" else a} for key, a in ANSWERS.items()
+        {"qid": 11.0, "pred": "yes"},
+        {"qid": 12.0, "pred": 2},
+        {"qid": 13.0, "pred": "pink"},
+        {"qid": 14.0, "pred": "yes"},
     ],
     "beside_truth.csv": frame(answer=TRUTH, prediction=ANSWERS).to_csv(),
-    "index_last.csv": "question_id,answer,\n" + "".join(f"{k},{a},7\n" for k, a in ANSWERS.items()),
-    "listed.tsv": frame(response={key: [answer] for key, answer in ANSWERS.items()}).to_csv(
-        sep="\t"
-    ),
+    "index_last.csv": "question_id,answer,\n011,yes,7\n12,2,7\n13,pink,7\n14,yes,7\n",
+    "listed.tsv": frame(response=ANSWERS_IN_LISTS).to_csv(sep="\t"),
     "columns.json": frame(answer=ANSWERS).to_json(),
     "frame.parquet": frame(answer=TRUTH, prediction=ANSWERS).to_parquet(),
-    "packed.jsonl.gz": gzip.compress(lines(OFFICIAL).encode()),
+    "packed.jsonl.gz": gzip.compress(json_lines(OFFICIAL).encode()),
 }
 
 
-@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize("name", PREDICTION_LAYOUTS)
 def test_every_layout_of_predictions_scores_the_same(name, scored):
-    assert scored(LAYOUTS[name], name) == EXPECTED
+    assert scored(PREDICTION_LAYOUTS[name], name) == EXPECTED
 
 
-@pytest.mark.parametrize(
-    ("name", "write"),
-    {
-        "python_lists.csv": lambda table, path: table.to_csv(path),
-        "numpy_lists.csv": lambda table, path: pd.read_parquet(
-            table.to_parquet(path) or path
-        ).to_csv(path),
-        "lists.parquet": lambda table, path: table.to_parquet(path),
-        "votes_and_pictures.parquet": lambda table, path: table.assign(
-            answers=[
-                [{"answer": vote, "answer_id": 1} for vote in votes] for votes in VOTES.values()
-            ],
-            image=[{"bytes": b"\xff", "path": None}] * 4,
-        ).to_parquet(path),
-        "keyed.json": lambda table, path: write_json(path, VOTES),
-    }.items(),
-)
-def test_every_layout_of_annotations_scores_the_same(name, write, tmp_path):
-    write(frame(answers=VOTES), tmp_path / name)
-    assert (
-        score(annotations=tmp_path / name, predictions=write_json(tmp_path / "p.json", OFFICIAL))
-        == EXPECTED
-    )
+def with_numpy_lists():
+    """Return the annotations as pandas reads them from Parquet, with each list as an array."""
+    return pd.read_parquet(io.BytesIO(frame(answers=VOTES).to_parquet()))
+
+
+def with_vote_objects_and_pictures():
+    answers = {}
+    for key, votes in VOTES.items():
+        answers[key] = [{"answer": vote, "answer_id": 1} for vote in votes]
+    pictures = dict.fromkeys(VOTES, PICTURE)
+    return frame(answers=answers, image=pictures)
+
+
+PICTURE = {"bytes": b"\xff", "path": None}
+ANNOTATION_LAYOUTS = {
+    "python_lists.csv": frame(answers=VOTES).to_csv(),
+    # `csv.Sniffer` takes the commas in this one's lists for its delimiter.
+    "python_lists.tsv": frame(answers=VOTES).to_csv(sep="\t", index=False),
+    "numpy_lists.csv": with_numpy_lists().to_csv(),
+    "lists.parquet": frame(answers=VOTES).to_parquet(),
+    "votes_and_pictures.parquet": with_vote_objects_and_pictures().to_parquet(),
+    "keyed.json": VOTES,
+}
+
+
+@pytest.mark.parametrize("name", ANNOTATION_LAYOUTS)
+def test_every_layout_of_annotations_scores_the_same(name, tmp_path):
+    annotations = write(tmp_path / name, ANNOTATION_LAYOUTS[name])
+    predictions = write_json(tmp_path / "p.json", OFFICIAL)
+    assert score(annotations=annotations, predictions=predictions) == EXPECTED
 
 
 def test_annotations_without_ids_are_matched_by_image_or_by_the_numbers_that_prepare_gives(
     tmp_path,
 ):
-    table = write_json(
-        tmp_path / "a.json",
-        [{"image": f"v_{k}.jpg", "answers": votes} for k, votes in VOTES.items()],
-    )
+    records = [{"image": f"v_{key}.jpg", "answers": votes} for key, votes in VOTES.items()]
+    annotations = write_json(tmp_path / "a.json", records)
+
+    def score_of(predictions):
+        path = write_json(tmp_path / "p.json", predictions)
+        return score(annotations=annotations, predictions=path)
+
     by_image = {f"v_{key}.jpg": answer for key, answer in reversed(ANSWERS.items())}
     by_number = {
         f"ood_test-1-{number}": answer for number, answer in enumerate(ANSWERS.values(), start=1)
     }
-    for predictions in (by_image, by_number):
-        assert (
-            score(annotations=table, predictions=write_json(tmp_path / "p.json", predictions))
-            == EXPECTED
-        )
+    assert score_of(by_image) == EXPECTED
+    assert score_of(by_number) == EXPECTED
     with pytest.raises(InputError, match="annotations have no question ids"):
-        score(annotations=table, predictions=write_json(tmp_path / "p.json", OFFICIAL))
+        score_of(OFFICIAL)
 
 
 def test_row_numbers_count_only_on_request(scored):
-    log = lines(
-        {"doc_id": row, "filtered_resps": list(ANSWERS.values())[row]} for row in (2, 0, 3, 1)
-    )
+    answers = list(ANSWERS.values())
+    log = json_lines({"doc_id": row, "filtered_resps": answers[row]} for row in (2, 0, 3, 1))
     with pytest.raises(InputError, match=r"row numbers.*--column position=doc_id"):
         scored(log, "log.jsonl")
     assert scored(log, "log.jsonl", column={"position": "doc_id"}) == EXPECTED
 
 
-def test_two_likely_columns_are_a_question_for_the_user(scored):
+def test_two_likely_columns_are_refused_until_the_user_chooses(scored):
     table = frame(answer=TRUTH, text=ANSWERS).to_csv()
     with pytest.raises(InputError, match="answer, text could each be the prediction"):
         scored(table, "p.csv")
@@ -174,7 +198,7 @@ def test_two_likely_columns_are_a_question_for_the_user(scored):
     with pytest.raises(InputError, match="no column 'txet'"):
         scored(table, "p.csv", column={"prediction": "txet"})
     with pytest.warns(InputWarning, match="from 'prediction', not 'answer'"):
-        scored(LAYOUTS["beside_truth.csv"], "p.csv")
+        scored(PREDICTION_LAYOUTS["beside_truth.csv"], "p.csv")
 
 
 def test_a_record_without_its_prediction_is_not_given_the_truth(scored):
@@ -190,30 +214,30 @@ def test_a_key_with_two_answers_is_refused(scored):
 
 
 def test_files_are_merged_and_what_is_unanswered_is_counted(annotations, tmp_path):
-    first, second = (
-        write_json(tmp_path / "0.json", OFFICIAL[:3]),
-        write_json(tmp_path / "1.json", OFFICIAL[2:]),
-    )
-    command = "score", "--annotations", annotations, "--format", "json", "--predictions", first
+    first = write_json(tmp_path / "0.json", OFFICIAL[:3])
+    second = write_json(tmp_path / "1.json", OFFICIAL[2:])
+    command = ["score", "--annotations", annotations, "--format", "json", "--predictions", first]
     assert goodhart(*command, "--predictions", second).json == EXPECTED
-    alone = goodhart(*command)
-    assert (alone.json["questions"], alone.json["unanswered"]) == (3, 1)
-    assert "Warning: 1 annotated questions have no prediction" in alone.err
+
+    first_alone = goodhart(*command)
+    assert first_alone.json["questions"] == 3
+    assert first_alone.json["unanswered"] == 1
+    assert "Warning: 1 annotated questions have no prediction" in first_alone.err
     assert "--format is given 2 times" in goodhart(*command, "--format", "text", code=2).err
 
 
-def test_generative_answers(scored):
+def test_generative_answers_lose_credit_unless_always_normalised(scored):
     sentences = {key: f"{answer.title()}." for key, answer in ANSWERS.items()}
     with pytest.warns(InputWarning, match="1 answers earn 0 only because"):
         official = scored(sentences)
-    assert (official["all"], official["lost_to_spelling"]) == (45, 1)
+    assert official["all"] == 45
+    assert official["lost_to_spelling"] == 1
     assert scored(sentences, normalise="always")["all"] == 70
 
 
 def test_the_parts_of_an_answer_may_come_in_any_order(tmp_path):
-    (tmp_path / "a.csv").write_text('id,answer\n1,"chair, table"\n2,"1,000"\n')
     files = {
-        "annotations": tmp_path / "a.csv",
+        "annotations": write(tmp_path / "a.csv", 'id,answer\n1,"chair, table"\n2,"1,000"\n'),
         "predictions": write_json(tmp_path / "p.json", {"1": "table,chair"}),
     }
     with pytest.warns(InputWarning, match="1 answer cells hold a comma"):
@@ -222,27 +246,18 @@ def test_the_parts_of_an_answer_may_come_in_any_order(tmp_path):
 
 
 def test_compare_pairs_questions_whatever_the_layout_and_order(annotations, tmp_path):
-    (tmp_path / "a.csv").write_text(frame(prediction=ANSWERS)[::-1].to_csv())
-    command = (
-        "compare",
-        "--annotations",
-        annotations,
-        "--predictions",
-        tmp_path / "a.csv",
-        "--predictions",
-    )
-    tables = goodhart(*command, write_json(tmp_path / "b.json", TRUTH), "--format", "json").json[
-        "tables"
-    ]
+    backwards = write(tmp_path / "a.csv", frame(prediction=ANSWERS)[::-1].to_csv())
+    perfect = write_json(tmp_path / "b.json", TRUTH)
+    incomplete = write_json(tmp_path / "c.json", OFFICIAL[:3])
+    command = ["compare", "--annotations", annotations, "--predictions", backwards]
+
+    tables = goodhart(*command, "--predictions", perfect, "--format", "json").json["tables"]
     assert tables["differences"]["rows"][0]["Difference"]["value"] == pytest.approx(30)
-    assert (
-        "only one has 14"
-        in goodhart(*command, write_json(tmp_path / "c.json", OFFICIAL[:3]), code=2).err
-    )
+    assert "only one has 14" in goodhart(*command, "--predictions", incomplete, code=2).err
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("name", "make_content", "message"),
     [
         (
             "bomb.json.gz",
@@ -258,21 +273,25 @@ def test_compare_pairs_questions_whatever_the_layout_and_order(annotations, tmp_
             lambda: json.dumps({"val": OFFICIAL, "test": OFFICIAL}),
             "--column records=KEY",
         ),
-        ("cut.parquet", lambda: LAYOUTS["frame.parquet"][:-9], "not Parquet"),
+        ("cut.parquet", lambda: PREDICTION_LAYOUTS["frame.parquet"][:-9], "not Parquet"),
         ("book.xlsx", lambda: b"PK", "Save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_cannot_be_read_is_named(name, content, message, scored, monkeypatch):
+def test_what_cannot_be_read_is_named(name, make_content, message, scored, monkeypatch):
     monkeypatch.setattr(layouts, "MOST_RECORDS", 1000)
     with pytest.raises(InputError, match=message):
-        scored(content(), name)
+        scored(make_content(), name)
 
 
-def test_a_zip_that_python_cannot_unpack(scored, tmp_path):
+def test_a_zip_that_python_cannot_unpack_is_named(scored, tmp_path):
     with zipfile.ZipFile(tmp_path / "p.zip", "w") as archive:
         archive.writestr("p.json", json.dumps(OFFICIAL))
     content = bytearray((tmp_path / "p.zip").read_bytes())
-    content[8] = content[content.index(b"PK\1\2") + 10] = 9
+    # A zip states the method in the file's own header, and again in its central directory.
+    deflate64 = 9
+    central_directory = content.index(b"PK\1\2")
+    content[8] = deflate64
+    content[central_directory + 10] = deflate64
     with pytest.raises(InputError, match=r"deflate64.*Unpack it"):
         scored(bytes(content), "p.zip")

@@ -1,4 +1,4 @@
-"""A benchmark's own splits, slices and pairs, and the check of a split."""
+"""A benchmark's own splits, slices and pairs are kept, and a degenerate split is noticed."""
 
 import json
 
@@ -17,68 +17,72 @@ from vqa_data.split_check import check_split
 pytestmark = pytest.mark.filterwarnings("ignore::study.errors.InputWarning")
 
 
-def table(path, ids):
+def write_table(path, ids, id_offset=0):
+    """Write made-up questions, four to an image. `id_offset` gives the same ones other ids."""
     records = [
-        {"qid": n, "image": n // 4, "question": f"Is it {n}?", "answer": ("no", "yes")[n % 2]}
-        for n in ids
+        {
+            "qid": number + id_offset,
+            "image": number // 4,
+            "question": f"Is it {number}?",
+            "answer": "yes" if number % 2 else "no",
+        }
+        for number in ids
     ]
     return write_json(path, records)
 
 
 @pytest.fixture
-def made(tmp_path):
+def make_data(tmp_path):
+    """Return a function that prepares questions 0 to 99, with 200 to 219 as the test set."""
+
     def make(**options):
-        files = {"questions": range(100), "test_questions": range(200, 220)}
-        usual = {option: table(tmp_path / f"{option}.json", ids) for option, ids in files.items()}
-        return DataSet(prepare(tmp_path / "data", **usual | options))
+        train = write_table(tmp_path / "train.json", range(100))
+        test = write_table(tmp_path / "test.json", range(200, 220))
+        return DataSet(prepare(tmp_path / "data", questions=train, test_questions=test, **options))
 
     return make
 
 
-def ids(data, split):
+def ids_of(data, split):
     return data.questions(split)["id"].astype(int).tolist()
 
 
-def test_a_given_val_is_used_and_only_id_test_is_held_out(made, tmp_path):
-    data = made(val_questions=table(tmp_path / "val.json", range(100, 107)))
-    assert list(data.manifest.sizes.items()) == [
-        ("train", 90),
-        ("val", 7),
-        ("id_test", 10),
-        ("ood_test", 20),
-    ]
-    assert ids(data, "val") == list(range(100, 107))
+def test_a_given_val_is_used_and_only_id_test_is_held_out(make_data, tmp_path):
+    data = make_data(val_questions=write_table(tmp_path / "val.json", range(100, 107)))
+    assert list(data.manifest.sizes) == ["train", "val", "id_test", "ood_test"]
+    assert data.manifest.sizes == {"train": 90, "val": 7, "id_test": 10, "ood_test": 20}
+    assert ids_of(data, "val") == list(range(100, 107))
 
 
-def test_with_both_given_every_training_question_is_trained_on(made, tmp_path):
-    data = made(
-        val_questions=table(tmp_path / "v.json", [100]),
-        id_test_questions=table(tmp_path / "i.json", [104]),
+def test_with_both_given_every_training_question_is_trained_on(make_data, tmp_path):
+    data = make_data(
+        val_questions=write_table(tmp_path / "val.json", [100]),
+        id_test_questions=write_table(tmp_path / "id_test.json", [104]),
     )
-    assert (ids(data, "train"), ids(data, "id_test")) == (list(range(100)), [104])
+    assert ids_of(data, "train") == list(range(100))
+    assert ids_of(data, "id_test") == [104]
     assert not (data.path / "labels/id_test.parquet").exists()
 
 
-@pytest.mark.parametrize("renumbered", [False, True])
-def test_a_test_set_cannot_be_the_validation_set(renumbered, made, tmp_path):
-    records = json.loads(table(tmp_path / "val.json", range(200, 220)).read_text())
-    write_json(
-        tmp_path / "val.json",
-        [record | {"qid": record["qid"] + 500 * renumbered} for record in records],
-    )
-    with pytest.raises(
-        InputError, match="scored on ood_test" if renumbered else "among the validation questions"
-    ):
-        made(val_questions=tmp_path / "val.json")
+@pytest.mark.parametrize(
+    ("id_offset", "message"), [(0, "among the validation questions"), (500, "scored on ood_test")]
+)
+def test_a_test_set_cannot_be_the_validation_set(id_offset, message, make_data, tmp_path):
+    val = write_table(tmp_path / "val.json", range(200, 220), id_offset)
+    with pytest.raises(InputError, match=message):
+        make_data(val_questions=val)
 
 
-@pytest.mark.parametrize(("by", "size"), [("image", 12), ("question", 10)])
-def test_holding_out_by_image_shares_no_image(by, size, made):
-    data = made(holdout_by=by)
-    train, val, id_test = (
-        set(data.questions(split)["image"]) for split in ("train", "val", "id_test")
-    )
-    assert bool(train & val or train & id_test or val & id_test) == (by == "question")
+@pytest.mark.parametrize(
+    ("by", "size", "shares_images"), [("image", 12, False), ("question", 10, True)]
+)
+def test_holding_out_by_image_shares_no_image(by, size, shares_images, make_data):
+    data = make_data(holdout_by=by)
+    train = set(data.questions("train")["image"])
+    val = set(data.questions("val")["image"])
+    id_test = set(data.questions("id_test")["image"])
+    shared_images = (train & val) | (train & id_test) | (val & id_test)
+    assert bool(shared_images) == shares_images
     assert data.manifest.sizes == {
         "train": 100 - 2 * size,
         "val": size,
@@ -87,39 +91,51 @@ def test_holding_out_by_image_shares_no_image(by, size, made):
     }
 
 
-def test_a_data_set_without_regions_is_for_scoring_only(made):
-    data = made()
+def test_a_data_set_without_regions_is_for_scoring_only(make_data):
+    data = make_data()
     assert data.manifest.scoring_only
     assert "for scoring only" in goodhart("inspect", data.path).out
     with pytest.raises(InputError, match=r"for scoring only.*--features"):
         _ = data.regions
 
 
-def test_written_splits_give_the_same_data_set_and_no_test_answer_unasked(inputs, tmp_path):
-    usual = {"objects": inputs / "instances.json"}
-    first = prepare(
+def test_written_splits_have_no_test_answer_unasked(make_data, tmp_path):
+    goodhart("splits", make_data().path, tmp_path / "splits")
+    written = {path.name for path in tmp_path.glob("splits/*_annotations.json")}
+    assert written == {"train_annotations.json", "val_annotations.json"}
+
+
+def test_written_splits_give_the_same_data_set(inputs, tmp_path):
+    objects = inputs / "instances.json"
+    first_path = prepare(
         tmp_path / "first",
         questions=inputs / "questions.json",
         annotations=inputs / "annotations.json",
-        **usual,
+        objects=objects,
     )
-    goodhart("splits", first, tmp_path / "open")
-    assert sorted(path.name for path in tmp_path.glob("open/*_annotations.json")) == [
-        "train_annotations.json",
-        "val_annotations.json",
-    ]
-    goodhart("splits", first, tmp_path / "all", "--test-answers")
-    record = json.loads((tmp_path / "all/train_annotations.json").read_text())["annotations"][0]
-    assert isinstance(record["question_id"], int) and len(record["answers"]) == 10
-    prefixes = {"": "train", "val_": "val", "id_test_": "id_test", "test_": "ood_test"}
-    files = {
-        prefix + kind: tmp_path / f"all/{split}_{kind}.json"
-        for prefix, split in prefixes.items()
-        for kind in ("questions", "annotations")
-    }
-    one, other = DataSet(first), DataSet(prepare(tmp_path / "second", **files, **usual))
-    assert one.manifest.fingerprint == other.manifest.fingerprint
-    assert SealedAnswers(one).fingerprint == SealedAnswers(other).fingerprint
+    written = tmp_path / "splits"
+    goodhart("splits", first_path, written, "--test-answers")
+    record = json.loads((written / "train_annotations.json").read_text())["annotations"][0]
+    assert isinstance(record["question_id"], int)
+    assert len(record["answers"]) == 10
+
+    second_path = prepare(
+        tmp_path / "second",
+        questions=written / "train_questions.json",
+        annotations=written / "train_annotations.json",
+        val_questions=written / "val_questions.json",
+        val_annotations=written / "val_annotations.json",
+        id_test_questions=written / "id_test_questions.json",
+        id_test_annotations=written / "id_test_annotations.json",
+        test_questions=written / "ood_test_questions.json",
+        test_annotations=written / "ood_test_annotations.json",
+        objects=objects,
+    )
+
+    first = DataSet(first_path)
+    second = DataSet(second_path)
+    assert first.manifest.fingerprint == second.manifest.fingerprint
+    assert SealedAnswers(first).fingerprint == SealedAnswers(second).fingerprint
 
 
 SLICES = {
@@ -135,25 +151,24 @@ SLICES = {
 
 
 @pytest.mark.parametrize("name", SLICES)
-def test_a_slice_in_any_shape_is_sealed_rows_of_its_test_set(name, made, tmp_path):
+def test_a_slice_in_any_shape_is_sealed_rows_of_its_test_set(name, make_data, tmp_path):
     (tmp_path / name).write_text(SLICES[name])
-    data = made(slice={"tail": tmp_path / name})
+    data = make_data(slice={"tail": tmp_path / name})
     assert data.manifest.slices == {"tail": "ood_test"}
     assert SealedAnswers(data).slices["tail"].tolist() == [1, 3]
 
 
-def test_a_file_of_several_sets_gives_a_slice_for_each(made, tmp_path):
+def test_a_file_of_several_sets_gives_a_slice_for_each(make_data, tmp_path):
     (tmp_path / "sets.json").write_text(SLICES["sets.json"])
-    assert list(made(slice={"vs": tmp_path / "sets.json"}).manifest.slices) == ["vs_ko", "vs_tail"]
+    data = make_data(slice={"vs": tmp_path / "sets.json"})
+    assert list(data.manifest.slices) == ["vs_ko", "vs_tail"]
 
 
-def test_pairs_find_their_test_set_and_what_lies_outside_is_counted(made, tmp_path):
+def test_pairs_find_their_test_set_and_what_lies_outside_is_counted(make_data, tmp_path):
+    further = write_table(tmp_path / "further.json", range(300, 305))
     pairs = write_json(tmp_path / "pairs.json", [[303, 300], [300, 303], [301, 302], [304, 5]])
     with pytest.warns(InputWarning, match="1 of its 3 pairs are not in further"):
-        data = made(
-            extra_test={"further": table(tmp_path / "f.json", range(300, 305))},
-            pairs={"flips": pairs},
-        )
+        data = make_data(extra_test={"further": further}, pairs={"flips": pairs})
     assert data.manifest.pairs == {"flips": "further"}
     assert SealedAnswers(data).pairs["flips"].tolist() == [[0, 3], [1, 2]]
     subsets = goodhart("inspect", data.path, "--format", "json").json["subsets"]
@@ -171,63 +186,67 @@ def test_pairs_find_their_test_set_and_what_lies_outside_is_counted(made, tmp_pa
         ("pairs", "flips", [[201, 201]], "pair 1"),
     ],
 )
-def test_a_bad_slice_or_pair_is_named(option, name, content, message, made, tmp_path):
+def test_a_bad_slice_or_pair_is_named(option, name, content, message, make_data, tmp_path):
+    options = {option: {name: write_json(tmp_path / "ids.json", content)}}
     with pytest.raises(InputError, match=message):
-        made(**{option: {name: write_json(tmp_path / "ids.json", content)}})
+        make_data(**options)
 
 
-def flipped(folder, agreeing, kinds=1):
-    """Two question types, each with a usual answer that the test set reverses. The other answers are the opposite."""
-    for name, first in (("train", 0), ("test", 1)):
-        numbers = np.arange(1000)
-        says_yes = (numbers % 2 == first) == (numbers // 2 % 100 < agreeing)
+def flipped_data(folder, usual_percent, answer_types=1):
+    """Prepare two question types, each with a usual answer that the test set reverses.
+
+    `usual_percent` of each type's questions have the usual answer, and the rest have the opposite.
+    """
+    numbers = np.arange(1000)
+    is_about_cat = numbers % 2 == 1
+    is_usual = numbers // 2 % 100 < usual_percent
+
+    def write_side(name, usually_yes, first_image):
+        says_yes = np.where(is_usual, usually_yes, ~usually_yes)
         columns = {
-            "question": np.where(numbers % 2, "Is the cat big?", "Are there dogs?"),
+            "question": np.where(is_about_cat, "Is the cat big?", "Are there dogs?"),
             "answer": np.where(says_yes, "yes", "no"),
-            "image": numbers + 1000 * first,
-            "answer_type": [f"kind {number % kinds}" for number in numbers],
+            "image": first_image + numbers,
+            "answer_type": [f"kind {number % answer_types}" for number in numbers],
         }
-        pd.DataFrame(columns).to_csv(folder / f"{name}.csv")
-    return DataSet(
-        prepare(folder / "data", questions=folder / "train.csv", test_questions=folder / "test.csv")
-    )
+        pd.DataFrame(columns).to_csv(folder / name)
+        return folder / name
+
+    train = write_side("train.csv", usually_yes=~is_about_cat, first_image=0)
+    test = write_side("test.csv", usually_yes=is_about_cat, first_image=1000)
+    return DataSet(prepare(folder / "data", questions=train, test_questions=test))
 
 
-@pytest.mark.parametrize(("agreeing", "degenerate"), [(100, True), (80, False)])
-def test_a_split_that_the_confounder_settles_is_degenerate(agreeing, degenerate, tmp_path):
-    data = flipped(tmp_path, agreeing)
-    check = check_split(data, SealedAnswers(data))
+def check_of(data):
+    return check_split(data, SealedAnswers(data))
+
+
+@pytest.mark.parametrize(("usual_percent", "is_degenerate"), [(100, True), (80, False)])
+def test_a_split_that_the_confounder_settles_is_degenerate(usual_percent, is_degenerate, tmp_path):
+    data = flipped_data(tmp_path, usual_percent)
+    check = check_of(data)
     test = check.of("ood_test")
-    assert (test.confounder_alone, test.train_prior, test.constant_score) == (
-        agreeing,
-        100 - agreeing,
-        50,
-    )
-    assert check.of("train").confounder_alone == pytest.approx(agreeing, abs=3)
-    assert (
-        bool(check.warnings) == ("degenerate" in goodhart("inspect", data.path).out) == degenerate
-    )
+    assert test.confounder_alone == usual_percent
+    assert test.train_prior == 100 - usual_percent
+    assert test.constant_score == 50
+    assert check.of("train").confounder_alone == pytest.approx(usual_percent, abs=3)
+    assert bool(check.warnings) == is_degenerate
+    assert ("degenerate" in goodhart("inspect", data.path).out) == is_degenerate
 
 
 def test_a_confounder_with_a_value_for_each_question_predicts_nothing(tmp_path):
     answers = np.random.default_rng(0).choice(["yes", "no"], 900)
     records = [
-        {"question": f"Is it thing{n}?", "answer": answer, "image": n}
-        for n, answer in enumerate(answers)
+        {"question": f"Is it thing{number}?", "answer": answer, "image": number}
+        for number, answer in enumerate(answers)
     ]
-    data = DataSet(
-        prepare(
-            tmp_path / "d",
-            questions=write_json(tmp_path / "q.json", records),
-            confounder="keyword",
-            shift=0,
-        )
-    )
-    assert 40 < check_split(data, SealedAnswers(data)).of("ood_test").confounder_alone < 60
+    table = write_json(tmp_path / "questions.json", records)
+    data = DataSet(prepare(tmp_path / "data", questions=table, confounder="keyword", shift=0))
+    assert 40 < check_of(data).of("ood_test").confounder_alone < 60
 
 
 def test_inspect_stays_short_and_its_json_has_the_rest(tmp_path):
-    data = flipped(tmp_path, 80, kinds=200)
+    data = flipped_data(tmp_path, usual_percent=80, answer_types=200)
     assert len(goodhart("inspect", data.path).out.splitlines()) < 60
     shortcuts = goodhart("inspect", data.path, "--format", "json").json["split_check"]["shortcuts"]
     assert len([row for row in shortcuts if row["split"] == "ood_test"]) == 201
@@ -235,10 +254,12 @@ def test_inspect_stays_short_and_its_json_has_the_rest(tmp_path):
 
 @pytest.mark.slow
 def test_the_real_sample_is_degenerate_only_at_full_shift(real, real_sample, tmp_path):
-    assert (
-        "settles yes_no questions"
-        in check_split(real_sample, SealedAnswers(real_sample)).warnings[0]
+    assert "settles yes_no questions" in check_of(real_sample).warnings[0]
+    milder = prepare(
+        tmp_path / "data",
+        questions=real / "vqa-v2-sample/questions.zip",
+        annotations=real / "vqa-v2-sample/annotations.zip",
+        shift=0.6,
+        seed=2,
     )
-    files = {kind: real / f"vqa-v2-sample/{kind}.zip" for kind in ("questions", "annotations")}
-    milder = DataSet(prepare(tmp_path / "data", **files, shift=0.6, seed=2))
-    assert not check_split(milder, SealedAnswers(milder)).warnings
+    assert not check_of(DataSet(milder)).warnings

@@ -1,7 +1,7 @@
-"""From a user's files to a data set."""
+"""`prepare` takes a user's files through every step to a data set."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from rich.progress import Progress
 from study.errors import DamagedRows, InputError, warn
 from study.files.stored import relative_path, write_atomically, write_json
 from vqa_data import dataset, sealed
-from vqa_data.accuracy import normalise
+from vqa_data.accuracy import CREDIT_RULE, normalise
 from vqa_data.cues import words_of
 from vqa_data.prepare import cues, scenes, splits, subsets
 from vqa_data.prepare.recipe import Recipe, check_split_names, listed
@@ -21,13 +21,16 @@ from vqa_data.prepare.staging import REGIONS, staged
 from vqa_data.prepare.writing import learn_vocabulary, write_splits
 from vqa_data.readers.word_vectors import WordVectors, read_word_vectors
 from vqa_data.regions import RegionStore
+from vqa_data.text import TOKENISING
 
 SKIPPED = "skipped.txt"
-# At 1 the question type alone settles every yes/no question, and the task is only to flip that answer.
+# At a shift of 1 the question type alone settles every yes/no question, and the task is only to
+# flip that answer.
 USUAL_SHIFT = 0.6
 
 
 def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> dataset.DataSet:
+    """Make the data set that a recipe describes in the folder `out`, whole or not at all."""
     progress = progress or Progress(disable=True)
     damage = DamagedRows(recipe.skip_damaged)
     with staged(out, recipe.sealed) as stage:
@@ -37,8 +40,10 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         sides = {"train": generated.questions} if generated else read_sides(recipe, damage)
         shift = _shift(recipe)
         if shift and recipe.confounder != "objects":
+            # This refuses a confounder that has only one value.
             splits.confounder_values(sides["train"], recipe, None, shift)
-        slices, pairs = subsets.read_slices(recipe.slices), subsets.read_pairs(recipe.pairs)
+        slices = subsets.read_slices(recipe.slices)
+        pairs = subsets.read_pairs(recipe.pairs)
         check_split_names({name: f"--slice {name}" for name in slices}, recipe.extra_tests)
         explanations = cues.read_explanations(listed(recipe.explanations))
         progress.remove_task(task)
@@ -46,12 +51,13 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         sources = [generated.source] if generated else finding.sources(recipe, sides, damage)
         class_names = finding.class_names(recipe, sources)
         store = None
+        store_folder = ""
         if sources:
-            store = convert(
-                sources, stage / REGIONS, class_names, damage, progress, recipe.data_format
-            )
+            store = convert(sources, stage / REGIONS, class_names, damage, progress)
+            store_folder = REGIONS
         elif recipe.features:
             store = finding.shared_store(recipe.features[0])
+            store_folder = relative_path(store.path, out)
         if store:
             sides = finding.with_regions(sides, store.rows, damage)
             class_names = class_names or store.manifest.class_names
@@ -62,36 +68,26 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         vectors = _word_vectors(recipe, vocabulary, class_names, explanations)
         cue_sets = {"truth": generated.cues} if generated else {}
         if store:
-            everything = [question for questions in parts.values() for question in questions]
-            cue_sets |= cues.read_cue_sets(recipe, everything, store, damage)
-            if recipe.explanations:
-                named = cues.NamedRegions(store, class_names, vectors)
-                cue_sets["explanations"] = cues.cues_from_explanations(
-                    explanations, everything, named
-                )
-            if recipe.derive_cues:
-                # Without word vectors, which are read only for the words of `train`.
-                cue_sets["derived"] = cues.derived_cues(
-                    everything, cues.NamedRegions(store, class_names, None)
-                )
+            cue_sets |= _cue_sets(recipe, parts, store, class_names, explanations, vectors, damage)
         slice_splits, pair_splits = _write_subsets(stage, slices, pairs, parts)
-        write_splits(stage, parts, vocabulary, cue_sets, vectors, recipe.credit)
+        write_splits(stage, parts, vocabulary, cue_sets, vectors)
+
+        confounder = recipe.confounder or "question_type"
         manifest = dataset.Manifest(
-            format=recipe.data_format,
             fingerprint="",
             name="scenes" if generated else out.resolve().name,
             sizes={name: len(questions) for name, questions in parts.items()},
             shift=shift,
-            confounder=None if shift is None else recipe.confounder or "question_type",
+            confounder=None if shift is None else confounder,
             seed=recipe.seed,
-            regions="" if not store else REGIONS if sources else relative_path(store.path, out),
+            regions=store_folder,
             regions_fingerprint=store.manifest.fingerprint if store else "",
             cue_sets=list(cue_sets),
             word_vector_width=vectors.width if vectors else None,
             illustration=recipe.scenes,
             skipped=len(damage.skipped),
-            credit=recipe.credit,
-            tokenising=recipe.tokenising,
+            credit=CREDIT_RULE,
+            tokenising=TOKENISING,
             answer_separator=recipe.answer_separator,
             given_holdouts=[name for name in splits.HOLDOUTS if name in sides],
             holdout_by=recipe.holdout_by,
@@ -99,53 +95,53 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             pairs=pair_splits,
         )
         manifest.fingerprint = dataset.open_fingerprint(stage, manifest, store)
-        sealed.seal(
-            stage / sealed.FOLDER, manifest.sealed_splits, manifest.fingerprint, manifest.format
-        )
+        sealed.seal(stage / sealed.FOLDER, manifest.sealed_splits, manifest.fingerprint)
         if damage.skipped:
-            # Sealed, since the reason for skipping a row may quote a test answer or cue.
-            lines = "".join(f"{_without_folders(line)}\n" for line in damage.skipped)
-            write_atomically(stage / sealed.FOLDER / SKIPPED, lines.encode())
+            _write_skipped(stage, damage.skipped)
         write_json(stage / dataset.MANIFEST, manifest)
         progress.remove_task(task)
     return dataset.DataSet(out)
 
 
 def _shift(recipe: Recipe) -> float | None:
+    """Return the shift with which to make a test set, or None if a test set is given."""
     if recipe.test.questions:
         return None
-    shift = (
-        (scenes.SHIFT if recipe.scenes else USUAL_SHIFT)
-        if recipe.shift is None
-        else float(recipe.shift)
-    )
+    if recipe.shift is not None:
+        shift = float(recipe.shift)
+    elif recipe.scenes:
+        shift = scenes.SHIFT
+    else:
+        shift = USUAL_SHIFT
     if shift and (recipe.val.questions or recipe.id_test.questions):
         warn(
-            "--shift changes the training questions' priors and not those of --val-questions or --id-test-questions, "
-            "which are then not in-domain. Give --test-questions too, or let both be held out."
+            "--shift changes the training questions' priors and not those of --val-questions or "
+            "--id-test-questions, which are then not in-domain. Give --test-questions too, or let "
+            "both be held out."
         )
     return shift
 
 
 def _split(sides: Sides, shift: float | None, recipe: Recipe, store: RegionStore | None) -> Sides:
-    shifting, holding = np.random.default_rng(recipe.seed).spawn(2)
-    given = dict(sides)
-    train = given.pop("train")
+    """Return every split's questions. The splits that have no files are taken out of `train`."""
+    shift_rng, holdout_rng = np.random.default_rng(recipe.seed).spawn(2)
+    train = sides["train"]
+    others = {name: questions for name, questions in sides.items() if name != "train"}
     if shift is not None and train:
         confounders = splits.confounder_values(train, recipe, store, shift)
-        tested = splits.choose_test(
-            confounders, [question.answer for question in train], shift, shifting
-        )
-        train, given = (
-            list(compress(train, ~tested)),
-            {"ood_test": list(compress(train, tested)), **given},
-        )
-    wanted = [name for name in splits.HOLDOUTS if name not in given]
-    parts = splits.hold_out(train, recipe.holdout, holding, wanted, recipe.holdout_by) | given
+        answers = [question.answer for question in train]
+        is_tested = splits.choose_test(confounders, answers, shift, shift_rng)
+        others = {"ood_test": list(compress(train, is_tested)), **others}
+        train = list(compress(train, ~is_tested))
+
+    holdouts = [name for name in splits.HOLDOUTS if name not in others]
+    parts = splits.hold_out(train, recipe.holdout, holdout_rng, holdouts, recipe.holdout_by)
+    parts |= others
     for name, questions in parts.items():
         if not questions:
             raise InputError(
-                f"No question is left for {name}. Bring more questions, or lower --shift or --holdout."
+                f"No question is left for {name}. "
+                "Bring more questions, or lower --shift or --holdout."
             )
     return {name: parts[name] for name in (*dataset.USUAL_SPLITS, *recipe.extra_tests)}
 
@@ -156,11 +152,39 @@ def _word_vectors(
     class_names: Sequence[str],
     explanations: Mapping[str, list[str]],
 ) -> WordVectors | None:
+    """Read the vectors of the words in the vocabulary, the class names and the explanations."""
     if not recipe.word_vectors:
         return None
-    phrases = [*map(normalise, vocabulary.answers), *vocabulary.words]
-    words = [*map(str.split, phrases), *map(words_of, class_names), *explanations.values()]
-    return read_word_vectors(recipe.word_vectors, set().union(*words))
+    wanted = set(vocabulary.words)
+    for answer in vocabulary.answers:
+        wanted.update(normalise(answer).split())
+    for name in class_names:
+        wanted.update(words_of(name))
+    for words in explanations.values():
+        wanted.update(words)
+    return read_word_vectors(recipe.word_vectors, wanted)
+
+
+def _cue_sets(
+    recipe: Recipe,
+    parts: Sides,
+    store: RegionStore,
+    class_names: Sequence[str],
+    explanations: Mapping[str, list[str]],
+    vectors: WordVectors | None,
+    damage: DamagedRows,
+) -> dict[str, cues.CueSet]:
+    """Return the cue sets that `--cues`, `--explanations` and `--derive-cues` ask for."""
+    questions = list(chain.from_iterable(parts.values()))
+    cue_sets = cues.read_cue_sets(recipe, questions, store, damage)
+    if recipe.explanations:
+        regions = cues.NamedRegions(store, class_names, vectors)
+        cue_sets["explanations"] = cues.cues_from_explanations(explanations, questions, regions)
+    if recipe.derive_cues:
+        # Word vectors are not used here, since they are read only for the words of `train`.
+        regions = cues.NamedRegions(store, class_names, vectors=None)
+        cue_sets["derived"] = cues.derived_cues(questions, regions)
+    return cue_sets
 
 
 def _write_subsets(
@@ -169,22 +193,31 @@ def _write_subsets(
     pairs: Mapping[str, subsets.Subset],
     parts: Sides,
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Returns the split of each slice, and of each set of pairs."""
+    """Write the rows of the slices and the sets of pairs, and return the split of each."""
     tests = {
         name: questions for name, questions in parts.items() if name not in dataset.OPEN_SPLITS
     }
-    stored, slice_splits, pair_splits = sealed.Subsets(), {}, {}
+    stored = sealed.Subsets()
+    slice_splits = {}
+    pair_splits = {}
     for name, subset in slices.items():
-        slice_splits[name], rows = subsets.locate(subset, tests)
+        split, rows = subsets.locate(subset, tests)
+        slice_splits[name] = split
         stored.slices[name] = [row for (row,) in rows]
     for name, subset in pairs.items():
-        pair_splits[name], rows = subsets.locate(subset, tests)
+        split, rows = subsets.locate(subset, tests)
+        pair_splits[name] = split
         stored.pairs[name] = [(first, second) for first, second in rows]
     if slices or pairs:
         write_json(stage / sealed.FOLDER / sealed.SUBSETS, stored)
     return slice_splits, pair_splits
 
 
-def _without_folders(line: str) -> str:
-    place, separator, problem = line.partition(": ")
-    return f"{place.rpartition('/')[2]}{separator}{problem}"
+def _write_skipped(stage: Path, skipped: Sequence[str]) -> None:
+    """List the skipped rows in the sealed folder, since a reason may quote a test answer or cue."""
+    lines = []
+    for entry in skipped:
+        place, separator, problem = entry.partition(": ")
+        place_without_folders = place.rpartition("/")[2]
+        lines.append(f"{place_without_folders}{separator}{problem}\n")
+    write_atomically(stage / sealed.FOLDER / SKIPPED, "".join(lines).encode())

@@ -1,43 +1,62 @@
-"""The questions of each split that the user's files give, checked for leaks between them."""
+"""`read_sides` reads the splits that the user's files give, and checks for leaks between them."""
 
 from study.errors import DamagedRows, InputError, some_of
 from vqa_data.prepare.recipe import Recipe
 from vqa_data.question import Question
 from vqa_data.readers.questions import QuestionReader
 
-Sides = dict[str, list[Question]]
+Sides = dict[str, list[Question]]  # The questions by split.
 
 
 def read_sides(recipe: Recipe, damage: DamagedRows) -> Sides:
+    """Return the questions of each split that has files of its own."""
     reader = QuestionReader(recipe.columns, damage, recipe.answer_separator)
     sides = {
-        name: reader.questions(files.questions, files.annotations, id_prefix=f"{name}-")
-        for name, files in recipe.sides.items()
+        split: reader.questions(files.questions, files.annotations, id_prefix=f"{split}-")
+        for split, files in recipe.sides.items()
     }
     reader.finish()
-    # An id may start again in each split, so a question is the same only if its image and wording are too.
-    for source, called in (("train", "training"), ("val", "validation")):
-        others = {
-            name: questions for name, questions in sides.items() if name not in ("train", source)
-        }
-        seen = {(q.id, q.image, q.text) for q in sides.get(source, ())} if others else set()
-        for name, questions in others.items():
-            if shared := [q.id for q in questions if (q.id, q.image, q.text) in seen]:
-                raise InputError(
-                    f"{some_of(recipe.sides[name].questions)}: question {some_of(shared)} is also among the "
-                    f"{called} questions. Remove it from one side."
-                )
+    _check_no_leak_from("train", "training", sides, recipe)
+    _check_no_leak_from("val", "validation", sides, recipe)
     _check_val_is_no_test(sides, recipe)
     return sides
 
 
-def _check_val_is_no_test(sides: Sides, recipe: Recipe) -> None:
-    """Under other ids, or none. Some data sets repeat a few questions, of which `inspect` warns."""
-    validated = {(q.image, q.text) for q in sides.get("val", ())}
-    for name, questions in sides.items():
-        repeats = sum((q.image, q.text) in validated for q in questions) if validated else 0
-        if name not in ("train", "val") and 2 * repeats > min(len(questions), len(validated)):
+def _check_no_leak_from(open_split: str, description: str, sides: Sides, recipe: Recipe) -> None:
+    """Refuse a question of an open split that is also in a split that it should be kept from."""
+    other_splits = [split for split in sides if split not in ("train", open_split)]
+    if open_split not in sides or not other_splits:
+        return
+    seen = {_identity(question) for question in sides[open_split]}
+    for split in other_splits:
+        leaked_ids = [question.id for question in sides[split] if _identity(question) in seen]
+        if leaked_ids:
             raise InputError(
-                f"{some_of(recipe.val.questions)} and {some_of(recipe.sides[name].questions)} share {repeats:,} "
-                f"questions, so the search would be scored on {name}. Give other --val-questions, or none."
+                f"{some_of(recipe.sides[split].questions)}: question {some_of(leaked_ids)} is also "
+                f"among the {description} questions. Remove it from one side."
+            )
+
+
+def _identity(question: Question) -> tuple[str, str, str]:
+    # Ids may start again in each split, so the image and the wording must be the same too.
+    return question.id, question.image, question.text
+
+
+def _check_val_is_no_test(sides: Sides, recipe: Recipe) -> None:
+    """Refuse a validation set that is mostly a test set under other ids, or under none.
+
+    Some data sets repeat a few questions. That is allowed, and `inspect` warns of it.
+    """
+    in_val = {(question.image, question.text) for question in sides.get("val", ())}
+    if not in_val:
+        return
+    for split, questions in sides.items():
+        if split in ("train", "val"):
+            continue
+        repeats = sum((question.image, question.text) in in_val for question in questions)
+        if repeats > min(len(questions), len(in_val)) / 2:
+            raise InputError(
+                f"{some_of(recipe.val.questions)} and {some_of(recipe.sides[split].questions)} "
+                f"share {repeats:,} questions, so the search would be scored on {split}. "
+                "Give other --val-questions, or none."
             )

@@ -1,4 +1,4 @@
-"""Makes a data set's folder appear whole or not at all."""
+"""`staged` makes a data set's folder appear whole or not at all."""
 
 import shutil
 from collections.abc import Iterator
@@ -16,14 +16,18 @@ REGIONS = "regions"
 
 @contextmanager
 def staged(out: Path, sealed_elsewhere: Path | None) -> Iterator[Path]:
-    """A hidden folder that becomes `out` on success, and outlives a failure only if it can be resumed."""
-    for target in filter(None, (out, sealed_elsewhere)):
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    """Yield a hidden folder that becomes `out` on success.
+
+    After a failure it is kept only if it holds a conversion of regions that can be resumed.
+    """
+    for target in (out, sealed_elsewhere):
+        if target and target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"{target} already exists. Choose another folder, or remove it first.")
     out = out.resolve()
     stage = out.with_name(f".{out.name}.partial")
     stage.mkdir(parents=True, exist_ok=True)
-    lock, bookmark = FileLock(stage / "lock", timeout=0), stage / REGIONS / BOOKMARK
+    bookmark = stage / REGIONS / BOOKMARK
+    lock = FileLock(stage / "lock", timeout=0)
     try:
         lock.acquire()
     except Timeout as error:
@@ -31,6 +35,7 @@ def staged(out: Path, sealed_elsewhere: Path | None) -> Iterator[Path]:
             f"Another `goodhart prepare` is writing {out}. Wait for it to end."
         ) from error
     try:
+        # Of an interrupted attempt, only the regions are used again.
         for leftover in ("questions", "labels", sealed.FOLDER):
             shutil.rmtree(stage / leftover, ignore_errors=True)
         (stage / dataset.WORD_VECTORS).unlink(missing_ok=True)

@@ -1,1 +1,1 @@
-"""Readers for the files that users bring. Each names the file and place of what it refuses."""
+"""These modules read the files that users bring, and name the file and place of any fault."""

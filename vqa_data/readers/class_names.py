@@ -1,4 +1,4 @@
-"""The names of object classes, in the order of their ids."""
+"""`read_class_names` reads the names of object classes."""
 
 from pathlib import Path
 
@@ -12,24 +12,29 @@ _MOST_YAML_BYTES = 128 << 10
 
 
 def read_class_names(path: Path) -> list[str]:
-    """One class a line, with commas between its synonyms, or the `names` of a YOLO data set's YAML file."""
+    """Return the names of the classes, in the order of their ids.
+
+    A text file has one class a line, with commas between its synonyms. A YOLO data set's YAML file
+    has the classes under `names`.
+    """
     if content_suffix(path) in (".yaml", ".yml"):
-        return _yolo_names(path)
-    if not (lines := read_text(path).rstrip().splitlines()):
+        return _read_yolo_names(path)
+    lines = read_text(path).rstrip().splitlines()
+    if not lines:
         raise InputError(f"{path} is empty. It should name one class a line.")
     return [line.strip() for line in lines]
 
 
-def _yolo_names(path: Path) -> list[str]:
+def _read_yolo_names(path: Path) -> list[str]:
+    # The base loader leaves every value as text, so that a class may be called "no".
+    loader = YAML(typ="base", pure=True)
     try:
-        document = YAML(typ="base", pure=True).load(
-            read_text(path, _MOST_YAML_BYTES)
-        )  # Every value stays text.
+        document = loader.load(read_text(path, _MOST_YAML_BYTES))
     except (YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     names = document.get("names") if isinstance(document, dict) else None
     if isinstance(names, dict):
-        names = [names.get(str(index)) for index in range(len(names))]
+        names = [names.get(str(class_id)) for class_id in range(len(names))]
     if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
         raise InputError(
             f"{path} should have the key 'names': a list of classes, or their names by id from 0."

@@ -1,4 +1,7 @@
-"""The names that public data sets and evaluation scripts give their columns."""
+"""This module lists the names that public data sets and evaluation scripts give their columns.
+
+`Role` says how the lists are read: earlier names win, and those in one string are equally likely.
+"""
 
 import sys
 from dataclasses import replace
@@ -9,18 +12,36 @@ from study.files.records import Kind, Role
 from vqa_data.readers.cells import compact_votes
 
 
-def _shared(cell: Any) -> Any:
+def _interned(cell: Any) -> Any:
+    """Make equal cells share one string, to save memory."""
     return sys.intern(cell) if type(cell) is str else cell
 
 
-_SWAPPED = "Are two files swapped?"
-_IMAGE_NAMES = "image image_name image_id image_path img_name img_id file_name filename"
-_RARER_IMAGE_NAMES = "img_path image_file image_filename img image.path doc.image_id"
+_SWAPPED_HINT = "Are two files swapped?"
 _ID = Role(
     ["question_id", "qid", "ques_id q_id", "question_index", "doc.question_id", "id", KEY],
     shared=True,
 )
-_IMAGE = Role([*_IMAGE_NAMES.split(), *_RARER_IMAGE_NAMES.split()], shared=True, compact=_shared)
+_IMAGE = Role(
+    [
+        "image",
+        "image_name",
+        "image_id",
+        "image_path",
+        "img_name",
+        "img_id",
+        "file_name",
+        "filename",
+        "img_path",
+        "image_file",
+        "image_filename",
+        "img",
+        "image.path",
+        "doc.image_id",
+    ],
+    shared=True,
+    compact=_interned,
+)
 _QUESTION = Role(["question", "sent", "question_text question_str query text"], shared=True)
 _ANSWER = Role(
     [
@@ -36,51 +57,67 @@ _ANSWER = Role(
     says_choice=True,
     compact=compact_votes,
 )
-_LABELS = {
-    "answer": _ANSWER,
-    "scores": Role(["answer_scores answers_scores", "scores"]),
-    "majority": Role(["multiple_choice_answer"], compact=_shared),
-    "question_type": Role(["question_type"], compact=_shared),
-    "answer_type": Role(["answer_type"], compact=_shared),
-}
-_ASKED = {
-    "id": _ID,
-    "question": replace(_QUESTION, required=True, hint=_SWAPPED),
+_PREDICTION = Role(
+    [
+        (
+            "prediction pred predicted predicted_answer pred_answer pred_ans model_answer "
+            "filtered_resps"
+        ),
+        (
+            "answer text direct_answer response output model_output model_response "
+            "generated_text generation"
+        ),
+        VALUE,
+    ],
+    required=True,
+    says_choice=True,
+    compact=_interned,
+)
+_WORDING_AND_IMAGE = {
+    "question": replace(_QUESTION, required=True, hint=_SWAPPED_HINT),
     "image": replace(_IMAGE, required=True),
 }
+_OPTIONAL_LABELS = {
+    "scores": Role(["answer_scores answers_scores", "scores"]),
+    "majority": Role(["multiple_choice_answer"], compact=_interned),
+    "question_type": Role(["question_type"], compact=_interned),
+    "answer_type": Role(["answer_type"], compact=_interned),
+}
 
-QUESTIONS = Kind("questions", _ASKED | {"id": replace(_ID, required=True)}, member="ques")
+QUESTIONS = Kind(
+    "questions",
+    {"id": replace(_ID, required=True), **_WORDING_AND_IMAGE},
+    member="ques",
+)
 ANSWERED_QUESTIONS = Kind(
     "questions",
-    _ASKED
-    | _LABELS
-    | {"answer": replace(_ANSWER, hint="For files in VQA's layout, pass --annotations.")},
+    {
+        "id": _ID,
+        **_WORDING_AND_IMAGE,
+        "answer": replace(_ANSWER, hint="For files in VQA's layout, pass --annotations."),
+        **_OPTIONAL_LABELS,
+    },
     member="ques",
 )
 ANNOTATIONS = Kind(
     "annotations",
-    {"id": _ID, "question": _QUESTION, "image": _IMAGE}
-    | _LABELS
-    | {"answer": replace(_ANSWER, hint=_SWAPPED)},
+    {
+        "id": _ID,
+        "question": _QUESTION,
+        "image": _IMAGE,
+        "answer": replace(_ANSWER, hint=_SWAPPED_HINT),
+        **_OPTIONAL_LABELS,
+    },
     member="ann|ans",
 )
 PREDICTIONS = Kind(
     "predictions",
     {
         "id": _ID,
-        "position": Role([]),
+        "position": Role([]),  # Row numbers count only if the user names their column.
         "image": _IMAGE,
         "question": Role(["question"], shared=True),
-        "prediction": Role(
-            [
-                "prediction pred predicted predicted_answer pred_answer pred_ans model_answer filtered_resps",
-                "answer text direct_answer response output model_output model_response generated_text generation",
-                VALUE,
-            ],
-            required=True,
-            says_choice=True,
-            compact=_shared,
-        ),
+        "prediction": _PREDICTION,
     },
     wrappers=("results", "answers", "preds", "outputs"),
     member="pred|res",

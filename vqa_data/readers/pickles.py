@@ -1,4 +1,4 @@
-"""Mappings that arrive as JSON or as a pickle, which is never allowed to run code."""
+"""These functions read mappings from JSON or from a pickle, which is never allowed to run code."""
 
 import collections
 import io
@@ -14,6 +14,7 @@ from study.files.opening import content_suffix, read_bytes, read_json
 
 
 def read_mapping(path: Path, expected: str) -> dict[Any, Any]:
+    """Read a mapping from a JSON file or a pickle. `expected` describes it to the user."""
     if content_suffix(path) == ".json":
         mapping = read_json(path, dict[str, Any], expected)
     else:
@@ -27,7 +28,7 @@ def read_mapping(path: Path, expected: str) -> dict[Any, Any]:
 
 
 def unpickle(file: IO[bytes]) -> object:
-    """Raises ValueError for a pickle that is damaged or would run code."""
+    """Load a pickle of plain containers and NumPy arrays, and raise `ValueError` for any other."""
     try:
         # Python 2 wrote the bytes of arrays as strings, which Latin-1 carries unchanged.
         return _PlainUnpickler(file, encoding="latin1").load()
@@ -35,8 +36,8 @@ def unpickle(file: IO[bytes]) -> object:
         raise ValueError(f"it was refused as a pickle: {error}") from error
 
 
-class _Dtype:
-    """Stands in for `numpy.dtype`, whose pickled state could claim that bytes are object pointers."""
+class _SafeDtype:
+    """This stands in for `numpy.dtype`, whose pickled state could pass bytes off as pointers."""
 
     def __init__(self, code: str, *_: object) -> None:
         self.dtype = np.dtype(code)
@@ -44,50 +45,60 @@ class _Dtype:
             raise pickle.UnpicklingError(f"it holds an array of {self.dtype}, not of numbers")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.dtype = self.dtype.newbyteorder(state[1])
+        byte_order = state[1]
+        self.dtype = self.dtype.newbyteorder(byte_order)
 
 
-class _Array(np.ndarray[Any, Any]):
+class _SafeArray(np.ndarray[Any, Any]):
+    """This array checks its pickled state before NumPy trusts it."""
+
     def __setstate__(self, state: Any) -> None:
-        version, shape, dtype, fortran, content = state
-        if dtype.dtype.hasobject and not (
-            isinstance(content, list) and len(content) == math.prod(shape)
-        ):
-            raise pickle.UnpicklingError("its array of objects is not a list of them")
-        super().__setstate__((version, shape, dtype.dtype, fortran, content))
+        version, shape, safe_dtype, is_fortran_order, content = state
+        if safe_dtype.dtype.hasobject:
+            is_full_list = isinstance(content, list) and len(content) == math.prod(shape)
+            if not is_full_list:
+                raise pickle.UnpicklingError("its array of objects is not a list of them")
+        super().__setstate__((version, shape, safe_dtype.dtype, is_fortran_order, content))
 
 
-def _from_buffer(content: Any, dtype: _Dtype, shape: Any = -1, order: Any = "C") -> Any:
-    content = content.encode("latin1") if isinstance(content, str) else content
+def _array_from_buffer(content: Any, dtype: _SafeDtype, shape: Any = -1, order: Any = "C") -> Any:
+    if isinstance(content, str):
+        content = content.encode("latin1")
     return np.frombuffer(content, dtype.dtype).reshape(shape, order=order)
 
 
-def _not_callable(*_: object) -> NoReturn:
+def _scalar_from_buffer(dtype: _SafeDtype, content: Any) -> Any:
+    return _array_from_buffer(content, dtype)[0].item()
+
+
+def _refuse_raw_array(*_: object) -> NoReturn:
     raise pickle.UnpicklingError("it builds an array from raw memory")
 
 
-_ADMITTED: dict[tuple[str, str], object] = {
+# These are all the names that a pickle may use, and what it gets in place of each.
+_ALLOWED_NAMES: dict[tuple[str, str], object] = {
     ("collections", "OrderedDict"): dict,
     ("collections", "defaultdict"): collections.defaultdict,
     ("builtins", "dict"): dict,
     ("builtins", "list"): list,
     ("builtins", "bytes"): lambda: b"",
     ("_codecs", "encode"): lambda text, _: text.encode("latin1"),
-    ("numpy", "dtype"): _Dtype,
-    ("numpy", "ndarray"): _not_callable,
-    ("numpy.core.multiarray", "_reconstruct"): lambda *_: _Array(0),
-    ("numpy.core.multiarray", "scalar"): lambda dtype, content: _from_buffer(content, dtype)[
-        0
-    ].item(),
-    ("numpy.core.numeric", "_frombuffer"): _from_buffer,
+    ("numpy", "dtype"): _SafeDtype,
+    ("numpy", "ndarray"): _refuse_raw_array,
+    ("numpy.core.multiarray", "_reconstruct"): lambda *_: _SafeArray(0),
+    ("numpy.core.multiarray", "scalar"): _scalar_from_buffer,
+    ("numpy.core.numeric", "_frombuffer"): _array_from_buffer,
 }
 
 
 class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        key = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins"), name
-        if key not in _ADMITTED:
+        # NumPy 2 and Python 2 have other names for these modules.
+        listed_module = module.replace("numpy._core", "numpy.core")
+        listed_module = listed_module.replace("__builtin__", "builtins")
+        if (listed_module, name) not in _ALLOWED_NAMES:
             raise pickle.UnpicklingError(
-                f"it would run {module}.{name}, and only plain containers and NumPy arrays are loaded"
+                f"it would run {module}.{name}, "
+                "and only plain containers and NumPy arrays are loaded"
             )
-        return _ADMITTED[key]
+        return _ALLOWED_NAMES[listed_module, name]

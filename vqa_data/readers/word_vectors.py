@@ -1,8 +1,9 @@
-"""Word vectors in GloVe's text format."""
+"""`read_word_vectors` reads word vectors in GloVe's text format."""
 
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,13 @@ _MOST_LINE_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class WordVectors:
+    """This holds the vectors of some words, all of one width."""
+
     vectors: dict[str, NDArray[np.float32]]
     width: int
 
     def of(self, phrases: Sequence[str]) -> NDArray[np.float32]:
-        """Each phrase as the sum of its words. Unknown words are zero."""
+        """Return a row for each phrase: the sum of its words' vectors. Unknown words are zero."""
         table = np.zeros((len(phrases), self.width), np.float32)
         for row, phrase in enumerate(phrases):
             for word in phrase.split():
@@ -29,30 +32,39 @@ class WordVectors:
 
 
 def read_word_vectors(path: Path, wanted: set[str]) -> WordVectors:
-    spellings = {word.encode(): word for word in wanted}
-    vectors, width = {}, 0
+    """Read the vectors of the wanted words, and pass over the rest of the file."""
+    wanted_by_bytes = {word.encode(): word for word in wanted}
+    vectors = {}
+    width = 0
     with open_input(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(_MOST_LINE_BYTES), b""), start=1):
+        lines = iter(partial(file.readline, _MOST_LINE_BYTES), b"")
+        for number, line in enumerate(lines, start=1):
             word, _, rest = line.removeprefix(codecs.BOM_UTF8).strip().partition(b" ")
-            if not word or (
-                number == 1 and word.isdigit() and rest.isdigit()
-            ):  # word2vec's count line
+            # A word2vec file starts with its counts of words and of dimensions.
+            is_count_line = number == 1 and word.isdigit() and rest.isdigit()
+            if not word or is_count_line:
                 continue
             width = width or len(rest.split())
-            # The largest GloVe has a few "words" with spaces in them, which match no token.
-            if word not in spellings or len(rest.split()) > width:
+            if word not in wanted_by_bytes:
                 continue
-            try:
-                vector = np.array(rest.split(), np.float32)
-            except ValueError:
-                vector = np.empty(0, np.float32)
-            if len(vector) != width or not np.isfinite(vector).all():
-                raise InputError(
-                    f"{path}, line {number}: expected a word and {width} finite numbers."
-                )
-            vectors[spellings[word]] = vector
+            cells = rest.split()
+            # The largest GloVe has a few "words" with spaces in them, which match no token.
+            if len(cells) > width:
+                continue
+            vectors[wanted_by_bytes[word]] = _parse_vector(cells, width, f"{path}, line {number}")
     if not vectors or not width:
         raise InputError(
             f"{path} has a vector for no word of the questions. Is it in GloVe's text format?"
         )
     return WordVectors(vectors, width)
+
+
+def _parse_vector(cells: list[bytes], width: int, place: str) -> NDArray[np.float32]:
+    message = f"{place}: expected a word and {width} finite numbers."
+    try:
+        vector = np.array(cells, np.float32)
+    except ValueError as error:
+        raise InputError(message) from error
+    if len(vector) != width or not np.isfinite(vector).all():
+        raise InputError(message)
+    return vector

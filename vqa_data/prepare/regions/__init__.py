@@ -1,1 +1,1 @@
-"""Image regions: the memory-mapped store and the sources that fill it."""
+"""This package reads image regions from each kind of source, and converts them into a store."""

@@ -1,9 +1,9 @@
-"""Streams sources into a store, one image at a time, and resumes where it was interrupted."""
+"""`convert` streams sources into a store, one image at a time, and resumes if interrupted."""
 
 import os
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -15,118 +15,147 @@ from rich.progress import Progress
 from study.errors import DamagedRows, InputError, warn
 from study.files.stored import read_json, write_json, write_parquet
 from vqa_data import regions as store
-from vqa_data.dataset import FORMAT
-from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, Source
+from vqa_data.prepare.regions.source import MOST_FEATURES, MOST_REGIONS, ImageRegions, RegionSource
 
 BOOKMARK = "conversion.json"
 SECONDS_BETWEEN_BOOKMARKS = 5.0
 _HALF_MAX = float(np.finfo(np.float16).max)
 
 
-class _Image(msgspec.Struct, array_like=True, gc=False):
+class _StoredImage(msgspec.Struct, array_like=True, gc=False):
     regions: int
     size: tuple[int, int]
     digests: tuple[str, str]
 
 
 class _Bookmark(msgspec.Struct):
+    """A bookmark records how far a conversion has come."""
+
+    # These two have an entry for each source that has been started.
     versions: list[str] = []
     rows_done: list[int] = []
     width: int = 0
-    images: dict[str, _Image] = {}
+    images: dict[str, _StoredImage] = {}
     skipped: list[str] = []
+    # How many images each `ImageRegions.note` applies to.
     notes: dict[str, int] = {}
 
 
 def convert(
-    sources: Sequence[Source],
+    sources: Sequence[RegionSource],
     path: Path,
     class_names: Sequence[str],
     damage: DamagedRows,
     progress: Progress,
-    data_format: int = FORMAT,
 ) -> store.RegionStore:
     """Fill the store at `path`. The caller removes its `BOOKMARK` once no retry can follow."""
     path.mkdir(parents=True, exist_ok=True)
-    done = _usable_bookmark(path, sources, damage)
-    row_damage = DamagedRows(damage.skip, done.skipped)
+    bookmark = _read_usable_bookmark(path, sources, damage)
+    if bookmark is None:
+        (path / BOOKMARK).unlink(missing_ok=True)
+        bookmark = _Bookmark()
+    # Skipped rows are noted in the bookmark, so that a resumed conversion still knows of them.
+    row_damage = DamagedRows(damage.skip, bookmark.skipped)
+
     with ExitStack() as stack:
-        writer = _Writer(path, done, stack)
+        writer = _StoreWriter(path, bookmark, stack)
         for index, source in enumerate(sources):
-            if index == len(done.versions):
-                done.versions.append(source.version)
-                done.rows_done.append(0)
-            task = progress.add_task(
-                source.name, total=source.length, completed=done.rows_done[index]
-            )
-            for place, load in islice(source.rows(), done.rows_done[index], None):
+            if index == len(bookmark.versions):
+                bookmark.versions.append(source.version)
+                bookmark.rows_done.append(0)
+            first_row = bookmark.rows_done[index]
+            task = progress.add_task(source.name, total=source.length, completed=first_row)
+            for place, load in islice(source.rows(), first_row, None):
                 try:
                     writer.append(load())
                 except ValueError as error:
                     row_damage.report(place, error)
-                done.rows_done[index] += 1
-                writer.bookmark_if_due()
+                bookmark.rows_done[index] += 1
+                writer.save_bookmark_if_due()
                 progress.advance(task)
-            progress.update(task, total=done.rows_done[index])
-    damage.skipped += done.skipped
-    for note, images in done.notes.items():
+            progress.update(task, total=bookmark.rows_done[index])
+
+    damage.skipped += bookmark.skipped
+    for note, images in bookmark.notes.items():
         warn(f"{images:,} images {note}.")
-    _describe(path, done, class_names, data_format)
+    _write_index_and_manifest(path, bookmark, class_names)
     return store.RegionStore(path)
 
 
-def _usable_bookmark(path: Path, sources: Sequence[Source], damage: DamagedRows) -> _Bookmark:
-    with suppress(InputError):  # Missing or damaged: the conversion starts again.
-        done = read_json(path / BOOKMARK, _Bookmark)
-        same_start = done.versions == [source.version for source in sources[: len(done.versions)]]
-        if same_start and (damage.skip or not done.skipped):
-            return done
-    (path / BOOKMARK).unlink(missing_ok=True)
-    return _Bookmark()
+def _read_usable_bookmark(
+    path: Path, sources: Sequence[RegionSource], damage: DamagedRows
+) -> _Bookmark | None:
+    """Return the bookmark of an earlier attempt, or None if the conversion must start again."""
+    try:
+        bookmark = read_json(path / BOOKMARK, _Bookmark)
+    except InputError:  # It is missing or damaged.
+        return None
+    started_sources = sources[: len(bookmark.versions)]
+    if bookmark.versions != [source.version for source in started_sources]:
+        return None
+    if bookmark.skipped and not damage.skip:
+        return None
+    return bookmark
 
 
-class _Writer:
-    def __init__(self, path: Path, done: _Bookmark, stack: ExitStack) -> None:
-        self._path, self._done, self._bookmarked = path, done, time.monotonic()
-        row_bytes = {store.FEATURES: 2 * done.width, store.BOXES: 16, store.CLASSES: 4}
-        self._files = [stack.enter_context((path / name).open("ab")) for name in row_bytes]
-        regions = sum(image.regions for image in done.images.values())
-        for file, size in zip(self._files, row_bytes.values(), strict=True):
-            file.truncate(regions * size)
+class _StoreWriter:
+    """The writer appends images to the store's three files, and keeps the bookmark up to date."""
+
+    def __init__(self, path: Path, bookmark: _Bookmark, stack: ExitStack) -> None:
+        self._path = path
+        self._bookmark = bookmark
+        self._saved_at = time.monotonic()
+        self._files = []
+        regions = sum(image.regions for image in bookmark.images.values())
+        bytes_per_region = {store.FEATURES: 2 * bookmark.width, store.BOXES: 16, store.CLASSES: 4}
+        for name, region_bytes in bytes_per_region.items():
+            file = stack.enter_context((path / name).open("ab"))
+            file.truncate(regions * region_bytes)  # This drops what came after the bookmark.
+            self._files.append(file)
 
     def append(self, regions: ImageRegions) -> None:
+        """Write one image's regions, or raise `ValueError` if they cannot be stored."""
         self._check(regions)
-        count, self._done.width = regions.features.shape
-        boxes, note = regions.boxes, regions.note
+        count, width = regions.features.shape
+        self._bookmark.width = width
+
+        boxes = regions.boxes
+        note = regions.note
         if boxes is not None and (boxes[:, 2:] < boxes[:, :2]).any():
-            boxes, note = (
-                None,
-                "have no boxes, since theirs end before they begin and so are not x1, y1, x2, y2",
-            )
+            boxes = None
+            note = "have no boxes, since theirs end before they begin and so are not x1, y1, x2, y2"
         if note:
-            self._done.notes[note] = self._done.notes.get(note, 0) + 1
-        boxes = np.full((count, 4), np.nan) if boxes is None else boxes
+            self._bookmark.notes[note] = self._bookmark.notes.get(note, 0) + 1
+        if boxes is None:
+            boxes = np.full((count, 4), np.nan)
         classes = np.full(count, -1) if regions.classes is None else regions.classes
-        parts = [regions.features.astype("<f2"), boxes.astype("<f4"), classes.astype("<i4")]
-        contents = [part.tobytes() for part in parts]
+
+        contents = [
+            regions.features.astype("<f2").tobytes(),
+            boxes.astype("<f4").tobytes(),
+            classes.astype("<i4").tobytes(),
+        ]
         for file, content in zip(self._files, contents, strict=True):
             file.write(content)
-        self._done.images[regions.image] = _Image(
-            count, regions.size, store.image_digests(contents, regions.size)
-        )
+        digests = store.image_digests(contents, regions.size)
+        self._bookmark.images[regions.image] = _StoredImage(count, regions.size, digests)
 
-    def bookmark_if_due(self) -> None:
-        if time.monotonic() - self._bookmarked >= SECONDS_BETWEEN_BOOKMARKS:
-            for file in self._files:
-                file.flush()
-                os.fsync(file.fileno())
-            write_json(self._path / BOOKMARK, self._done)
-            self._bookmarked = time.monotonic()
+    def save_bookmark_if_due(self) -> None:
+        """Every few seconds, flush the files to disk and then save the bookmark."""
+        if time.monotonic() - self._saved_at < SECONDS_BETWEEN_BOOKMARKS:
+            return
+        for file in self._files:
+            file.flush()
+            os.fsync(file.fileno())
+        write_json(self._path / BOOKMARK, self._bookmark)
+        self._saved_at = time.monotonic()
 
     def _check(self, regions: ImageRegions) -> None:
-        features, image = regions.features, f"image {regions.image}"
-        if regions.image in self._done.images:
+        image = f"image {regions.image}"
+        if regions.image in self._bookmark.images:
             raise ValueError(f"{image} appears twice")
+
+        features = regions.features
         if features.ndim != 2 or features.dtype.kind not in "fiu" or not features.shape[1]:
             raise ValueError(
                 f"{image} has {features.dtype} of shape {features.shape}, not regions × features"
@@ -136,25 +165,26 @@ class _Writer:
             raise ValueError(
                 f"{image} is {count} × {width}, past the limit of {MOST_REGIONS} × {MOST_FEATURES}"
             )
-        if self._done.width not in (0, width):
+        earlier_width = self._bookmark.width
+        if earlier_width and width != earlier_width:
             raise ValueError(
-                f"{image} has {width} features a region, and earlier ones {self._done.width}"
+                f"{image} has {width} features a region, and earlier ones {earlier_width}"
             )
         largest = float(np.abs(features).max(initial=0))
         if not np.isfinite(largest):
             raise ValueError(f"{image} has a feature that is not finite")
         if largest > _HALF_MAX:
             raise ValueError(f"{image} has a feature of {largest:g}, too large for half precision")
-        if regions.boxes is not None and (
-            regions.boxes.shape != (count, 4) or not np.isfinite(regions.boxes).all()
-        ):
+
+        boxes = regions.boxes
+        if boxes is not None and (boxes.shape != (count, 4) or not np.isfinite(boxes).all()):
             raise ValueError(f"{image} has {count} regions but not as many finite boxes")
         if regions.classes is not None and regions.classes.shape != (count,):
             raise ValueError(f"{image} has {count} regions but {regions.classes.size} class ids")
 
 
-def _describe(path: Path, done: _Bookmark, class_names: Sequence[str], data_format: int) -> None:
-    images = done.images
+def _write_index_and_manifest(path: Path, bookmark: _Bookmark, class_names: Sequence[str]) -> None:
+    images = bookmark.images
     if not any(image.regions for image in images.values()):
         raise InputError(
             "The region files hold no usable region. Check --features, --objects or --images."
@@ -168,10 +198,10 @@ def _describe(path: Path, done: _Bookmark, class_names: Sequence[str], data_form
         "details_digest": [image.digests[1] for image in images.values()],
     }
     write_parquet(path / store.INDEX, pa.table(index))
-    features, details = store.store_digests({name: image.digests for name, image in images.items()})
-    details = (
-        details if data_format > 1 else ""
-    )  # A later data set that shares the store is bound to this.
-    write_json(
-        path / store.MANIFEST, store.StoreManifest(features, done.width, list(class_names), details)
+
+    digests = {name: image.digests for name, image in images.items()}
+    fingerprint, details_fingerprint = store.store_digests(digests)
+    manifest = store.StoreManifest(
+        fingerprint, bookmark.width, list(class_names), details_fingerprint
     )
+    write_json(path / store.MANIFEST, manifest)

@@ -1,4 +1,4 @@
-"""Region features from a pretrained vision model: its last feature map, pooled to a grid."""
+"""`Encoder` makes region features by pooling a pretrained model's last feature map to a grid."""
 
 import math
 from pathlib import Path
@@ -16,6 +16,8 @@ GRID = 6  # 36 regions, like the bottom-up features.
 
 
 class Encoder:
+    """An encoder wraps a Hugging Face vision model, given by its name or its folder."""
+
     def __init__(self, name: str) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -26,43 +28,54 @@ class Encoder:
             )
             model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:
+            reason = str(error).strip().splitlines()[0]
             raise InputError(
-                f"--encoder {name} could not be loaded: {str(error).strip().splitlines()[0]} "
+                f"--encoder {name} could not be loaded: {reason} "
                 "Give a Hugging Face name or a folder that holds a vision model."
             ) from error
-        self._model = getattr(model, "vision_model", model).to(self._device).eval()
-        self._side = self._pixels(Image.new("RGB", (256, 256))).shape[-1]
+        # Of a model for both text and images, such as CLIP, only the vision half is used.
+        vision_model = getattr(model, "vision_model", model)
+        self._model = vision_model.to(self._device).eval()
+        # The processor's output for any picture shows the size that the model expects.
+        self._input_side = self._pixels(Image.new("RGB", (256, 256))).shape[-1]
 
     def encode(self, image: str, path: Path) -> ImageRegions:
+        """Return the regions of one picture, which are the cells of a grid."""
         picture = _open(path)
-        # Squeezed, not cropped: a question may be about the edge, and the boxes must be true.
-        square = picture.resize((self._side, self._side), Image.Resampling.BICUBIC)
+        # It is squeezed and not cropped: a question may be about the edge, and boxes must be true.
+        square = picture.resize((self._input_side, self._input_side), Image.Resampling.BICUBIC)
         with torch.inference_mode():
             pixels = self._pixels(square, do_resize=False, do_center_crop=False)
-            hidden = self._model(
-                pixel_values=pixels.to(self._device, self._model.dtype)
-            ).last_hidden_state[0]
-        if hidden.ndim == 2:  # Tokens: the patches follow the class and register tokens.
-            side = math.isqrt(len(hidden))
-            hidden = hidden[-side * side :].T.reshape(-1, side, side)
-        features = F.adaptive_avg_pool2d(hidden.float(), GRID).flatten(1).T.cpu().numpy()
-        cells = np.array([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)]) / GRID
-        return ImageRegions(image, features, cells * (picture.size * 2), size=picture.size)
+            output = self._model(pixel_values=pixels.to(self._device, self._model.dtype))
+            feature_map = output.last_hidden_state[0]
+        if feature_map.ndim == 2:
+            # A transformer gives tokens, of which the patches follow the class and register tokens.
+            side = math.isqrt(len(feature_map))
+            patches = feature_map[-side * side :]
+            feature_map = patches.T.reshape(-1, side, side)
+        pooled = F.adaptive_avg_pool2d(feature_map.float(), GRID)
+        features = pooled.flatten(1).T.cpu().numpy()
+
+        cells = np.array([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)])
+        boxes = cells / GRID * np.tile(picture.size, 2)
+        return ImageRegions(image, features, boxes, size=picture.size)
 
     def _pixels(self, picture: Image.Image, **options: bool) -> torch.Tensor:
-        pixels: torch.Tensor = self._processor(picture, return_tensors="pt", **options)[
-            "pixel_values"
-        ]
+        inputs = self._processor(picture, return_tensors="pt", **options)
+        pixels: torch.Tensor = inputs["pixel_values"]
         return pixels
 
 
 def _open(path: Path) -> Image.Image:
+    """Open a picture the right way up, in RGB."""
     try:
         with Image.open(path) as file:
             picture = ImageOps.exif_transpose(file)
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(f"it cannot be read as a picture ({error})") from error
-    if picture.mode.startswith(("I", "F")):  # Converting would clip a 16-bit scan to white.
+    if picture.mode.startswith(("I", "F")):
+        # Converting a 16-bit scan as it is would clip it to white.
         values = np.asarray(picture, np.float32)
-        picture = Image.fromarray((255 * values / max(values.max(), 1e-9)).astype(np.uint8))
+        scaled = 255 * values / max(values.max(), 1e-9)
+        picture = Image.fromarray(scaled.astype(np.uint8))
     return picture.convert("RGB")

@@ -1,4 +1,4 @@
-"""A folder with one file of features per image."""
+"""`folder_source` reads a folder that has one file of features for each image."""
 
 import zipfile
 import zlib
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -14,54 +14,76 @@ from study.errors import InputError
 from study.files.stored import digest
 from vqa_data.prepare.regions.arrays import KNOWN, regions_of
 from vqa_data.prepare.regions.matching import files_under, match_files, name_in
-from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
+from vqa_data.prepare.regions.source import ImageRegions, RegionSource, Row, version_of
 from vqa_data.question import image_key
 from vqa_data.readers.pickles import unpickle
 
 RAW_WIDTH = 2048
 MOST_FILE_BYTES = 256 << 20
 _SUFFIXES = (".npy", ".npz", ".pth", ".pt", ".bin")
-_INFO = "_info.npy"  # MMF keeps an image's boxes, classes and size beside its features.
+# MMF keeps an image's boxes, classes and size in such a file beside its features.
+_INFO_ENDING = "_info.npy"
 
 
-def folder_source(folder: Path, images: Collection[str] = ()) -> Source:
-    """Files that no question asks about are kept too, for the data sets that will share the store."""
-    everything = files_under(folder, _SUFFIXES)
-    present = set(everything)
-    infos = {
-        path: info for path in everything if (info := path.with_name(path.stem + _INFO)) in present
-    }
-    files = [(name_in(folder, path), path) for path in sorted(present - set(infos.values()))]
-    if not files:
+def folder_source(folder: Path, images: Collection[str] = ()) -> RegionSource:
+    """Return the source for a folder of features, whose files are matched with these images.
+
+    Files that no question asks about are kept too, for the data sets that will share the store.
+    """
+    all_paths = files_under(folder, _SUFFIXES)
+    info_paths = _info_paths(all_paths)
+    feature_paths = sorted(set(all_paths) - set(info_paths.values()))
+    if not feature_paths:
         raise InputError(
             f"{folder} holds no {', '.join(_SUFFIXES)} file. For pictures, use --images."
         )
-    asked = match_files(files, images)
-    matched, uses = set(asked.values()), Counter(image_key(path.stem) for _, path in files)
-    named = list(asked.items()) + [
-        (image_key(path.stem if uses[image_key(path.stem)] == 1 else name), path)
-        for name, path in files
-        if path not in matched
-    ]
-    named.sort(key=lambda pair: pair[1])
+    image_files = _image_files(folder, feature_paths, images)
+    image_names = [image for image, _ in image_files]
 
     def rows() -> Iterator[Row]:
-        return ((str(path), partial(_load, image, path, infos.get(path))) for image, path in named)
+        for image, path in image_files:
+            yield str(path), partial(_load, image, path, info_paths.get(path))
 
-    version = digest(
-        part.encode() for part in (*map(version_of, everything), *(image for image, _ in named))
-    )
-    return Source(folder.name, version, rows, len(named), images={image for image, _ in named})
+    file_versions = [version_of(path) for path in all_paths]
+    version = digest(part.encode() for part in file_versions + image_names)
+    return RegionSource(folder.name, version, rows, len(image_files), images=set(image_names))
 
 
-def _load(image: str, path: Path, info: Path | None) -> ImageRegions:
+def _info_paths(paths: list[Path]) -> dict[Path, Path]:
+    """Return MMF's info file for each file of features that has one."""
+    present = set(paths)
+    expected = {path: path.with_name(path.stem + _INFO_ENDING) for path in paths}
+    return {path: info_path for path, info_path in expected.items() if info_path in present}
+
+
+def _image_files(
+    folder: Path, paths: list[Path], images: Collection[str]
+) -> list[tuple[str, Path]]:
+    """Return the image and the path of every file, in the order of the paths."""
+    files = [(name_in(folder, path), path) for path in paths]
+    matched = match_files(files, images)
+    matched_paths = set(matched.values())
+    stem_uses = Counter(image_key(path.stem) for path in paths)
+
+    image_files = list(matched.items())
+    for name, path in files:
+        if path not in matched_paths:
+            # An image that no question names keeps its folders only if it needs them to be unique.
+            stem = image_key(path.stem)
+            image = stem if stem_uses[stem] == 1 else image_key(name)
+            image_files.append((image, path))
+    return sorted(image_files, key=lambda image_file: image_file[1])
+
+
+def _load(image: str, path: Path, info_path: Path | None) -> ImageRegions:
     try:
-        arrays = (_arrays(info) if info else {}) | _arrays(path)
+        arrays = _read_arrays(info_path) if info_path else {}
+        arrays |= _read_arrays(path)
         known = {name: array for name, array in arrays.items() if name in KNOWN}
-        shapes = {
+        other_shapes = {
             name: getattr(array, "shape", ()) for name, array in arrays.items() if name not in KNOWN
         }
-        return regions_of(image, known, shapes)
+        return regions_of(image, known, other_shapes)
     except (
         OSError,
         EOFError,
@@ -74,62 +96,67 @@ def _load(image: str, path: Path, info: Path | None) -> ImageRegions:
         raise ValueError(f"it is cut short or damaged ({error})") from error
 
 
-def _arrays(path: Path) -> dict[str, Any]:
-    size = path.stat().st_size
-    _check_size(size)
-    content: Any
-    match path.suffix.lower():
-        case ".npz":
-            content = _archive(path)
-        case ".npy":
-            content = _npy(path)
-        case ".bin":
-            if not size or size % (4 * RAW_WIDTH):
-                raise ValueError(
-                    f"its {size:,} bytes are not whole rows of {RAW_WIDTH} float32 values"
-                )
-            content = np.fromfile(path, "<f4").reshape(-1, RAW_WIDTH)
-        case _:
-            from vqa_data.prepare.regions.tensors import load_tensors
-
-            if zipfile.is_zipfile(path):
-                _check_archive_size(path)
-            content = load_tensors(path)
+def _read_arrays(path: Path) -> dict[str, Any]:
+    """Return a file's arrays by name. An array that has no name is taken as the features."""
+    _check_size(path.stat().st_size)
+    readers = {".npz": _read_npz, ".npy": _read_npy, ".bin": _read_raw}
+    read = readers.get(path.suffix.lower(), _read_torch)
+    content = read(path)
     return dict(content) if isinstance(content, Mapping) else {"features": content}
 
 
-def _npy(path: Path) -> Any:
+def _read_raw(path: Path) -> Any:
+    size = path.stat().st_size
+    if not size or size % (4 * RAW_WIDTH):
+        raise ValueError(f"its {size:,} bytes are not whole rows of {RAW_WIDTH} float32 values")
+    return np.fromfile(path, "<f4").reshape(-1, RAW_WIDTH)
+
+
+def _read_torch(path: Path) -> Any:
+    from vqa_data.prepare.regions.tensors import load_tensors
+
+    if zipfile.is_zipfile(path):
+        _check_archive_size(path)
+    return load_tensors(path)
+
+
+def _read_npy(path: Path) -> Any:
     with path.open("rb") as file:
-        if not _holds_objects(file):
-            return np.lib.format.open_memmap(path, mode="r")
-        return np.asarray(unpickle(file)).item()
+        if _holds_objects(file):
+            return np.asarray(unpickle(file)).item()
+    return np.lib.format.open_memmap(path, mode="r")
 
 
-def _archive(path: Path) -> dict[str, Any]:
+def _read_npz(path: Path) -> Any:
     _check_archive_size(path)
     arrays: dict[str, Any] = {}
     with zipfile.ZipFile(path) as archive:
-        for name in (name for name in archive.namelist() if name.endswith(".npy")):
-            with archive.open(name) as file:
+        for member in archive.namelist():
+            if not member.endswith(".npy"):
+                continue
+            with archive.open(member) as file:
                 if _holds_objects(file):
-                    inner = np.asarray(unpickle(file)).tolist()
-                    arrays = inner | arrays if isinstance(inner, dict) else arrays
+                    # Some extractors put further values, such as the size, in a pickled dict.
+                    content = np.asarray(unpickle(file)).tolist()
+                    if isinstance(content, dict):
+                        arrays = content | arrays
                 else:
                     file.seek(0)
-                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(
-                        file, allow_pickle=False
-                    )
+                    name = member.removesuffix(".npy")
+                    arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
     return arrays
 
 
-def _holds_objects(file: Any) -> bool:
-    """Reads an array's header. Objects follow it as a pickle, which NumPy would let run code."""
-    old = np.lib.format.read_magic(file) == (1, 0)
-    _, _, dtype = (
-        np.lib.format.read_array_header_1_0(file)
-        if old
-        else np.lib.format.read_array_header_2_0(file)
-    )
+def _holds_objects(file: IO[bytes]) -> bool:
+    """Read past an array's header, and return whether a pickle of objects follows it.
+
+    NumPy would let that pickle run code, so the caller loads it with `unpickle`.
+    """
+    version = np.lib.format.read_magic(file)
+    if version == (1, 0):
+        _, _, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        _, _, dtype = np.lib.format.read_array_header_2_0(file)
     return bool(dtype.hasobject)
 
 

@@ -1,7 +1,7 @@
-"""Which file, among those in some folders, belongs to which image of the questions."""
+"""These functions find which file in some folders belongs to which image of the questions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from study.errors import InputError, some_of
@@ -10,6 +10,7 @@ from vqa_data.question import image_key
 
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Return the sorted files with these suffixes in a folder and its sub-folders."""
     return sorted(
         path
         for path in folder.rglob("*")
@@ -18,42 +19,63 @@ def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def name_in(folder: Path, path: Path) -> str:
+    """Return a file's name for `match_files`: its path below the folder, without the suffix."""
     return path.relative_to(folder).with_suffix("").as_posix()
+
+
+def named_files(folders: Sequence[Path], suffixes: tuple[str, ...]) -> list[tuple[str, Path]]:
+    """Return the name and the path of every file with these suffixes, for `match_files`."""
+    files = []
+    for folder in folders:
+        files += [(name_in(folder, path), path) for path in files_under(folder, suffixes)]
+    return files
 
 
 def match_files(
     files: Sequence[tuple[str, Path]], images: Collection[str], alias: Callable[[str], str] = str
 ) -> dict[str, Path]:
-    """`files` are named by their paths below their folder. One name must be the end of the other, folders and all.
+    """Return the file of each image that has one.
 
-    So `a/view.jpg` finds `a/view`, `train/a/view` or `view`, and never `b/view`.
+    The file's name or the image's must be the end of the other, folders and all. So `a/view.jpg`
+    finds `a/view`, `train/a/view` or `view`, and never `b/view`. `alias` rewrites an image's name
+    before it is looked for.
     """
-    by_name, by_ending = defaultdict(list), defaultdict(list)
+    by_whole_name = defaultdict(list)
+    by_ending = defaultdict(list)
     for name, path in files:
-        whole, *endings = _endings(name)
-        by_name[whole].append(path)
+        whole_name, *endings = _endings(name)
+        by_whole_name[whole_name].append(path)
         for ending in endings:
             by_ending[ending].append(path)
+
     paths: dict[str, Path] = {}
-    shortened: dict[Path, str] = {}
+    # A file whose name is shorter than its image's could fit a second image too.
+    claimed_by: dict[Path, str] = {}
     for image in images:
-        whole, *endings = _endings(alias(image))
-        found = by_name.get(whole) or by_ending.get(whole)
-        if not found and (found := next(filter(None, map(by_name.get, endings)), None)):
-            other = shortened.setdefault(found[0], image)
-            if other != image:
+        whole_name, *endings = _endings(alias(image))
+        candidates = by_whole_name.get(whole_name) or by_ending.get(whole_name)
+        if not candidates:
+            file_names = [ending for ending in endings if ending in by_whole_name]
+            if not file_names:
+                continue
+            candidates = by_whole_name[file_names[0]]
+            first_image = claimed_by.setdefault(candidates[0], image)
+            if first_image != image:
                 raise InputError(
-                    f"{found[0]} could be image {other} or {image}. Keep the images' folders."
+                    f"{candidates[0]} could be image {first_image} or {image}. "
+                    "Keep the images' folders."
                 )
-        if found and len(found) > 1:
+        if len(candidates) > 1:
             raise InputError(
-                f"Image {image} could be {some_of(found)}. Keep one, or name its folder in the questions."
+                f"Image {image} could be {some_of(candidates)}. "
+                "Keep one, or name its folder in the questions."
             )
-        if found:
-            paths[image] = found[0]
+        paths[image] = candidates[0]
     return paths
 
 
-def _endings(name: str) -> Iterator[str]:
-    *folders, file = name.split("/")
-    return ("/".join([*folders[start:], image_key(file)]) for start in range(len(folders) + 1))
+def _endings(name: str) -> list[str]:
+    """Return a name with ever fewer of its folders: `a/b/c`, `b/c` and `c`."""
+    *folders, file_name = name.split("/")
+    parts = [*folders, image_key(file_name)]
+    return ["/".join(parts[start:]) for start in range(len(parts))]

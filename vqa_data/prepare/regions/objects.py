@@ -1,4 +1,7 @@
-"""COCO object lists as regions: light enough for a laptop, but they give counts away and have no colours."""
+"""`object_source` makes regions from COCO's object lists.
+
+They are light enough for a laptop, but they give counts away and have no colours.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -11,76 +14,82 @@ from numpy.typing import NDArray
 
 from study.errors import InputError
 from study.files.opening import read_json
-from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
+from vqa_data.prepare.regions.source import ImageRegions, RegionSource, Row, version_of
 from vqa_data.question import image_key
 
 MOST_OBJECTS = 36
 
 
-class _Image(msgspec.Struct, gc=False):
+class _CocoImage(msgspec.Struct, gc=False):
     id: int | str
     width: float
     height: float
     file_name: str = ""
 
 
-class _Object(msgspec.Struct, gc=False):
+class _CocoObject(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
     bbox: tuple[float, float, float, float]
 
 
-class _Category(msgspec.Struct):
+class _CocoCategory(msgspec.Struct):
     id: int
     name: str
 
 
-class _Instances(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Object]
-    categories: list[_Category]
+class _CocoInstances(msgspec.Struct):
+    images: list[_CocoImage]
+    annotations: list[_CocoObject]
+    categories: list[_CocoCategory]
 
 
-def object_source(path: Path, asked: Collection[str] = ()) -> Source:
-    """An image goes by its id or, where the questions know it by that, its file's name."""
-    instances: _Instances = read_json(path, _Instances, "COCO object instances")
+def object_source(path: Path, asked: Collection[str] = ()) -> RegionSource:
+    """Return the source for a file of COCO instances.
+
+    Images go by their ids, unless more of those that are `asked` about go by their file names.
+    """
+    instances: _CocoInstances = read_json(path, _CocoInstances, "COCO object instances")
     categories = sorted(instances.categories, key=lambda category: category.id)
-    classes = {category.id: index for index, category in enumerate(categories)}
-    objects = defaultdict(list)
-    for found in instances.annotations:
-        if found.category_id not in classes:
+    class_by_category = {category.id: index for index, category in enumerate(categories)}
+    objects_by_image = defaultdict(list)
+    for annotation in instances.annotations:
+        if annotation.category_id not in class_by_category:
             raise InputError(
-                f"{path}: image {found.image_id} has the unlisted category {found.category_id}."
+                f"{path}: image {annotation.image_id} has the unlisted category "
+                f"{annotation.category_id}."
             )
-        objects[str(found.image_id)].append(found)
+        objects_by_image[str(annotation.image_id)].append(annotation)
 
     ids = [image_key(image.id) for image in instances.images]
-    files = [image_key(image.file_name) for image in instances.images]
-    images = max(ids, files, key=lambda keys: sum(key in asked for key in keys))
+    file_names = [image_key(image.file_name) for image in instances.images]
+    goes_by_id = sum(key in asked for key in ids) >= sum(key in asked for key in file_names)
+    keys = ids if goes_by_id else file_names
 
     def rows() -> Iterator[Row]:
-        for key, image in zip(images, instances.images, strict=True):
-            yield (
-                f"{path}, image {image.id}",
-                partial(_regions, key, image, objects[str(image.id)], classes),
-            )
+        for key, image in zip(keys, instances.images, strict=True):
+            objects = objects_by_image[str(image.id)]
+            load = partial(_load, key, image, objects, class_by_category)
+            yield f"{path}, image {image.id}", load
 
-    names = [category.name for category in categories]
-    return Source(
-        path.name, f"{version_of(path)}:{images is ids}", rows, len(images), names, set(images)
+    return RegionSource(
+        name=path.name,
+        version=f"{version_of(path)}:{goes_by_id}",
+        rows=rows,
+        length=len(keys),
+        class_names=[category.name for category in categories],
+        images=set(keys),
     )
 
 
-def _regions(
-    key: str, image: _Image, objects: list[_Object], classes: dict[int, int]
+def _load(
+    key: str, image: _CocoImage, objects: list[_CocoObject], class_by_category: dict[int, int]
 ) -> ImageRegions:
     if min(image.width, image.height) <= 0:
         raise ValueError("its width or height is not positive")
-    kinds, boxes = (
-        [classes[found.category_id] for found in objects],
-        np.array([found.bbox for found in objects]),
-    )
-    return object_regions(key, kinds, boxes, len(classes), (image.width, image.height))
+    classes = [class_by_category[annotation.category_id] for annotation in objects]
+    boxes = np.array([annotation.bbox for annotation in objects])
+    return object_regions(key, classes, boxes, len(class_by_category), (image.width, image.height))
 
 
 def object_regions(
@@ -90,23 +99,29 @@ def object_regions(
     class_count: int,
     size: tuple[float, float] = (1, 1),
 ) -> ImageRegions:
-    """A region is its class (one-hot), its box (left, top, width, height) and how many of its class the image holds."""
-    boxes = boxes.reshape(-1, 4)
-    largest_first = np.argsort(-boxes[:, 2] * boxes[:, 3], kind="stable")[:MOST_OBJECTS]
-    all_kinds = np.array(classes, np.int64)
-    kinds, corners = all_kinds[largest_first], boxes[largest_first].astype(np.float32)
-    features = np.column_stack(
-        [
-            # Scaled to a mean square of one, which is what a layer's initial weights expect.
-            (kinds[:, None] == np.arange(class_count)) * np.sqrt(class_count),
-            corners / (size * 2),
-            np.log1p(np.bincount(all_kinds)[kinds]),
-        ]
-    )
-    corners[:, 2:] += corners[:, :2]
-    note = (
-        f"have over {MOST_OBJECTS} objects, and keep the largest"
-        if len(all_kinds) > MOST_OBJECTS
-        else ""
-    )
-    return ImageRegions(image, features, corners, kinds, (int(size[0]), int(size[1])), note)
+    """Make a region of each of an image's largest objects.
+
+    `boxes` are left, top, width and height. A region's features are its class (one-hot), its box as
+    shares of the image, and the logarithm of how many objects of its class the image holds.
+    """
+    width, height = size
+    all_boxes = boxes.reshape(-1, 4)
+    all_classes = np.array(classes, np.int64)
+    areas = all_boxes[:, 2] * all_boxes[:, 3]
+    largest_first = np.argsort(-areas, kind="stable")[:MOST_OBJECTS]
+    kept_boxes = all_boxes[largest_first].astype(np.float32)
+    kept_classes = all_classes[largest_first]
+
+    one_hot = kept_classes[:, None] == np.arange(class_count)
+    # This gives it a mean square of one, which is what a layer's initial weights expect.
+    scaled_one_hot = one_hot * np.sqrt(class_count)
+    relative_boxes = kept_boxes / (width, height, width, height)
+    log_counts = np.log1p(np.bincount(all_classes)[kept_classes])
+    features = np.column_stack([scaled_one_hot, relative_boxes, log_counts])
+
+    top_left = kept_boxes[:, :2]
+    corners = np.hstack([top_left, top_left + kept_boxes[:, 2:]])
+    note = ""
+    if len(all_classes) > MOST_OBJECTS:
+        note = f"have over {MOST_OBJECTS} objects, and keep the largest"
+    return ImageRegions(image, features, corners, kept_classes, (int(width), int(height)), note)

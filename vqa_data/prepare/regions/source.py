@@ -1,4 +1,4 @@
-"""What a reader of regions hands to the store."""
+"""These types are what a reader of regions hands to the conversion."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ MOST_FEATURES = 16_384
 
 @dataclass(frozen=True)
 class ImageRegions:
+    """These are the regions of one image, with a row for each in every array."""
+
     image: str
     features: NDArray[Any]
     boxes: NDArray[Any] | None = None
@@ -21,13 +23,15 @@ class ImageRegions:
     note: str = ""  # What the user should know, to follow the words "12 images".
 
 
-# A row's place in its file, and how to load it. Loading raises ValueError for a damaged row, and is
-# left undone for the rows that an interrupted conversion had finished.
+# A row is its place in its file, and a function that loads it. Loading raises ValueError for a
+# damaged row, and is left undone for the rows that an interrupted conversion had finished.
 Row = tuple[str, Callable[[], ImageRegions]]
 
 
 @dataclass(frozen=True)
-class Source:
+class RegionSource:
+    """A source is a file or folder of regions, which can be read one image at a time."""
+
     name: str
     version: str  # Changes when the input does, which rules out resuming.
     rows: Callable[[], Iterator[Row]]
@@ -37,6 +41,9 @@ class Source:
 
 
 def version_of(*paths: Path) -> str:
-    return ";".join(
-        f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in paths
-    )
+    """Return a text that changes whenever one of the files does."""
+    versions = []
+    for path in paths:
+        status = path.stat()
+        versions.append(f"{path.name}:{status.st_size}:{status.st_mtime_ns}")
+    return ";".join(versions)

@@ -1,4 +1,7 @@
-"""What `torch.save` wrote, as NumPy arrays. A module of its own, since importing torch takes seconds."""
+"""`load_tensors` reads what `torch.save` wrote.
+
+It has a module of its own, since importing torch takes seconds.
+"""
 
 import pickle
 from collections.abc import Mapping
@@ -9,6 +12,7 @@ import torch
 
 
 def load_tensors(path: Path) -> Any:
+    """Return a file's tensor, or its dict of tensors, as NumPy arrays, and run none of its code."""
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
@@ -17,16 +21,14 @@ def load_tensors(path: Path) -> Any:
         ) from error
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise ValueError(f"it is cut short or damaged ({error})") from error
-    return (
-        {name: _array(item) for name, item in content.items()}
-        if isinstance(content, Mapping)
-        else _array(content)
-    )
+    if isinstance(content, Mapping):
+        return {name: _to_numpy(item) for name, item in content.items()}
+    return _to_numpy(content)
 
 
-def _array(item: Any) -> Any:
+def _to_numpy(item: Any) -> Any:
     if not isinstance(item, torch.Tensor):
         return item
-    return (item.float() if item.is_floating_point() else item).numpy(
-        force=True
-    )  # NumPy lacks bfloat16.
+    if item.is_floating_point():
+        item = item.float()  # NumPy lacks bfloat16.
+    return item.numpy(force=True)

@@ -1,4 +1,4 @@
-"""Bottom-up attention features as TSV, in the original six columns or LXMERT's ten."""
+"""`tsv_source` reads bottom-up attention features, in the original six columns or LXMERT's ten."""
 
 import binascii
 import codecs
@@ -13,54 +13,57 @@ from numpy.typing import NDArray
 
 from study.errors import InputError
 from study.files.opening import open_input
-from vqa_data.prepare.regions.source import ImageRegions, Row, Source, version_of
+from vqa_data.prepare.regions.source import ImageRegions, RegionSource, Row, version_of
 from vqa_data.question import image_key
 
 MOST_LINE_BYTES = 128 << 20
 
 
-def tsv_source(path: Path) -> Source:
+def tsv_source(path: Path) -> RegionSource:
+    """Return the source for a TSV file, which has a line for each image."""
+
     def rows() -> Iterator[Row]:
         with open_input(path) as file:
-            for number, line in enumerate(
-                iter(lambda: file.readline(MOST_LINE_BYTES), b""), start=1
-            ):
+            lines = iter(partial(file.readline, MOST_LINE_BYTES), b"")
+            for number, line in enumerate(lines, start=1):
                 place = f"{path}, line {number}"
                 if len(line) == MOST_LINE_BYTES:
                     raise InputError(
                         f"{place} is longer than the limit of {MOST_LINE_BYTES >> 20} MiB."
                     )
                 line = line.removeprefix(codecs.BOM_UTF8)
-                if not line.isspace() and not line.startswith((b"image_id\t", b"img_id\t")):
+                is_header = line.startswith((b"image_id\t", b"img_id\t"))
+                if not line.isspace() and not is_header:
                     yield place, partial(_parse, line)
 
-    return Source(path.name, version_of(path), rows)
+    return RegionSource(path.name, version_of(path), rows)
 
 
 def _parse(line: bytes) -> ImageRegions:
     cells = line.rstrip(b"\r\n").split(b"\t")
     if len(cells) == 6:
-        image, width, height, stated, boxes, features = cells
-        classes = None
+        image, width, height, count_cell, box_cell, feature_cell = cells
+        class_cell = None
     elif len(cells) == 10:
-        image, height, width, classes, _, _, _, stated, boxes, features = cells
+        image, height, width, class_cell, _, _, _, count_cell, box_cell, feature_cell = cells
     else:
         raise ValueError(f"it has {len(cells)} columns, and bottom-up TSV files have 6 or 10")
-    if not (stated.isdigit() and int(stated)):
-        raise ValueError(
-            f"its box count is {stated[:20].decode(errors='replace')!r}, not a positive number"
-        )
-    count = int(stated)
-    return ImageRegions(
-        image_key(image.decode()),
-        _array(features, "<f4", count, "features"),
-        _array(boxes, "<f4", count, "boxes"),
-        None if classes is None else _array(classes, "<i8", count, "class ids").ravel(),
-        (int(float(width)), int(float(height))),
-    )
+    if not count_cell.isdigit() or int(count_cell) == 0:
+        shown = count_cell[:20].decode(errors="replace")
+        raise ValueError(f"its box count is {shown!r}, not a positive number")
+
+    count = int(count_cell)
+    features = _decode_array(feature_cell, "<f4", count, "features")
+    boxes = _decode_array(box_cell, "<f4", count, "boxes")
+    classes = None
+    if class_cell is not None:
+        classes = _decode_array(class_cell, "<i8", count, "class ids").ravel()
+    size = (int(float(width)), int(float(height)))
+    return ImageRegions(image_key(image.decode()), features, boxes, classes, size)
 
 
-def _array(encoded: bytes, dtype: str, count: int, name: str) -> NDArray[Any]:
+def _decode_array(encoded: bytes, dtype: str, count: int, name: str) -> NDArray[Any]:
+    """Decode a cell of base64 into an array with a row for each of `count` boxes."""
     try:
         content = pybase64.b64decode(encoded, validate=True)
     except binascii.Error as error:
