@@ -1,4 +1,6 @@
-"""Time and memory of `goodhart prepare` and of scoring: questions at VQA's size, and features at two sizes.
+"""This benchmark measures the time and memory of `goodhart prepare`, and the time of scoring.
+
+It prepares questions at VQA's size, and features at two sizes. Run it with:
 
 python -m benchmarks.preparation
 """
@@ -18,95 +20,120 @@ from vqa_data.dataset import DataSet
 from vqa_data.scoring import score_files
 from vqa_data.sealed import SealedAnswers
 
-QUESTIONS, IMAGES, ROWS = 660_000, 120_000, 500
+QUESTIONS = 660_000
+IMAGES = 120_000
+ROWS = 500
 
 
 def write_questions(folder: Path, count: int, images: int) -> list[str]:
-    """In VQA's layout, with ten answers each. Returns the options that name the files."""
+    """Write questions with ten answers each in VQA's layout. Return the options that name them."""
     rng = np.random.default_rng(0)
-    majorities, strays = rng.zipf(1.2, count) % ANSWERS, rng.zipf(1.1, (count, 3)) % 150_000
-    texts = wordings(count, rng)
-    asked = [
+    majorities = rng.zipf(1.2, count) % ANSWERS
+    stray_answers = rng.zipf(1.1, (count, 3)) % 150_000
+    questions = [
         {"question_id": row, "image_id": row % images, "question": text}
-        for row, text in enumerate(texts)
+        for row, text in enumerate(wordings(count, rng))
     ]
-    (folder / "questions.json").write_text(json.dumps({"questions": asked}))
-    with (folder / "annotations.json").open("w") as file:
+    questions_path = folder / "questions.json"
+    questions_path.write_text(json.dumps({"questions": questions}))
+
+    # The annotations are written one at a time, since together they would take gigabytes.
+    annotations_path = folder / "annotations.json"
+    with annotations_path.open("w") as file:
+        file.write('{"annotations": [')
         for row in range(count):
-            votes = [f"answer {vote}" for vote in [majorities[row]] * 7 + list(strays[row])]
+            answer_numbers = [majorities[row]] * 7 + list(stray_answers[row])
+            votes = [f"answer {number}" for number in answer_numbers]
             record = {
                 "question_id": row,
                 "image_id": row % images,
                 "answer_type": ("yes/no", "number", "other")[majorities[row] % 3],
                 "multiple_choice_answer": votes[0],
                 "answers": [
-                    {"answer": vote, "answer_confidence": "yes", "answer_id": n}
-                    for n, vote in enumerate(votes)
+                    {"answer": vote, "answer_confidence": "yes", "answer_id": answer_id}
+                    for answer_id, vote in enumerate(votes)
                 ],
             }
-            file.write(("," if row else '{"annotations": [') + json.dumps(record))
+            if row > 0:
+                file.write(",")
+            file.write(json.dumps(record))
         file.write("]}")
-    return [f"--{kind}={folder / kind}.json" for kind in ("questions", "annotations")]
+    return [f"--questions={questions_path}", f"--annotations={annotations_path}"]
 
 
 def write_features(path: Path, rows: int, regions: int, width: int) -> str:
-    boxes, features = (
-        base64.b64encode(np.random.default_rng(0).random((regions, size), np.float32).tobytes())
-        for size in (4, width)
-    )
+    """Write a TSV file with the same features for every image. Return the option that names it."""
+    boxes = _random_base64(regions, 4)
+    features = _random_base64(regions, width)
     with path.open("wb") as file:
         for image in range(rows):
             file.write(b"%d\t640\t480\t%d\t%s\t%s\n" % (image, regions, boxes, features))
     return f"--features={path}"
 
 
+def _random_base64(rows: int, columns: int) -> bytes:
+    values = np.random.default_rng(0).random((rows, columns), np.float32)
+    return base64.b64encode(values.tobytes())
+
+
 def seconds_to_score(data: DataSet, folder: Path, files: int = 5) -> list[float]:
-    """Processor time for each of several files that answer all of ood_test, as `goodhart import` scores them."""
-    key, rng, seconds = (
-        AnswerKey.of_split(data, "ood_test", SealedAnswers(data).labels["ood_test"]),
-        np.random.default_rng(0),
-        [],
-    )
+    """Return the processor time to score each of several files that answer all of `ood_test`.
+
+    They share one key, as in `goodhart import`.
+    """
+    key = AnswerKey.of_split(data, "ood_test", SealedAnswers(data).labels["ood_test"])
+    rng = np.random.default_rng(0)
+    path = folder / "predictions.json"
+    seconds = []
     for _ in range(files):
-        answers = rng.zipf(1.2, len(key.ids)) % ANSWERS
+        answer_numbers = rng.zipf(1.2, len(key.ids)) % ANSWERS
         records = [
-            {"question_id": int(q), "answer": f"answer {a}"}
-            for q, a in zip(key.ids, answers, strict=True)
+            {"question_id": int(question_id), "answer": f"answer {number}"}
+            for question_id, number in zip(key.ids, answer_numbers, strict=True)
         ]
-        (folder / "predictions.json").write_text(json.dumps(records))
+        path.write_text(json.dumps(records))
         start = time.process_time()
-        score_files([folder / "predictions.json"], {"ood_test": key})
+        score_files([path], {"ood_test": key})
         seconds.append(time.process_time() - start)
     return seconds
 
 
+def measure_questions(folder: Path) -> None:
+    """Print the cost of preparing and scoring as many questions as VQA has, with tiny features."""
+    question_options = write_questions(folder, QUESTIONS, IMAGES)
+    feature_option = write_features(folder / "tiny.tsv", IMAGES, regions=1, width=4)
+    cost = goodhart("prepare", folder / "all", *question_options, feature_option, "--shift=1")
+    print(f"{QUESTIONS:,} questions: {cost}", flush=True)
+
+    data = DataSet(folder / "all")
+    first, *later = seconds_to_score(data, folder)
+    print(
+        f"{data.manifest.sizes['ood_test']:,} predictions: {first:.1f} s for the first file, "
+        f"then {np.median(later):.2f} s each",
+        flush=True,
+    )
+
+
+def measure_features(folder: Path) -> None:
+    """Print the cost of converting features of the papers' shape, with few questions."""
+    question_options = write_questions(folder, count=200, images=50)
+    path = folder / "features.tsv"
+    for rows in (ROWS, 10 * ROWS):
+        feature_option = write_features(path, rows, REGIONS, FEATURES)
+        out = folder / str(rows)
+        cost = goodhart("prepare", out, *question_options, feature_option, "--shift=0")
+        megabytes = path.stat().st_size / 1e6
+        print(
+            f"{rows:,} rows of features: {cost}; "
+            f"{megabytes / cost.seconds:.0f} MB/s, start-up included",
+            flush=True,
+        )
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        options = (
-            *write_questions(folder, QUESTIONS, IMAGES),
-            write_features(folder / "tiny.tsv", IMAGES, 1, 4),
-        )
-        print(
-            f"{QUESTIONS:,} questions: {goodhart('prepare', folder / 'all', *options, '--shift=1')}",
-            flush=True,
-        )
-        data = DataSet(folder / "all")
-        first, *later = seconds_to_score(data, folder)
-        tested = data.manifest.sizes["ood_test"]
-        print(
-            f"{tested:,} predictions: {first:.1f} s for the first file, then {np.median(later):.2f} s each",
-            flush=True,
-        )
-        few = write_questions(folder, 200, 50)
-        for rows in (ROWS, 10 * ROWS):
-            features = write_features(folder / "features.tsv", rows, REGIONS, FEATURES)
-            cost = goodhart("prepare", folder / str(rows), *few, features, "--shift=0")
-            megabytes = (folder / "features.tsv").stat().st_size / 1e6
-            print(
-                f"{rows:,} rows of features: {cost}; {megabytes / cost.seconds:.0f} MB/s, start-up included",
-                flush=True,
-            )
+        measure_questions(Path(scratch))
+        measure_features(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""Made-up data of the papers' shape, for timing. Nothing can be learned from it."""
+"""These functions make up data of the papers' shape, for timing. Nothing can be learned from it."""
 
 import json
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import h5py
@@ -11,52 +12,69 @@ from vqa_data.dataset import DataSet
 from vqa_data.prepare.pipeline import prepare
 from vqa_data.prepare.recipe import QuestionFiles, Recipe
 
-REGIONS, FEATURES, ANSWERS, WORDS = 36, 2048, 3129, 15_000
-_OPENINGS = (
-    "how many; is the; what; what color is the; what is the; is this; is this a; what is; are the; what kind of; "
-    "is there a; what type of; is it; what are the; where is the; is there; does the; are these; which; is"
-)
-_LINKS = ["the", "in", "on", "of", "a", "this", "to"]
+REGIONS = 36
+FEATURES = 2048
+ANSWERS = 3129
+WORDS = 15_000
+_OPENINGS = [
+    "how many",
+    "is the",
+    "what",
+    "what color is the",
+    "what is the",
+    "is this",
+    "is this a",
+    "what is",
+    "are the",
+    "what kind of",
+    "is there a",
+    "what type of",
+    "is it",
+    "what are the",
+    "where is the",
+    "is there",
+    "does the",
+    "are these",
+    "which",
+    "is",
+]
+_LINKING_WORDS = ["the", "in", "on", "of", "a", "this", "to"]
 
 
 def wordings(count: int, rng: np.random.Generator) -> list[str]:
-    """Like VQA's: a common opening, and about six words in all, of which the rest follow Zipf's law."""
-    openings = _OPENINGS.split("; ")
-
-    def zipf(options: int, size: int, offset: int) -> list[int]:
-        odds = 1 / (np.arange(options) + offset)
-        return list(rng.choice(options, size, p=odds / odds.sum()))
-
+    """Make up questions like VQA's, of about six words: a common opening, then words by Zipf."""
     lengths = 1 + rng.negative_binomial(4, 0.585, count)
-    words = iter(
-        _LINKS[word % len(_LINKS)] if linking else f"w{word}"
-        for word, linking in zip(
-            zipf(WORDS, lengths.sum(), 5), rng.random(lengths.sum()) < 0.25, strict=True
-        )
+    ranks = _draw_ranks(WORDS, lengths.sum(), offset=5, rng=rng)
+    are_linking = rng.random(lengths.sum()) < 0.25
+    openings = _draw_ranks(len(_OPENINGS), count, offset=3, rng=rng)
+
+    words = (
+        _LINKING_WORDS[rank % len(_LINKING_WORDS)] if is_linking else f"w{rank}"
+        for rank, is_linking in zip(ranks, are_linking, strict=True)
     )
-    return [
-        " ".join([openings[opening], *(next(words) for _ in range(length))]) + "?"
-        for opening, length in zip(zipf(len(openings), count, 3), lengths, strict=True)
-    ]
+    questions = []
+    for opening, length in zip(openings, lengths, strict=True):
+        rest = " ".join(islice(words, length))
+        questions.append(f"{_OPENINGS[opening]} {rest}?")
+    return questions
+
+
+def _draw_ranks(options: int, size: int, offset: int, rng: np.random.Generator) -> list[int]:
+    """Draw ranks by Zipf's law. A larger offset makes the first ranks less dominant."""
+    odds = 1 / (np.arange(options) + offset)
+    return list(rng.choice(options, size, p=odds / odds.sum()))
 
 
 def paper_sized(
     folder: Path, images: int, questions: int, tested: int = 100, cued: bool = True
 ) -> DataSet:
-    """36 × 2048 features, 3,129 answers, and if `cued` a cue for every question. `tested` are held out."""
+    """Prepare a data set with 36 × 2048 features an image, and 3,129 answers.
+
+    The last `tested` questions are its test set. If `cued` is set, every question has a cue.
+    """
     rng = np.random.default_rng(0)
-    with h5py.File(folder / "features.hdf5", "w") as file:
-        features = file.create_dataset("image_features", (images, REGIONS, FEATURES), np.float16)
-        block = (
-            rng.standard_normal((min(images, 256), REGIONS, FEATURES), np.float32)
-            .clip(0)
-            .astype(np.float16)
-        )
-        for start in range(0, images, len(block)):
-            features[start : start + len(block)] = block[: images - start]
-    (folder / "features_imgid2idx.json").write_text(
-        json.dumps({image: image for image in range(images)})
-    )
+    _write_features(folder, images, rng)
+
     rows = [
         {
             "qid": number,
@@ -66,19 +84,36 @@ def paper_sized(
         }
         for number, text in enumerate(wordings(questions, rng))
     ]
-    for name, part in (("train", rows[:-tested]), ("test", rows[-tested:])):
-        (folder / f"{name}.json").write_text(json.dumps(part))
-    cues = rng.random((questions * cued, REGIONS)).round(3)
-    (folder / "cues.json").write_text(json.dumps(dict(enumerate(cues.tolist()))))
+    (folder / "train.json").write_text(json.dumps(rows[:-tested]))
+    (folder / "test.json").write_text(json.dumps(rows[-tested:]))
+
+    cue_files = {}
+    if cued:
+        cues = rng.random((questions, REGIONS)).round(3)
+        cues_by_id = dict(enumerate(cues.tolist()))
+        (folder / "cues.json").write_text(json.dumps(cues_by_id))
+        cue_files["attention"] = folder / "cues.json"
+
     recipe = Recipe(
         main=QuestionFiles([folder / "train.json"]),
         test=QuestionFiles([folder / "test.json"]),
         features=[folder / "features.hdf5"],
-        cues={"attention": folder / "cues.json"} if cued else {},
+        cues=cue_files,
         holdout=100,
         least_answer_count=1,
     )
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # That cues by position may not fit the features.
+    # `prepare` would warn that cues go by position, and so may not fit the features.
+    with warnings.catch_warnings(action="ignore"):
         return prepare(folder / "data", recipe)
+
+
+def _write_features(folder: Path, images: int, rng: np.random.Generator) -> None:
+    """Write an HDF5 file that repeats one block of random features, and its index."""
+    block_shape = (min(images, 256), REGIONS, FEATURES)
+    block = rng.standard_normal(block_shape, np.float32).clip(0).astype(np.float16)
+    with h5py.File(folder / "features.hdf5", "w") as file:
+        features = file.create_dataset("image_features", (images, REGIONS, FEATURES), np.float16)
+        for start in range(0, images, len(block)):
+            features[start : start + len(block)] = block[: images - start]
+    index = {image: image for image in range(images)}
+    (folder / "features_imgid2idx.json").write_text(json.dumps(index))
