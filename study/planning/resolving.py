@@ -236,7 +236,7 @@ def _as_recorded(
     )
     changed = {
         name: value
-        for name, value in {**kind.before_corrections, **then.settings}.items()
+        for name, value in then.settings.items()
         if name not in given and facts.settings.get(name, value) != value
     }
     kept = {
