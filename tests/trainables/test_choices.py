@@ -118,9 +118,13 @@ def test_inverted_prior_drops_rare_answers_and_inverts_the_rest(params, text, od
     )
 
 
-def test_a_stored_trial_goes_on_without_the_corrections(data):
+def test_the_values_that_older_studies_store_are_valid():
     stored = {"lr": 3e-4, "batch_size": 256, "optimizer": "adam", "dropout": 0.5}
-    assert CfVqa.recorded(stored).floor == 0 and InvertedPrior.recorded(stored).numerals is None
+    assert CfVqa.recorded(stored | {"floor": 0.0}).floor == 0
+    assert InvertedPrior.recorded(stored | {"numerals": None}).numerals is None
+
+
+def test_cf_vqas_floor_bounds_the_fused_score(data):
     for floor, expected in ((1e-12, np.log(1e-12)), (0, -100)):
         method = trainer_for("cf_vqa", data, floor=floor).method
         assert method._fused(torch.tensor(-100.0)).item() == pytest.approx(expected)

@@ -12,8 +12,6 @@ from trainables.methods.shared.losses import softmax_loss
 class CfVqa(RubiRecipe):
     """At test time, subtract the effect that the question has by itself (Niu et al., 2021)."""
 
-    before_corrections = {"floor": 0.0}
-
     class Params(RubiRecipe.Params):
         question_weight: NonNegativeFloat = 1.0
         image_weight: NonNegativeFloat = 1.0

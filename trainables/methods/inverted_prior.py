@@ -11,7 +11,6 @@ class InvertedPrior(RandomPrior):
     """Draw an answer as seldom as its question type had it in training (Teney et al., 2020)."""
 
     relies_on_split = True
-    before_corrections = {"numerals": None}
 
     class Params(RandomPrior.Params):
         numerals: NonNegativeInt | None = (

@@ -41,8 +41,6 @@ class Method(Capturable):
     reconstructed: ClassVar[bool] = (
         False  # Parts could not be confirmed from the authors' text or code.
     )
-    # For a parameter that a correction added: the value that trains as the method did without it.
-    before_corrections: ClassVar[Mapping[str, Any]] = {}
 
     class Params(Settings):
         """Defaults are the published settings. These four come from the model's recipe unless given one."""
@@ -84,11 +82,9 @@ class Method(Capturable):
 
     @classmethod
     def recorded(cls, params: Mapping[str, Any]) -> Params:
-        """A stored trial's parameters. Those that it lacks did not exist when it was planned."""
+        """Validate the parameters of a stored trial."""
         of_backbone = tuple(name for name in params if name not in cls.Params.model_fields)
-        return _with_fields(cls.Params, of_backbone).model_validate(
-            {**cls.before_corrections, **params}
-        )
+        return _with_fields(cls.Params, of_backbone).model_validate(dict(params))
 
     @classmethod
     def backbone_changes(cls, params: Params) -> dict[str, Any]:
