@@ -1,4 +1,7 @@
-"""A file per method. The names below are all that a method or a backbone of your own needs."""
+"""Each built-in method has a file in this package.
+
+The names below are all that a method or a backbone of your own needs.
+"""
 
 from trainables.backbones.butd import Butd
 from trainables.backbones.protocol import Backbone, StagedBackbone

@@ -16,7 +16,7 @@ _AT_ONCE = 512
 
 
 class ActivelySeeking(Method):
-    """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""
+    """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""  # noqa: E501
 
     fine_tunes = True
     needs_backbone = StagedBackbone
@@ -44,35 +44,41 @@ class ActivelySeeking(Method):
         return answer_loss(self.predict(model, batch), batch.targets)
 
     def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
-        """A step adds errors ⊗ inputs to the weights, so its effect on any logit follows from inner products.
+        """Return the logits after a few gradient steps on each question's support examples.
 
-        No adapted copy of the weights is ever made.
+        A step adds errors ⊗ inputs to the last layer's weights, so its effect on any logit follows
+        from inner products. No adapted copy of the weights is ever made.
         """
-        query, rows = (
-            _frozen_hidden(model, batch),
-            self.retriever.nearest(batch.questions, batch.store),
-        )
+        query = _frozen_hidden(model, batch)
+        rows = self.retriever.nearest(batch.questions, batch.store)
         support = self._training_hidden(model)[batch.send(rows)].to(query.dtype)
-        targets = batch.send(self.data.train.targets[rows.ravel()].toarray()).unflatten(
-            0, rows.shape
-        )
+        flat_targets = self.data.train.targets[rows.ravel()].toarray()
+        targets = batch.send(flat_targets).unflatten(0, rows.shape)
         rate = self.params.step_size / rows.shape[1] * self.answer_scale
+
         with torch.no_grad():
-            start, likeness = model.output(support), (support * self.unit_scale) @ support.mT
-            errors = start.sigmoid() - targets
+            initial_logits = model.output(support)
+            similarity = (support * self.unit_scale) @ support.mT
+            summed_errors = initial_logits.sigmoid() - targets
             for _ in range(self.params.steps - 1):
-                errors = errors + (start - rate * (likeness @ errors)).sigmoid() - targets
-        change = (query * self.unit_scale)[:, None] @ support.mT @ errors
+                adapted_logits = initial_logits - rate * (similarity @ summed_errors)
+                summed_errors = summed_errors + adapted_logits.sigmoid() - targets
+
+        change = (query * self.unit_scale)[:, None] @ support.mT @ summed_errors
         logits: Tensor = model.output(query) - rate * change[:, 0]
         return logits
 
     def _training_hidden(self, model: StagedBackbone) -> Tensor:
-        if self._memory is None:  # Only the last layer trains, so this never goes stale.
+        """Return the last layer's input for every training question.
+
+        It is computed once. Only the last layer trains, so it never goes stale.
+        """
+        if self._memory is None:
             train = self.data.train
-            self._memory = torch.empty(
-                len(train), len(self.unit_scale), dtype=torch.half, device=self.data.device
-            )
-            batches = self.data.batches(train, cut(np.arange(len(train)), _AT_ONCE))
+            shape = (len(train), len(self.unit_scale))
+            self._memory = torch.empty(shape, dtype=torch.half, device=self.data.device)
+            cuts = cut(np.arange(len(train)), _AT_ONCE)
+            batches = self.data.batches(train, cuts)
             for part, batch in zip(self._memory.split(_AT_ONCE), batches, strict=True):
                 part.copy_(_frozen_hidden(model, batch))
         return self._memory
@@ -80,7 +86,10 @@ class ActivelySeeking(Method):
 
 @torch.no_grad()
 def _frozen_hidden(model: StagedBackbone, batch: Batch) -> Tensor:
-    training = model.training
-    hidden: Tensor = model.eval().classifier(model.join(*model.encode(batch)))
-    model.train(training)
+    """Return the last layer's input, computed without dropout or gradients."""
+    was_training = model.training
+    model.eval()
+    questions, regions = model.encode(batch)
+    hidden: Tensor = model.classifier(model.join(questions, regions))
+    model.train(was_training)
     return hidden

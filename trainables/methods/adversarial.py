@@ -10,7 +10,7 @@ from trainables.methods.shared.losses import answer_loss, scale_gradient, softma
 
 
 class Adversarial(Method):
-    """Hide the answer from a question-only adversary, and reward the image (Ramakrishnan et al., 2018)."""
+    """Hide the answer from a question-only adversary, and reward the image (Ramakrishnan et al., 2018)."""  # noqa: E501
 
     needs_backbone = StagedBackbone
     relies_on_split = True
@@ -31,8 +31,9 @@ class Adversarial(Method):
         logits = model.answer(questions, regions)
         summary = model.summarise(questions)
         guess = self.adversary(scale_gradient(summary, -self.params.reversal))
-        gained = _only_through(questions, _entropy(self.adversary(summary)) - _entropy(logits))
-        added = softmax_loss(guess, batch.targets) - self.params.entropy_weight * gained
+        entropy_drop = _entropy(self.adversary(summary)) - _entropy(logits)
+        reward = _only_through(questions, entropy_drop)
+        added = softmax_loss(guess, batch.targets) - self.params.entropy_weight * reward
         return answer_loss(logits, batch.targets) + self.params.strength * added
 
 
@@ -41,6 +42,6 @@ def _entropy(logits: Tensor) -> Tensor:
 
 
 def _only_through(tensor: Tensor, term: Tensor) -> Tensor:
-    """The term's value, with a gradient that reaches only what `tensor` was computed from."""
-    (slope,) = torch.autograd.grad(term, tensor, retain_graph=True)
-    return term.detach() + (slope * (tensor - tensor.detach())).sum()
+    """Return the term's value, with a gradient that flows back only through the given tensor."""
+    (gradient,) = torch.autograd.grad(term, tensor, retain_graph=True)
+    return term.detach() + (gradient * (tensor - tensor.detach())).sum()

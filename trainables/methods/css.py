@@ -25,7 +25,7 @@ ANSWERS_REMOVED = 5
 
 
 class Css(CuedMethod, LearnedMixin):
-    """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""
+    """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""  # noqa: E501
 
     needs_cues = False
     needs_backbone = Butd
@@ -46,26 +46,32 @@ class Css(CuedMethod, LearnedMixin):
     def check(cls, params: Any, dataset: DataSet) -> None:
         if params.cue_set:
             super().check(params, dataset)
-        elif not 0 <= dataset.regions.classes.max() < len(dataset.regions.manifest.class_names):
+            return
+        store = dataset.regions
+        has_class_names = 0 <= store.classes.max() < len(store.manifest.class_names)
+        if not has_class_names:
             raise ValueError(
-                "it derives cues from the regions' class names, which the data set lacks. Prepare it with "
-                "--objects or --class-names, or with --cues NAME=FILE and set params.cue_set."
+                "it derives cues from the regions' class names, which the data set lacks. "
+                "Prepare it with --objects or --class-names, "
+                "or with --cues NAME=FILE and set params.cue_set."
             )
 
     def relevant_cues(self) -> Mapping[int, NDArray[np.float32]]:
-        """Unless a cue set is named: the regions whose class the question or its answer mentions."""
+        """Score the regions by whether the question or its answer mentions their class.
+
+        If a cue set is named, that is used instead.
+        """
         if self.params.cue_set:
             return super().relevant_cues()
-        train, store = self.data.train, self.data.dataset.regions
-        texts = (
-            self.data.dataset.questions("train")["text"] + " " + self.data.labels.answers
-        ).tolist()
-        return {
-            row: relevance(
-                words_of(texts[row]), store.classes[store.span(image)], store.manifest.class_names
-            )
-            for row, image in zip(train.rows.tolist(), train.images, strict=True)
-        }
+        train = self.data.train
+        store = self.data.dataset.regions
+        question_texts = self.data.dataset.questions("train")["text"]
+        texts = (question_texts + " " + self.data.labels.answers).tolist()
+        cues = {}
+        for row, image in zip(train.rows.tolist(), train.images, strict=True):
+            classes = store.classes[store.span(image)]
+            cues[row] = relevance(words_of(texts[row]), classes, store.manifest.class_names)
+        return cues
 
     def setup(self, model: Any) -> None:
         CuedMethod.setup(self, model)
@@ -76,57 +82,74 @@ class Css(CuedMethod, LearnedMixin):
 
     def losses(self, model: Butd, batch: Batch) -> Iterator[Tensor]:
         yield self.loss(model, batch)
-        visual = torch.rand(()) < self.params.visual_share
-        yield (self._without_regions if visual else self._without_word)(model, batch)
+        if torch.rand(()) < self.params.visual_share:
+            yield self._loss_without_regions(model, batch)
+        else:
+            yield self._loss_without_word(model, batch)
 
-    def _without_regions(self, model: Butd, batch: Batch) -> Tensor:
+    def _loss_without_regions(self, model: Butd, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         nudged = regions.nudged()
-        sensitive = sensitivity(model.answer(questions, nudged), batch.targets > 0, nudged).detach()
+        logits = model.answer(questions, nudged)
+        sensitivities = sensitivity(logits, batch.targets > 0, nudged).detach()
         cues, cued = self.cues(batch)
-        ranks = (
-            cues.masked_fill(~cued, -1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
-        )
-        proposed = cued & (ranks < PROPOSALS)
-        mass, order = masked_softmax(10 * sensitive, proposed).sort(
-            dim=1, descending=True, stable=True
-        )
-        leading = (mass.cumsum(dim=1) <= CRITICAL_MASS) | (
-            torch.arange(mass.shape[1], device=mass.device) == 0
-        )
-        critical = leading.gather(1, order.argsort(dim=1)) & proposed
-        with torch.no_grad():
-            targets = _without_favourites(
-                batch, model.answer(questions, regions.only(critical)), critical
-            )
-        return self.mixed_loss(
-            model, model.join(questions, regions.only(~critical)), batch, targets
-        )
+        critical = _critical_regions(sensitivities, cues, cued)
 
-    def _without_word(self, model: Butd, batch: Batch) -> Tensor:
-        def read(masked: Tensor) -> Tensor:
+        with torch.no_grad():
+            critical_logits = model.answer(questions, regions.only(critical))
+            targets = _without_favourites(batch, critical_logits, critical)
+        joint = model.join(questions, regions.only(~critical))
+        return self.mixed_loss(model, joint, batch, targets)
+
+    def _loss_without_word(self, model: Butd, batch: Batch) -> Tensor:
+        def encode_masking(masked: Tensor) -> Tensor:
             embedded = model.encoder.embedding(batch.tokens.masked_fill(masked, MASK))
             questions: Tensor = model.encoder(batch.tokens, embedded)
             return questions
 
-        regions, words = model.project_regions(batch), model.encoder.embedding(batch.tokens)
+        regions = model.project_regions(batch)
+        words = model.encoder.embedding(batch.tokens)
         logits = model.answer(model.encoder(batch.tokens, words), regions)
-        sensitive = torch.autograd.grad((logits * (batch.targets > 0)).sum(), words)[0].sum(dim=2)
+        right_logits = (logits * (batch.targets > 0)).sum()
+        (gradient,) = torch.autograd.grad(right_logits, words)
+        sensitivities = gradient.sum(dim=2)
+
+        # The critical word is the one that matters most, among those after the question's type.
         places = torch.arange(words.shape[1], device=words.device)
-        free = (batch.tokens != PAD) & (places >= batch.type_lengths[:, None])
-        critical = free & (
-            places == sensitive.masked_fill(~free, -torch.inf).argmax(dim=1, keepdim=True)
-        )
+        maskable = (batch.tokens != PAD) & (places >= batch.type_lengths[:, None])
+        top_place = sensitivities.masked_fill(~maskable, -torch.inf).argmax(dim=1, keepdim=True)
+        critical = maskable & (places == top_place)
+
         with torch.no_grad():
-            targets = _without_favourites(
-                batch, model.answer(read(free & ~critical), regions), critical
-            )
-        return self.mixed_loss(model, model.join(read(critical), regions), batch, targets)
+            critical_logits = model.answer(encode_masking(maskable & ~critical), regions)
+            targets = _without_favourites(batch, critical_logits, critical)
+        joint = model.join(encode_masking(critical), regions)
+        return self.mixed_loss(model, joint, batch, targets)
+
+
+def _critical_regions(sensitivities: Tensor, cues: Tensor, cued: Tensor) -> Tensor:
+    """Mark the most sensitive of the regions with the highest cues, B × N.
+
+    They are taken in order while their summed softmax is within the critical mass. The first is
+    always taken.
+    """
+    cue_order = cues.masked_fill(~cued, -1).argsort(dim=1, descending=True, stable=True)
+    cue_ranks = cue_order.argsort(dim=1)
+    proposed = cued & (cue_ranks < PROPOSALS)
+
+    mass = masked_softmax(10 * sensitivities, proposed)
+    sorted_mass, order = mass.sort(dim=1, descending=True, stable=True)
+    is_within_mass = sorted_mass.cumsum(dim=1) <= CRITICAL_MASS
+    is_first = torch.arange(mass.shape[1], device=mass.device) == 0
+    is_taken = is_within_mass | is_first
+    return is_taken.gather(1, order.argsort(dim=1)) & proposed
 
 
 def _without_favourites(batch: Batch, logits: Tensor, critical: Tensor) -> Tensor:
-    """The targets less what the critical part alone suggests. With nothing to mask, they stay whole."""
+    """Remove from the targets the answers that the critical part alone suggests.
+
+    A question with nothing to mask keeps all of its targets.
+    """
     favourites = logits.topk(min(ANSWERS_REMOVED, logits.shape[1])).indices
-    return torch.where(
-        critical.any(dim=1, keepdim=True), batch.targets.scatter(1, favourites, 0), batch.targets
-    )
+    has_critical_part = critical.any(dim=1, keepdim=True)
+    return torch.where(has_critical_part, batch.targets.scatter(1, favourites, 0), batch.targets)

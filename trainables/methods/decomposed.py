@@ -14,15 +14,15 @@ from trainables.methods.shared.routed import RoutedMethod
 from trainables.settings import Share
 
 
-class _Parts(NamedTuple):
-    type_attention: Tensor
-    route: Tensor
-    plausible: Tensor
-    scores: Tensor  # Probabilities; the rest are logits.
+class _DecomposedOutputs(NamedTuple):
+    type_attention: Tensor  # Logits for which words state the question's type.
+    route: Tensor  # The logit for a yes/no question.
+    plausible: Tensor  # Logits for which answers suit the question's type.
+    scores: Tensor  # The probability of each answer.
 
 
 class Decomposed(RoutedMethod):
-    """Split a question into type, object and concept, and verify those in the image (Jing et al., 2020)."""
+    """Split a question into type, object and concept, and verify those in the image (Jing et al., 2020)."""  # noqa: E501
 
     class Params(RoutedMethod.Params):
         attention_weight: NonNegativeFloat = 1.0
@@ -34,53 +34,71 @@ class Decomposed(RoutedMethod):
 
     def setup(self, model: Butd) -> None:
         super().setup(model)
-        width, hidden, vectors = (
-            model.encoder.embedding.embedding_dim,
-            model.hidden,
-            self.data.dataset.word_vectors,
-        )
+        width = model.encoder.embedding.embedding_dim
+        hidden = model.hidden
         self.seen = nn.Buffer(torch.tensor(self.data.answer_counts > 0).float(), persistent=False)
         self.places = nn.Parameter(torch.zeros(MOST_TOKENS, width))
         self.word_attention = mlp(width, hidden, 3)
-        self.router, self.mask = nn.Linear(width, 1), mlp(width, hidden, model.answers)
-        self.object, self.concept, self.answer = (nn.Linear(width, hidden) for _ in range(3))
-        self.meanings = nn.Parameter(
-            torch.tensor(vectors["answers"]) if vectors else torch.randn(model.answers, width)
-        )
+        self.router = nn.Linear(width, 1)
+        self.mask = mlp(width, hidden, model.answers)
+        self.object = nn.Linear(width, hidden)
+        self.concept = nn.Linear(width, hidden)
+        self.answer = nn.Linear(width, hidden)
+
+        vectors = self.data.dataset.word_vectors
+        if vectors:
+            self.meanings = nn.Parameter(torch.tensor(vectors["answers"]))
+        else:
+            self.meanings = nn.Parameter(torch.randn(model.answers, width))
 
     def loss(self, model: Butd, batch: Batch) -> Tensor:
-        parts = self._parts(model, batch)
+        outputs = self._outputs(model, batch)
         places = torch.arange(MOST_TOKENS, device=batch.tokens.device)
         states_type = (places < batch.type_lengths[:, None]) & (batch.tokens != PAD)
-        scores, targets = parts.scores.float().clamp(1e-6, 1 - 1e-6), batch.targets
-        losses = -(targets * scores.log() + (1 - targets) * (1 - scores).log())
-        return (
-            torch.sum(losses * (self.is_polar(batch)[:, None] == self.polar)) / len(batch)
-            + self.params.attention_weight * softmax_loss(parts.type_attention, states_type.float())
-            + self.params.routing_weight * self.routing_loss(parts.route, batch)
-            + self.params.mask_weight
-            * softmax_loss(F.logsigmoid(parts.plausible), self.seen[batch.question_types])
-        )
+
+        scores = outputs.scores.float().clamp(1e-6, 1 - 1e-6)
+        targets = batch.targets
+        answer_losses = -(targets * scores.log() + (1 - targets) * (1 - scores).log())
+        on_route = self.is_polar(batch)[:, None] == self.polar
+        loss = torch.sum(answer_losses * on_route) / len(batch)
+
+        attention_loss = softmax_loss(outputs.type_attention, states_type.float())
+        loss = loss + self.params.attention_weight * attention_loss
+        loss = loss + self.params.routing_weight * self.routing_loss(outputs.route, batch)
+
+        mask_loss = softmax_loss(F.logsigmoid(outputs.plausible), self.seen[batch.question_types])
+        return loss + self.params.mask_weight * mask_loss
 
     def predict(self, model: Butd, batch: Batch) -> Tensor:
-        parts = self._parts(model, batch)
-        return self.routed(parts.route, parts.scores)
+        outputs = self._outputs(model, batch)
+        return self.routed(outputs.route, outputs.scores)
 
-    def _parts(self, model: Butd, batch: Batch) -> _Parts:
-        words, present = model.encoder.embedding(batch.tokens), batch.tokens != PAD
-        for_type, for_object, for_concept = self.word_attention(words + self.places).unbind(dim=2)
-        on_type = masked_softmax(for_type, present)
-        rest = present & (on_type <= self.params.threshold)
-        weights = torch.stack(
-            [on_type, masked_softmax(for_object, rest), masked_softmax(for_concept, rest)], dim=1
-        )
-        kind, thing, concept = (weights @ words).unbind(dim=1)
+    def _outputs(self, model: Butd, batch: Batch) -> _DecomposedOutputs:
+        words = model.encoder.embedding(batch.tokens)
+        present = batch.tokens != PAD
+        word_logits = self.word_attention(words + self.places)
+        type_logits, object_logits, concept_logits = word_logits.unbind(dim=2)
 
-        seen = model.image_layer(model.attend(self.object(thing), model.project_regions(batch)))
-        holds = (seen * self.concept(concept)).sum(dim=1, keepdim=True).sigmoid()
-        plausible = self.mask(kind)
-        others = plausible.detach().sigmoid() * (seen @ self.answer(self.meanings).T).sigmoid()
-        scores = torch.where(self.polar, torch.where(self.yes, holds, 1 - holds), others)
-        return _Parts(
-            for_type.masked_fill(~present, HIDDEN_LOGIT), self.router(kind)[:, 0], plausible, scores
+        # The object and the concept are looked for among the words that do not state the type.
+        type_weights = masked_softmax(type_logits, present)
+        other_words = present & (type_weights <= self.params.threshold)
+        object_weights = masked_softmax(object_logits, other_words)
+        concept_weights = masked_softmax(concept_logits, other_words)
+        weights = torch.stack([type_weights, object_weights, concept_weights], dim=1)
+        type_phrase, object_phrase, concept_phrase = (weights @ words).unbind(dim=1)
+
+        attended = model.attend(self.object(object_phrase), model.project_regions(batch))
+        image = model.image_layer(attended)
+        yes_score = (image * self.concept(concept_phrase)).sum(dim=1, keepdim=True).sigmoid()
+
+        plausible = self.mask(type_phrase)
+        plausibility = plausible.detach().sigmoid()
+        other_scores = plausibility * (image @ self.answer(self.meanings).T).sigmoid()
+        polar_scores = torch.where(self.yes, yes_score, 1 - yes_score)
+        scores = torch.where(self.polar, polar_scores, other_scores)
+        return _DecomposedOutputs(
+            type_attention=type_logits.masked_fill(~present, HIDDEN_LOGIT),
+            route=self.router(type_phrase)[:, 0],
+            plausible=plausible,
+            scores=scores,
         )

@@ -21,12 +21,13 @@ class Gge(PriorMethod):
         self.question = Branch(model.hidden, model)
 
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
-        def left_by(explained: Tensor) -> Tensor:
+        def unexplained_by(explained: Tensor) -> Tensor:
             return 2 * batch.targets * (-2 * batch.targets * explained).sigmoid()
 
         questions, regions = model.encode(batch)
-        logits, prior = model.answer(questions, regions), self.prior(batch)
+        logits = model.answer(questions, regions)
+        prior = self.prior(batch)
         guess = self.question.head(self.question(model.summarise(questions)))
-        return answer_loss(guess, left_by(prior)) + answer_loss(
-            logits, left_by(guess.sigmoid() + prior)
-        )
+        branch_loss = answer_loss(guess, unexplained_by(prior))
+        backbone_loss = answer_loss(logits, unexplained_by(guess.sigmoid() + prior))
+        return branch_loss + backbone_loss

@@ -16,7 +16,7 @@ from trainables.methods.shared.losses import softmax_loss
 from trainables.methods.shared.routed import RoutedMethod
 
 
-class _Parts(NamedTuple):
+class _GvqaLogits(NamedTuple):
     route: Tensor
     concepts: Tensor
     clusters: Tensor
@@ -24,7 +24,7 @@ class _Parts(NamedTuple):
 
 
 class Gvqa(RoutedMethod):
-    """Recognise concepts in the image apart from what kind of answer is wanted (Agrawal et al., 2018)."""
+    """Recognise concepts in the image apart from what kind of answer is wanted (Agrawal et al., 2018)."""  # noqa: E501
 
     class Params(RoutedMethod.Params):
         clusters: PositiveInt = 50
@@ -33,77 +33,73 @@ class Gvqa(RoutedMethod):
 
     def setup(self, model: Butd) -> None:
         super().setup(model)
-        self.lexicon = lexicon = Concepts(self.data)
-        clusters = cluster(lexicon.descriptions(), self.params.clusters, self.seed)
-        self.membership = nn.Buffer(
-            F.one_hot(torch.tensor(clusters)).float()
-        )  # Concepts × clusters
-        self.of_answer = nn.Buffer(torch.tensor(lexicon.of_answer.argmax(axis=1)), persistent=False)
-        concepts, hidden, embedding = (
-            len(clusters),
-            model.hidden,
-            model.encoder.embedding.embedding_dim,
-        )
+        self.lexicon = Concepts(self.data)
+        clusters = cluster(self.lexicon.descriptions(), self.params.clusters, self.seed)
+        # Concepts × clusters: 1 where the concept belongs to the cluster.
+        self.membership = nn.Buffer(F.one_hot(torch.tensor(clusters)).float())
+        answer_concepts = self.lexicon.of_answer.argmax(axis=1)
+        self.of_answer = nn.Buffer(torch.tensor(answer_concepts), persistent=False)
 
+        concept_count, cluster_count = self.membership.shape
+        hidden = model.hidden
         self.reader = deepcopy(model.encoder)
-        self.router, self.cluster_head = (
-            nn.Linear(hidden, 1),
-            nn.Linear(hidden, self.membership.shape[1]),
-        )
-        self.concept_head = nn.Linear(2 * hidden, concepts)
-        self.answerer = _tanh_mlp(concepts, hidden, hidden, model.answers)
-        self.extractor = _tanh_mlp(embedding, hidden, concepts)
-        self.verifier = _tanh_mlp(concepts, 256, 2)
+        self.router = nn.Linear(hidden, 1)
+        self.cluster_head = nn.Linear(hidden, cluster_count)
+        self.concept_head = nn.Linear(2 * hidden, concept_count)
+        self.answerer = _tanh_mlp(concept_count, hidden, hidden, model.answers)
+        self.extractor = _tanh_mlp(model.encoder.embedding.embedding_dim, hidden, concept_count)
+        self.verifier = _tanh_mlp(concept_count, 256, 2)
 
     def loss(self, model: Butd, batch: Batch) -> Tensor:
-        parts, polar = self._parts(model, batch), self.is_polar(batch)
+        logits = self._logits(model, batch)
+        is_polar = self.is_polar(batch)
+
+        # A concept is judged only if the question or its answer mentions one of the same cluster.
         mentioned = self.lexicon.mentions(batch)
         judged = (mentioned @ self.membership @ self.membership.T) > 0
         concept_losses = F.binary_cross_entropy_with_logits(
-            parts.concepts, mentioned, reduction="none"
+            logits.concepts, mentioned, reduction="none"
         )
-        wanted = (
-            self.membership[self.of_answer[batch.top_answer[:, 0]]]
-            * (batch.answered & ~polar)[:, None]
-        )
-        on_route = polar[:, None] == self.polar
-        return (
-            self.routing_loss(parts.route, batch)
-            + (concept_losses * judged).sum() / len(batch)
-            + softmax_loss(parts.clusters, wanted)
-            + softmax_loss(
-                parts.answers.masked_fill(~on_route, HIDDEN_LOGIT), batch.targets * on_route
-            )
-        )
+        answer_clusters = self.membership[self.of_answer[batch.top_answer[:, 0]]]
+        cluster_targets = answer_clusters * (batch.answered & ~is_polar)[:, None]
+        on_route = is_polar[:, None] == self.polar
+
+        loss = self.routing_loss(logits.route, batch)
+        loss = loss + (concept_losses * judged).sum() / len(batch)
+        loss = loss + softmax_loss(logits.clusters, cluster_targets)
+        answers_on_route = logits.answers.masked_fill(~on_route, HIDDEN_LOGIT)
+        return loss + softmax_loss(answers_on_route, batch.targets * on_route)
 
     def predict(self, model: Butd, batch: Batch) -> Tensor:
-        parts = self._parts(model, batch)
-        return self.routed(parts.route, parts.answers)
+        logits = self._logits(model, batch)
+        return self.routed(logits.route, logits.answers)
 
-    def _parts(self, model: Butd, batch: Batch) -> _Parts:
+    def _logits(self, model: Butd, batch: Batch) -> _GvqaLogits:
         wording = self.reader(batch.tokens)
-        subject, regions = (
-            model.encoder(after_type(batch.tokens, batch.type_lengths)),
-            model.project_regions(batch),
-        )
-        glance = model.join(subject, regions)
-        concepts = self.concept_head(
-            model.classifier(glance + model.join(subject + glance, regions))
-        )
+        subject = model.encoder(after_type(batch.tokens, batch.type_lengths))
+        regions = model.project_regions(batch)
+        first_hop = model.join(subject, regions)
+        second_hop = model.join(subject + first_hop, regions)
+        concepts = self.concept_head(model.classifier(first_hop + second_hop))
         clusters = self.cluster_head(wording)
 
-        seen = concepts.detach().sigmoid()
-        others = self.answerer(seen * (clusters.detach().softmax(dim=1) @ self.membership.T))
+        seen_concepts = concepts.detach().sigmoid()
+        wanted_concepts = clusters.detach().softmax(dim=1) @ self.membership.T
+        other_answers = self.answerer(seen_concepts * wanted_concepts)
+
         claim = model.encoder.embedding(self.lexicon.last_content_word(batch.tokens))
-        no, yes = self.verifier(seen * self.extractor(claim.detach())).chunk(2, dim=1)
-        answers = torch.where(self.polar, torch.where(self.yes, yes, no), others)
-        return _Parts(self.router(wording)[:, 0], concepts, clusters, answers)
+        claimed_concepts = self.extractor(claim.detach())
+        no, yes = self.verifier(seen_concepts * claimed_concepts).chunk(2, dim=1)
+        polar_answers = torch.where(self.yes, yes, no)
+
+        answers = torch.where(self.polar, polar_answers, other_answers)
+        route = self.router(wording)[:, 0]
+        return _GvqaLogits(route, concepts, clusters, answers)
 
 
 def _tanh_mlp(*sizes: int) -> nn.Sequential:
-    layers = [
-        layer
-        for pair in pairwise(sizes)
-        for layer in (nn.Linear(*pair), nn.Tanh(), nn.Dropout(0.5))
-    ]
+    """Build linear layers of the given widths, with tanh and dropout after each but the last."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(sizes):
+        layers += [nn.Linear(inputs, outputs), nn.Tanh(), nn.Dropout(0.5)]
     return nn.Sequential(*layers[:-2])

@@ -25,10 +25,12 @@ class Hint(CuedMethod):
         questions, regions = model.encode(batch)
         regions = regions.nudged()
         logits = model.answer(questions, regions)
-        sensitive = sensitivity(logits, batch.targets > 0, regions)
+        sensitivities = sensitivity(logits, batch.targets > 0, regions)
         cues, cued = self.cues(batch)
 
+        # At [b, i, j]: whether region i should rank at least as high as j, and j's lead over it.
         outranks = (cues[:, :, None] >= cues[:, None]) & cued[:, :, None] & cued[:, None]
-        disorder = ((sensitive[:, None] - sensitive[:, :, None]).relu() * outranks).sum(dim=(1, 2))
+        lead = (sensitivities[:, None] - sensitivities[:, :, None]).relu()
+        disorder = (lead * outranks).sum(dim=(1, 2))
         ranking_loss = (disorder / cued.sum(dim=1).clamp(min=1)).mean()
         return answer_loss(logits, batch.targets) + self.params.strength * ranking_loss

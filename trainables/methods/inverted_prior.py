@@ -13,32 +13,26 @@ class InvertedPrior(RandomPrior):
     relies_on_split = True
 
     class Params(RandomPrior.Params):
-        numerals: NonNegativeInt | None = (
-            3  # Rare answers are dropped until only this many numerals remain.
-        )
-        threshold: Share = (
-            0.01  # So is a stray one, with less than this share of its question type.
-        )
+        # Rare answers are dropped until only this many numerals remain. None sets no such limit.
+        numerals: NonNegativeInt | None = 3
+        # An answer is also dropped from a question type of which it has less than this share.
+        threshold: Share = 0.01
 
     params: Params
 
     def weigh(self, counts: Tensor) -> Tensor:
-        kept = (
-            (counts > 0)
-            & self._common()
-            & (counts >= self.params.threshold * counts.sum(dim=1, keepdim=True))
-        )
-        return torch.where(kept.any(dim=1, keepdim=True), torch.where(kept, 1 / counts, 0), counts)
+        least_count = self.params.threshold * counts.sum(dim=1, keepdim=True)
+        kept = (counts > 0) & self._is_common() & (counts >= least_count)
+        inverted = torch.where(kept, 1 / counts, 0)
+        # A question type that would lose all of its answers keeps its counts.
+        return torch.where(kept.any(dim=1, keepdim=True), inverted, counts)
 
-    def _common(self) -> Tensor:
-        """The answers that train has more often than the first numeral to be dropped."""
+    def _is_common(self) -> Tensor:
+        """Mark the answers that train has more often than the commonest numeral that is dropped."""
         totals = torch.tensor(self.data.train.targets.sum(axis=0))
-        numerals = totals[
-            torch.tensor([normalise(answer).isdecimal() for answer in self.data.answers])
-        ]
-        dropped = (
-            []
-            if self.params.numerals is None
-            else sorted(numerals, reverse=True)[self.params.numerals :]
-        )
-        return totals > max(dropped, default=0)
+        if self.params.numerals is None:
+            return totals > 0
+        is_numeral = torch.tensor([normalise(answer).isdecimal() for answer in self.data.answers])
+        numeral_totals = sorted(totals[is_numeral], reverse=True)
+        dropped_totals = numeral_totals[self.params.numerals :]
+        return totals > max(dropped_totals, default=0)

@@ -17,13 +17,17 @@ class LearnedMixin(BiasProduct):
         self.gate = nn.Linear(model.hidden, 1)
 
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
-        return self.mixed_loss(model, model.join(*model.encode(batch)), batch, batch.targets)
+        questions, regions = model.encode(batch)
+        joint = model.join(questions, regions)
+        return self.mixed_loss(model, joint, batch, batch.targets)
 
     def mixed_loss(
         self, model: StagedBackbone, joint: Tensor, batch: Batch, targets: Tensor
     ) -> Tensor:
+        """Return the loss of the backbone's logits plus the prior's, as far as it is trusted."""
         trusted = F.softplus(self.gate(joint)) * self.prior_logits(batch)
         return answer_loss(model.classify(joint) + trusted, targets) + self.penalty(trusted)
 
     def penalty(self, trusted: Tensor) -> Tensor | float:
+        """Return a penalty on the prior's weighted logits. Subclasses add one."""
         return 0.0

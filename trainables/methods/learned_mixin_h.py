@@ -20,4 +20,5 @@ class LearnedMixinH(LearnedMixin):
 
 
 def bernoulli_entropy(logits: Tensor) -> Tensor:
+    """Return the mean entropy of the yes-or-no distributions that the logits describe."""
     return (F.softplus(logits) - logits * logits.sigmoid()).mean()

@@ -22,12 +22,16 @@ class RandomImage(Method):
         questions, regions = model.encode(batch)
         logits = model.answer(questions, regions)
         misled = model.answer(questions, regions.of_other_images())
-        return answer_loss(logits, batch.targets) + self.params.strength * misled_confidence(
-            misled, batch
-        )
+        loss = answer_loss(logits, batch.targets)
+        return loss + self.params.strength * misled_confidence(misled, batch)
 
 
 def misled_confidence(logits: Tensor, batch: Batch) -> Tensor:
-    """The mean probability of the top answer. A batch of one image has no other to mislead with."""
+    """Return the mean probability that the logits give to each question's top answer.
+
+    It is zero for a batch about one image, which has no other image to mislead with.
+    """
     probability = logits.softmax(dim=1).gather(1, batch.top_answer)[:, 0]
-    return mean_where(batch.answered, probability) * (batch.images.count > 1)
+    confidence = mean_where(batch.answered, probability)
+    # A product takes the place of an `if`, which would make the host wait for a GPU.
+    return confidence * (batch.images.count > 1)

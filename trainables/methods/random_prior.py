@@ -13,12 +13,14 @@ class RandomPrior(Method):
     uses_question_types = True
 
     def setup(self, model: Backbone) -> None:
-        self.odds = nn.Buffer(self.weigh(torch.tensor(self.data.answer_counts)))
+        counts = torch.tensor(self.data.answer_counts)
+        self.odds = nn.Buffer(self.weigh(counts))
 
     def weigh(self, counts: Tensor) -> Tensor:
+        """Turn the counts of question types × answers into the odds of drawing each answer."""
         return counts
 
     def predict(self, model: Backbone, batch: Batch) -> Tensor:
         odds = self.odds[batch.question_types]
-        # In a race of exponential clocks, each answer wins in proportion to its odds.
+        # Divided by exponential noise, each answer is the highest in proportion to its odds.
         return odds / torch.empty_like(odds).exponential_().clamp(min=1e-20)

@@ -22,7 +22,7 @@ class Rubi(RubiRecipe):
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         guess = self.question(model.summarise(questions))
-        masked = softmax_loss(model.answer(questions, regions) * guess.sigmoid(), batch.targets)
-        return masked + self.params.question_weight * softmax_loss(
-            self.question.head(guess), batch.targets
-        )
+        masked_logits = model.answer(questions, regions) * guess.sigmoid()
+        masked_loss = softmax_loss(masked_logits, batch.targets)
+        question_loss = softmax_loss(self.question.head(guess), batch.targets)
+        return masked_loss + self.params.question_weight * question_loss

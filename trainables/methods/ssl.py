@@ -12,7 +12,7 @@ from trainables.settings import Optimizer, Share
 
 
 class Ssl(Method):
-    """The random-image loss after a warm-up, with a normalised joint representation (Zhu et al., 2020)."""
+    """The random-image loss after a warm-up, with a normalised joint representation (Zhu et al., 2020)."""  # noqa: E501
 
     needs_backbone = StagedBackbone
     relies_on_split = True
@@ -31,9 +31,10 @@ class Ssl(Method):
         self.norm = nn.BatchNorm1d(model.hidden, affine=False)
 
     def learning_rate(self) -> float:
-        """Halved every five epochs from the tenth, on a scale of forty."""
+        """Halve the rate every five epochs from the tenth, as if the trial had forty epochs."""
         epoch = 40 * (self.epoch - 1) // self.epochs + 1
-        return self.params.lr * 0.5 ** max(epoch // 5 - 1, 0)
+        halvings = max(epoch // 5 - 1, 0)
+        return self.params.lr * 0.5**halvings
 
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
@@ -44,11 +45,13 @@ class Ssl(Method):
         return loss + self.params.strength * misled_confidence(misled, batch)
 
     def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
-        return self._answer(model, *model.encode(batch))
+        questions, regions = model.encode(batch)
+        return self._answer(model, questions, regions)
 
     def _answer(self, model: StagedBackbone, questions: Tensor, regions: Regions) -> Tensor:
         joint = model.join(questions, regions)
-        from_batch = self.training and len(joint) > 1  # One question has no variance.
-        return model.classify(
-            F.batch_norm(joint, self.norm.running_mean, self.norm.running_var, training=from_batch)
+        use_batch_statistics = self.training and len(joint) > 1  # One question has no variance.
+        normalised = F.batch_norm(
+            joint, self.norm.running_mean, self.norm.running_var, training=use_batch_statistics
         )
+        return model.classify(normalised)

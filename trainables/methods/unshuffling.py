@@ -1,3 +1,4 @@
+import math
 from typing import Annotated, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ WORD_CLUSTERS = 100
 
 
 class Unshuffling(Method):
-    """Give each environment its own classifier, and penalise their variance (Teney et al., 2021)."""
+    """Give each environment its own classifier, and penalise their variance (Teney et al., 2021)."""  # noqa: E501
 
     needs_backbone = StagedBackbone
     uses_question_types = True
@@ -32,50 +33,58 @@ class Unshuffling(Method):
     params: Params
 
     def setup(self, model: StagedBackbone) -> None:
-        train = self.data.train
-        kinds = train.types
-        if self.params.partition == "words":
-            kinds = cluster(train.bags_of_words(self.data.words), WORD_CLUSTERS, self.seed)
-        kinds = np.unique(kinds, return_inverse=True)[1]
-        dealt = (
-            self.random("environments").permutation(kinds.max() + 1) % self.params.environments
-        )[kinds]
-        self.members = [
-            np.flatnonzero(dealt == environment) for environment in range(dealt.max() + 1)
-        ]
+        environments = self._draw_environments()
+        count = int(environments.max()) + 1
+        self.members = [np.flatnonzero(environments == number) for number in range(count)]
+
         by_row = np.zeros(self.data.dataset.manifest.sizes["train"], np.int64)
-        by_row[train.rows] = dealt
+        by_row[self.data.train.rows] = environments
         self.environment = nn.Buffer(torch.from_numpy(by_row), persistent=False)
-        self.weights = nn.Parameter(model.output.weight.detach().repeat(len(self.members), 1, 1))
-        self.biases = nn.Parameter(model.output.bias.detach().repeat(len(self.members), 1))
+        self.weights = nn.Parameter(model.output.weight.detach().repeat(count, 1, 1))
+        self.biases = nn.Parameter(model.output.bias.detach().repeat(count, 1))
+
+    def _draw_environments(self) -> Indices:
+        """Deal groups of similar questions out to the environments, and return each question's."""
+        train = self.data.train
+        if self.params.partition == "words":
+            labels = cluster(train.bags_of_words(self.data.words), WORD_CLUSTERS, self.seed)
+        else:
+            labels = train.types
+        distinct_labels, groups = np.unique(labels, return_inverse=True)
+        shuffled = self.random("environments").permutation(len(distinct_labels))
+        group_environments: Indices = shuffled % self.params.environments
+        return group_environments[groups]
 
     def batches(self, grouped: bool) -> list[Indices]:
-        """Every step takes an equal share from each environment, so small ones come round more often."""
-        rng, steps = (
-            self.random("order", self.epoch),
-            -(-len(self.data.train) // self.params.batch_size),
-        )
+        """Give each batch an equal share of every environment, so that small ones repeat more."""
+        rng = self.random("order", self.epoch)
+        steps = math.ceil(len(self.data.train) / self.params.batch_size)
         share = max(self.params.batch_size // len(self.members), 1)
-        return list(
-            np.hstack([np.resize(rng.permutation(rows), (steps, share)) for rows in self.members])
-        )
+        shares = [np.resize(rng.permutation(rows), (steps, share)) for rows in self.members]
+        return list(np.hstack(shares))
 
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
-        hidden = model.classifier(model.join(*model.encode(batch)))
+        hidden = _last_layer_input(model, batch)
         environments = self.environment[batch.rows]
-        logits = batch.multiply_chosen(
-            hidden, self.weights, environments
-        ) + self.biases.index_select(0, environments)
-        losses = F.binary_cross_entropy_with_logits(logits, batch.targets, reduction="none").sum(
-            dim=1
-        )
-        sizes = (
-            environments[:, None] == torch.arange(len(self.members), device=hidden.device)
-        ).sum(dim=0)
-        peers = sizes[environments] * (sizes > 0).sum()
+        logits = batch.multiply_chosen(hidden, self.weights, environments)
+        logits = logits + self.biases.index_select(0, environments)
+        answer_losses = F.binary_cross_entropy_with_logits(logits, batch.targets, reduction="none")
+        question_losses = answer_losses.sum(dim=1)
+
+        # The losses are averaged within each environment, then over the environments in the batch.
+        is_member = environments[:, None] == torch.arange(len(self.members), device=hidden.device)
+        sizes = is_member.sum(dim=0)
+        divisors = sizes[environments] * (sizes > 0).sum()
+
         variance = (self.weights - self.weights.mean(dim=0)).square().sum() / len(self.weights)
-        return torch.sum(losses / peers) + self.params.strength * variance
+        return torch.sum(question_losses / divisors) + self.params.strength * variance
 
     def predict(self, model: StagedBackbone, batch: Batch) -> Tensor:
-        hidden = model.classifier(model.join(*model.encode(batch)))
+        hidden = _last_layer_input(model, batch)
         return F.linear(hidden, self.weights.mean(dim=0), self.biases.mean(dim=0))
+
+
+def _last_layer_input(model: StagedBackbone, batch: Batch) -> Tensor:
+    questions, regions = model.encode(batch)
+    hidden: Tensor = model.classifier(model.join(questions, regions))
+    return hidden

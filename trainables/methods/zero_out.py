@@ -13,7 +13,7 @@ from trainables.settings import ModelSettings, Optimizer
 
 
 class ZeroOut(Method):
-    """Push every answer's score towards zero, on a part of the training set (Shrestha et al., 2020)."""
+    """Push every answer's score towards zero, on a part of the training set (Shrestha et al., 2020)."""  # noqa: E501
 
     fine_tunes = True
 
@@ -30,12 +30,14 @@ class ZeroOut(Method):
     @classmethod
     def resolve(cls, given: Mapping[str, Any], model: ModelSettings) -> Method.Params:
         params: Any = super().resolve(given, model)
-        return super().resolve({"lr": params.lr_on_all / params.fraction, **given}, model)
+        default_lr = params.lr_on_all / params.fraction
+        return super().resolve({"lr": default_lr, **given}, model)
 
     def training_questions(self) -> Indices:
-        rng = self.random("subset", self.epoch if self.params.subset == "variable" else 0)
+        epoch = self.epoch if self.params.subset == "variable" else 0
         count = len(self.data.train)
-        return rng.permutation(count)[: max(1, round(self.params.fraction * count))]
+        subset_size = max(1, round(self.params.fraction * count))
+        return self.random("subset", epoch).permutation(count)[:subset_size]
 
     def loss(self, model: Backbone, batch: Batch) -> Tensor:
         weight = 1 + self.params.strength  # BCE(z, y) + λ BCE(z, 0), in one term.

@@ -1,1 +1,1 @@
-"""The bases and helpers that methods share."""
+"""This package holds the base classes and helpers that methods share."""

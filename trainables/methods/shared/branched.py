@@ -1,4 +1,4 @@
-"""What RUBi and the methods built on it share: a branch that sees half of the input, and a recipe."""
+"""RUBi and the methods built on it share a recipe, and a branch that sees half of the input."""
 
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from trainables.settings import Optimizer
 
 
 class Branch(nn.Module):
-    """Learns what its input alone says of the answer, without passing that back to the input."""
+    """A branch learns to answer from its input alone, and passes no gradient back to that input."""
 
     def __init__(self, inputs: int, model: StagedBackbone) -> None:
         super().__init__()
@@ -23,6 +23,8 @@ class Branch(nn.Module):
 
 
 class RubiRecipe(Method):
+    """This base class has the optimiser and the learning-rate schedule of RUBi."""
+
     needs_backbone = StagedBackbone
     relies_on_split = True
 
@@ -38,6 +40,10 @@ class RubiRecipe(Method):
         nn.init.zeros_(model.output.bias)
 
     def learning_rate(self) -> float:
-        """Rises from a quarter over the first third, and falls a hundredfold over the last."""
+        """Warm up over the first third of training, and decay over the last third.
+
+        The rate starts at a quarter of its peak, and ends at a hundredth of it.
+        """
         warm_up = min(0.25 + 0.75 * 3 * self.progress, 1)
-        return float(self.params.lr * warm_up * 0.01 ** max(3 * self.progress - 2, 0))
+        decay = 0.01 ** max(3 * self.progress - 2, 0)
+        return float(self.params.lr * warm_up * decay)

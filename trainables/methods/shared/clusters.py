@@ -1,4 +1,4 @@
-"""Seeded k-means, for methods that group questions or concepts."""
+"""Methods that group questions or concepts use this seeded k-means."""
 
 import warnings
 from typing import Any
@@ -9,12 +9,12 @@ from trainables.data.questions import Indices
 
 
 def cluster(points: Any, clusters: int, seed: int) -> Indices:
+    """Return each point's cluster. The clusters are numbered from 0, without gaps."""
     from sklearn.cluster import KMeans  # Slow to import, and few trials need it.
 
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # Fewer distinct points than clusters does no harm.
-        labels = KMeans(min(clusters, points.shape[0]), n_init=1, random_state=seed).fit_predict(
-            points
-        )
-    return np.unique(labels, return_inverse=True)[1]
+    k_means = KMeans(min(clusters, points.shape[0]), n_init=1, random_state=seed)
+    # It warns if there are fewer distinct points than clusters, which does no harm.
+    with warnings.catch_warnings(action="ignore"):
+        labels = k_means.fit_predict(points)
+    _, renumbered = np.unique(labels, return_inverse=True)
+    return renumbered

@@ -1,4 +1,4 @@
-"""From the name in a study file to a method's class."""
+"""Find the method class that a study file names."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +8,11 @@ from trainables.methods.shared.base import Method
 
 
 def load_method(reference: str, import_paths: Sequence[Path] = ()) -> type[Method]:
-    """Import "package.module:Class". Raises ValueError with the reason if that is not a method."""
-    found = import_subclass(reference, Method, import_paths)
-    if not issubclass(found.Params, Method.Params):
+    """Import the method class named by "package.module:Class".
+
+    Raises ValueError with the reason if the reference does not name a method.
+    """
+    method = import_subclass(reference, Method, import_paths)
+    if not issubclass(method.Params, Method.Params):
         raise ValueError(f"{reference}.Params is not a subclass of Method.Params.")
-    return found
+    return method

@@ -1,4 +1,7 @@
-"""Terms that several methods share. None indexes by a mask, which would make the host wait for a GPU."""
+"""Several methods share these terms of a loss.
+
+None of them indexes by a mask, which would make the host wait for a GPU.
+"""
 
 import torch
 from torch import Tensor
@@ -8,34 +11,39 @@ from trainables.backbones.regions import Regions
 
 
 def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Binary cross-entropy, summed over answers and averaged over questions, as published weights assume."""
-    return F.binary_cross_entropy_with_logits(
-        logits, targets.to(logits.dtype), reduction="sum"
-    ) / len(logits)
+    """Return the binary cross-entropy, summed over answers and averaged over questions.
+
+    The published weights of the methods' own terms assume this scale.
+    """
+    total = F.binary_cross_entropy_with_logits(logits, targets.to(logits.dtype), reduction="sum")
+    return total / len(logits)
 
 
 def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy against the normalised targets, over the questions that have any."""
-    total = targets.sum(dim=1)
-    return mean_where(
-        total > 0, -(targets * logits.log_softmax(dim=1)).sum(dim=1) / total.clamp(min=1e-9)
-    )
+    """Return the cross-entropy with the normalised targets, over the questions that have any."""
+    target_sums = targets.sum(dim=1)
+    has_target = target_sums > 0
+    losses = -(targets * logits.log_softmax(dim=1)).sum(dim=1) / target_sums.clamp(min=1e-9)
+    return mean_where(has_target, losses)
 
 
 def mean_where(chosen: Tensor, values: Tensor) -> Tensor:
-    """Zero if nothing is chosen."""
+    """Return the mean of the chosen values, or zero if none is chosen."""
     return (values * chosen).sum() / chosen.sum().clamp(min=1)
 
 
 def sensitivity(logits: Tensor, answers: Tensor, regions: Regions) -> Tensor:
-    """B × N: how the logits marked in `answers` (B × K) change with each of the `nudged` regions."""
+    """Return the derivative of the marked answers' logits by each region, B × N.
+
+    `answers`, B × K, marks the logits. They must have been computed from `regions.nudged()`.
+    """
     if regions.nudge is None:
         raise ValueError("The logits must come from `regions.nudged()`.")
-    return torch.autograd.grad(logits, regions.nudge, answers.to(logits.dtype), create_graph=True)[
-        0
-    ]
+    marks = answers.to(logits.dtype)
+    (gradient,) = torch.autograd.grad(logits, regions.nudge, marks, create_graph=True)
+    return gradient
 
 
 def scale_gradient(tensor: Tensor, factor: Tensor | float) -> Tensor:
-    """The identity going forward; multiplies the gradient by `factor` going back."""
+    """Return the tensor's value unchanged, but multiply the gradient through it by a factor."""
     return tensor.detach() + factor * (tensor - tensor.detach())

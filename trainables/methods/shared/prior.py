@@ -1,4 +1,4 @@
-"""The base of methods that train against each question type's answer prior."""
+"""Methods that train against each question type's answer prior share this base."""
 
 from typing import Any
 
@@ -17,5 +17,5 @@ class PriorMethod(Method):
         self.priors = nn.Buffer(torch.tensor(self.data.answer_prior), persistent=False)
 
     def prior(self, batch: Batch) -> Tensor:
-        """B × K: the mean training target of each question's type."""
+        """Return the mean training target of each question's type, B × K."""
         return self.priors[batch.question_types]

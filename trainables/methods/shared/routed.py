@@ -1,4 +1,7 @@
-"""The base of systems that answer yes/no questions and all others with separate parts."""
+"""Systems that answer yes/no questions and all others with separate parts share this base.
+
+A yes/no question is called polar.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -19,19 +22,20 @@ class RoutedMethod(Method):
 
     def setup(self, model: Butd) -> None:
         answers = [normalise(answer) for answer in self.data.answers]
-        self.yes = nn.Buffer(
-            torch.tensor([answer == "yes" for answer in answers]), persistent=False
-        )
-        self.polar = nn.Buffer(
-            torch.tensor([answer in ("yes", "no") for answer in answers]), persistent=False
-        )
+        is_yes = [answer == "yes" for answer in answers]
+        is_yes_or_no = [answer in ("yes", "no") for answer in answers]
+        self.yes = nn.Buffer(torch.tensor(is_yes), persistent=False)
+        self.polar = nn.Buffer(torch.tensor(is_yes_or_no), persistent=False)
 
     def is_polar(self, batch: Batch) -> Tensor:
+        """Return for each question whether its top answer is yes or no."""
         return self.polar[batch.top_answer[:, 0]] & batch.answered
 
     def routing_loss(self, route: Tensor, batch: Batch) -> Tensor:
+        """Return the loss that teaches the `route` logit to be positive for polar questions."""
         return F.binary_cross_entropy_with_logits(route, self.is_polar(batch).to(route.dtype))
 
     def routed(self, route: Tensor, scores: Tensor) -> Tensor:
-        """Leaves only yes and no where the `route` logit is positive, and only the rest elsewhere."""
-        return scores.masked_fill((route > 0)[:, None] != self.polar, -torch.inf)
+        """Keep only yes and no where the `route` logit is positive, and only the rest elsewhere."""
+        off_route = (route > 0)[:, None] != self.polar
+        return scores.masked_fill(off_route, -torch.inf)
