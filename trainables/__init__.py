@@ -1,1 +1,1 @@
-"""BUTD, the methods that debias it, the one training loop and its Ray Tune trainable."""
+"""This package holds the backbones, the debiasing methods and the one loop that trains them."""

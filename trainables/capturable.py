@@ -1,4 +1,7 @@
-"""What code must promise before it is captured as a CUDA graph, which replays kernels and no Python."""
+"""Methods and backbones declare here whether they can be captured as a CUDA graph.
+
+A graph replays the kernels that it recorded and runs no Python, so not all code is safe to capture.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,23 +14,28 @@ _recording = ContextVar("recording", default=False)
 
 
 class NotCapturableError(Exception):
-    """The message goes on from "The step is not captured, because"."""
+    """The work cannot be captured as a graph.
+
+    The message completes the sentence "The step is not captured, because ...".
+    """
 
 
 class Capturable(nn.Module):
-    capturable: ClassVar[bool] = (
-        True  # Every batch of an epoch gets the same operations, all on the device.
-    )
+    """A module of this kind says whether it is safe to capture as a graph."""
+
+    # True promises that every batch of an epoch gets the same operations, all on the device.
+    capturable: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
-        """The promise is not inherited: a user's class makes it for itself."""
+        """Keep `capturable` from being inherited, so that a user's class must declare it itself."""
         super().__init_subclass__()
-        cls.capturable = vars(cls).get("capturable", cls.__module__.startswith("trainables."))
+        is_builtin = cls.__module__.startswith("trainables.")
+        cls.capturable = vars(cls).get("capturable", is_builtin)
 
 
 @contextmanager
 def recording() -> Iterator[None]:
-    """While a step runs in order to be replayed."""
+    """Mark the code inside as a step that is being recorded for replay."""
     token = _recording.set(True)
     try:
         yield
@@ -36,5 +44,6 @@ def recording() -> Iterator[None]:
 
 
 def refuse_while_recording(reason: str) -> None:
+    """Raise NotCapturableError if a step is being recorded."""
     if _recording.get():
         raise NotCapturableError(reason)

@@ -1,4 +1,4 @@
-"""From a name in a study file to the class that it stands for."""
+"""Import the class that a study file names."""
 
 import importlib
 import sys
@@ -10,16 +10,19 @@ _Base = TypeVar("_Base")
 
 
 def import_subclass(reference: str, base: type[_Base], import_paths: Sequence[Path]) -> type[_Base]:
-    """Import "package.module:Class". Raises ValueError with the reason if that is no subclass of `base`."""
+    """Import the class named by a reference of the form "package.module:Class".
+
+    Raises ValueError with the reason if it cannot be imported or is not a subclass of `base`.
+    """
     sys.path += [str(path) for path in import_paths if str(path) not in sys.path]
     module, _, name = reference.partition(":")
     try:
-        found = getattr(importlib.import_module(module), name)
+        imported = getattr(importlib.import_module(module), name)
     except Exception as error:  # A user's module can fail in any way.
         raise ValueError(
             f"{reference} cannot be imported ({type(error).__name__}: {error}). "
             "Its module must be installed, in the current folder or beside the study file."
         ) from error
-    if not (isinstance(found, type) and issubclass(found, base)):
+    if not (isinstance(imported, type) and issubclass(imported, base)):
         raise ValueError(f"{reference} is not a subclass of trainables.methods.{base.__name__}.")
-    return found
+    return imported

@@ -1,1 +1,1 @@
-"""The models that methods train."""
+"""Backbones are the models that methods train."""

@@ -1,4 +1,4 @@
-"""From the name in a study file to a backbone's class."""
+"""Find the backbone class that a study file names."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +12,11 @@ _BUILTIN: dict[str, type[Backbone]] = {"butd": Butd, "transformer": Transformer}
 
 
 def load_backbone(reference: str, import_paths: Sequence[Path] = ()) -> type[Backbone]:
-    """Of a built-in name or "package.module:Class". Raises ValueError with the reason if that is not a backbone."""
-    found = _BUILTIN.get(reference) or import_subclass(reference, Backbone, import_paths)
-    if not issubclass(found.Settings, Backbone.Settings):
+    """Return the backbone class for a built-in name or for "package.module:Class".
+
+    Raises ValueError with the reason if the reference does not name a backbone.
+    """
+    backbone = _BUILTIN.get(reference) or import_subclass(reference, Backbone, import_paths)
+    if not issubclass(backbone.Settings, Backbone.Settings):
         raise ValueError(f"{reference}.Settings is not a subclass of Backbone.Settings.")
-    return found
+    return backbone

@@ -1,4 +1,7 @@
-"""Large matrix products on an x86 CPU through oneDNN, which is about twice as fast as torch's default on AMD's."""
+"""Compute large matrix products on an x86 CPU with oneDNN.
+
+On AMD's processors, that is about twice as fast as torch's default.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,32 +11,42 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _IS_X86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-_AVAILABLE = _IS_X86 and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
-)  # torch.compile's, without a gradient.
-_LEAST_WEIGHTS = (
-    1 << 19
-)  # Below this, preparing a kernel for each new shape costs more than it saves.
+# This is the kernel that torch.compile uses. It has no gradient of its own.
+_HAS_KERNEL = _IS_X86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# With fewer weights, preparing a kernel for each new shape costs more than it saves.
+_MIN_WEIGHTS = 2**19
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """As `F.linear`. `torch.backends.mkldnn.enabled = False` makes it just that."""
-    fits = (
-        inputs.is_cpu
-        and inputs.dtype == torch.float32
-        and weight.numel() >= _LEAST_WEIGHTS
-        and inputs.numel()
-    )
-    if not (fits and _AVAILABLE and torch.backends.mkldnn.enabled) or torch.is_autocast_enabled(
-        "cpu"
-    ):
+    """Compute what `F.linear` does, with oneDNN where that is faster.
+
+    With `torch.backends.mkldnn.enabled = False`, it always calls `F.linear`.
+    """
+    if not _should_use_onednn(inputs, weight):
         return F.linear(inputs, weight, bias)
     product = _product(inputs.reshape(-1, inputs.shape[-1]), weight, bias)
-    return product if inputs.ndim == 2 else product.view(*inputs.shape[:-1], -1)
+    if inputs.ndim == 2:
+        return product
+    return product.view(*inputs.shape[:-1], -1)
+
+
+def _should_use_onednn(inputs: Tensor, weight: Tensor) -> bool:
+    return bool(
+        inputs.is_cpu
+        and inputs.dtype == torch.float32
+        and inputs.numel() > 0
+        and weight.numel() >= _MIN_WEIGHTS
+        and _HAS_KERNEL
+        and torch.backends.mkldnn.enabled
+        and not torch.is_autocast_enabled("cpu")
+    )
 
 
 class _Product(torch.autograd.Function):
-    """Its gradients are products of the same kind, so it can be differentiated any number of times."""
+    """Give oneDNN's product a gradient.
+
+    The gradients are products of the same kind, so it can be differentiated any number of times.
+    """
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
@@ -41,13 +54,13 @@ class _Product(torch.autograd.Function):
         return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weight), needed = context.saved_tensors, context.needs_input_grad
-        return (
-            _product(slope, weight.T, None) if needed[0] else None,
-            _product(slope.T, inputs.T, None) if needed[1] else None,
-            slope.sum(dim=0) if needed[2] else None,
-        )
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = context.saved_tensors
+        needs_inputs, needs_weight, needs_bias = context.needs_input_grad
+        by_inputs = _product(gradient, weight.T, None) if needs_inputs else None
+        by_weight = _product(gradient.T, inputs.T, None) if needs_weight else None
+        by_bias = gradient.sum(dim=0) if needs_bias else None
+        return by_inputs, by_weight, by_bias
 
 
 _product: Callable[[Tensor, Tensor, Tensor | None], Tensor] = _Product.apply

@@ -1,4 +1,4 @@
-"""The images of a batch as a method can alter them: swapped, partly hidden, or ready to be differentiated by."""
+"""Through `Regions`, a method can swap a batch's images, hide parts or differentiate by them."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +12,10 @@ from trainables.data.images import Copies, Groups
 
 @dataclass(frozen=True)
 class Regions:
-    """The regions of I images, and which image each of B questions looks at."""
+    """This holds the regions of I images, and says which image each of B questions looks at.
+
+    An image has up to N regions, each with F features.
+    """
 
     features: Tensor  # I × N × F
     mask: Tensor  # B × N
@@ -25,7 +28,7 @@ class Regions:
         return cls(batch.features, batch.region_mask, batch.images, projections)
 
     def of_other_images(self) -> Self:
-        """Each question gets another image of the batch, whose order is random."""
+        """Give each question another image of the batch, whose order is random."""
         images, mask = self.images.rotated(self.mask)
         return replace(self, images=images, mask=mask)
 
@@ -36,21 +39,25 @@ class Regions:
     def nudged(self) -> Self:
         """Add a zero to all of each region's features, for `sensitivity` to differentiate by.
 
-        That derivative is the sum of the derivatives by each feature. BUTD has it at a fraction of their cost.
+        The derivative by this nudge is the sum of the derivatives by the region's features. BUTD
+        computes it at a fraction of their cost.
         """
         dtype = torch.promote_types(self.features.dtype, torch.float32)
         return replace(self, nudge=torch.zeros_like(self.mask, dtype=dtype, requires_grad=True))
 
     def for_questions(self) -> Tensor:
-        """B × N × F: what each question looks at. A backbone that reads this has sensitivities without more ado."""
+        """Return the B × N × F features that the questions look at.
+
+        They include the nudge, so a backbone that reads them needs nothing more for sensitivities.
+        """
         features = self.images.for_questions(self.features)
-        return features if self.nudge is None else features + self.nudge.unsqueeze(2)
+        if self.nudge is None:
+            return features
+        return features + self.nudge.unsqueeze(2)
 
     def pool(self, weights: Tensor) -> Tensor:
-        """B × F: each question's regions, summed with `weights`."""
+        """Sum each question's regions with B × N weights, to give B × F features."""
         pooled = self.images.multiply(weights, self.features)
-        return (
-            pooled
-            if self.nudge is None
-            else pooled + (weights * self.nudge).sum(dim=1, keepdim=True)
-        )
+        if self.nudge is None:
+            return pooled
+        return pooled + (weights * self.nudge).sum(dim=1, keepdim=True)

@@ -1,4 +1,4 @@
-"""A small transformer: some layers over the words alone, then some over words and regions together."""
+"""This small transformer reads the words alone, and then the words and regions together."""
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +17,8 @@ class Transformer(StagedBackbone):
 
     def __init__(self, settings: TransformerSettings, data: TrainingData) -> None:
         super().__init__(settings, data)
-        self.hidden = hidden = settings.hidden
+        hidden = settings.hidden
+        self.hidden = hidden
         self.embedding = word_embedding(data, settings.embedding)
         self.word = nn.Linear(self.embedding.embedding_dim, hidden)
         self.positions = nn.Parameter(0.1 * torch.randn(MOST_TOKENS, hidden))
@@ -26,7 +27,8 @@ class Transformer(StagedBackbone):
             _Layer(settings) for _ in range(settings.question_layers)
         )
         self.joint_layers = nn.ModuleList(_Layer(settings) for _ in range(settings.joint_layers))
-        self.question_norm, self.joint_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
+        self.question_norm = nn.LayerNorm(hidden)
+        self.joint_norm = nn.LayerNorm(hidden)
         self.classifier = nn.Sequential(
             nn.Linear(hidden, 2 * hidden), nn.GELU(), nn.Dropout(settings.dropout)
         )
@@ -35,18 +37,17 @@ class Transformer(StagedBackbone):
             nn.init.constant_(self.output.bias, settings.output_bias)
 
     def encode_questions(self, batch: Batch) -> Tensor:
-        """B × T × d, all zero at padding."""
-        words, present = (
-            self.word(self.embedding(batch.tokens)) + self.positions,
-            batch.tokens != PAD,
-        )
+        """Return a vector for each token, B × T × `hidden`, which is all zero at padding."""
+        words = self.word(self.embedding(batch.tokens)) + self.positions
+        present = batch.tokens != PAD
         for layer in self.question_layers:
             words = layer(words, present)
         encoded: Tensor = self.question_norm(words) * present.unsqueeze(2)
         return encoded
 
     def summarise(self, questions: Tensor) -> Tensor:
-        return _mean(questions, questions.any(dim=2))
+        is_word = questions.any(dim=2)
+        return _masked_mean(questions, is_word)
 
     def join(self, questions: Tensor, regions: Regions) -> Tensor:
         is_word = questions.any(dim=2)
@@ -54,16 +55,22 @@ class Transformer(StagedBackbone):
         present = torch.cat([is_word, regions.mask], dim=1)
         for layer in self.joint_layers:
             items = layer(items, present)
-        joint: Tensor = self.joint_norm(_mean(items[:, : is_word.shape[1]], is_word))
+        words = items[:, : is_word.shape[1]]
+        joint: Tensor = self.joint_norm(_masked_mean(words, is_word))
         return joint
 
 
 class _Layer(nn.Module):
-    """Attention is written out, since torch's fused kernels lack the second derivative that sensitivities need."""
+    """One layer applies self-attention and then a feed-forward network.
+
+    Attention is written out, since torch's fused kernels lack the second derivative that
+    sensitivities need.
+    """
 
     def __init__(self, settings: TransformerSettings) -> None:
         super().__init__()
-        hidden, self.heads = settings.hidden, settings.heads
+        hidden = settings.hidden
+        self.heads = settings.heads
         self.projection = nn.Sequential(nn.LayerNorm(hidden), nn.Linear(hidden, 3 * hidden))
         self.mix = nn.Linear(hidden, hidden)
         self.feed_forward = nn.Sequential(
@@ -75,15 +82,18 @@ class _Layer(nn.Module):
         self.dropout = nn.Dropout(settings.layer_dropout)
 
     def forward(self, items: Tensor, present: Tensor) -> Tensor:
-        query, key, value = (
-            self.projection(items).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        )
+        projected = self.projection(items).unflatten(2, (3, self.heads, -1))
+        # Each of the three is B × heads × items × the width of a head.
+        query, key, value = projected.permute(2, 0, 3, 1, 4)
         logits = (query * query.shape[-1] ** -0.5) @ key.mT
         weights = logits.masked_fill(~present[:, None, None], HIDDEN_LOGIT).softmax(dim=-1)
-        items = items + self.dropout(self.mix((weights @ value).transpose(1, 2).flatten(2)))
+        attended = (weights @ value).transpose(1, 2).flatten(2)
+        items = items + self.dropout(self.mix(attended))
         result: Tensor = items + self.dropout(self.feed_forward(items))
         return result
 
 
-def _mean(items: Tensor, present: Tensor) -> Tensor:
-    return (items * present.unsqueeze(2)).sum(dim=1) / present.sum(dim=1, keepdim=True).clamp(min=1)
+def _masked_mean(items: Tensor, present: Tensor) -> Tensor:
+    total = (items * present.unsqueeze(2)).sum(dim=1)
+    count = present.sum(dim=1, keepdim=True).clamp(min=1)
+    return total / count

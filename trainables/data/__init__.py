@@ -1,1 +1,1 @@
-"""The open part of a data set as arrays and batches."""
+"""This package turns the unsealed part of a data set into arrays and batches."""

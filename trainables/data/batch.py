@@ -1,4 +1,8 @@
-"""A batch as methods and backbones see it, and its compact layout, which spares a CPU all repeated work."""
+"""A batch is what methods and backbones see of the data.
+
+This class has the compact layout, which holds each image once and so spares a CPU all repeated
+work. Its subclass in `dense.py` has the layout for a GPU.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,107 +20,113 @@ from vqa_data.regions import RegionStore
 
 
 def send(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """Put an array on a device, without making the host wait for a GPU."""
     tensor = torch.as_tensor(array)
-    # Only a copy from pinned memory leaves the host free to go on.
-    return (
-        tensor.pin_memory().to(device, non_blocking=True)
-        if device.type == "cuda"
-        else tensor.to(device)
-    )
+    if device.type == "cuda":
+        # Only a copy from pinned memory leaves the host free to go on.
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """B questions about I images of up to N regions, with K candidate answers."""
+    """A batch holds B questions about I images.
+
+    An image has up to N regions, each with F features, and there are K candidate answers.
+    """
 
     questions: Questions
-    store: RegionStore  # In which the questions' images are numbered.
-    features: Tensor  # I × N × F
-    mask: Tensor  # I × N: which regions exist.
+    # The store whose rows `questions.images` refers to.
+    store: RegionStore
+    # I × N × F.
+    features: Tensor
+    # I × N: which regions exist.
+    mask: Tensor
+    # Which image each question looks at.
     images: Groups | Copies
-    unpadded: Tensor | None = (
-        None  # Where the flattened mask is true, if the rest is worth skipping.
-    )
-    encoded: Mapping[nn.Module, Tensor] = field(
-        default_factory=dict
-    )  # What a backbone's `encode_wordings` gave.
+    # The places where the flattened mask is true, or None if padding is not worth skipping.
+    unpadded: Tensor | None = None
+    # For each backbone, what its `encode_wordings` gave for these questions.
+    encoded: Mapping[nn.Module, Tensor] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.questions)
 
     @property
     def texts(self) -> list[str]:
-        """The questions as they were asked."""
+        """Return the questions as they were asked."""
         return list(self.questions.texts)
 
     @cached_property
     def rows(self) -> Tensor:
-        """Each question's row in its split."""
+        """Return each question's row in its split."""
         return self._column("rows")
 
     @cached_property
     def tokens(self) -> Tensor:
-        """B × 14 word ids, padded on the right with 0."""
+        """Return the B × 14 word ids, padded on the right with 0."""
         return self._column("tokens")
 
     @cached_property
     def question_types(self) -> Tensor:
+        """Return the id of each question's type."""
         return self._column("types")
 
     @cached_property
     def type_lengths(self) -> Tensor:
-        """How many of its first tokens state each question's type."""
+        """Return how many of each question's first tokens state its type."""
         return self._column("type_lengths")
 
     @cached_property
     def targets(self) -> Tensor:
-        """B × K soft scores."""
+        """Return the B × K soft scores of the candidate answers."""
         return self.send(self.questions.targets.toarray())
 
     @cached_property
     def top_answer(self) -> Tensor:
-        """B × 1. Means nothing where `answered` is false."""
+        """Return each question's best answer, B × 1. It is arbitrary where `answered` is false."""
         return self.targets.argmax(dim=1, keepdim=True)
 
     @cached_property
     def answered(self) -> Tensor:
-        """Whether any candidate answer earns credit."""
+        """Return for each question whether any candidate answer earns credit."""
         return self.targets.sum(dim=1) > 0
 
     @cached_property
     def region_features(self) -> Tensor:
-        """B × N × F: each question's image. Means nothing where `region_mask` is false."""
+        """Return each question's image, B × N × F. It is arbitrary where `region_mask` is false."""
         return self.images.for_questions(self.features)
 
     @cached_property
     def region_mask(self) -> Tensor:
-        """B × N."""
+        """Return which regions of each question's image exist, B × N."""
         return self.images.for_questions(self.mask)
 
     @cached_property
     def mean_features(self) -> Tensor:
-        """B × F."""
+        """Return the mean region of each question's image, B × F."""
         weights = self.mask / self.mask.sum(dim=1, keepdim=True).clamp(min=1)
-        return self.images.for_questions(
-            (weights[:, None].to(self.features.dtype) @ self.features)[:, 0]
-        )
+        image_means = (weights[:, None].to(self.features.dtype) @ self.features)[:, 0]
+        return self.images.for_questions(image_means)
 
     def looking_at(self, features: Tensor, mask: Tensor) -> Self:
-        """The same questions, each about its own row of `features`, B × N × F."""
-        return replace(
-            self, features=features, mask=mask, images=self.images.copied(), unpadded=None
-        )
+        """Return the same questions, each about its own row of the B × N × F features given."""
+        images = self.images.copied()
+        return replace(self, features=features, mask=mask, images=images, unpadded=None)
 
     def with_own_images(self) -> Self:
-        """A copy of its image for each question, so that each can take its own gradient by `features`."""
-        return self.looking_at(self.region_features.detach().requires_grad_(), self.region_mask)
+        """Give each question a copy of its image, so that it has its own gradient by `features`."""
+        features = self.region_features.detach().requires_grad_()
+        return self.looking_at(features, self.region_mask)
 
     def multiply_chosen(self, vectors: Tensor, matrices: Tensor, chosen: Tensor) -> Tensor:
-        """Question i's vector times `matrices[chosen[i]]`, transposed as in a linear layer."""
-        groups, present = Groups.of(chosen.numpy())
-        return groups.multiply(vectors, matrices.index_select(0, torch.from_numpy(present)).mT)
+        """Multiply question i's vector by `matrices[chosen[i]]`, transposed as in `F.linear`."""
+        groups, used = Groups.of(chosen.numpy())
+        used_matrices = matrices.index_select(0, torch.from_numpy(used))
+        return groups.multiply(vectors, used_matrices.mT)
 
     def send(self, array: NDArray[Any]) -> Tensor:
+        """Put an array on the batch's device."""
         return send(array, self.features.device)
 
     def _column(self, name: str) -> Tensor:

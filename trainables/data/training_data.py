@@ -1,4 +1,4 @@
-"""The open part of a data set, ready to be cut into batches for one device."""
+"""Prepare the unsealed part of a data set to be cut into batches for one device."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,9 +21,10 @@ from vqa_data.regions import RegionStore
 
 
 class TrainingData:
-    """`train` holds the questions of `answer_type`; `gpu_share` is how much of a card the trial was given.
+    """This holds a trial's training questions, and makes batches of any split's questions.
 
-    Batches are compact on a CPU, unless `dense`, and dense on any other device.
+    `train` has only the questions of `answer_type`. `gpu_share` is how much of a card the trial was
+    given. Batches are compact on a CPU, unless `dense` is set, and dense on any other device.
     """
 
     def __init__(
@@ -35,107 +36,129 @@ class TrainingData:
         gpu_share: float = 1.0,
         dense: bool = False,
     ) -> None:
-        self.dataset, self.tokeniser, self.answer_type = dataset, tokeniser, answer_type
-        self.device = torch.empty(0, device=device).device  # With its index, as tensors report it.
+        self.dataset = dataset
+        self.tokeniser = tokeniser
+        self.answer_type = answer_type
+        # A tensor reports its device with the index, as in "cuda:0".
+        self.device = torch.empty(0, device=device).device
         self.labels = dataset.labels("train")
         self.train = self.split("train")[self.labels.rows(answer_type)]
         self.words = SPECIAL_TOKENS + len(dataset.vocabulary.words)
         self.answers = dataset.vocabulary.answers
+        # The last type stands for all that train lacks.
         self.question_types = len(dataset.vocabulary.question_types) + 1
         self.feature_width = dataset.regions.manifest.width
-        self.dense, self._gpu_share = dense or self.device.type != "cpu", gpu_share
-        self._take_regions(dataset.regions)
+        self.dense = dense or self.device.type != "cpu"
+        self._gpu_share = gpu_share
+        self._use_regions(dataset.regions)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A trial's own, to alter as it likes. Only what is large and cannot be written is shared."""
-        store = self._store
-        memo |= {
-            id(shared): shared
-            for shared in (self._features, self._regions, store.features, store.boxes)
-        }
+        """Return a copy that a trial may alter. Only what is large and read-only is shared."""
+        for shared in (self._features, self._regions, self._store.features, self._store.boxes):
+            memo[id(shared)] = shared
         # These hold nothing mutable, and copying them item by item would be slow.
-        memo |= {
-            id(flat): copy(flat)
-            for flat in (self.train.texts, store.rows, self.dataset.vocabulary.words)
-        }
-        own = copy(self)
-        vars(own).update(deepcopy(vars(self), memo))
-        return own
+        for container in (self.train.texts, self._store.rows, self.dataset.vocabulary.words):
+            memo[id(container)] = copy(container)
+        duplicate = copy(self)
+        vars(duplicate).update(deepcopy(vars(self), memo))
+        return duplicate
 
     def split(self, name: str) -> Questions:
+        """Read all the questions of a split."""
         return Questions.of(self.dataset, name, self.tokeniser)
 
     def with_images_of(self, other: DataSet) -> Self:
-        """For batches of another data set's questions."""
-        if (width := other.regions.manifest.width) != self.feature_width:
+        """Return a copy that makes batches with another data set's images.
+
+        Raises ValueError if the other's regions have another number of features.
+        """
+        width = other.regions.manifest.width
+        if width != self.feature_width:
             raise ValueError(
                 f"its regions have {width} features each, and the model takes {self.feature_width}."
             )
         changed = copy(self)
         if other.manifest.regions_fingerprint != self.dataset.manifest.regions_fingerprint:
-            changed._take_regions(other.regions)
+            changed._use_regions(other.regions)
         return changed
 
     def batch(self, questions: Questions) -> Batch:
+        """Make one batch of all the questions given."""
         if self.dense:
             return next(self.batches(questions, [np.arange(len(questions))]))
         groups, images = Groups.of(questions.images)
         rows, mask = self._store.padded_rows(images)
-        features = self._features.index_select(0, torch.from_numpy(rows.ravel())).view(
-            *rows.shape, -1
-        )
+        features = self._features.index_select(0, torch.from_numpy(rows.ravel()))
+        features = features.view(*rows.shape, -1)
         unpadded = None if mask.all() else torch.from_numpy(np.flatnonzero(mask))
         return Batch(
-            questions, self._store, features.float(), torch.from_numpy(mask), groups, unpadded
+            questions=questions,
+            store=self._store,
+            features=features.float(),
+            mask=torch.from_numpy(mask),
+            images=groups,
+            unpadded=unpadded,
         )
 
     def batches(self, questions: Questions, cuts: Sequence[Indices]) -> Iterator[Batch]:
+        """Make a batch for each cut, which is an array of positions in the questions."""
         if self.dense:
             return self.on_device(questions).batches(cuts)
         return (self.batch(questions[cut]) for cut in cuts)
 
     def on_device(self, questions: Questions, dtype: torch.dtype = torch.float32) -> DenseQuestions:
+        """Put questions on the device, as a table from which dense batches are gathered."""
         if self._regions is None:
             raise ValueError("Only the dense layout keeps questions on the device.")
         return DenseQuestions(questions, self._regions, dtype)
 
     def narrowed(self, batch: Batch, needed: Tensor) -> Batch | None:
-        """A batch with at least the `needed` questions: the rest are dropped only where shapes may vary."""
+        """Drop the questions of a batch that are not needed, and return None if none is left.
+
+        A dense batch is returned whole, since its shape must not vary.
+        """
         if self.dense:
             return batch
-        return self.batch(batch.questions[np.flatnonzero(needed)]) if needed.any() else None
+        if not needed.any():
+            return None
+        return self.batch(batch.questions[np.flatnonzero(needed)])
 
     @cached_property
     def answer_counts(self) -> NDArray[np.float32]:
-        """Question types × answers: the soft scores summed. A type without questions gets those of all."""
-        counts = (self._of_type @ self.train.targets).toarray()
-        return np.asarray(
-            np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0)), np.float32
-        )
+        """Return the sum of the soft scores, as question types × answers.
+
+        A type without questions gets the sum over all types.
+        """
+        counts = (self._type_membership @ self.train.targets).toarray()
+        has_answers = counts.any(axis=1, keepdims=True)
+        counts = np.where(has_answers, counts, counts.sum(axis=0))
+        return np.asarray(counts, np.float32)
 
     @cached_property
     def answer_prior(self) -> NDArray[np.float32]:
-        """Question types × answers: the mean soft score."""
-        sizes = self._of_type.sum(axis=1).clip(min=1)
-        return np.asarray(
-            (self._of_type @ self.train.targets).toarray() / sizes[:, None], np.float32
-        )
+        """Return the mean soft score, as question types × answers."""
+        sizes = self._type_membership.sum(axis=1).clip(min=1)
+        sums = (self._type_membership @ self.train.targets).toarray()
+        return np.asarray(sums / sizes[:, None], np.float32)
 
     @cached_property
-    def _of_type(self) -> sparse.csr_array:
+    def _type_membership(self) -> sparse.csr_array:
+        """Return a types × training questions matrix that is 1 where the question has the type."""
         count = len(self.train)
-        places = self.train.types, np.arange(count)
-        return sparse.csr_array((np.ones(count, np.float32), places), (self.question_types, count))
+        places = (self.train.types, np.arange(count))
+        ones = np.ones(count, np.float32)
+        return sparse.csr_array((ones, places), shape=(self.question_types, count))
 
-    def _take_regions(self, store: RegionStore) -> None:
-        with warnings.catch_warnings(action="ignore"):  # The map is read-only, and is only read.
-            self._store, self._features = store, torch.from_numpy(store.features)
-        self._regions = (
-            DenseRegions(store, self._features, self.device, self._gpu_share)
-            if self.dense
-            else None
-        )
+    def _use_regions(self, store: RegionStore) -> None:
+        self._store = store
+        # torch warns that the memory map is read-only, but it is only ever read.
+        with warnings.catch_warnings(action="ignore"):
+            self._features = torch.from_numpy(store.features)
+        self._regions: DenseRegions | None = None
+        if self.dense:
+            self._regions = DenseRegions(store, self._features, self.device, self._gpu_share)
 
 
 def cut(order: Indices, size: int) -> list[Indices]:
+    """Cut an array of positions into pieces of the given size, of which the last may be shorter."""
     return [order[start : start + size] for start in range(0, len(order), size)]

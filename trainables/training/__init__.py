@@ -1,1 +1,1 @@
-"""The one training loop, and a trial's epochs and files."""
+"""This package holds the training loop that all methods share, and runs it on a CPU or GPU."""

@@ -1,4 +1,4 @@
-"""What a process computes on."""
+"""Choose and describe the device that a process computes on."""
 
 import platform
 from collections.abc import Iterator
@@ -8,17 +8,21 @@ import torch
 
 
 def choose_device(gpus: float) -> torch.device:
-    """A worker that asked for no GPU may still see some, so the request decides.
+    """Choose CUDA if the trial asked for a GPU and there is one, and the CPU otherwise.
 
-    Without a card the request is for Ray's logical GPUs, which only ration trials.
+    A worker that asked for no GPU may still see some, so the request decides. On a machine without
+    a card, the request is for Ray's logical GPUs, which only limit how many trials run at once.
     """
     return torch.device("cuda" if gpus and torch.cuda.is_available() else "cpu")
 
 
 def describe_compute(gpus: float) -> dict[str, str]:
-    """For a trial that asked for `gpus`. Names no host, since it is stored."""
+    """Describe the hardware and software of a trial that asked for this many GPUs.
+
+    The description names no host, since it is stored with the study.
+    """
     device = choose_device(gpus)
-    described = {
+    description = {
         "device": device.type,
         "processor": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
         "precision": "bfloat16" if has_bfloat16(device) else "float32",
@@ -28,22 +32,25 @@ def describe_compute(gpus: float) -> dict[str, str]:
     }
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
-        described |= {
+        description |= {
             "card": card.name,
             "card_memory": f"{card.total_memory / 2**30:.0f} GiB",
             "capability": f"{card.major}.{card.minor}",
         }
-    return described
+    return description
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether steps on this device run under bfloat16 autocast."""
+    """Return whether steps on this device run under bfloat16 autocast."""
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 @contextmanager
 def flushing_denormals() -> Iterator[None]:
-    """Takes floats under 1e-38 as 0 on this thread. A fitted model has many, and Intel's CPUs are slow with them."""
+    """Treat floats under 1e-38 as 0 on this thread.
+
+    A fitted model has many such numbers, and Intel's CPUs are slow with them.
+    """
     torch.set_flush_denormal(True)
     try:
         yield

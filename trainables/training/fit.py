@@ -1,4 +1,4 @@
-"""Whether a method and a backbone go together, found out before any training."""
+"""Check before any training that a method can run on a backbone."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,52 +15,61 @@ from vqa_data.dataset import DataSet
 
 
 def complete_model(model: ModelSettings, import_paths: Sequence[Path] = ()) -> ModelSettings:
-    """With the backbone's settings checked and its defaults filled in, so that the study records them."""
-    settings = model.for_backbone(load_backbone(model.backbone, import_paths).Settings, {})
+    """Check the backbone's settings and fill in its defaults, so that the study records them."""
+    backbone = load_backbone(model.backbone, import_paths)
+    settings = model.for_backbone(backbone.Settings, {})
     return ModelSettings.model_validate(model.model_dump() | settings.model_dump(mode="json"))
 
 
 def check_fit(
     method: type[Method], params: Method.Params, model: ModelSettings, dataset: DataSet
 ) -> None:
-    """Raises ValueError, with the remedy, if the method cannot run on the backbone."""
-    backbone, needed = load_backbone(model.backbone), method.needs_backbone
+    """Raise ValueError, with the remedy, if the method cannot run on the backbone."""
+    backbone = load_backbone(model.backbone)
+    needed = method.needs_backbone
     if not issubclass(backbone, needed):
         raise ValueError(
-            f"{method.__name__} needs a {needed.__name__} ({needed.offers}), and the backbone {model.backbone} "
-            f"offers only {backbone.offers}. Leave the method out, or choose another `model`."
+            f"{method.__name__} needs a {needed.__name__} ({needed.offers}), and the backbone "
+            f"{model.backbone} offers only {backbone.offers}. "
+            "Leave the method out, or choose another `model`."
         )
-    if method.fine_tunes and (changed := method.backbone_changes(params)):
+
+    backbone_changes = method.backbone_changes(params)
+    if method.fine_tunes and backbone_changes:
         raise ValueError(
-            f"{method.__name__} starts from the pretrained backbone, so it cannot change {', '.join(changed)}. "
-            "Set that under `model`."
+            f"{method.__name__} starts from the pretrained backbone, so it cannot change "
+            f"{', '.join(backbone_changes)}. Set that under `model`."
         )
-    if issubclass(backbone, Butd) or method.__module__.startswith("trainables."):
+
+    is_builtin = method.__module__.startswith("trainables.")
+    if is_builtin or issubclass(backbone, Butd):
         return
+
     # A user's method need not declare what it uses, and was perhaps written for BUTD.
-    if (error := _failure_on_a_batch(method, params, model, dataset)) is None:
+    error = _failure_on_a_batch(method, params, model, dataset)
+    if error is None:
         return
-    own = method.Params.model_validate(
-        params.model_dump(exclude=set(method.backbone_changes(params)))
-    )
-    # What fails on BUTD too is a fault of the method's own, which its trial reports with a traceback.
-    if _failure_on_a_batch(method, own, MODELS["small"], dataset) is None:
+
+    # What fails on BUTD too is the method's own fault, which its trial reports with a traceback.
+    butd_params = method.Params.model_validate(params.model_dump(exclude=set(backbone_changes)))
+    if _failure_on_a_batch(method, butd_params, MODELS["small"], dataset) is None:
         raise ValueError(
-            f"{method.__name__} runs on BUTD, but not on the backbone {model.backbone}, which offers only "
-            f"{backbone.offers} ({type(error).__name__}: {error})."
+            f"{method.__name__} runs on BUTD, but not on the backbone {model.backbone}, which "
+            f"offers only {backbone.offers} ({type(error).__name__}: {error})."
         ) from error
 
 
 def _failure_on_a_batch(
     method: type[Method], params: Method.Params, model: ModelSettings, dataset: DataSet
 ) -> Exception | None:
+    """Compute the losses and answers of one small batch, and return the error if one is raised."""
     try:
         with torch.random.fork_rng([]):
-            trainer = Trainer(
-                method, params, model, TrainingData(dataset, model.tokeniser), seed=0, epochs=1
-            )
-            cuts = trainer.start_epoch(1) or [trainer.method.training_questions()]
-            questions = trainer.data.train[cuts[0][:8]]
+            data = TrainingData(dataset, model.tokeniser)
+            trainer = Trainer(method, params, model, data, seed=0, epochs=1)
+            cuts = trainer.start_epoch(1)
+            rows = cuts[0] if cuts else trainer.method.training_questions()
+            questions = trainer.data.train[rows[:8]]
             if method.trains:
                 list(trainer.method.losses(trainer.model, trainer.data.batch(questions)))
             trainer.predict(questions)

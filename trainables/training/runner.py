@@ -1,4 +1,4 @@
-"""Runs work on batch after batch: as a graph where one has proven itself, and the ordinary way otherwise."""
+"""Run work on batch after batch, as a graph where that is possible and safe."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,10 +14,15 @@ from trainables.training.graphs import PROOF_BATCHES, Graph, State, Work
 
 
 class Runner:
-    """`refusal` is why no graph is to be tried. `path` and `reason` say which way the last batches took."""
+    """A runner replays work as a graph that has passed its checks, or else runs it as usual.
+
+    If `refusal` is given, it says why no graph is to be tried. `path` says which way the last
+    batches ran, and `reason` says why.
+    """
 
     def __init__(self, data: TrainingData, refusal: str | None) -> None:
-        self._data, self._refusal = data, refusal
+        self._data = data
+        self._refusal = refusal
         self._table: DenseQuestions | None = None
         self._graph: Graph | None = None
         self.reason = refusal or "nothing has run"
@@ -29,47 +34,55 @@ class Runner:
     def run(
         self, work: Work, state: State, questions: Questions, cuts: Sequence[Indices]
     ) -> Iterator[Tensor]:
-        """Each result may be overwritten by the next."""
+        """Yield the work's result for each batch. Each result may be overwritten by the next."""
         if not self._data.dense:
             yield from map(work, self._data.batches(questions, cuts))
             return
-        if not (self._graph and self._table and self._table.questions is questions):
-            dtype = torch.bfloat16 if has_bfloat16(self._data.device) else torch.float32
-            self._graph, self._table = None, self._data.on_device(questions, dtype)
-        table = self._table
-        if self._refusal is None:
-            self._prepare(work, state, table, cuts)
-        for cut, inputs in zip(cuts, table.inputs(cuts), strict=True):
-            yield (
-                self._graph(inputs)
-                if self._graph and len(cut) == self._graph.size
-                else work(table.batch(inputs, cut))
-            )
 
-    def _prepare(
+        table = self._table_for(questions)
+        if self._refusal is None:
+            self._prepare_graph(work, state, table, cuts)
+        for cut, inputs in zip(cuts, table.inputs(cuts), strict=True):
+            if self._graph and len(cut) == self._graph.size:
+                yield self._graph(inputs)
+            else:
+                yield work(table.batch(inputs, cut))
+
+    def _table_for(self, questions: Questions) -> DenseQuestions:
+        """Put the questions on the device, unless the current graph already reads them there."""
+        if self._graph and self._table and self._table.questions is questions:
+            return self._table
+        dtype = torch.bfloat16 if has_bfloat16(self._data.device) else torch.float32
+        self._table = self._data.on_device(questions, dtype)
+        self._graph = None
+        return self._table
+
+    def _prepare_graph(
         self, work: Work, state: State, table: DenseQuestions, cuts: Sequence[Indices]
     ) -> None:
-        size = max(map(len, cuts))
-        full = [cut for cut in cuts if len(cut) == size]
+        """Keep the graph if it still does the work, and otherwise try to capture a new one."""
+        size = max(len(cut) for cut in cuts)
+        full_cuts = [cut for cut in cuts if len(cut) == size]
         try:
             if self._graph and self._graph.size == size and self._graph.still_does(work, state):
                 return
             self._graph = None  # Frees its memory for the next.
-            if len(full) < PROOF_BATCHES:
+            if len(full_cuts) < PROOF_BATCHES:
                 self.reason = f"there are fewer than {PROOF_BATCHES} full batches"
                 return
-            self._graph = Graph(
-                work, state, table, full[:: len(full) // PROOF_BATCHES][:PROOF_BATCHES]
-            )
+            spacing = len(full_cuts) // PROOF_BATCHES
+            proof_cuts = full_cuts[::spacing][:PROOF_BATCHES]
+            self._graph = Graph(work, state, table, proof_cuts)
             self.reason = f"its replay agreed with the ordinary path on {PROOF_BATCHES} batches"
-        except (
-            Exception
-        ) as error:  # If the fault is the method's, the ordinary path raises it again.
-            first_line = str(error).partition("\n")[0]
-            known = isinstance(error, NotCapturableError)
-            self.reason = (
-                first_line
-                if known
-                else f"its capture failed ({type(error).__name__}: {first_line})"
-            )
-            self._graph, self._refusal = None, self.reason
+        except Exception as error:
+            # If the fault is the method's, the ordinary path raises it again.
+            self.reason = _describe_failure(error)
+            self._graph = None
+            self._refusal = self.reason
+
+
+def _describe_failure(error: Exception) -> str:
+    first_line = str(error).partition("\n")[0]
+    if isinstance(error, NotCapturableError):
+        return first_line
+    return f"its capture failed ({type(error).__name__}: {first_line})"

@@ -1,4 +1,4 @@
-"""BUTD in separable stages: encode questions, project regions, attend, answer."""
+"""BUTD works in separate stages: encode the questions, project the regions, attend and answer."""
 
 from trainables.backbones.butd.model import Butd
 

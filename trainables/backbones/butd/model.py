@@ -1,4 +1,4 @@
-"""Bottom-up and top-down attention (Anderson et al., 2018)."""
+"""BUTD is the bottom-up and top-down attention model of Anderson et al. (2018)."""
 
 from functools import reduce
 
@@ -37,24 +37,29 @@ class Butd(StagedBackbone):
         return encoded
 
     def encode_questions(self, batch: Batch) -> Tensor:
-        """B × d."""
-        return batch.encoded[self] if self in batch.encoded else self.encode_wordings(batch.tokens)
+        """Return a vector for each question, B × `hidden`."""
+        if self in batch.encoded:
+            return batch.encoded[self]
+        return self.encode_wordings(batch.tokens)
 
     def project_regions(self, batch: Batch) -> Regions:
-        return Regions.of(batch, tuple(head.project(batch) for head in self._heads()))
+        projections = tuple(head.project(batch) for head in self._heads())
+        return Regions.of(batch, projections)
 
     def attend(self, questions: Tensor, regions: Regions) -> Tensor:
-        """B × F: what each question sees. Zero for an image without regions."""
-        pairs = zip(self._heads(), regions.projections, strict=True)
-        return regions.pool(
-            reduce(Tensor.add, (head(questions, regions, seen) for head, seen in pairs))
+        """Return the B × F features that the questions attend to, or zero without regions."""
+        weights_by_head = (
+            head(questions, regions, projected)
+            for head, projected in zip(self._heads(), regions.projections, strict=True)
         )
+        weights = reduce(Tensor.add, weights_by_head)
+        return regions.pool(weights)
 
     def join(self, questions: Tensor, regions: Regions) -> Tensor:
-        joint: Tensor = self.question_layer(questions) * self.image_layer(
-            self.attend(questions, regions)
-        )
-        return joint
+        from_question: Tensor = self.question_layer(questions)
+        from_image: Tensor = self.image_layer(self.attend(questions, regions))
+        return from_question * from_image
 
     def _heads(self) -> list[Attention]:
+        """Return the heads with their type, which `nn.ModuleList` hides from the type checker."""
         return [head for head in self.heads if isinstance(head, Attention)]
