@@ -1,7 +1,8 @@
-"""What `python -m benchmarks.step --device cuda` measures.
+"""This is what `python -m benchmarks.step --device cuda` measures.
 
-Many steps on changing batches, after a warm-up, against the plain formulation in float32 and under bf16 autocast. The
-plain side gets its batches from the card too, so it pays for no data loader. Then whole epochs of VQA-CP's size.
+It times many steps on changing batches, after a warm-up, against the plain formulation in float32
+and under bf16 autocast. The plain side gets its batches from the card too, so it pays for no data
+loader. Then it times whole epochs of VQA-CP's size.
 """
 
 import statistics
@@ -29,53 +30,69 @@ from trainables.training.trainer import Trainer
 from trainables.training.trial import Trial, build
 from vqa_data.dataset import DataSet
 
-BATCH, WARM_UP, TIMED, EPOCHS = 512, 20, 100, 15
-IMAGES = (
-    10_000  # VQA-CP has 120,000, but a step's cost does not depend on how many lie on the card.
-)
-VQA_CP = 438_183, 219_928
+BATCH = 512
+WARM_UP = 20  # Steps that run before the clock starts.
+TIMED = 100  # Steps that are timed.
+EPOCHS = 15
+
+# VQA-CP has 120,000 images, but a step's cost does not depend on how many lie on the card.
+IMAGES = 10_000
+VQA_CP_TRAIN_QUESTIONS = 438_183
+VQA_CP_TEST_QUESTIONS = 219_928
 
 
 def measure(methods: Sequence[str], settings: ModelSettings, repeats: int) -> dict[str, Any]:
-    found: dict[str, Any] = {"compute": describe_compute(gpus=1)}
+    """Time the steps of each method, and whole epochs of the plain backbone."""
+    results: dict[str, Any] = {"compute": describe_compute(gpus=1)}
     with tempfile.TemporaryDirectory() as scratch:
-        data = TrainingData(
-            paper_sized(Path(scratch), IMAGES, 40_000), settings.tokeniser, device=choose_device(1)
+        dataset = paper_sized(Path(scratch), IMAGES, 40_000)
+        data = TrainingData(dataset, settings.tokeniser, device=choose_device(gpus=1))
+        for name in methods:
+            results[name] = steps(name, settings, data, repeats)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        questions = VQA_CP_TRAIN_QUESTIONS + VQA_CP_TEST_QUESTIONS
+        dataset = paper_sized(
+            Path(scratch), IMAGES, questions, tested=VQA_CP_TEST_QUESTIONS, cued=False
         )
-        found |= {name: steps(name, settings, data, repeats) for name in methods}
-    with tempfile.TemporaryDirectory() as scratch:
-        dataset = paper_sized(Path(scratch), IMAGES, sum(VQA_CP), tested=VQA_CP[1], cued=False)
-        found["epoch"] = epochs(dataset, settings, Path(scratch, "trial"))
-    return found
+        results["epoch"] = epochs(dataset, settings, Path(scratch, "trial"))
+    return results
 
 
 def steps(name: str, settings: ModelSettings, data: TrainingData, repeats: int) -> dict[str, Any]:
-    """Milliseconds a step, as medians of rounds in which the three ways alternate."""
+    """Time a method's step in three ways that take turns, and report the medians."""
     method = load_method(builtin_methods()[name].method)
     trainer = Trainer(method, method.resolve({}, settings), settings, data, seed=0, epochs=2)
     trainer.start_epoch(2)  # SCR's second phase.
-    cuts = list(np.random.default_rng(0).integers(len(data.train), size=(WARM_UP + TIMED, BATCH)))
+    rng = np.random.default_rng(0)
+    cuts = list(rng.integers(len(data.train), size=(WARM_UP + TIMED, BATCH)))
     table = data.on_device(data.train)
 
     def plain_steps(plain: PlainTrainer) -> Iterator[None]:
-        return map(plain.step, map(table.batch, table.inputs(cuts)))
+        batches = map(table.batch, table.inputs(cuts))
+        return map(plain.step, batches)
 
     ways: dict[str, Callable[[], Iterator[object]]] = {
         "float32": partial(plain_steps, PlainTrainer(name, trainer)),
         "bfloat16": partial(plain_steps, PlainTrainer(name, trainer, bfloat16=True)),
         "ours": partial(trainer.steps, cuts),
     }
-    rounds = [[_seconds_a_step(start()) for start in ways.values()] for _ in range(repeats)]
-    times = dict(zip(ways, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    timings: dict[str, list[float]] = {way: [] for way in ways}
+    for _ in range(repeats):
+        for way, start in ways.items():
+            timings[way].append(_seconds_per_step(start()))
+
+    medians = {way: statistics.median(seconds) for way, seconds in timings.items()}
+    speed_ups = {way: round(medians[way] / medians["ours"], 2) for way in ("float32", "bfloat16")}
     return {
-        "milliseconds": {way: round(1000 * seconds, 3) for way, seconds in times.items()},
-        "speed_up": {way: round(times[way] / times["ours"], 2) for way in ("float32", "bfloat16")},
+        "milliseconds": {way: round(1000 * seconds, 3) for way, seconds in medians.items()},
+        "speed_up": speed_ups,
         "path": f"{trainer.paths['step']}: {trainer.paths['step_reason']}",
     }
 
 
 def epochs(dataset: DataSet, settings: ModelSettings, folder: Path) -> dict[str, float]:
-    """Seconds an epoch of plain BUTD: its steps alone, and as a trial runs it, with evaluation and saving."""
+    """Time an epoch of plain BUTD in seconds: its steps alone, and with evaluation and saving."""
     folder.mkdir()
     job = Job(
         data=dataset.path,
@@ -89,28 +106,36 @@ def epochs(dataset: DataSet, settings: ModelSettings, folder: Path) -> dict[str,
         gpus=1,
     )
     numbers = range(1, EPOCHS + 1)
-    build(job)[0].train_epoch(1)  # Loads the data, as a worker's first trial does.
-    alone = _seconds_each(lambda: map(build(job)[0].train_epoch, numbers))
-    whole = _seconds_each(lambda: map(Trial(job).epoch, numbers))
+
+    def new_trainer() -> Trainer:
+        trainer, _ = build(job)
+        return trainer
+
+    new_trainer().train_epoch(1)  # Loads the data, as a worker's first trial does.
+    steps_alone = _seconds_per_item(lambda: map(new_trainer().train_epoch, numbers))
+    whole_epoch = _seconds_per_item(lambda: map(Trial(job).epoch, numbers))
     return {
-        "steps": round(alone, 3),
-        "whole": round(whole, 3),
-        "added_share": round(whole / alone - 1, 3),
+        "steps": round(steps_alone, 3),
+        "whole": round(whole_epoch, 3),
+        "added_share": round(whole_epoch / steps_alone - 1, 3),
     }
 
 
-def _seconds_a_step(running: Iterator[object]) -> float:
-    list(islice(running, WARM_UP))
-    return _seconds_each(lambda: running)
+def _seconds_per_step(running_steps: Iterator[object]) -> float:
+    """Run the warm-up steps, and return the mean time of the rest."""
+    list(islice(running_steps, WARM_UP))
+    return _seconds_per_item(lambda: running_steps)
 
 
-def _seconds_each(start: Callable[[], Iterator[object]]) -> float:
-    _wait()
-    started, count = time.perf_counter(), sum(1 for _ in start())
-    _wait()
+def _seconds_per_item(start: Callable[[], Iterator[object]]) -> float:
+    """Time starting an iterator and running it to its end, and divide by its length."""
+    _wait_for_gpu()
+    started = time.perf_counter()
+    count = sum(1 for _ in start())
+    _wait_for_gpu()
     return (time.perf_counter() - started) / count
 
 
-def _wait() -> None:
+def _wait_for_gpu() -> None:
     if torch.cuda.is_available():
         torch.cuda.synchronize()

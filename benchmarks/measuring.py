@@ -1,15 +1,20 @@
-"""Wall time and peak memory of a `goodhart` command."""
+"""Measure the wall time and peak memory of a `goodhart` command."""
 
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 
-# The command reports its own peak. What the kernel tells a parent would include the parent's, from the fork.
-_MEASURED = """
+# The command reports its own peak, in KiB. What the kernel tells a parent would include the
+# parent's memory, from the fork.
+_MEASURED_COMMAND = """
 import atexit, pathlib, sys
-status = pathlib.Path("/proc/self/status")
-atexit.register(lambda: print(status.read_text().split("VmHWM:")[1].split()[0], file=sys.stderr))
+
+@atexit.register
+def print_peak():
+    status = pathlib.Path("/proc/self/status").read_text()
+    print(status.split("VmHWM:")[1].split()[0], file=sys.stderr)
+
 from study.cli import main
 main()
 """
@@ -25,10 +30,12 @@ class Cost:
 
 
 def goodhart(*arguments: object) -> Cost:
+    """Run a command in a process of its own, and return its cost. Exits if the command fails."""
+    command = [sys.executable, "-c", _MEASURED_COMMAND, *map(str, arguments)]
     started = time.perf_counter()
-    ended = subprocess.run(
-        [sys.executable, "-c", _MEASURED, *map(str, arguments)], capture_output=True, text=True
-    )
-    if ended.returncode:
-        raise SystemExit(ended.stderr)
-    return Cost(time.perf_counter() - started, int(ended.stderr.split()[-1]) * 1024 / 1e9)
+    process = subprocess.run(command, capture_output=True, text=True)
+    seconds = time.perf_counter() - started
+    if process.returncode:
+        raise SystemExit(process.stderr)
+    peak_kibibytes = int(process.stderr.split()[-1])
+    return Cost(seconds, gigabytes=peak_kibibytes * 1024 / 1e9)

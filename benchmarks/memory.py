@@ -1,4 +1,4 @@
-"""A trial's private memory at the papers' size, for two numbers of images. Linux only.
+"""Measure a trial's private memory at the papers' size, for two numbers of images. Linux only.
 
 python -m benchmarks.memory
 """
@@ -19,11 +19,17 @@ from trainables.training.trial import build
 
 
 def _gigabytes(field: str) -> float:
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e9
+    """Read one of this process's memory figures from the kernel."""
+    status = Path("/proc/self/status").read_text()
+    kibibytes = int(status.split(f"{field}:")[1].split()[0])
+    return kibibytes * 1024 / 1e9
 
 
 def measure(data: Path) -> tuple[float, float]:
-    """The peak of what is private, and what is mapped, over training steps, a checkpoint and every batch."""
+    """Return the peak of private memory and the size of the mapped files, in gigabytes.
+
+    The trial gathers every batch of an epoch, trains on three, copies its weights and predicts.
+    """
     samples = []
 
     def watch() -> None:
@@ -32,23 +38,20 @@ def measure(data: Path) -> tuple[float, float]:
             time.sleep(0.005)
 
     threading.Thread(target=watch, daemon=True).start()
-    model = MODELS["butd"].model_copy(
-        update={"grouped_batches": False}
-    )  # The larger batches of the two.
-    params = Method.resolve({}, model).model_dump()
+    # Without grouping, a batch holds more images and so takes more memory.
+    model = MODELS["butd"].model_copy(update={"grouped_batches": False})
     job = Job(
         data=data,
         folder=data,
         model=model,
         method="trainables.methods.butd:Baseline",
-        params=params,
+        params=Method.resolve({}, model).model_dump(),
         seed=0,
         epochs=1,
     )
     trainer, _ = build(job)
-    for number, batch in enumerate(
-        trainer.data.batches(trainer.data.train, trainer.start_epoch(1))
-    ):
+    cuts = trainer.start_epoch(1)
+    for number, batch in enumerate(trainer.data.batches(trainer.data.train, cuts)):
         if number < 3:
             trainer.step(batch)
     trainer.weights()
@@ -62,9 +65,11 @@ def main() -> None:
             tempfile.TemporaryDirectory() as scratch,
             multiprocessing.get_context("spawn").Pool(1) as pool,
         ):
-            private, mapped = pool.apply(measure, [paper_sized(Path(scratch), images, 40_000).path])
+            dataset = paper_sized(Path(scratch), images, 40_000)
+            private, mapped = pool.apply(measure, [dataset.path])
         print(
-            f"{images:,} images: {private:.2f} GB private at the peak, {mapped:.2f} GB mapped and shared",
+            f"{images:,} images: {private:.2f} GB private at the peak, "
+            f"{mapped:.2f} GB mapped and shared",
             flush=True,
         )
 

@@ -1,6 +1,6 @@
-"""BUTD and three losses written the plain way, as the public code computes them.
+"""Here BUTD and three losses are written the plain way, as the public code computes them.
 
-The benchmark times this, and the tests hold the product to its results.
+The benchmark times this code, and the tests check that the product gives the same results.
 """
 
 from dataclasses import dataclass
@@ -28,83 +28,101 @@ class PlainBatch:
     @classmethod
     def of(cls, batch: Batch) -> "PlainBatch":
         width = batch.tokens.shape[1]
-        places = torch.arange(width, device=batch.tokens.device) + (batch.tokens != PAD).sum(
-            dim=1, keepdim=True
-        )
+        lengths = (batch.tokens != PAD).sum(dim=1, keepdim=True)
+        # Rotating each row by its length moves the padding from the right to the left.
+        places = (torch.arange(width, device=batch.tokens.device) + lengths) % width
         return cls(
-            batch.tokens.gather(1, places % width),
-            batch.region_features,
-            batch.region_mask,
-            batch.targets,
+            tokens=batch.tokens.gather(1, places),
+            features=batch.region_features,
+            mask=batch.region_mask,
+            targets=batch.targets,
         )
 
 
-def _copy(layer: nn.Module) -> nn.Module:
+def _copy_linear(layer: nn.Module) -> nn.Module:
+    """Copy one of the product's linear layers into torch's own weight-normalised one."""
     assert isinstance(layer, NormedLinear)
-    linear: nn.Module = weight_norm(nn.Linear(*layer.direction.shape[::-1]), dim=None)  # type: ignore[arg-type]
-    names = "bias", "parametrizations.weight.original0", "parametrizations.weight.original1"
-    linear.load_state_dict(dict(zip(names, (layer.bias, layer.gain, layer.direction), strict=True)))
+    outputs, inputs = layer.direction.shape
+    linear: nn.Module = weight_norm(nn.Linear(inputs, outputs), dim=None)  # type: ignore[arg-type]
+    linear.load_state_dict(
+        {
+            "bias": layer.bias,
+            "parametrizations.weight.original0": layer.gain,
+            "parametrizations.weight.original1": layer.direction,
+        }
+    )
     return linear
 
 
-def _fc(layer: nn.Module, dropout: float = 0.0) -> nn.Sequential:
-    return nn.Sequential(
-        _copy(layer[0] if isinstance(layer, nn.Sequential) else layer),
-        nn.ReLU(),
-        nn.Dropout(dropout),
-    )
+def _copy_fully_connected(layer: nn.Module, dropout: float = 0.0) -> nn.Sequential:
+    linear = layer[0] if isinstance(layer, nn.Sequential) else layer
+    return nn.Sequential(_copy_linear(linear), nn.ReLU(), nn.Dropout(dropout))
 
 
 class PlainAttention(nn.Module):
     def __init__(self, head: nn.Module, dropout: float) -> None:
         super().__init__()
         layers = dict(head.named_children())
-        early = dropout if "layer" in layers else 0.0
-        self.region, self.question = _fc(layers["region"], early), _fc(layers["question"], early)
-        self.layer = _fc(layers["layer"], dropout) if "layer" in layers else nn.Dropout(dropout)
-        self.score = _copy(layers["score"])
+        has_layer = "layer" in layers
+        input_dropout = dropout if has_layer else 0.0
+        self.region = _copy_fully_connected(layers["region"], input_dropout)
+        self.question = _copy_fully_connected(layers["question"], input_dropout)
+        self.layer: nn.Module
+        if has_layer:
+            self.layer = _copy_fully_connected(layers["layer"], dropout)
+        else:
+            self.layer = nn.Dropout(dropout)
+        self.score = _copy_linear(layers["score"])
 
     def forward(self, question: Tensor, features: Tensor, mask: Tensor) -> Tensor:
-        logits = self.score(self.layer(self.region(features) * self.question(question)[:, None]))[
-            ..., 0
-        ]
+        joint = self.layer(self.region(features) * self.question(question)[:, None])
+        logits = self.score(joint)[..., 0]
         weights: Tensor = logits.masked_fill(~mask, -1e4).softmax(dim=1) * mask
         return weights
 
 
 class PlainButd(nn.Module):
-    """Starts from the weights of one of the product's models."""
+    """This plain BUTD starts from the weights of one of the product's models.
+
+    The public code's GRU reads the padding too. Without `read_padding` it skips it, as ours does.
+    """
 
     def __init__(self, model: Butd, read_padding: bool = True) -> None:
         super().__init__()
-        settings, self.read_padding = model.settings, read_padding
+        settings = model.settings
+        self.read_padding = read_padding
         words = model.encoder.embedding.weight.detach().cpu().clone()
         self.embedding = nn.Embedding.from_pretrained(words, freeze=False, padding_idx=PAD)
         self.gru = nn.GRU(words.shape[1], settings.hidden, batch_first=True)
-        self.gru.load_state_dict(
-            {f"{name}_l0": value for name, value in model.encoder.gru.state_dict().items()}
-        )
+        cell_weights = model.encoder.gru.state_dict()
+        self.gru.load_state_dict({f"{name}_l0": value for name, value in cell_weights.items()})
         self.heads = nn.ModuleList(
             PlainAttention(head, settings.attention_dropout) for head in model.heads
         )
-        self.question_layer = _fc(model.question_layer, settings.joint_dropout)
-        self.image_layer = _fc(model.image_layer, settings.joint_dropout)
-        self.classifier, self.output = _fc(model.classifier, settings.dropout), _copy(model.output)
+        self.question_layer = _copy_fully_connected(model.question_layer, settings.joint_dropout)
+        self.image_layer = _copy_fully_connected(model.image_layer, settings.joint_dropout)
+        self.classifier = _copy_fully_connected(model.classifier, settings.dropout)
+        self.output = _copy_linear(model.output)
         self.dropout = nn.Dropout(settings.embedding_dropout)
 
     def forward(self, tokens: Tensor, features: Tensor, mask: Tensor) -> Tensor:
-        if self.read_padding:
-            question = self.gru(self.dropout(self.embedding(tokens)))[0][:, -1]
-        else:
-            question = torch.stack(
-                [self.gru(self.embedding(row[row != PAD]))[0][-1] for row in tokens]
-            )
+        question = self._encode(tokens)
         weights = torch.stack([head(question, features, mask) for head in self.heads]).sum(dim=0)
-        seen = (weights[..., None] * features).sum(dim=1)
-        logits: Tensor = self.output(
-            self.classifier(self.question_layer(question) * self.image_layer(seen))
-        )
+        attended = (weights[..., None] * features).sum(dim=1)
+        joint = self.question_layer(question) * self.image_layer(attended)
+        logits: Tensor = self.output(self.classifier(joint))
         return logits
+
+    def _encode(self, tokens: Tensor) -> Tensor:
+        if self.read_padding:
+            states, _ = self.gru(self.dropout(self.embedding(tokens)))
+            last_state: Tensor = states[:, -1]
+            return last_state
+        last_states = []
+        for row in tokens:
+            states, _ = self.gru(self.embedding(row[row != PAD]))
+            last_states.append(states[-1])
+        return torch.stack(last_states)
 
 
 def _bce(logits: Tensor, targets: Tensor) -> Tensor:
@@ -112,7 +130,8 @@ def _bce(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def _sensitivity(total: Tensor, features: Tensor) -> Tensor:
-    return torch.autograd.grad(total, features, create_graph=True)[0].sum(dim=2)
+    (gradient,) = torch.autograd.grad(total, features, create_graph=True)
+    return gradient.sum(dim=2)
 
 
 def butd_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
@@ -121,71 +140,76 @@ def butd_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
 
 def random_image_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
     misled = model(batch.tokens, batch.features.roll(-1, 0), batch.mask.roll(-1, 0))
-    confidence: Tensor = (
-        misled.softmax(dim=1).gather(1, batch.targets.argmax(dim=1, keepdim=True)).mean()
-    )
+    top_answer = batch.targets.argmax(dim=1, keepdim=True)
+    confidence: Tensor = misled.softmax(dim=1).gather(1, top_answer).mean()
     return butd_loss(model, batch, cues) + 5 * confidence
 
 
 def hint_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
     features = batch.features.detach().requires_grad_()
     logits = model(batch.tokens, features, batch.mask)
-    sensitive = _sensitivity((logits * (batch.targets > 0)).sum(), features)
-    disorder = (sensitive[:, None] - sensitive[:, :, None]).relu() * (
-        cues[:, :, None] >= cues[:, None]
-    )
+    sensitivities = _sensitivity((logits * (batch.targets > 0)).sum(), features)
+    lead = (sensitivities[:, None] - sensitivities[:, :, None]).relu()
+    outranks = cues[:, :, None] >= cues[:, None]
+    disorder = lead * outranks
     return _bce(logits, batch.targets) + 2 * disorder.sum(dim=(1, 2)).mean() / cues.shape[1]
 
 
 def scr_loss(model: PlainButd, batch: PlainBatch, cues: Tensor) -> Tensor:
-    """The second phase, for images of more than five regions."""
+    """Return the loss of SCR's second phase, for images of more than five regions."""
     features = batch.features.detach().requires_grad_()
     logits = model(batch.tokens, features, batch.mask)
-    sensitive = _sensitivity((logits * (batch.targets > 0)).sum(), features)
-    ranked, order = cues.sort(dim=1, descending=True, stable=True)
-    threshold, proposals = ranked[:, 5:6] - 1e-5, order[:, :5]
-    influential = (cues > threshold + 0.1 * (threshold < 0.2)).to(cues.dtype)
+    sensitivities = _sensitivity((logits * (batch.targets > 0)).sum(), features)
+
+    sorted_cues, order = cues.sort(dim=1, descending=True, stable=True)
+    threshold = sorted_cues[:, 5:6] - 1e-5
+    threshold = torch.where(threshold < 0.2, threshold + 0.1, threshold)
+    influential = (cues > threshold).to(cues.dtype)
+    proposals = order[:, :5]
+
     side = influential.gather(1, proposals)[:, :, None] - influential[:, None]
-    excess = sensitive[:, None] - sensitive.gather(1, proposals)[:, :, None]
+    excess = sensitivities[:, None] - sensitivities.gather(1, proposals)[:, :, None]
     violations = ((side * excess + 1e-4).relu() * (side != 0)).sum(dim=2)
     rank = violations.masked_fill(violations == 0, torch.inf).argmin(dim=1, keepdim=True)
-    least, region = violations.gather(1, rank), proposals.gather(1, rank)
+    least_violation = violations.gather(1, rank)
+    region = proposals.gather(1, rank)
 
-    right = logits.gather(1, batch.targets.argmax(dim=1, keepdim=True)).sigmoid()
-    criticism, pairs = logits.new_zeros(()), logits.new_zeros(())
+    right_score = logits.gather(1, batch.targets.argmax(dim=1, keepdim=True)).sigmoid()
+    criticism = logits.new_zeros(())
+    pairs = logits.new_zeros(())
     for rival in logits.topk(4).values.split(1, dim=1):
-        lead = (rival.sigmoid() - right).relu()
-        leaning = (_sensitivity(rival.sum(), features) - sensitive).gather(1, region)
-        criticism, pairs = (
-            criticism + (lead * influential.gather(1, region) * leaning).sum(),
-            pairs + (lead > 0).sum(),
-        )
-    influence = least.sum() / (least > 0).sum().clamp(min=1)
+        lead = (rival.sigmoid() - right_score).relu()
+        leaning = (_sensitivity(rival.sum(), features) - sensitivities).gather(1, region)
+        criticism = criticism + (lead * influential.gather(1, region) * leaning).sum()
+        pairs = pairs + (lead > 0).sum()
+
+    influence = least_violation.sum() / (least_violation > 0).sum().clamp(min=1)
     loss: Tensor = _bce(logits, batch.targets) + 3 * influence + 1000 * criticism / (pairs + 1e-4)
     return loss
 
 
 LOSSES = {"butd": butd_loss, "random_image": random_image_loss, "hint": hint_loss, "scr": scr_loss}
+_OPTIMIZERS = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
 
 
 class PlainTrainer:
-    """The plain step for the method `name`, from the weights and with the settings of `trainer`."""
+    """This takes plain steps for a method, from the weights and with the settings of a trainer."""
 
     def __init__(self, name: str, trainer: Trainer, bfloat16: bool = False) -> None:
         assert isinstance(trainer.model, Butd)
-        self._loss, self._trainer, self._bfloat16, params = (
-            LOSSES[name],
-            trainer,
-            bfloat16,
-            trainer.method.params,
-        )
+        self._loss = LOSSES[name]
+        self._trainer = trainer
+        self._bfloat16 = bfloat16
         self._model = PlainButd(trainer.model).to(trainer.data.device)
-        optimizer = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}[params.optimizer]
-        self._optimizer = optimizer(self._model.parameters(), params.lr)
+        params = trainer.method.params
+        self._optimizer = _OPTIMIZERS[params.optimizer](self._model.parameters(), params.lr)
 
     def step(self, batch: Batch) -> None:
         method = self._trainer.method
-        cues = method.cues(batch)[0] if isinstance(method, CuedMethod) else torch.zeros(0)
+        if isinstance(method, CuedMethod):
+            cues, _ = method.cues(batch)
+        else:
+            cues = torch.zeros(0)
         self._optimizer.zero_grad()
         with torch.autocast(batch.features.device.type, torch.bfloat16, enabled=self._bfloat16):
             loss = self._loss(self._model, PlainBatch.of(batch), cues)

@@ -1,4 +1,6 @@
-"""In-domain accuracy with and without grouped batches and the shared dropout mask, over three seeds.
+"""Compare in-domain accuracy with and without the two shortcuts, over three seeds.
+
+The shortcuts are grouped batches and the shared dropout mask.
 
 python -m benchmarks.shortcuts DATA
 """
@@ -26,13 +28,14 @@ def main() -> None:
                 "seeds": [0, 1, 2],
                 "methods": ["butd"],
             }
-            (path := Path(scratch, "study.yaml")).write_text(json.dumps(settings))
-            goodhart("run", path, "--out", Path(scratch, name))
-            scores = Study.open(Path(scratch, name)).picked("in_domain")["id_test_all"]
-            print(
-                f"{name:8} id_test {scores.mean():.2f} (seeds: {', '.join(f'{score:.2f}' for score in scores)})",
-                flush=True,
-            )
+            study_file = Path(scratch, "study.yaml")
+            study_file.write_text(json.dumps(settings))
+            out = Path(scratch, name)
+            goodhart("run", study_file, "--out", out)
+
+            scores = Study.open(out).picked("in_domain")["id_test_all"]
+            by_seed = ", ".join(f"{score:.2f}" for score in scores)
+            print(f"{name:8} id_test {scores.mean():.2f} (seeds: {by_seed})", flush=True)
 
 
 if __name__ == "__main__":

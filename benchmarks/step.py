@@ -1,6 +1,7 @@
-"""Times the product's optimiser step against the plain formulation's, alternating the two.
+"""Time the product's optimiser step against the plain formulation's, alternating the two.
 
-python -m benchmarks.step [--json] [--device cuda] [--model updn] [--case hint] [--repeats 3] [--same-kernel]
+python -m benchmarks.step [--json] [--device cuda] [--model updn] [--case hint] [--repeats 3]
+    [--same-kernel]
 
 A CPU is timed step by step, and a GPU as benchmarks/gpu.py describes.
 """
@@ -14,6 +15,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,40 +33,47 @@ from trainables.settings import MODELS, ModelSettings
 from trainables.training.trainer import Trainer
 
 BATCH = 512
-_ONEDNN_FLOPS = {
-    getattr(torch.ops.mkldnn, "_linear_pointwise", None): lambda inputs, weight, *_, **__: (
-        2 * inputs[0] * weight.numel()
-    )
-}
-CASES = {  # The method, and the questions per image.
-    "butd": ("butd", 1),
-    "butd_grouped": ("butd", 4),
-    "random_image": ("random_image", 1),
-    "random_image_grouped": ("random_image", 4),
-    "hint": ("hint", 1),
-    "scr": ("scr", 1),
+
+
+class StepCase(NamedTuple):
+    method: str
+    questions_per_image: int
+
+
+CASES = {
+    "butd": StepCase("butd", 1),
+    "butd_grouped": StepCase("butd", 4),
+    "random_image": StepCase("random_image", 1),
+    "random_image_grouped": StepCase("random_image", 4),
+    "hint": StepCase("hint", 1),
+    "scr": StepCase("scr", 1),
 }
 
 
 def steps(
-    case: str, settings: ModelSettings, data: TrainingData
+    case: StepCase, settings: ModelSettings, data: TrainingData
 ) -> tuple[Callable[[], object], Callable[[], object]]:
-    """The plain step and the product's. Each starts from question rows and ends with updated weights."""
-    name, per_image = CASES[case]
-    method = load_method(builtin_methods()[name].method)
+    """Return the plain step and the product's, each from question rows to updated weights."""
+    method = load_method(builtin_methods()[case.method].method)
     params = method.resolve({}, settings)
     trainer = Trainer(method, params, settings, data, seed=0, epochs=2)
     trainer.start_epoch(2)  # SCR's second phase.
-    questions = _questions(data.train, per_image)
-    plain = PlainTrainer(name, trainer)
-    return lambda: plain.step(data.batch(questions)), lambda: trainer.step(data.batch(questions))
+    questions = _one_batch(data.train, case.questions_per_image)
+    plain = PlainTrainer(case.method, trainer)
+
+    def plain_step() -> None:
+        plain.step(data.batch(questions))
+
+    def our_step() -> None:
+        trainer.step(data.batch(questions))
+
+    return plain_step, our_step
 
 
-def _questions(train: Questions, per_image: int) -> Questions:
+def _one_batch(train: Questions, per_image: int) -> Questions:
     images = np.unique(train.images)[: BATCH // per_image]
-    return train[
-        np.concatenate([np.flatnonzero(train.images == image)[:per_image] for image in images])
-    ]
+    rows_by_image = [np.flatnonzero(train.images == image)[:per_image] for image in images]
+    return train[np.concatenate(rows_by_image)]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -73,15 +82,48 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def count_flops(work: Callable[[], object]) -> int:
+    """Count the floating-point operations of some work, with those of oneDNN's product."""
+
+    def product_flops(inputs: torch.Size, weight: torch.Size, *_: object, **__: object) -> int:
+        return 2 * inputs[0] * weight.numel()
+
+    product = getattr(torch.ops.mkldnn, "_linear_pointwise", None)
+    with FlopCounterMode(display=False, custom_mapping={product: product_flops}) as counter:
+        work()
+    return int(counter.get_total_flops())
+
+
 def matmul_rate() -> float:
-    """Operations a second in one product as large as the region projection, with the kernel that ours uses."""
-    left, right = (torch.randn(rows, 2048) for rows in (BATCH * 36, 1024))
-    return (
-        2 * left.numel() * len(right) / min(seconds(partial(linear, left, right)) for _ in range(2))
+    """Measure our kernel's operations a second, on a product the size of the region projection."""
+    regions = torch.randn(BATCH * 36, 2048)
+    weight = torch.randn(1024, 2048)
+    flops = 2 * regions.numel() * len(weight)
+    fastest = min(seconds(partial(linear, regions, weight)) for _ in range(2))
+    return flops / fastest
+
+
+def time_on_cpu(
+    case: StepCase, settings: ModelSettings, data: TrainingData, repeats: int
+) -> tuple[float, str]:
+    """Time one case, and return the speed-up with a line that describes the timings."""
+    plain_step, our_step = steps(case, settings, data)
+    # These first calls also warm both steps up.
+    plain_step()
+    flops = count_flops(our_step)
+
+    rounds = [(seconds(plain_step), seconds(our_step), matmul_rate()) for _ in range(repeats)]
+    plain_seconds, our_seconds, best_rate = map(statistics.median, zip(*rounds, strict=True))
+    speed_up = plain_seconds / our_seconds
+    share_of_best = flops / our_seconds / best_rate
+    description = (
+        f"plain {plain_seconds:6.3f} s  ours {our_seconds:6.3f} s  {speed_up:4.1f}×  "
+        f"{share_of_best:.0%} of one large product's {best_rate / 1e9:.0f} GFLOP/s"
     )
+    return speed_up, description
 
 
-def main() -> None:
+def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", type=torch.device, default="cpu")
@@ -95,36 +137,30 @@ def main() -> None:
     options = parser.parse_args()
     if options.device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device")
-    settings, speed_ups = MODELS[options.model], {}
+    return options
+
+
+def main() -> None:
+    options = _parse_options()
+    settings = MODELS[options.model]
+    case_names = options.case or list(CASES)
+
     if options.device.type == "cuda":
-        methods = dict.fromkeys(CASES[case][0] for case in options.case or CASES)
-        print(
-            json.dumps(
-                gpu.measure(list(methods), settings, options.repeats),
-                indent=None if options.json else 2,
-            )
-        )
+        distinct_methods = list(dict.fromkeys(CASES[name].method for name in case_names))
+        results = gpu.measure(distinct_methods, settings, options.repeats)
+        print(json.dumps(results, indent=None if options.json else 2))
         return
+
     torch.backends.mkldnn.set_flags(not options.same_kernel)
     torch.set_num_threads(options.threads)
+    progress = sys.stderr if options.json else sys.stdout
+    speed_ups = {}
     with tempfile.TemporaryDirectory() as scratch:
         data = TrainingData(paper_sized(Path(scratch), BATCH, 40_000), settings.tokeniser)
-        for case in options.case or CASES:
-            plain, ours = steps(case, settings, data)
-            plain()
-            with FlopCounterMode(display=False, custom_mapping=_ONEDNN_FLOPS) as counter:
-                ours()
-            rounds = [
-                (seconds(plain), seconds(ours), matmul_rate()) for _ in range(options.repeats)
-            ]
-            slow, fast, rate = map(statistics.median, zip(*rounds, strict=True))
-            speed_ups[case] = round(slow / fast, 2)
-            print(
-                f"{case:22} plain {slow:6.3f} s  ours {fast:6.3f} s  {slow / fast:4.1f}×  "
-                f"{counter.get_total_flops() / fast / rate:.0%} of one large product's {rate / 1e9:.0f} GFLOP/s",
-                file=sys.stderr if options.json else sys.stdout,
-                flush=True,
-            )
+        for name in case_names:
+            speed_up, description = time_on_cpu(CASES[name], settings, data, options.repeats)
+            speed_ups[name] = round(speed_up, 2)
+            print(f"{name:22} {description}", file=progress, flush=True)
     if options.json:
         print(json.dumps(speed_ups))
 
