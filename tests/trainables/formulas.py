@@ -1,377 +1,551 @@
-"""A loop-by-loop statement of each method's loss."""
+"""Each method's loss is stated here once more, loop by loop.
+
+A formula has its method's name, and takes the method, the model and a list of `Example`s.
+"""
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from tests.trainables.kit import Example, attend, bce, ce, classify, fc, gradients, join, mean, read
+from tests.trainables.kit import gradients
+from tests.trainables.slow_butd import Example, attend, classify, encode, fully_connected, join
 from trainables.data.questions import MASK, SPECIAL_TOKENS
 from vqa_data.text import FUNCTION_WORDS
 
 
+def mean(values):
+    values = list(values)
+    return sum(values) / len(values) if values else 0.0
+
+
+def bce(logits, targets):
+    """Return one question's binary cross-entropy, summed over the answers."""
+    return sum(
+        torch.log(1 + torch.exp(logit)) - target * logit
+        for logit, target in zip(logits, targets, strict=True)
+    )
+
+
+def mean_cross_entropy(pairs):
+    """Average the softmax loss over those pairs of logits and targets that have any target."""
+    losses = []
+    for logits, targets in pairs:
+        if targets.any():
+            losses.append(-(targets / targets.sum()) @ logits.log_softmax(0))
+    return mean(losses)
+
+
 class Reversal(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, x, factor):
-        ctx.factor = factor
-        return x.clone()
+    def forward(context, inputs, factor):
+        context.factor = factor
+        return inputs.clone()
 
     @staticmethod
-    def backward(ctx, gradient):
-        return -ctx.factor * gradient, None
+    def backward(context, gradient):
+        return -context.factor * gradient, None
 
 
 def butd(method, model, examples):
-    return mean(bce(e.z, e.y) for e in examples)
+    return mean(bce(example.logits, example.targets) for example in examples)
 
 
 def other_images(examples):
-    images = list({e.image: e.v for e in examples}.items())
-    return {image: images[(place + 1) % len(images)][1] for place, (image, _) in enumerate(images)}
+    """Map each image to the regions of the next one, in order of first appearance."""
+    regions_of = {example.image: example.regions for example in examples}
+    images = list(regions_of)
+    next_images = images[1:] + images[:1]
+    return {image: regions_of[other] for image, other in zip(images, next_images, strict=True)}
 
 
 def random_image(method, model, examples):
-    other = other_images(examples)
-    misled = mean(
-        e.logits(v=other[e.image]).softmax(0)[e.top] for e in examples if e.top is not None
-    )
-    return butd(method, model, examples) + 5 * misled
+    other_regions = other_images(examples)
+    confidences = []
+    for example in examples:
+        if example.top_answer is not None:
+            misled = example.logits_with_regions(other_regions[example.image])
+            confidences.append(misled.softmax(0)[example.top_answer])
+    return butd(method, model, examples) + 5 * mean(confidences)
 
 
 def zero_out(method, model, examples):
-    return mean(bce(e.z, e.y) + 2 * bce(e.z, 0 * e.y) for e in examples)
+    towards_zero = mean(bce(example.logits, 0 * example.targets) for example in examples)
+    return butd(method, model, examples) + 2 * towards_zero
 
 
 def hint(method, model, examples):
-    def disorder(e):
-        if not e.cue:
+    def disorder(example):
+        if not example.cue:
             return 0
-        cue = [1 - score for score in e.cue] if method.params.cues == "irrelevant" else e.cue
-        s, n = e.sensitivity(), len(cue)
-        return sum((s[j] - s[i]).relu() for i in range(n) for j in range(n) if cue[i] >= cue[j]) / n
+        cue = example.cue
+        if method.params.cues == "irrelevant":
+            cue = [1 - score for score in cue]
+        sensitivity = example.sensitivity()
+        total = 0
+        for i in range(len(cue)):
+            for j in range(len(cue)):
+                if cue[i] >= cue[j]:
+                    total = total + (sensitivity[j] - sensitivity[i]).relu()
+        return total / len(cue)
 
     return butd(method, model, examples) + 2 * mean(map(disorder, examples))
 
 
-def scr(method, model, examples):
-    influences, criticisms, leads = [], [], 0
+def regions_by_cue(example):
+    """List an example's regions from the highest cue to the lowest."""
+    return sorted(range(len(example.cue)), key=lambda region: -example.cue[region])
+
+
+def scr_influential(example):
+    """Return 1 for each influential region, and 0 for the others."""
+    ranked = regions_by_cue(example)
+    sixth_cue = example.cue[ranked[5]] if len(ranked) > 5 else 0
+    threshold = sixth_cue - 1e-5
+    if threshold < 0.2:
+        threshold += 0.1
+    return [int(score > threshold) for score in example.cue]
+
+
+def scr_violation(proposal, influential, sensitivity):
+    total = 0
+    for other in range(len(influential)):
+        side = influential[proposal] - influential[other]
+        if side != 0:
+            total = total + (side * (sensitivity[other] - sensitivity[proposal]) + 1e-4).relu()
+    return total
+
+
+def answer_distance(method, first, second):
     vectors = method.data.dataset.word_vectors
-    for e in examples:
-        if not e.cue or e.top is None:
+    if not vectors:
+        return 1
+    meanings = torch.tensor(vectors["answers"])
+    return 1 - F.cosine_similarity(meanings[first], meanings[second], dim=0)
+
+
+def scr(method, model, examples):
+    influences = []
+    criticisms = []
+    leading_rivals = 0
+    for example in examples:
+        if not example.cue or example.top_answer is None:
             continue
-        s, ranked = e.sensitivity(), sorted(range(len(e.cue)), key=lambda i, e=e: -e.cue[i])
-        threshold = (e.cue[ranked[5]] if len(ranked) > 5 else 0) - 1e-5
-        threshold += 0.1 if threshold < 0.2 else 0
-        m = [int(score > threshold) for score in e.cue]
-        losses = [
-            sum(((m[j] - m[k]) * (s[k] - s[j]) + 1e-4).relu() for k in ranked if m[k] != m[j])
-            for j in ranked[:5]
-        ]
-        rank = min(
-            (rank for rank, loss in enumerate(losses) if loss > 0),
-            key=losses.__getitem__,
-            default=0,
-        )
-        if losses[rank] > 0:
-            influences.append(losses[rank])
-        region = rank if method.params.rank_as_region else ranked[rank]
-        for a in e.z.topk(4).indices.tolist():
-            lead = (e.z[a].sigmoid() - e.z[e.top].sigmoid()).relu()
-            unlike = (
-                1 - F.cosine_similarity(*torch.tensor(vectors["answers"][[a, e.top]]), dim=0)
-                if vectors
-                else 1
-            )
-            criticisms.append(
-                lead * unlike * m[ranked[rank]] * (e.sensitivity(a)[region] - s[region])
-            )
-            leads += bool(lead > 0)
-    assert influences and leads
-    criticism = sum(criticisms) / (leads + 1e-4) if method.epoch > 2 else 0
-    return butd(method, model, examples) + method.params.strength * (
-        3 * mean(influences) + 1000 * criticism
-    )
+        sensitivity = example.sensitivity()
+        influential = scr_influential(example)
+        proposals = regions_by_cue(example)[:5]
+        violations = [scr_violation(proposal, influential, sensitivity) for proposal in proposals]
+        violated_ranks = [rank for rank, violation in enumerate(violations) if violation > 0]
+        rank = min(violated_ranks, key=violations.__getitem__, default=0)
+        if violated_ranks:
+            influences.append(violations[rank])
+
+        region = rank if method.params.rank_as_region else proposals[rank]
+        scores = example.logits.sigmoid()
+        for rival in example.logits.topk(4).indices.tolist():
+            lead = (scores[rival] - scores[example.top_answer]).relu()
+            distance = answer_distance(method, rival, example.top_answer)
+            leaning = example.sensitivity(rival)[region] - sensitivity[region]
+            criticisms.append(lead * distance * influential[proposals[rank]] * leaning)
+            if lead > 0:
+                leading_rivals += 1
+
+    assert influences and leading_rivals, "The examples should exercise both terms."
+    added = 3 * mean(influences)
+    if method.epoch > 2:
+        added = added + 1000 * sum(criticisms) / (leading_rivals + 1e-4)
+    return butd(method, model, examples) + method.params.strength * added
 
 
 def adversarial(method, model, examples):
-    def entropy(z):
-        return -sum(p * p.log() for p in z.softmax(0))
+    def entropy(logits):
+        return -sum(probability * probability.log() for probability in logits.softmax(0))
 
-    adversary = ce((method.adversary(Reversal.apply(e.q, 0.005)), e.y) for e in examples)
-    reward = mean(entropy(method.adversary(e.q)) - entropy(e.z) for e in examples)
+    guesses = []
+    entropy_drops = []
+    for example in examples:
+        guess = method.adversary(Reversal.apply(example.question, 0.005))
+        guesses.append((guess, example.targets))
+        entropy_drops.append(entropy(method.adversary(example.question)) - entropy(example.logits))
+
+    # The reward keeps its value, but its gradient reaches only the question encoder.
+    reward = mean(entropy_drops)
     encoder = list(model.encoder.parameters())
-    on_encoder = sum(
-        (slope * p).sum() for slope, p in zip(gradients(reward, encoder), encoder, strict=True)
-    )
+    on_encoder = 0
+    for gradient, parameter in zip(gradients(reward, encoder), encoder, strict=True):
+        on_encoder = on_encoder + (gradient * parameter).sum()
     reward = reward.detach() + on_encoder - on_encoder.detach()
-    return butd(method, model, examples) + method.params.strength * (adversary - 0.05 * reward)
+
+    added = mean_cross_entropy(guesses) - 0.05 * reward
+    return butd(method, model, examples) + method.params.strength * added
 
 
 def gradient_reversal(method, model, examples):
-    factor = np.clip((method.progress * 16_000 - 2000) / 4000, 0, 1)
-    adversary = mean(bce(method.adversary(Reversal.apply(e.q, factor)), e.y) for e in examples)
-    return butd(method, model, examples) + method.params.strength * 0.005 * adversary
+    step = method.progress * 16_000
+    factor = np.clip((step - 2000) / 4000, 0, 1)
+    adversary_losses = []
+    for example in examples:
+        guess = method.adversary(Reversal.apply(example.question, factor))
+        adversary_losses.append(bce(guess, example.targets))
+    return butd(method, model, examples) + method.params.strength * 0.005 * mean(adversary_losses)
 
 
 def rubi(method, model, examples):
-    u = [method.question.layers(e.q.detach()) for e in examples]
-    masked = ce((e.z * u.sigmoid(), e.y) for e, u in zip(examples, u, strict=True))
-    return masked + ce((method.question.head(u), e.y) for e, u in zip(examples, u, strict=True))
+    masked = []
+    question_only = []
+    for example in examples:
+        guess = method.question.layers(example.question.detach())
+        masked.append((example.logits * guess.sigmoid(), example.targets))
+        question_only.append((method.question.head(guess), example.targets))
+    return mean_cross_entropy(masked) + mean_cross_entropy(question_only)
 
 
-def bias(method, e):
+def prior_of(method, example):
+    """Return the mean training target of the example's question type."""
     train = method.data.train
-    return torch.tensor(train.targets.toarray()[train.types == e.type].mean(axis=0)).double()
+    targets_of_type = train.targets.toarray()[train.types == example.type]
+    return torch.tensor(targets_of_type.mean(axis=0)).double()
 
 
-def beta(method, e):
-    b, epsilon = bias(method, e), method.smoothing.sigmoid()
-    return (b + epsilon).log() - (1 - b + epsilon).log()
+def prior_logits(method, example):
+    prior = prior_of(method, example)
+    smoothing = method.smoothing.sigmoid()
+    return (prior + smoothing).log() - (1 - prior + smoothing).log()
 
 
 def reweight(method, model, examples):
-    pairs = [
-        (1 - b, bce([z], [y]))
-        for e in examples
-        for b, z, y in zip(bias(method, e), e.z, e.y, strict=True)
-    ]
-    return sum(weight * loss for weight, loss in pairs) / sum(weight for weight, _ in pairs)
+    total_loss = 0
+    total_weight = 0
+    for example in examples:
+        priors = prior_of(method, example)
+        for prior, logit, target in zip(priors, example.logits, example.targets, strict=True):
+            total_loss = total_loss + (1 - prior) * bce([logit], [target])
+            total_weight = total_weight + (1 - prior)
+    return total_loss / total_weight
 
 
 def bias_product(method, model, examples):
-    return mean(bce(e.z + beta(method, e), e.y) for e in examples)
-
-
-def mixin(method, model, e, h, y, weight):
-    mixed = F.softplus(method.gate(h)) * beta(method, e)
-    entropy = mean(-p * p.log() - (1 - p) * (1 - p).log() for p in mixed.sigmoid())
-    return bce(classify(model, h) + mixed, y) + weight * entropy
-
-
-def learned_mixin(method, model, examples):
-    return mean(mixin(method, model, e, e.h, e.y, 0) for e in examples)
-
-
-def learned_mixin_h(method, model, examples):
-    return mean(mixin(method, model, e, e.h, e.y, 0.36) for e in examples)
-
-
-def css(method, model, examples):
-    """The second step. The first is Learned-Mixin+H."""
-
-    def without_favourites(e, z):
-        favourites = z.topk(5).indices.tolist()
-        return torch.tensor(
-            [0 if k in favourites else y for k, y in enumerate(e.y)], dtype=torch.float64
-        )
-
-    def visual(e):
-        if not e.cue:
-            return e.h, e.y
-        s = e.sensitivity().detach()
-        proposals = sorted(range(len(e.cue)), key=lambda i: -e.cue[i])[:9]
-        proposals = sorted(sorted(proposals), key=lambda i: -s[i])
-        masses = (10 * s[proposals]).softmax(0).cumsum(0)
-        critical = proposals[: max(int((masses <= 0.65).sum()), 1)]
-        rest = [i for i in range(len(e.cue)) if i not in critical]
-        return join(model, e.q, e.v[rest]), without_favourites(e, e.logits(v=e.v[critical]))
-
-    def verbal(e):
-        s = torch.autograd.grad(e.z[e.y > 0].sum(), e.words, retain_graph=True)[0].sum(dim=1)
-        critical = max(range(e.type_length, len(e.tokens)), key=lambda place: s[place])
-        only = [
-            token if place < e.type_length or place == critical else MASK
-            for place, token in enumerate(e.tokens)
-        ]
-        without = [MASK if place == critical else token for place, token in enumerate(e.tokens)]
-        y = without_favourites(e, e.logits(q=read(model.encoder, e.embed(only))))
-        return join(model, read(model.encoder, e.embed(without)), e.v), y
-
-    counterfactual = visual if method.params.visual_share else verbal
-    return mean(mixin(method, model, e, *counterfactual(e), 0.36) for e in examples)
-
-
-def unshuffling(method, model, examples):
-    def environment_loss(n):
-        members = [e for e in examples if method.environment[e.row] == n]
-        return mean(
-            bce(method.weights[n] @ fc(model.classifier, e.h) + method.biases[n], e.y)
-            for e in members
-        )
-
-    variance = mean((w - mean(method.weights)).norm() ** 2 for w in method.weights)
-    return (
-        mean(map(environment_loss, {int(method.environment[e.row]) for e in examples}))
-        + method.params.strength * variance
+    return mean(
+        bce(example.logits + prior_logits(method, example), example.targets) for example in examples
     )
 
 
+def mixin_loss(method, example, joint, targets, entropy_weight):
+    trusted = F.softplus(method.gate(joint)) * prior_logits(method, example)
+    entropy = mean(-p * p.log() - (1 - p) * (1 - p).log() for p in trusted.sigmoid())
+    return bce(classify(example.model, joint) + trusted, targets) + entropy_weight * entropy
+
+
+def learned_mixin(method, model, examples, entropy_weight=0):
+    return mean(
+        mixin_loss(method, example, example.joint, example.targets, entropy_weight)
+        for example in examples
+    )
+
+
+def learned_mixin_h(method, model, examples):
+    return learned_mixin(method, model, examples, entropy_weight=0.36)
+
+
+def without_favourites(example, logits):
+    targets = example.targets.clone()
+    targets[logits.topk(5).indices] = 0
+    return targets
+
+
+def css_without_regions(model, example):
+    """Return the joint representation and the targets with the critical regions masked."""
+    if not example.cue:
+        return example.joint, example.targets
+    sensitivity = example.sensitivity().detach()
+    proposals = regions_by_cue(example)[:9]
+    proposals.sort(key=lambda region: (-sensitivity[region].item(), region))
+    masses = (10 * sensitivity[proposals]).softmax(0).cumsum(0)
+    critical_count = max(int((masses <= 0.65).sum()), 1)
+    critical = proposals[:critical_count]
+    others = [region for region in range(len(example.cue)) if region not in critical]
+
+    joint = join(model, example.question, example.regions[others])
+    critical_logits = example.logits_with_regions(example.regions[critical])
+    return joint, without_favourites(example, critical_logits)
+
+
+def css_without_word(model, example):
+    """Return the joint representation and the targets with the critical word masked."""
+
+    def encode_masking(masked_places):
+        tokens = list(example.tokens)
+        for place in masked_places:
+            tokens[place] = MASK
+        return encode(model.encoder, example.embed(tokens))
+
+    right_logits = example.logits[example.targets > 0].sum()
+    (gradient,) = torch.autograd.grad(right_logits, example.words, retain_graph=True)
+    sensitivity = gradient.sum(dim=1)
+    maskable = range(example.type_length, len(example.tokens))
+    critical = max(maskable, key=lambda place: sensitivity[place])
+    others = [place for place in maskable if place != critical]
+
+    joint = join(model, encode_masking([critical]), example.regions)
+    critical_logits = example.logits_with_question(encode_masking(others))
+    return joint, without_favourites(example, critical_logits)
+
+
+def css(method, model, examples):
+    """Return the loss of the second step. The first step is Learned-Mixin+H's."""
+    counterfactual = css_without_regions if method.params.visual_share else css_without_word
+    losses = []
+    for example in examples:
+        joint, targets = counterfactual(model, example)
+        losses.append(mixin_loss(method, example, joint, targets, entropy_weight=0.36))
+    return mean(losses)
+
+
+def unshuffling(method, model, examples):
+    losses_by_environment = {}
+    for example in examples:
+        environment = int(method.environment[example.row])
+        hidden = fully_connected(model.classifier, example.joint)
+        logits = method.weights[environment] @ hidden + method.biases[environment]
+        losses_by_environment.setdefault(environment, []).append(bce(logits, example.targets))
+
+    loss = mean(mean(losses) for losses in losses_by_environment.values())
+    centre = mean(method.weights)
+    variance = mean((weights - centre).norm() ** 2 for weights in method.weights)
+    return loss + method.params.strength * variance
+
+
 def gradient_supervision(method, model, examples):
-    def added(e):
-        if not e.cue or max(e.cue) <= 0.5:
+    def added(example):
+        if not example.cue or max(example.cue) <= 0.5:
             return 0
-        masked = torch.stack(
-            [
-                0 * region if score > 0.5 else region
-                for region, score in zip(e.v, e.cue, strict=True)
-            ]
-        ).detach()
-        loss = bce(e.logits(v=masked), 0 * e.y)
-        if e.top is not None:
-            slope = torch.autograd.grad(e.z[e.top], e.v, create_graph=True)[0].flatten()
-            difference = (e.v.detach() - masked).flatten()
-            loss = loss + 3 * (1 - slope @ difference / (slope.norm() * difference.norm()))
-        return loss
+        masked = example.regions.detach().clone()
+        for region, score in enumerate(example.cue):
+            if score > 0.5:
+                masked[region] = 0
+        no_answer_loss = bce(example.logits_with_regions(masked), 0 * example.targets)
+        if example.top_answer is None:
+            return no_answer_loss
+
+        top_logit = example.logits[example.top_answer]
+        (gradient,) = torch.autograd.grad(top_logit, example.regions, create_graph=True)
+        gradient = gradient.flatten()
+        difference = (example.regions.detach() - masked).flatten()
+        cosine = gradient @ difference / (gradient.norm() * difference.norm())
+        return no_answer_loss + 3 * (1 - cosine)
 
     return butd(method, model, examples) + method.params.strength * mean(map(added, examples))
 
 
-def cf_vqa_parts(method, e):
-    u = method.question.layers(e.q.detach())
-    from_image = method.image.layers(e.v.detach().sum(dim=0) / max(len(e.v), 1))
-    total, direct = (e.z + u + from_image).sigmoid(), (u.detach() + 2 * method.constant).sigmoid()
-    return (total + 1e-12).log(), (direct + 1e-12).log(), u, from_image
+def cf_vqa_effects(method, example):
+    """Return the total effect, the direct effect, and the logits of the two branches."""
+    mean_region = example.regions.detach().sum(dim=0) / max(len(example.regions), 1)
+    from_question = method.question.layers(example.question.detach())
+    from_image = method.image.layers(mean_region)
+    total = (example.logits + from_question + from_image).sigmoid()
+    direct = (from_question.detach() + 2 * method.constant).sigmoid()
+    return (total + 1e-12).log(), (direct + 1e-12).log(), from_question, from_image
 
 
 def cf_vqa(method, model, examples):
-    parts = [(*cf_vqa_parts(method, e), e.y) for e in examples]
+    fused = []
+    question_only = []
+    image_only = []
+    sharpness_losses = []
+    for example in examples:
+        total, direct, from_question, from_image = cf_vqa_effects(method, example)
+        fused.append((total, example.targets))
+        question_only.append((method.question.head(from_question), example.targets))
+        image_only.append((method.image.head(from_image), example.targets))
+        sharpness_losses.append(-total.detach().softmax(0) @ direct.log_softmax(0))
     return (
-        ce((total, y) for total, _, _, _, y in parts)
-        + ce((method.question.head(u), y) for _, _, u, _, y in parts)
-        + ce((method.image.head(u), y) for _, _, _, u, y in parts)
-        - mean(total.detach().softmax(0) @ direct.log_softmax(0) for total, direct, *_ in parts)
+        mean_cross_entropy(fused)
+        + mean_cross_entropy(question_only)
+        + mean_cross_entropy(image_only)
+        + mean(sharpness_losses)
     )
 
 
 def ssl(method, model, examples):
-    def logits(joints):
+    def normalised_logits(joints):
         centre = mean(joints)
-        spread = (mean((h - centre) ** 2 for h in joints) + 1e-5).sqrt()
-        return [classify(model, (h - centre) / spread) for h in joints]
+        variance = mean((joint - centre) ** 2 for joint in joints)
+        spread = (variance + 1e-5).sqrt()
+        return [classify(model, (joint - centre) / spread) for joint in joints]
 
-    other = other_images(examples)
-    own, misled = (
-        logits([e.h for e in examples]),
-        logits([join(model, e.q, other[e.image]) for e in examples]),
-    )
-    confidence = mean(
-        z.softmax(0)[e.top] for z, e in zip(misled, examples, strict=True) if e.top is not None
-    )
-    return mean(bce(z, e.y) for z, e in zip(own, examples, strict=True)) + (
-        method.params.strength * confidence if method.epoch > 1 else 0
-    )
+    other_regions = other_images(examples)
+    misled_joints = [
+        join(model, example.question, other_regions[example.image]) for example in examples
+    ]
+    all_logits = normalised_logits([example.joint for example in examples])
+    all_misled = normalised_logits(misled_joints)
+
+    losses = []
+    confidences = []
+    for example, logits, misled in zip(examples, all_logits, all_misled, strict=True):
+        losses.append(bce(logits, example.targets))
+        if example.top_answer is not None:
+            confidences.append(misled.softmax(0)[example.top_answer])
+    if method.epoch == 1:
+        return mean(losses)
+    return mean(losses) + method.params.strength * mean(confidences)
 
 
 def gge(method, model, examples):
-    def loss(e):
-        def target(x):
-            return 2 * e.y * torch.sigmoid(-2 * e.y * x)
+    def loss(example):
+        def unexplained_by(explained):
+            return 2 * example.targets * torch.sigmoid(-2 * example.targets * explained)
 
-        u, b = method.question.head(method.question.layers(e.q.detach())), bias(method, e)
-        return bce(u, target(b)) + bce(e.z, target(u.sigmoid() + b))
+        guess = method.question.head(method.question.layers(example.question.detach()))
+        prior = prior_of(method, example)
+        branch_loss = bce(guess, unexplained_by(prior))
+        backbone_loss = bce(example.logits, unexplained_by(guess.sigmoid() + prior))
+        return branch_loss + backbone_loss
 
     return mean(map(loss, examples))
 
 
 def routes(method):
+    """Return the ids of no and yes, and the ids of all other answers."""
     answers = method.data.answers
     polar = [answers.index("no"), answers.index("yes")]
-    return polar, [k for k in range(len(answers)) if k not in polar]
+    others = [answer for answer in range(len(answers)) if answer not in polar]
+    return polar, others
+
+
+def concept_by_row(matrix):
+    rows, concepts = matrix.nonzero()
+    return dict(zip(rows, concepts, strict=True))
 
 
 def gvqa(method, model, examples):
     polar, others = routes(method)
     words = [""] * SPECIAL_TOKENS + method.data.dataset.vocabulary.words
     cluster_of = method.membership.argmax(dim=1).tolist()
-    of_word, of_answer = (
-        dict(zip(*table.nonzero(), strict=True))
-        for table in (method.lexicon.of_word, method.lexicon.of_answer)
+    concept_of_word = concept_by_row(method.lexicon.of_word)
+    concept_of_answer = concept_by_row(method.lexicon.of_answer)
+
+    routing_losses = []
+    concept_losses = []
+    cluster_losses = []
+    answer_pairs = []
+    for example in examples:
+        wording = encode(method.reader, method.reader.embedding.weight[example.tokens])
+        is_polar = example.top_answer in polar
+        routing_losses.append(bce(method.router(wording), [is_polar]))
+
+        subject_tokens = example.tokens[example.type_length :]
+        subject = encode(model.encoder, example.embed(subject_tokens))
+        first_hop = join(model, subject, example.regions)
+        second_hop = join(model, subject + first_hop, example.regions)
+        hidden = fully_connected(model.classifier, first_hop + second_hop)
+        concept_logits = method.concept_head(hidden)
+
+        asked = {concept_of_word[token] for token in subject_tokens if token in concept_of_word}
+        answered = {concept_of_answer[answer] for answer in others if example.targets[answer] > 0}
+        mentioned = asked | answered
+        judged_clusters = {cluster_of[concept] for concept in mentioned}
+        judged = [
+            concept for concept, cluster in enumerate(cluster_of) if cluster in judged_clusters
+        ]
+        concept_targets = [concept in mentioned for concept in judged]
+        concept_losses.append(bce(concept_logits[judged], concept_targets))
+
+        cluster_logits = method.cluster_head(wording)
+        seen = concept_logits.detach().sigmoid()
+        if is_polar:
+            content = [token for token in example.tokens if words[token] not in FUNCTION_WORDS]
+            claimed = method.extractor(example.embed(content[-1]).detach())
+            answer_pairs.append((method.verifier(seen * claimed), example.targets[polar]))
+        elif example.top_answer is not None:
+            right_cluster = cluster_of[concept_of_answer[example.top_answer]]
+            cluster_losses.append(-cluster_logits.log_softmax(0)[right_cluster])
+            wanted = cluster_logits.detach().softmax(0)[cluster_of]
+            answer_pairs.append((method.answerer(seen * wanted)[others], example.targets[others]))
+
+    return (
+        mean(routing_losses)
+        + mean(concept_losses)
+        + mean(cluster_losses)
+        + mean_cross_entropy(answer_pairs)
     )
-    routing, concepts, clusters, answers = [], [], [], []
-    for e in examples:
-        wording, rest = (
-            read(method.reader, method.reader.embedding.weight[e.tokens]),
-            e.tokens[e.type_length :],
-        )
-        routing.append(bce(method.router(wording), [e.top in polar]))
-        subject = read(model.encoder, e.embed(rest))
-        glance = join(model, subject, e.v)
-        c = method.concept_head(fc(model.classifier, glance + join(model, subject + glance, e.v)))
-        positive = {of_word[t] for t in rest if t in of_word} | {
-            of_answer[k] for k in others if e.y[k] > 0
-        }
-        judged = [i for i in range(len(c)) if cluster_of[i] in {cluster_of[p] for p in positive}]
-        concepts.append(bce(c[judged], [i in positive for i in judged]))
-        wanted, seen = method.cluster_head(wording), c.detach().sigmoid()
-        if e.top in polar:
-            claim = [t for t in e.tokens if words[t] not in FUNCTION_WORDS][-1]
-            answers.append(
-                (method.verifier(seen * method.extractor(e.embed(claim).detach())), e.y[polar])
-            )
-        elif e.top is not None:
-            clusters.append(-wanted.log_softmax(0)[cluster_of[of_answer[e.top]]])
-            answers.append(
-                (
-                    method.answerer(seen * wanted.detach().softmax(0)[cluster_of])[others],
-                    e.y[others],
-                )
-            )
-    return mean(routing) + mean(concepts) + mean(clusters) + ce(answers)
 
 
 def decomposed(method, model, examples):
     (no, yes), others = routes(method)
-    attention, routing, masks, answers = [], [], [], []
-    for e in examples:
-        logits = torch.stack(
-            [method.word_attention(word + method.places[t]) for t, word in enumerate(e.words)]
+    attention_losses = []
+    routing_losses = []
+    mask_losses = []
+    answer_losses = []
+    for example in examples:
+        words = example.words
+        word_logits = torch.stack(
+            [method.word_attention(word + method.places[place]) for place, word in enumerate(words)]
         )
-        on_type = logits[:, 0].softmax(0)
-        rest = [t for t in range(len(e.words)) if on_type[t] <= method.params.threshold]
-        kind, thing, concept = (
-            on_type @ e.words,
-            *(logits[rest, part].softmax(0) @ e.words[rest] for part in (1, 2)),
-        )
-        seen, plausible = (
-            fc(model.image_layer, attend(model, method.object(thing), e.v)),
-            method.mask(kind).sigmoid(),
-        )
-        attention.append(mean(-on_type[t].log() for t in range(e.type_length)))
-        routing.append(bce(method.router(kind), [e.top in (yes, no)]))
-        masks.append(
-            mean(-(plausible[k] / plausible.sum()).log() for k in bias(method, e).nonzero()[:, 0])
-        )
-        holds = (seen @ method.concept(concept)).sigmoid()
-        scores = {yes: holds, no: 1 - holds}
-        if e.top not in scores:
-            scores = {
-                k: plausible[k].detach() * (seen @ method.answer(method.meanings[k])).sigmoid()
-                for k in others
-            }
-        scores = {k: p.clamp(1e-6, 1 - 1e-6) for k, p in scores.items()}
-        answers.append(
-            sum(-e.y[k] * p.log() - (1 - e.y[k]) * (1 - p).log() for k, p in scores.items())
-        )
-    return mean(answers) + mean(attention) + mean(routing) + mean(masks)
+        on_type = word_logits[:, 0].softmax(0)
+        rest = [place for place in range(len(words)) if on_type[place] <= method.params.threshold]
+        type_phrase = on_type @ words
+        object_phrase = word_logits[rest, 1].softmax(0) @ words[rest]
+        concept_phrase = word_logits[rest, 2].softmax(0) @ words[rest]
+        attention_losses.append(mean(-on_type[place].log() for place in range(example.type_length)))
+
+        is_polar = example.top_answer in (yes, no)
+        routing_losses.append(bce(method.router(type_phrase), [is_polar]))
+
+        plausible = method.mask(type_phrase).sigmoid()
+        shares = plausible / plausible.sum()
+        answers_of_type = prior_of(method, example).nonzero()[:, 0]
+        mask_losses.append(mean(-shares[answer].log() for answer in answers_of_type))
+
+        attended = attend(model, method.object(object_phrase), example.regions)
+        image = fully_connected(model.image_layer, attended)
+        scores = {}
+        if is_polar:
+            scores[yes] = (image @ method.concept(concept_phrase)).sigmoid()
+            scores[no] = 1 - scores[yes]
+        else:
+            for answer in others:
+                match = (image @ method.answer(method.meanings[answer])).sigmoid()
+                scores[answer] = plausible[answer].detach() * match
+
+        loss = 0
+        for answer, score in scores.items():
+            probability = score.clamp(1e-6, 1 - 1e-6)
+            target = example.targets[answer]
+            loss = loss - target * probability.log() - (1 - target) * (1 - probability).log()
+        answer_losses.append(loss)
+
+    return mean(answer_losses) + mean(attention_losses) + mean(routing_losses) + mean(mask_losses)
 
 
 def actively_seeking(method, model, examples):
-    """With a real copy of the weights for each question, stepped by autograd."""
-    trainer, train = method.trainer, method.data.train
-    scale, layer = torch.outer(method.answer_scale, method.unit_scale), model.output
+    """Adapt a real copy of the last layer's weights to each question, with autograd's gradients."""
+    train = method.data.train
+    scale = torch.outer(method.answer_scale, method.unit_scale)
+    layer = model.output
 
-    def loss(e):
-        rows = method.retriever.nearest(
-            train[np.flatnonzero(train.rows == e.row)], method.data.dataset.regions
-        )[0]
-        support = [Example(trainer, train, row) for row in rows]
-        support = [(fc(model.classifier, s.h).detach().half().double(), s.y) for s in support]
+    def frozen_hidden(example):
+        return fully_connected(model.classifier, example.joint).detach()
+
+    def support_of(example):
+        question = train[np.flatnonzero(train.rows == example.row)]
+        (rows,) = method.retriever.nearest(question, method.data.dataset.regions)
+        support = []
+        for row in rows:
+            neighbour = Example(method.trainer, train, row)
+            # The method stores these in half precision.
+            support.append((frozen_hidden(neighbour).half().double(), neighbour.targets))
+        return support
+
+    def loss(example):
+        support = support_of(example)
         weights = layer.gain * layer.direction / layer.direction.norm()
         for _ in range(method.params.steps):
-            now = weights.detach().requires_grad_()
-            slope = torch.autograd.grad(
-                mean(bce(now @ x + layer.bias, y) for x, y in support), now
-            )[0]
-            weights = weights - method.params.step_size * scale * slope
-        return bce(weights @ fc(model.classifier, e.h).detach() + layer.bias, e.y)
+            current = weights.detach().requires_grad_()
+            support_loss = mean(
+                bce(current @ hidden + layer.bias, targets) for hidden, targets in support
+            )
+            (gradient,) = torch.autograd.grad(support_loss, current)
+            weights = weights - method.params.step_size * scale * gradient
+        return bce(weights @ frozen_hidden(example) + layer.bias, example.targets)
 
     return mean(map(loss, examples))

@@ -1,4 +1,6 @@
-"""Small trainers, and a slow restatement of BUTD that shares no code with the product."""
+"""These helpers build small trainers, and pick questions that cover the awkward cases."""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,34 +12,39 @@ from trainables.settings import MODELS
 from trainables.training.trainer import Trainer
 
 CLASSES = {name: load_method(space.method) for name, space in builtin_methods().items()}
-NO_DROPOUT = dict.fromkeys(
-    ["dropout", "attention_dropout", "joint_dropout", "embedding_dropout"], 0.0
-)
+NO_DROPOUT = {
+    "dropout": 0.0,
+    "attention_dropout": 0.0,
+    "joint_dropout": 0.0,
+    "embedding_dropout": 0.0,
+}
 
 
 def tiny_model(base="butd", **changes):
-    sizes = {"embedding": 6, "hidden": 8 if base == "transformer" else 10, "batch_size": 64}
+    hidden = 8 if base == "transformer" else 10
+    sizes = {"embedding": 6, "hidden": hidden, "batch_size": 64}
     return MODELS[base].model_copy(update=sizes | changes)
 
 
 def trainer_for(
     method, data, base="butd", epochs=4, seed=0, model=None, dense=False, pretrained=None, **params
 ):
-    """`method` is a class or a built-in name."""
-    settings = tiny_model(base, **model or {})
-    method = CLASSES.get(method, method)
-    data = (
-        data
-        if isinstance(data, TrainingData)
-        else TrainingData(data, settings.tokeniser, dense=dense)
-    )
-    return Trainer(
-        method, method.resolve(params, settings), settings, data, seed, epochs, pretrained
-    )
+    """Build a trainer of a tiny model, for a method given as a class or by its built-in name."""
+    settings = tiny_model(base, **(model or {}))
+    if isinstance(method, str):
+        method = CLASSES[method]
+    if not isinstance(data, TrainingData):
+        data = TrainingData(data, settings.tokeniser, dense=dense)
+    resolved = method.resolve(params, settings)
+    return Trainer(method, resolved, settings, data, seed, epochs, pretrained)
 
 
 def exact_trainer(name, data, base="butd", epoch=4, **params):
-    """In double precision, without dropout, and with every weight away from its special starting value."""
+    """Build a trainer whose results can be compared closely with a formula's.
+
+    It works in double precision and without dropout. Its weights are moved away from their starting
+    values, which are special enough to hide a mistake.
+    """
     trainer = trainer_for(name, data, base, model=NO_DROPOUT, **params)
     trainer.start_epoch(epoch)
     trainer.modules.double()
@@ -48,116 +55,80 @@ def exact_trainer(name, data, base="butd", epoch=4, **params):
         for parameter in trainer.modules.parameters():
             parameter.add_(0.3 * torch.randn_like(parameter))
         trainer.model.encoder.embedding.weight[0] = 0
-    batch, batches = trainer.data.batch, trainer.data.batches
 
-    def in_double(batch):
-        object.__setattr__(batch, "features", batch.features.double())
-        batch.__dict__["targets"] = batch.targets.double()
-        return batch
-
-    trainer.data.batch = lambda questions: in_double(batch(questions))
-    trainer.data.batches = lambda questions, cuts: map(in_double, batches(questions, cuts))
+    make_batch = trainer.data.batch
+    make_batches = trainer.data.batches
+    trainer.data.batch = lambda questions: _in_double(make_batch(questions))
+    trainer.data.batches = lambda questions, cuts: map(_in_double, make_batches(questions, cuts))
     return trainer
 
 
+def _in_double(batch):
+    # A batch is frozen, so this goes around its `__setattr__`.
+    vars(batch)["features"] = batch.features.double()
+    vars(batch)["targets"] = batch.targets.double()
+    return batch
+
+
 def mixed_questions(data):
-    """Images with no, one and many regions, some shared; questions with and without cues; one unanswerable."""
+    """Pick a few training questions of every kind.
+
+    Their images have no, one and many regions, and some are shared. Some questions have cues and
+    some do not, and one has no known answer.
+    """
     train = data.train
-    counts = data.dataset.regions.counts[train.images]
-    rows = np.concatenate(
-        [
-            np.flatnonzero(counts > 1)[:10],
-            np.flatnonzero(counts == 0)[:1],
-            np.flatnonzero(counts == 1)[:2],
-        ]
-    )
+    region_counts = data.dataset.regions.counts[train.images]
+    with_many_regions = np.flatnonzero(region_counts > 1)[:10]
+    with_no_region = np.flatnonzero(region_counts == 0)[:1]
+    with_one_region = np.flatnonzero(region_counts == 1)[:2]
+    rows = np.concatenate([with_many_regions, with_no_region, with_one_region])
     questions = train[np.random.default_rng(0).permutation(rows)]
-    questions.targets.data[: questions.targets.indptr[1]] = 0
+
+    end_of_first_question = questions.targets.indptr[1]
+    questions.targets.data[:end_of_first_question] = 0
     return questions
 
 
-def linear(layer, x):
-    return (layer.gain * layer.direction / layer.direction.norm()) @ x + layer.bias
-
-
-def fc(layers, x):
-    return linear(layers[0], x).relu()
-
-
-def read(encoder, embeddings):
-    state = torch.zeros(encoder.gru.hidden_size, dtype=torch.float64)
-    for embedding in embeddings:
-        state = encoder.gru(embedding, state)
-    return state
-
-
-def attend(model, q, v):
-    seen = torch.zeros(v.shape[1], dtype=torch.float64)
-    for head in model.heads if len(v) else ():
-        products = [linear(head.region, region).relu() * fc(head.question, q) for region in v]
-        logits = torch.cat(
-            [linear(head.score, fc(head.layer, x) if head.layer else x) for x in products]
-        )
-        seen = seen + logits.softmax(0) @ v
-    return seen
-
-
-def join(model, q, v):
-    return fc(model.question_layer, q) * fc(model.image_layer, attend(model, q, v))
-
-
-def classify(model, h):
-    return linear(model.output, fc(model.classifier, h))
-
-
-class Example:
-    """One question, taken through the model on its own."""
-
-    def __init__(self, trainer, questions, index):
-        self.model, store = trainer.model, trainer.data.dataset.regions
-        self.row, self.image = int(questions.rows[index]), int(questions.images[index])
-        self.type, self.type_length = (
-            int(questions.types[index]),
-            int(questions.type_lengths[index]),
-        )
-        self.tokens = [int(token) for token in questions.tokens[index] if token]
-        self.v = torch.tensor(store.features[store.span(self.image)]).double().requires_grad_()
-        self.y = torch.tensor(questions.targets[[index]].toarray()[0]).double()
-        self.top = int(self.y.argmax()) if self.y.any() else None
-        cue = trainer.data.labels.cues("attention").get(self.row)
-        self.cue = None if cue is None else cue.tolist()
-        self.words = self.embed(self.tokens)
-        self.q = read(self.model.encoder, self.words)
-        self.h = join(self.model, self.q, self.v)
-        self.z = classify(self.model, self.h)
-
-    def embed(self, tokens):
-        return self.model.encoder.embedding.weight[tokens]
-
-    def logits(self, q=None, v=None):
-        return classify(
-            self.model, join(self.model, self.q if q is None else q, self.v if v is None else v)
-        )
-
-    def sensitivity(self, answers=None):
-        total = self.z[self.y > 0 if answers is None else answers].sum()
-        return torch.autograd.grad(total, self.v, create_graph=True)[0].sum(dim=1)
-
-
-def bce(z, y):
-    return sum(torch.log(1 + torch.exp(z[k])) - y[k] * z[k] for k in range(len(z)))
-
-
-def mean(values):
-    values = list(values)
-    return sum(values) / len(values) if values else 0.0
-
-
-def ce(pairs):
-    return mean(-(y / y.sum()) @ z.log_softmax(0) for z, y in pairs if y.any())
-
-
 def gradients(loss, parameters):
+    """Return the gradient by each parameter, which is zero for one that the loss does not use."""
     return torch.autograd.grad(
         loss, list(parameters), retain_graph=True, allow_unused=True, materialize_grads=True
     )
+
+
+class TrainingOutcome(NamedTuple):
+    losses: list
+    logged: list
+    weights: dict
+    answers: np.ndarray
+
+
+def train_and_predict(trainer):
+    """Train every epoch, and then answer enough questions to fill several batches."""
+    losses = []
+    logged = []
+    for epoch in range(1, trainer.method.epochs + 1):
+        losses.append(trainer.train_epoch(epoch))
+        logged.append(trainer.logged)
+    weights = trainer.weights()
+    val = trainer.data.split("val")
+    answers = trainer.predict(val[np.arange(1600) % len(val)])
+    return TrainingOutcome(losses, logged, weights, answers)
+
+
+def assert_same_outcome(actual, expected):
+    tolerances = {"rtol": 1e-3, "atol": 1e-4}
+    torch.testing.assert_close(actual.losses, expected.losses, **tolerances)
+    torch.testing.assert_close(actual.logged, expected.logged, **tolerances)
+    torch.testing.assert_close(actual.weights, expected.weights, **tolerances)
+    assert (actual.answers == expected.answers).mean() > 0.99
+
+
+def id_if_text(value):
+    """Name a test's case by its text parameters alone."""
+    return value if isinstance(value, str) else ""
+
+
+def id_of_method_or_options(value):
+    """Name a test's case by its method and the keys of its options."""
+    return value if isinstance(value, str) else ",".join(value)

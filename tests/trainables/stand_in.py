@@ -1,36 +1,44 @@
-"""Stands in for a CUDA graph on a CPU. Like one, it replays operators on the same memory, and runs no Python."""
+"""This stands in for a CUDA graph on a CPU.
+
+Like a real graph, it replays operators on the same memory and runs none of the work's Python.
+"""
 
 from torch import Tensor, no_grad
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 
-class Recorder(TorchDispatchMode):
+class OperatorRecorder(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.calls = []
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        result = func(*args, **kwargs or {})
+        kwargs = kwargs or {}
+        result = func(*args, **kwargs)
         if func.namespace != "profiler" and not func.is_view:
-            self.calls.append((func, args, kwargs or {}, result))
+            self.calls.append((func, args, kwargs, result))
         return result
 
 
 def capture(work, device, skipping=""):
-    """`skipping` names an operator that the replay leaves out."""
-    with Recorder() as recorder:
+    """Record the work, and return a function that replays it without the operator `skipping`."""
+    with OperatorRecorder() as recorder:
         output = work()
 
     @no_grad()
     def replay():
-        for func, args, kwargs, result in recorder.calls:
-            if func.__name__.partition(".")[0] != skipping:
-                for kept, fresh in zip(
-                    tree_leaves(result), tree_leaves(func(*args, **kwargs)), strict=True
-                ):
-                    if isinstance(kept, Tensor) and kept.data_ptr() != fresh.data_ptr():
-                        kept.data.copy_(fresh)
+        for func, args, kwargs, recorded_result in recorder.calls:
+            name = func.__name__.partition(".")[0]
+            if name != skipping:
+                _overwrite(recorded_result, func(*args, **kwargs))
         return output
 
     return replay
+
+
+def _overwrite(recorded_result, new_result):
+    """Copy an operator's new result into the memory of its recorded one, which later calls read."""
+    for recorded, new in zip(tree_leaves(recorded_result), tree_leaves(new_result), strict=True):
+        if isinstance(recorded, Tensor) and recorded.data_ptr() != new.data_ptr():
+            recorded.data.copy_(new)

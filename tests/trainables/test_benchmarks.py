@@ -1,4 +1,4 @@
-"""The counts that the docs give, and that the GPU's benchmark runs, here in the dense layout on a CPU."""
+"""Check the counts that the docs give, and run the GPU's benchmark in the dense layout on a CPU."""
 
 import pytest
 import torch
@@ -19,7 +19,8 @@ def test_plain_butd_makes_few_calls(on_meta):
     # As at the papers' size, only the regions outnumber a layer's inputs.
     counted = launches.count(CLASSES["butd"], tiny_model(hidden=64, batch_size=32), on_meta)
     assert 100 < counted["calls"] <= 200 < counted["calls_with_recurrence"]
-    assert counted["static"] and not counted["transfers"]
+    assert counted["static"]
+    assert counted["transfers"] == 0
 
 
 def test_the_count_notices_a_changing_step_and_a_transfer(on_meta):
@@ -32,9 +33,7 @@ def test_the_gpu_benchmark_runs(data, tmp_path, monkeypatch):
         monkeypatch.setattr(gpu, name, value)
     monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
     timed = gpu.steps("scr", tiny_model(), TrainingData(data, dense=True), repeats=1)
-    assert (
-        timed["speed_up"].keys() == {"float32", "bfloat16"}
-        and min(timed["milliseconds"].values()) > 0
-    )
+    assert timed["speed_up"].keys() == {"float32", "bfloat16"}
+    assert min(timed["milliseconds"].values()) > 0
     assert gpu.epochs(data, tiny_model(), tmp_path / "trial")["whole"] > 0
     assert len(list((tmp_path / "trial").glob("epoch-*"))) == 2

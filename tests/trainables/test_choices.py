@@ -1,4 +1,4 @@
-"""What methods decide besides their loss: questions, cues, rates and draws."""
+"""Test what methods decide besides their loss: questions, cues, rates and draws."""
 
 from collections import Counter
 
@@ -19,7 +19,7 @@ def questions_in(trainer, epoch):
 
 
 @pytest.mark.parametrize(("subset", "same"), [("fixed", True), ("variable", False)])
-def test_zero_out_subsets(subset, same, data):
+def test_zero_out_trains_on_a_subset_that_stays_or_changes(subset, same, data):
     trainer = trainer_for("zero_out", data, fraction=0.25, subset=subset)
     assert len(questions_in(trainer, 1)) == round(len(trainer.data.train) / 4)
     assert (questions_in(trainer, 1) == questions_in(trainer, 2)) == same
@@ -31,20 +31,25 @@ def test_zero_out_subsets(subset, same, data):
     [("relevant", True), ("irrelevant", True), ("fixed_random", True), ("variable_random", False)],
 )
 def test_cue_variants_use_the_same_questions(cues, same, data):
-    trainer, given = trainer_for("hint", data, cues=cues), data.labels("train").cues("attention")
-    assert questions_in(trainer, 1) == set(given)
-    batch = trainer.data.batch(trainer.data.train[np.array([max(given)])])
-    first = trainer.method.cues(batch)[0]
+    trainer = trainer_for("hint", data, cues=cues)
+    true_cues = data.labels("train").cues("attention")
+    assert questions_in(trainer, 1) == set(true_cues)
+
+    row = max(true_cues)
+    batch = trainer.data.batch(trainer.data.train[np.array([row])])
+    in_first_epoch, _ = trainer.method.cues(batch)
     trainer.start_epoch(2)
-    assert torch.equal(first, trainer.method.cues(batch)[0]) == same
-    assert np.allclose(first[0], given[max(given)]) == (cues == "relevant")
+    in_second_epoch, _ = trainer.method.cues(batch)
+    assert torch.equal(in_first_epoch, in_second_epoch) == same
+    assert np.allclose(in_first_epoch[0], true_cues[row]) == (cues == "relevant")
 
 
-def test_training_on_all_questions_or_on_one_answer_type(data):
-    assert (
-        len(questions_in(trainer_for("scr", data, train_on="all"), 1))
-        == data.manifest.sizes["train"]
-    )
+def test_a_cued_method_can_train_on_all_questions(data):
+    trainer = trainer_for("scr", data, train_on="all")
+    assert len(questions_in(trainer, 1)) == data.manifest.sizes["train"]
+
+
+def test_a_cued_method_can_train_on_one_answer_type(data):
     others = TrainingData(data, answer_type="other")
     assert set(others.labels.answer_types[others.train.rows]) == {"other"}
     assert np.isfinite(trainer_for("hint", others).train_epoch(1))
@@ -54,15 +59,17 @@ def test_training_on_all_questions_or_on_one_answer_type(data):
     ("name", "epochs", "rates"),
     [("scr", 16, {7: 5e-5, 8: 1e-4}), ("ssl", 40, {9: 1e-3, 10: 5e-4, 14: 5e-4, 15: 2.5e-4})],
 )
-def test_published_schedules(name, epochs, rates, data):
+def test_the_rate_follows_the_published_schedule(name, epochs, rates, data):
     method = trainer_for(name, data, epochs=epochs).method
-    for method.epoch, rate in rates.items():
+    for epoch, rate in rates.items():
+        method.epoch = epoch
         assert method.learning_rate() == pytest.approx(rate)
 
 
 def test_rubis_rate_peaks_at_twice_the_codes_base(data):
     method = trainer_for("rubi", data).method
-    for method.progress, rate in {0: 0.5 * 3e-4, 0.5: 2 * 3e-4}.items():
+    for progress, rate in {0: 0.5 * 3e-4, 0.5: 2 * 3e-4}.items():
+        method.progress = progress
         assert method.learning_rate() == pytest.approx(rate)
 
 
@@ -70,30 +77,32 @@ def test_random_prior_draws_in_proportion(data):
     trainer = trainer_for("random_prior", data)
     train = trainer.data.train
     counts = train.targets.toarray()[train.types == train.types[0]].sum(axis=0)
-    drawn = np.bincount(trainer.predict(train[np.zeros(8000, int)]), minlength=len(counts))
+    first_question_repeated = train[np.zeros(8000, int)]
+    drawn = np.bincount(trainer.predict(first_question_repeated), minlength=len(counts))
     assert drawn / 8000 == pytest.approx(counts / counts.sum(), abs=0.02)
 
 
 @pytest.fixture(scope="module")
-def counted(tmp_path_factory):
+def data_with_known_counts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("counted")
-    given = {
+    answer_counts = {
         "How many?": {"1": 80, "2": 40, "3": 20, "4": 10, "yes": 1},
         "Is it?": {"yes": 30, "no": 15},
         "Why?": {"rain": 6, "fun": 3},
     }
-    rows = [
-        f"{text},{answer},3\n" * count
-        for text, counts in given.items()
-        for answer, count in counts.items()
-    ]
+    rows = []
+    for text, counts in answer_counts.items():
+        for answer, count in counts.items():
+            rows += [f"{text},{answer},3\n"] * count
     for name in ("train", "test"):
         (folder / f"{name}.csv").write_text("question,answer,image\n" + "".join(rows * 10))
-    train, test = (samples.QuestionFiles([folder / f"{name}.csv"]) for name in ("train", "test"))
-    objects = [samples.write_inputs(folder / "inputs", 5) / "instances.json"]
-    return samples.prepare(
-        folder / "data", samples.Recipe(main=train, test=test, objects=objects, holdout=10)
+    recipe = samples.Recipe(
+        main=samples.QuestionFiles([folder / "train.csv"]),
+        test=samples.QuestionFiles([folder / "test.csv"]),
+        objects=[samples.write_inputs(folder / "inputs", 5) / "instances.json"],
+        holdout=10,
     )
+    return samples.prepare(folder / "data", recipe)
 
 
 @pytest.mark.parametrize(
@@ -106,16 +115,18 @@ def counted(tmp_path_factory):
         ({"numerals": None}, "How many?", {"1": 1, "2": 2, "3": 4, "4": 8}),
     ],
 )
-def test_inverted_prior_drops_rare_answers_and_inverts_the_rest(params, text, odds, counted):
-    trainer = trainer_for("inverted_prior", counted, **params)
+def test_inverted_prior_drops_rare_answers_and_inverts_the_rest(
+    params, text, odds, data_with_known_counts
+):
+    trainer = trainer_for("inverted_prior", data_with_known_counts, **params)
     train = trainer.data.train
-    drawn = Counter(
-        trainer.data.answers[k]
-        for k in trainer.predict(train[np.full(4000, list(train.texts).index(text))])
-    )
-    assert {answer: count / 4000 for answer, count in drawn.items()} == pytest.approx(
-        {answer: odd / sum(odds.values()) for answer, odd in odds.items()}, abs=0.03
-    )
+    row = list(train.texts).index(text)
+    answer_ids = trainer.predict(train[np.full(4000, row)])
+
+    drawn = Counter(trainer.data.answers[answer_id] for answer_id in answer_ids)
+    shares = {answer: count / 4000 for answer, count in drawn.items()}
+    expected = {answer: weight / sum(odds.values()) for answer, weight in odds.items()}
+    assert shares == pytest.approx(expected, abs=0.03)
 
 
 def test_the_values_that_older_studies_store_are_valid():
@@ -135,39 +146,37 @@ def test_css_derives_its_cues_from_an_object_list(tmp_path):
     trainer = trainer_for("css", data, visual_share=1)
     Css.check(trainer.method.params, data)
     assert Css.cue_set(trainer.method.params, data) is None
-    assert (
-        np.isfinite(trainer.train_epoch(1))
-        and trainer.method.cues(trainer.data.batch(trainer.data.train))[0].any()
-    )
+    assert np.isfinite(trainer.train_epoch(1))
+    cues, _ = trainer.method.cues(trainer.data.batch(trainer.data.train))
+    assert cues.any()
 
 
 def test_retrieval_ranks_by_words_times_image_and_skips_the_question_itself(data):
     trainer = trainer_for("actively_seeking", data, support=4)
-    train, store, row = trainer.data.train, data.regions, 100
+    train = trainer.data.train
+    store = data.regions
+    asked = 100
 
-    def likeness(other):
-        looks = [
-            store.features[store.span(train.images[each])].astype(float).sum(axis=0)
-            for each in (row, other)
-        ]
-        words = len((set(train.tokens[row]) & set(train.tokens[other])) - {0})
-        return (
-            words * looks[0] @ looks[1] / (np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]) or 1)
-        )
+    def image_direction(row):
+        total = store.features[store.span(train.images[row])].astype(float).sum(axis=0)
+        return total / (np.linalg.norm(total) or 1)
 
-    found = trainer.method.retriever.nearest(train[np.array([row])], store)[0]
-    best = sorted((likeness(other) for other in range(len(train)) if other != row), reverse=True)[
-        :4
-    ]
-    assert [likeness(other) for other in found] == pytest.approx(best, rel=1e-4)
+    def similarity(row):
+        shared_words = (set(train.tokens[asked]) & set(train.tokens[row])) - {0}
+        return len(shared_words) * image_direction(asked) @ image_direction(row)
+
+    (neighbours,) = trainer.method.retriever.nearest(train[np.array([asked])], store)
+    all_similarities = [similarity(row) for row in range(len(train)) if row != asked]
+    best = sorted(all_similarities, reverse=True)[:4]
+    assert [similarity(row) for row in neighbours] == pytest.approx(best, rel=1e-4)
 
 
 def test_unshuffling_draws_equally_from_whole_question_types(data):
     trainer = trainer_for("unshuffling", data, environments=3)
-    environment = trainer.method.environment.numpy()
-    assert len(set(zip(trainer.data.train.types, environment, strict=True))) == len(
-        set(trainer.data.train.types)
-    )
-    assert {tuple(np.bincount(environment[cut])) for cut in trainer.start_epoch(1)} == {
-        (21, 21, 21)
-    }
+    types = trainer.data.train.types
+    environments = trainer.method.environment.numpy()
+    for question_type in set(types):
+        assert len(set(environments[types == question_type])) == 1
+
+    shares = {tuple(np.bincount(environments[cut])) for cut in trainer.start_epoch(1)}
+    assert shares == {(21, 21, 21)}

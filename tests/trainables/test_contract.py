@@ -1,4 +1,4 @@
-"""The contract suite passes what is right, on every backbone, and says what is wrong with the rest."""
+"""The contract passes correct methods on every backbone, and says what is wrong with the rest."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from torch import nn
 
 from study.commands.checking import check_method
 from study.errors import InputError
-from tests.trainables.kit import CLASSES, tiny_model
+from tests.trainables.kit import CLASSES, id_if_text, tiny_model
 from trainables.contract import Contract, ContractError
 from trainables.data.training_data import TrainingData
 from trainables.methods import Backbone, Method, answer_loss
@@ -17,7 +17,7 @@ from trainables.training.trainer import Trainer
 
 
 class Plainest(Backbone):
-    """Nothing but logits from a batch."""
+    """This backbone offers nothing but logits from a batch."""
 
     capturable = True
 
@@ -27,17 +27,15 @@ class Plainest(Backbone):
 
     def __init__(self, settings, data):
         super().__init__(settings, data)
-        self.words, self.image = (
-            nn.Embedding(data.words, settings.width),
-            nn.Linear(self.features, settings.width),
-        )
+        self.words = nn.Embedding(data.words, settings.width)
+        self.image = nn.Linear(self.features, settings.width)
         self.last = nn.Linear(settings.width, self.answers)
 
     def forward(self, batch):
-        seen = (self.image(batch.region_features).tanh() * self.visible(batch)[..., None]).sum(
-            dim=1
-        )
-        return self.last(self.words(batch.tokens).mean(dim=1) * seen)
+        regions = self.image(batch.region_features).tanh()
+        image = (regions * self.visible(batch)[..., None]).sum(dim=1)
+        question = self.words(batch.tokens).mean(dim=1)
+        return self.last(question * image)
 
     def visible(self, batch):
         return batch.region_mask
@@ -54,7 +52,7 @@ BACKBONES = {
     "plainest": complete_model(ModelSettings(backbone=f"{__name__}:Plainest")),
 }
 ONLY_ON_BUTD = {"css", "gvqa", "decomposed"}
-STAGED = {
+NEED_STAGES = {
     "actively_seeking",
     "adversarial",
     "cf_vqa",
@@ -62,33 +60,39 @@ STAGED = {
     "gradient_reversal",
     "learned_mixin",
     "learned_mixin_h",
+    "rubi",
+    "ssl",
+    "unshuffling",
 }
 REFUSED = {
     "butd": set(),
     "transformer": ONLY_ON_BUTD,
-    "plainest": ONLY_ON_BUTD | STAGED | {"rubi", "ssl", "unshuffling"},
+    "plainest": ONLY_ON_BUTD | NEED_STAGES,
 }
 
 
 @pytest.mark.parametrize(
     "backbone",
-    ["butd", *(pytest.param(name, marks=pytest.mark.slow) for name in ("transformer", "plainest"))],
+    [
+        "butd",
+        pytest.param("transformer", marks=pytest.mark.slow),
+        pytest.param("plainest", marks=pytest.mark.slow),
+    ],
 )
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_built_in_method_keeps_the_contract_or_is_refused_by_name(name, backbone, data):
-    kind, model = CLASSES[name], BACKBONES[backbone]
+    method = CLASSES[name]
+    model = BACKBONES[backbone]
+    params = method.resolve({}, model)
     if name in REFUSED[backbone]:
-        with pytest.raises(
-            ValueError,
-            match=f"{kind.__name__} needs a .* the backbone {model.backbone} offers only",
-        ):
-            check_fit(kind, kind.resolve({}, model), model, data)
+        message = f"{method.__name__} needs a .* the backbone {model.backbone} offers only"
+        with pytest.raises(ValueError, match=message):
+            check_fit(method, params, model, data)
     else:
-        check_fit(kind, kind.resolve({}, model), model, data)
-        outcomes = Contract(kind, {}, model, data).check()
-        assert (outcomes["it is safe to capture"] == "passed") == (
-            name not in ("css", "actively_seeking")
-        )
+        check_fit(method, params, model, data)
+        outcomes = Contract(method, {}, model, data).check()
+        is_capturable = name not in ("css", "actively_seeking")
+        assert (outcomes["it is safe to capture"] == "passed") == is_capturable
 
 
 class WithStrength(Method):
@@ -98,7 +102,10 @@ class WithStrength(Method):
 
 class PenaltyAtZero(WithStrength):
     def loss(self, model, batch):
-        return super().loss(model, batch) + (self.epoch > 2) * model(batch).square().mean()
+        loss = super().loss(model, batch)
+        if self.epoch > 2:
+            loss = loss + model(batch).square().mean()
+        return loss
 
 
 class OtherAnswersAtZero(WithStrength):
@@ -142,7 +149,7 @@ class Waits(Method):
 
 
 @pytest.mark.parametrize(
-    ("kind", "message"),
+    ("method", "message"),
     [
         (PenaltyAtZero, "strength 0 is plain.*in epoch 4 of 4.*other gradients.*zero_is_plain"),
         (OtherAnswersAtZero, "strength 0 is plain.*`predict` gives other answers"),
@@ -158,9 +165,9 @@ class Waits(Method):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_a_wrong_method_is_told_what_is_wrong(kind, message, data):
+def test_a_wrong_method_is_told_what_is_wrong(method, message, data):
     with pytest.raises(ContractError, match=message) as raised:
-        check_method(kind, model={"hidden": 8}, data=data.path)
+        check_method(method, model={"hidden": 8}, data=data.path)
     assert str(raised.value).count("Not true that") == 1
 
 
@@ -171,7 +178,9 @@ def test_a_wrong_backbone_is_told_what_is_wrong(data):
 
 class Joining(Method):
     def loss(self, model, batch):
-        return answer_loss(model.classify(model.join(*model.encode(batch))), batch.targets)
+        questions, regions = model.encode(batch)
+        logits = model.classify(model.join(questions, regions))
+        return answer_loss(logits, batch.targets)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +206,7 @@ class Joining(Method):
         ("butd", {}, Joining, "not a subclass of trainables.methods.Backbone"),
         ("rubby", {}, "small", "unknown method 'rubby'.*rubi"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=id_if_text,
 )
 def test_what_cannot_work_is_refused_before_training(method, params, model, message, data):
     with pytest.raises(InputError, match=message):
@@ -215,7 +224,8 @@ def test_a_fault_of_the_methods_own_is_not_blamed_on_the_backbone(data):
 
 def test_a_backbones_setting_can_be_a_parameter_of_a_trial(data):
     model = BACKBONES["plainest"]
-    assert (model.own, model.dropout) == ({"width": 4}, 0.25)
+    assert model.own == {"width": 4}
+    assert model.dropout == 0.25
     stored = Method.resolve({"width": 6.0}, model).model_dump(mode="json")
     assert repr(stored["width"]) == "6"
     trainer = Trainer(Method, Method.recorded(stored), model, TrainingData(data), seed=0, epochs=1)

@@ -1,4 +1,4 @@
-"""The examples in docs/your-own-method.md."""
+"""Run the examples in docs/your-own-method.md."""
 
 import importlib
 import re
@@ -10,11 +10,19 @@ from tests.commands import goodhart
 from tests.studies import InProcess
 
 PAGE = (Path(__file__).parents[2] / "docs/your-own-method.md").read_text()
-# Each block of code belongs in the file that the text named last.
-FILES = {
-    re.findall(r"`(\w+\.(?:py|yaml))`", PAGE[: block.start()])[-1]: block[1]
-    for block in re.finditer(r"```(?:python|yaml)\n(.*?)```", PAGE, re.DOTALL)
-}
+
+
+def files_in(page):
+    """Return each block of code under the name of the file that the text before it named last."""
+    files = {}
+    for block in re.finditer(r"```(?:python|yaml)\n(.*?)```", page, re.DOTALL):
+        text_before = page[: block.start()]
+        names = re.findall(r"`(\w+\.(?:py|yaml))`", text_before)
+        files[names[-1]] = block[1]
+    return files
+
+
+FILES = files_in(PAGE)
 
 
 @pytest.fixture
@@ -37,4 +45,5 @@ def test_a_study_searches_the_backbones_settings_and_distils_it(folder, data, mo
     rows = goodhart("trials", folder / "out", "--format", "json").json
     assert {row["method"] for row in rows} == {"butd", "random_image", "distillation"}
     widths = {row["origin"]: row["params"]["width"] for row in rows if row["method"] == "butd"}
-    assert widths["ladder"] == 64 and widths["search"] in (32, 128)
+    assert widths["ladder"] == 64
+    assert widths["search"] in (32, 128)

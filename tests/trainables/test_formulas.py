@@ -1,4 +1,4 @@
-"""Each loss against a loop-by-loop statement of its formula, in value and gradient."""
+"""Compare each loss with a loop-by-loop statement of its formula, in value and gradient."""
 
 import pytest
 import torch
@@ -6,15 +6,8 @@ import torch
 from search_spaces.catalog import builtin_methods
 from tests import samples
 from tests.trainables import formulas
-from tests.trainables.kit import (
-    Example,
-    exact_trainer,
-    fc,
-    gradients,
-    linear,
-    mean,
-    mixed_questions,
-)
+from tests.trainables.kit import exact_trainer, gradients, id_of_method_or_options, mixed_questions
+from tests.trainables.slow_butd import classify, examples_of, fully_connected
 
 CASES = [
     ("butd", {}),
@@ -53,31 +46,34 @@ def data_with_vectors(tmp_path_factory):
     return samples.tiny_data(folder, word_vectors=folder / "inputs/glove.txt")
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    CASES,
-    ids=lambda value: value if isinstance(value, str) else ",".join(value),
-)
+def named_gradients(loss, modules):
+    parameters = dict(modules.named_parameters())
+    return dict(zip(parameters, gradients(loss, parameters.values()), strict=True))
+
+
+@pytest.mark.parametrize(("name", "options"), CASES, ids=id_of_method_or_options)
 def test_loss_follows_its_formula(name, options, data, data_with_vectors):
     options = dict(options)
-    trainer = exact_trainer(
-        name, data_with_vectors if options.pop("vectors", False) else data, **options
-    )
-    method, model = trainer.method, trainer.model
-    method.progress, method.trainer = 0.2, trainer
+    needs_vectors = options.pop("vectors", False)
+    trainer = exact_trainer(name, data_with_vectors if needs_vectors else data, **options)
+    method = trainer.method
+    method.progress = 0.2
+    method.trainer = trainer  # One formula builds further examples with it.
     questions = mixed_questions(trainer.data)
-    examples = [Example(trainer, questions, index) for index in range(len(questions))]
+    examples = examples_of(trainer, questions)
 
-    *_, loss = method.losses(model, trainer.data.batch(questions))
-    expected = getattr(formulas, name)(method, model, examples)
+    losses = list(method.losses(trainer.model, trainer.data.batch(questions)))
+    loss = losses[-1]
+    formula = getattr(formulas, name)
+    expected = formula(method, trainer.model, examples)
 
     torch.testing.assert_close(loss, expected, rtol=1e-6, atol=1e-6)
-    parameters = dict(trainer.modules.named_parameters())
-    found, wanted = (
-        dict(zip(parameters, gradients(value, parameters.values()), strict=True))
-        for value in (loss, expected)
+    torch.testing.assert_close(
+        named_gradients(loss, trainer.modules),
+        named_gradients(expected, trainer.modules),
+        rtol=1e-5,
+        atol=1e-5,
     )
-    torch.testing.assert_close(found, wanted, rtol=1e-5, atol=1e-5)
 
 
 def test_every_method_that_trains_has_a_formula():
@@ -85,31 +81,37 @@ def test_every_method_that_trains_has_a_formula():
     assert {name for name, _ in CASES} == builtin_methods().keys() - untrained
 
 
+def total_less_direct_effect(method, example):
+    total, direct, _, _ = formulas.cf_vqa_effects(method, example)
+    return total - direct
+
+
+def mean_classifier(method, example):
+    hidden = fully_connected(example.model.classifier, example.joint)
+    return formulas.mean(method.weights) @ hidden + formulas.mean(method.biases)
+
+
+def without_top_answer(method, example):
+    return torch.where(example.logits == example.logits.max(), -torch.inf, example.logits)
+
+
+def backbone_alone(method, example):
+    return classify(example.model, example.joint)
+
+
 @pytest.mark.parametrize(
     ("name", "rule"),
     [
-        (
-            "cf_vqa",
-            lambda method, e: (
-                formulas.cf_vqa_parts(method, e)[0] - formulas.cf_vqa_parts(method, e)[1]
-            ),
-        ),
-        (
-            "unshuffling",
-            lambda method, e: (
-                mean(method.weights) @ fc(e.model.classifier, e.h) + mean(method.biases)
-            ),
-        ),
-        ("top_answer_masked", lambda method, e: torch.where(e.z == e.z.max(), -torch.inf, e.z)),
-        ("learned_mixin_h", lambda method, e: linear(e.model.output, fc(e.model.classifier, e.h))),
+        ("cf_vqa", total_less_direct_effect),
+        ("unshuffling", mean_classifier),
+        ("top_answer_masked", without_top_answer),
+        ("learned_mixin_h", backbone_alone),
     ],
 )
-def test_rule_at_test_time(name, rule, data):
+def test_prediction_follows_its_rule(name, rule, data):
     trainer = exact_trainer(name, data)
     questions = mixed_questions(trainer.data)
-    expected = torch.stack(
-        [rule(trainer.method, Example(trainer, questions, i)) for i in range(len(questions))]
-    )
-    torch.testing.assert_close(
-        trainer.method.predict(trainer.model, trainer.data.batch(questions)), expected
-    )
+    examples = examples_of(trainer, questions)
+    expected = torch.stack([rule(trainer.method, example) for example in examples])
+    scores = trainer.method.predict(trainer.model, trainer.data.batch(questions))
+    torch.testing.assert_close(scores, expected)

@@ -1,4 +1,4 @@
-"""What every built-in method must do, beyond the contract suite."""
+"""Test what every built-in method must do, beyond the contract."""
 
 from dataclasses import replace
 
@@ -10,16 +10,17 @@ from search_spaces.catalog import builtin_methods
 from tests.trainables import formulas
 from tests.trainables.kit import (
     CLASSES,
-    Example,
     exact_trainer,
     gradients,
+    id_of_method_or_options,
     mixed_questions,
     trainer_for,
 )
+from tests.trainables.slow_butd import examples_of
 from trainables.data.training_data import TrainingData
 from trainables.methods import CuedMethod
 
-TRAINED = [name for name, kind in CLASSES.items() if kind.trains]
+TRAINED = [name for name, method in CLASSES.items() if method.trains]
 VARIANTS = [
     ("hint", {"cues": "variable_random"}),
     ("scr", {"cues": "fixed_random", "train_on": "all"}),
@@ -30,12 +31,18 @@ VARIANTS = [
 
 def awkward_batches(trainer):
     train = trainer.data.train
-    counts = trainer.data.dataset.regions.counts[train.images]
-    cued = np.isin(train.rows, list(trainer.data.labels.cues("attention")))
-    some = train[np.flatnonzero(cued)[:8]]
-    yield from (train[np.flatnonzero(chosen)[:8]] for chosen in (counts == 1, counts == 0, ~cued))
-    yield replace(some, targets=some.targets * 0)
-    yield some[np.array([0])]
+    region_counts = trainer.data.dataset.regions.counts[train.images]
+    has_cue = np.isin(train.rows, list(trainer.data.labels.cues("attention")))
+
+    def first_few(chosen):
+        return train[np.flatnonzero(chosen)[:8]]
+
+    yield first_few(region_counts == 1)
+    yield first_few(region_counts == 0)
+    yield first_few(~has_cue)
+    cued = first_few(has_cue)
+    yield replace(cued, targets=cued.targets * 0)
+    yield cued[np.array([0])]
     yield mixed_questions(trainer.data)
 
 
@@ -51,11 +58,7 @@ def test_awkward_batches_keep_everything_finite_on_updn(name, data):
     assert any(not torch.equal(after[key], before[key]) for key in after)
 
 
-@pytest.mark.parametrize(
-    ("name", "params"),
-    VARIANTS,
-    ids=lambda value: value if isinstance(value, str) else ",".join(value),
-)
+@pytest.mark.parametrize(("name", "params"), VARIANTS, ids=id_of_method_or_options)
 def test_a_checkpoint_restores_it_exactly(name, params, data):
     unbroken = trainer_for(name, data, epochs=2, **params)
     unbroken.train_epoch(1)
@@ -75,30 +78,32 @@ WITHOUT_PENALTY = {
 
 
 @pytest.mark.parametrize("name", [name for name in TRAINED if builtin_methods()[name].ladder])
-def test_strength_zero(name, data):
-    """Plain BUTD's loss, or else the method without its penalty, on the same questions at the same rate."""
-    off, on = exact_trainer(name, data, strength=0), exact_trainer(name, data)
+def test_strength_zero_removes_the_penalty_and_nothing_else(name, data):
+    off = exact_trainer(name, data, strength=0)
+    on = exact_trainer(name, data)
     questions = mixed_questions(off.data)
-    examples = [Example(off, questions, index) for index in range(len(questions))]
-    loss, plain = (
-        off.method.loss(off.model, off.data.batch(questions)),
-        formulas.butd(None, None, examples),
-    )
-    assert CLASSES[name].zero_is_plain == torch.isclose(loss, plain)
-    expected = (
-        WITHOUT_PENALTY[name](off.method, off.model, examples) if name in WITHOUT_PENALTY else plain
-    )
+    examples = examples_of(off, questions)
+    loss = off.method.loss(off.model, off.data.batch(questions))
+    plain_loss = formulas.butd(off.method, off.model, examples)
+    assert CLASSES[name].zero_is_plain == torch.isclose(loss, plain_loss)
+
+    formula = WITHOUT_PENALTY.get(name, formulas.butd)
+    expected = formula(off.method, off.model, examples)
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(
         gradients(loss, off.model.parameters()), gradients(expected, off.model.parameters())
     )
-    assert np.array_equal(*(np.concatenate(trainer.start_epoch(4)) for trainer in (off, on)))
+
+    # It still trains on the same questions, at the same rate.
+    order_when_off = np.concatenate(off.start_epoch(4))
+    order_when_on = np.concatenate(on.start_epoch(4))
+    assert np.array_equal(order_when_off, order_when_on)
     assert off.method.learning_rate() == on.method.learning_rate()
 
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_step_never_reads_from_the_device(name, data):
-    """The meta device holds no values, so whatever would make the host wait for a GPU raises there."""
+    """The meta device holds no values, so whatever would wait for a GPU raises an error there."""
     trainer = trainer_for(name, TrainingData(data, device=torch.device("meta")))
     batches = trainer.data.batches(trainer.data.train, trainer.start_epoch(4)[:2])
     assert {trainer.step(batch).device.type for batch in batches} == {"meta"}
@@ -110,19 +115,22 @@ def test_it_trains_under_bfloat16_autocast(name, data):
     trainer._autocast = lambda: torch.autocast("cpu", torch.bfloat16)
     trainer.start_epoch(4)
     questions = mixed_questions(trainer.data)
-    batches = trainer.data.on_device(questions, torch.bfloat16).batches(
-        [np.arange(len(questions))] * 4
-    )
+    table = trainer.data.on_device(questions, torch.bfloat16)
+    batches = table.batches([np.arange(len(questions))] * 4)
     assert all(trainer.step(batch).isfinite() for batch in batches)
     assert len(trainer.predict(questions)) == len(questions)
 
 
 @pytest.mark.parametrize("name", CLASSES)
-def test_it_declares_itself(name):
-    kind, space = CLASSES[name], builtin_methods()[name]
-    assert space.space.keys() <= kind.Params.model_fields.keys()
-    assert kind.needs_cues == (issubclass(kind, CuedMethod) and name != "css")
-    if strength := kind.Params.model_fields.get("strength"):
-        assert space.ladder[0] == 0 and strength.default in space.ladder[:-1]
+def test_its_declarations_agree_with_its_search_space(name):
+    method = CLASSES[name]
+    space = builtin_methods()[name]
+    assert space.space.keys() <= method.Params.model_fields.keys()
+    assert method.needs_cues == (issubclass(method, CuedMethod) and name != "css")
+
+    strength = method.Params.model_fields.get("strength")
+    if strength:
+        assert space.ladder[0] == 0
+        assert strength.default in space.ladder[:-1]
     else:
         assert not space.ladder

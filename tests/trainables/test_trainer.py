@@ -1,4 +1,4 @@
-"""What the trainer promises a method."""
+"""Test what the trainer promises a method."""
 
 import json
 from copy import deepcopy
@@ -14,17 +14,17 @@ from trainables.methods import Method
 from vqa_data.dataset import DataSet
 
 
-class Taught(Method):
+class WithTeacher(Method):
     fine_tunes = True
 
     def setup(self, model):
         self.teacher = deepcopy(model).eval().requires_grad_(False)
-        self.anchor = (
-            model.output.bias.detach().clone()
-        )  # Not saved, so a resumed trial must make it again.
+        # This is not saved, so a resumed trial must make it again.
+        self.anchor = model.output.bias.detach().clone()
 
     def loss(self, model, batch):
-        assert model.training and not any(module.training for module in self.teacher.modules())
+        assert model.training
+        assert not any(module.training for module in self.teacher.modules())
         return super().loss(model, batch) + (model(batch) - self.teacher(batch)).square().mean()
 
     def predict(self, model, batch):
@@ -34,10 +34,11 @@ class Taught(Method):
 def test_the_teacher_is_the_pretrained_model_and_stays_frozen_also_after_a_resume(data):
     pretraining = trainer_for("butd", data, seed=1, lr=0.05)
     pretraining.train_epoch(1)
-    pretrained, val = pretraining.weights(), pretraining.data.split("val")
-    first = trainer_for(Taught, data, pretrained=pretrained, lr=0.3)
+    pretrained = pretraining.weights()
+    val = pretraining.data.split("val")
+    first = trainer_for(WithTeacher, data, pretrained=pretrained, lr=0.3)
     first.train_epoch(1)
-    resumed = trainer_for(Taught, data, pretrained=pretrained, lr=0.3)
+    resumed = trainer_for(WithTeacher, data, pretrained=pretrained, lr=0.3)
     resumed.restore(first.weights(), first.optimizer_state())
     for trainer in (first, resumed):
         assert (trainer.predict(val) == pretraining.predict(val)).all()
@@ -61,34 +62,41 @@ class Logging(Method):
 
 def test_logged_numbers_are_means_over_the_epoch(data):
     trainer = trainer_for(Logging, data)
-    for epoch, more in ((1, {"first_epoch": 7}), (2, {})):
+    for epoch in (1, 2):
         cuts = trainer.start_epoch(epoch)
         trainer.train_epoch(epoch)
         expected = {
             "questions": len(trainer.data.train) / len(cuts),
             "row": np.mean([cut.mean() for cut in cuts]),
         }
-        assert trainer.logged == pytest.approx(expected | more)
+        if epoch == 1:
+            expected["first_epoch"] = 7
+        assert trainer.logged == pytest.approx(expected)
+
+
+def test_a_logged_name_must_be_a_plain_word(data):
+    trainer = trainer_for(Logging, data)
     with pytest.raises(ValueError, match="Cannot log 'a, b'"):
         trainer.method.log("a, b", 1)
 
 
 def test_denormals_are_flushed_while_a_method_computes_and_no_longer(data):
-    denormal, seen = torch.tensor(1e-40), set()
+    denormal = torch.tensor(1e-40)
+    is_nonzero_in = set()
 
     class Watching(Method):
         def loss(self, model, batch):
-            seen.add(("loss", bool(denormal * 2)))
+            is_nonzero_in.add(("loss", bool(denormal * 2)))
             return super().loss(model, batch)
 
         def predict(self, model, batch):
-            seen.add(("predict", bool(denormal * 2)))
+            is_nonzero_in.add(("predict", bool(denormal * 2)))
             return super().predict(model, batch)
 
     trainer = trainer_for(Watching, data)
     trainer.train_epoch(1)
     trainer.predict(trainer.data.split("val"))
-    assert seen == {("loss", False), ("predict", False)}
+    assert is_nonzero_in == {("loss", False), ("predict", False)}
     assert denormal * 2 > 0
 
 
@@ -107,17 +115,16 @@ class Vandal(Method):
 
 
 def test_a_method_that_alters_its_data_leaves_the_next_trial_alone(data):
-    def trial(given):
-        trainer = trainer_for("bias_product", given)
-        answers = [
-            trainer.data.answers[answer] for answer in trainer.predict(trainer.data.split("val"))
-        ]
-        return (
-            trainer.train_epoch(1),
-            answers,
-            trainer.data.labels.credits.sum(),
-            trainer.data.train.texts[0],
-        )
+    def trial(training_data):
+        trainer = trainer_for("bias_product", training_data)
+        answer_ids = trainer.predict(trainer.data.split("val"))
+        loss = trainer.train_epoch(1)
+        return {
+            "answers": [trainer.data.answers[answer_id] for answer_id in answer_ids],
+            "loss": loss,
+            "total credit": trainer.data.labels.credits.sum(),
+            "first question": trainer.data.train.texts[0],
+        }
 
     shared = TrainingData(DataSet(data.path))
     assert shared.answer_prior.any()
@@ -134,52 +141,47 @@ def test_running_out_of_gpu_memory_names_the_settings(data):
         trainer_for(Hungry, data).train_epoch(1)
 
 
+def rearranged_data(folder):
+    """Prepare some of the same scenes, stored in another order and with their own vocabulary."""
+
+    def renumbered(rows, key):
+        return [row | {key: 1000 - row[key]} for row in rows]
+
+    inputs = samples.write_inputs(folder / "inputs", 150)
+    instances = json.loads((inputs / "instances.json").read_text())
+    instances["images"] = renumbered(reversed(instances["images"]), "id")
+    instances["annotations"] = renumbered(instances["annotations"], "image_id")
+    samples.write_json(inputs / "instances.json", instances)
+    for key in ("questions", "annotations"):
+        path = inputs / f"{key}.json"
+        rows = json.loads(path.read_text())[key][:400]
+        samples.write_json(path, {key: renumbered(rows, "image_id")})
+    return samples.prepare(folder / "other", samples.recipe(inputs, shift=0))
+
+
 @pytest.mark.parametrize("name", ["butd", "actively_seeking"])
 def test_it_answers_another_data_sets_questions(name, data, tmp_path):
-    """Some of the same scenes, stored in another order and with a vocabulary of their own."""
-    inputs = samples.write_inputs(tmp_path / "inputs", 150)
-    instances = json.loads((inputs / "instances.json").read_text())
-    renamed = {
-        "images": [image | {"id": 1000 - image["id"]} for image in instances["images"][::-1]],
-        "annotations": [
-            each | {"image_id": 1000 - each["image_id"]} for each in instances["annotations"]
-        ],
-    }
-    samples.write_json(inputs / "instances.json", instances | renamed)
-    for key in ("questions", "annotations"):
-        rows = json.loads((inputs / f"{key}.json").read_text())[key][:400]
-        samples.write_json(
-            inputs / f"{key}.json",
-            {key: [row | {"image_id": 1000 - row["image_id"]} for row in rows]},
-        )
-    other = samples.prepare(tmp_path / "other", samples.recipe(inputs, shift=0))
+    other = rearranged_data(tmp_path)
     assert other.vocabulary.answers != data.vocabulary.answers
-
     trainer = trainer_for(name, data, model={"hidden": 32})
-    for key, weights in trainer.model.named_parameters():
-        weights.detach().mul_(
-            0 if key.endswith("bias") else 3
-        )  # So that the answer turns on question and image.
-    own = dict(
-        zip(
-            data.questions("ood_test")["id"],
-            trainer.predict(trainer.data.split("ood_test")),
-            strict=True,
-        )
-    )
-    theirs = dict(
-        zip(other.questions("train")["id"], trainer.predict_for(other, "train"), strict=True)
-    )
-    both = own.keys() & theirs.keys()
-    assert len({own[key] for key in both}) > 3 and all(own[key] == theirs[key] for key in both)
+    # Large weights and no biases make the answer depend on the question and the image.
+    for key, parameter in trainer.model.named_parameters():
+        factor = 0 if key.endswith("bias") else 3
+        parameter.detach().mul_(factor)
 
-    wider = samples.prepare(
-        tmp_path / "wider",
-        samples.recipe(
-            samples.write_inputs(tmp_path / "more"),
-            objects=[],
-            features=[tmp_path / "more/features.tsv"],
-        ),
-    )
+    answers_here = trainer.predict(trainer.data.split("ood_test"))
+    answers_there = trainer.predict_for(other, "train")
+
+    here = dict(zip(data.questions("ood_test")["id"], answers_here, strict=True))
+    there = dict(zip(other.questions("train")["id"], answers_there, strict=True))
+    shared_ids = here.keys() & there.keys()
+    assert len({here[question_id] for question_id in shared_ids}) > 3
+    assert all(here[question_id] == there[question_id] for question_id in shared_ids)
+
+
+def test_it_refuses_a_data_set_with_another_number_of_features(data, tmp_path):
+    inputs = samples.write_inputs(tmp_path / "inputs")
+    recipe = samples.recipe(inputs, objects=[], features=[inputs / "features.tsv"])
+    wider = samples.prepare(tmp_path / "wider", recipe)
     with pytest.raises(ValueError, match="features each"):
-        trainer.predict_for(wider, "val")
+        trainer_for("butd", data).predict_for(wider, "val")
