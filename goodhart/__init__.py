@@ -1,23 +1,43 @@
-"""Tune VQA debiasing methods blind to the OOD test set, and see what test-set selection would have bought.
+"""Tune methods blind to the OOD test set, and see what test-set selection would have bought.
+
+There is a function here for each command of `goodhart`.
 
 Example:
     study = goodhart.run("demo")
     study.table("headline")
 """
 
+from goodhart.shadowing import import_our_packages
+
+import_our_packages()
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from study import __version__
-from study.commands.checking import check_method
-from study.commands.importing import import_runs
-from study.commands.preparing import prepare
-from study.commands.results import Results, load
-from study.commands.running import IncompleteError, run
-from study.commands.scoring import score
 from study.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
+    from goodhart.commands.check_method import check_method
+    from goodhart.commands.compare import compare
+    from goodhart.commands.dashboard import dashboard
+    from goodhart.commands.doctor import doctor
+    from goodhart.commands.export import export
+    from goodhart.commands.import_runs import import_runs
+    from goodhart.commands.inspect import inspect
+    from goodhart.commands.load import load
+    from goodhart.commands.methods import methods
+    from goodhart.commands.predict import predict
+    from goodhart.commands.prepare import prepare
+    from goodhart.commands.report import report
+    from goodhart.commands.run import IncompleteError, run
+    from goodhart.commands.score import score
+    from goodhart.commands.splits import splits
+    from goodhart.commands.status import status
+    from goodhart.commands.sync import sync
+    from goodhart.commands.trials import trials
+    from goodhart.commands.verify import verify
+    from goodhart.results import Results
     from trainables.methods import (
         Backbone,
         Batch,
@@ -47,20 +67,41 @@ __all__ = [
     "__version__",
     "answer_loss",
     "check_method",
+    "compare",
+    "dashboard",
+    "doctor",
+    "export",
     "import_runs",
+    "inspect",
     "load",
+    "methods",
+    "predict",
     "prepare",
+    "report",
     "run",
     "score",
     "sensitivity",
+    "splits",
+    "status",
+    "sync",
+    "trials",
+    "verify",
 ]
+
+_MODULES = {
+    "IncompleteError": "goodhart.commands.run",
+    "Results": "goodhart.results",
+    "answer_loss": "trainables.methods",
+    "sensitivity": "trainables.methods",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """The names for writing a method need torch, which reading a study does not."""
+    """Import a name when it is first used. Writing a method needs torch, and reading does not."""
     if name not in __all__:
         raise AttributeError(f"module 'goodhart' has no attribute '{name}'")
-    return getattr(import_module("trainables.methods"), name)
+    usual_module = "trainables.methods" if name[0].isupper() else f"goodhart.commands.{name}"
+    return getattr(import_module(_MODULES.get(name, usual_module)), name)
 
 
 def __dir__() -> list[str]:

@@ -1,0 +1,34 @@
+"""Where MLflow shows each of a study's trials. `sync` makes this file again."""
+
+import os
+
+import msgspec
+
+from study.files.stored import write_json
+from study.record.folder import StudyFolder
+
+_FILE = "mlflow.json"
+_LOCAL_SERVER = "http://127.0.0.1:5000"
+
+
+class MlflowLinks(msgspec.Struct):
+    server: str | None  # None for a database.
+    experiment: str
+    runs: dict[str, str]  # Each trial's run id.
+
+    def url(self, trial: str) -> str:
+        # Inside a cluster, the server's address is not the one that a browser reaches it by.
+        server = os.environ.get("GOODHART_MLFLOW_URL") or self.server or _LOCAL_SERVER
+        return f"{server.rstrip('/')}/#/experiments/{self.experiment}/runs/{self.runs[trial]}"
+
+
+def read_links(folder: StudyFolder) -> MlflowLinks | None:
+    """Return the links, or None if there are none that can be read."""
+    try:
+        return msgspec.json.decode((folder.sighted / _FILE).read_bytes(), type=MlflowLinks)
+    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+        return None
+
+
+def write_links(folder: StudyFolder, links: MlflowLinks) -> None:
+    write_json(folder.sighted / _FILE, links)
