@@ -1,4 +1,7 @@
-"""How often verdicts are right, from simulated records to the word: `python -m benchmarks.verdicts [STUDIES]`."""
+"""Measure how often verdicts are right, from simulated records to the word.
+
+Usage: python -m benchmarks.verdicts [STUDIES]
+"""
 
 import sys
 from collections.abc import Iterator
@@ -8,61 +11,64 @@ from itertools import count, cycle, islice, product
 import numpy as np
 import pandas as pd
 
-from benchmarks.simulated import BASELINE, Entry, Errors, SimulatedRecords
+from benchmarks.simulated import BASELINE, Entry, Errors, simulate, standard_error
+from goodhart.tasks import audit_of
 from study.audit.claims import claims_of, verdict_on
 from study.audit.study import USUAL_MARGIN, Study
 
 ERRORS = [Errors(shared, seed_noise) for shared, seed_noise in product((False, True), repeat=2)]
-CLAIMS = "gain", "trade-off"
-SEEDS = 2, 3, 5
+CLAIMS = ("gain", "trade-off")
+SEEDS = (2, 3, 5)
+
+_FIRST_METHOD = "m0"
 
 
 @dataclass(frozen=True)
 class Design:
-    """A study of a baseline and this many `methods`, of which only the first can be truly better."""
+    """A study of a baseline and some `methods`, of which only the first can be truly better."""
 
     methods: int = 1
     method: Entry = field(default_factory=Entry)
     baseline: Entry = field(default_factory=Entry)
-    points: float = 0  # The first method's true gain,
-    standard_errors: float = 0  # and any more of it, in units of its standard error.
+    points: float = 0  # The first method's true gain.
+    standard_errors: float = 0  # Any more of that gain, in units of its standard error.
     in_domain_too: bool = True  # Otherwise its in-domain score is the baseline's.
 
     @classmethod
     def of(
         cls, methods: int, seeds: int, settings: int = 1, baseline_settings: int = 1
     ) -> "Design":
-        return cls(
-            methods,
-            Entry(seeds=seeds, settings=settings),
-            Entry(seeds=seeds, settings=baseline_settings),
-        )
+        method = Entry(seeds=seeds, settings=settings)
+        baseline = Entry(seeds=seeds, settings=baseline_settings)
+        return cls(methods, method, baseline)
 
     def studies(self, number: int, seed: int) -> Iterator[Study]:
-        """Simulate this many, with each kind of errors in turn."""
+        """Simulate this many studies, with each kind of errors in turn."""
         rng = np.random.default_rng(seed)
-        entries = {BASELINE: self.baseline} | {
-            f"m{place}": self.method for place in range(self.methods)
-        }
+        entries = {BASELINE: self.baseline}
+        for place in range(self.methods):
+            entries[f"m{place}"] = self.method
+
         for errors in islice(cycle(ERRORS), number):
-            gain = self.points + self.standard_errors * errors.standard_error(self.method.seeds)
-            first = replace(self.method, gain=gain, cost=-gain if self.in_domain_too else 0)
-            yield Study(SimulatedRecords(entries | {"m0": first}, errors, rng))
+            gain = self.points + self.standard_errors * standard_error(errors, self.method.seeds)
+            cost = -gain if self.in_domain_too else 0
+            entries[_FIRST_METHOD] = replace(self.method, gain=gain, cost=cost)
+            yield audit_of(simulate(entries, errors, rng))
 
 
 def false_claims(design: Design, studies: int, seed: int = 0) -> float:
     """Return the percentage of studies that show any gain or trade-off."""
-    claimed = [
+    has_claim = [
         any(claim.verdict.verdict in CLAIMS for claim in claims_of(study))
         for study in design.studies(studies, seed)
     ]
-    return 100 * float(np.mean(claimed))
+    return 100 * float(np.mean(has_claim))
 
 
 def verdicts_on_the_first(design: Design, studies: int, seed: int = 0) -> pd.Series:
     """Return the percentage of studies that give each verdict to the first method."""
-    words = pd.Series([verdict_on(study, "m0").verdict for study in design.studies(studies, seed)])
-    return 100 * words.value_counts(normalize=True)
+    words = [verdict_on(study, _FIRST_METHOD).verdict for study in design.studies(studies, seed)]
+    return 100 * pd.Series(words).value_counts(normalize=True)
 
 
 def designs_with_no_gain(seeds: int) -> dict[str, Design]:
@@ -71,8 +77,8 @@ def designs_with_no_gain(seeds: int) -> dict[str, Design]:
         "1 method": Design.of(1, seeds),
         "4 methods": Design.of(4, seeds),
         "20 methods": Design.of(20, seeds),
-        "8 settings against 1": Design.of(1, seeds, 8),
-        "8 settings against 8": Design.of(1, seeds, 8, 8),
+        "8 settings against 1": Design.of(1, seeds, settings=8),
+        "8 settings against 8": Design.of(1, seeds, settings=8, baseline_settings=8),
         "8 against 8, drawn apart in one seed": Design(1, searches_once, searches_once),
         "a baseline with 1 seed": Design(1, Entry(seeds=seeds), Entry(seeds=1)),
         "a baseline with 4 seeds": Design(1, Entry(seeds=seeds), Entry(seeds=4)),
@@ -80,7 +86,7 @@ def designs_with_no_gain(seeds: int) -> dict[str, Design]:
 
 
 def designs_with_a_gain(seeds: int) -> dict[tuple[str, str], Design]:
-    """By the verdict that is counted, and what is true."""
+    """Return the designs by the verdict that is counted, and by what is true."""
     alone = Design.of(1, seeds)
     large = replace(alone, standard_errors=8)
     return {
@@ -93,18 +99,16 @@ def designs_with_a_gain(seeds: int) -> dict[tuple[str, str], Design]:
 
 def main() -> None:
     studies = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    draws = count()
+    random_seeds = count()
     print(f"Percentages of {studies:,} studies")
     for seeds in SEEDS:
-        print(
-            f"With {seeds} seeds, standard errors are",
-            *(f"{errors.standard_error(seeds):.2f}" for errors in ERRORS),
-        )
+        standard_errors = [f"{standard_error(errors, seeds):.2f}" for errors in ERRORS]
+        print(f"With {seeds} seeds, standard errors are", *standard_errors)
         for name, design in designs_with_no_gain(seeds).items():
-            rate = false_claims(design, studies, next(draws))
+            rate = false_claims(design, studies, next(random_seeds))
             print(f"{rate:6.1f}  show any gain or trade-off, with no true gain: {name}", flush=True)
         for (word, name), design in designs_with_a_gain(seeds).items():
-            rate = verdicts_on_the_first(design, studies, next(draws)).get(word, 0)
+            rate = verdicts_on_the_first(design, studies, next(random_seeds)).get(word, 0)
             print(f"{rate:6.1f}  say '{word}' of a true gain: {name}", flush=True)
 
 

@@ -1,13 +1,16 @@
-import numpy as np
+"""What each selection rule picks, and what it is given to pick from."""
+
+from dataclasses import replace
+
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from study.audit import fronts
-from study.audit.rules import RULES, BlindCandidates, NoPickError, Terms
+from study.audit.rules import RULES, NoPickError, Rule, Terms, every_epoch
+from study.audit.study import Study
+from study.record.frames import record_from_frames
 
-TERMS = Terms("all", tolerance=2, published_strength=5, test="ood_test")
+TERMS = Terms(val="val_all", tested="ood_test_all", tolerance=2, published={"strength": 5})
+COLUMNS = ["trial", "epoch", "strength", "rung", "final", "val_all", "val_balanced", "ood_test_all"]
 CANDIDATES = pd.DataFrame(
     [
         ("a", 1, 0, True, False, 52, 10, 20),
@@ -18,60 +21,53 @@ CANDIDATES = pd.DataFrame(
         ("c", 2, 5, True, True, 30, 12, 55),
         ("d", 2, 9, False, True, 51, 13, 60),
     ],
-    columns=[
-        "trial",
-        "epoch",
-        "strength",
-        "rung",
-        "final",
-        "val_all",
-        "val_balanced",
-        "ood_test_all",
-    ],
+    columns=COLUMNS,
 )
 
 
-def test_each_rule_and_its_ties():
-    picks = {name: rule.choose(CANDIDATES, TERMS) for name, rule in RULES.items()}
-    blind = {"in_domain": 0, "last_epoch": 6, "tolerance": 3, "balanced": 2, "published": 5}
-    assert picks == blind | {"published_oracle": 4, "oracle": 4}
-    assert RULES["published_oracle"].choose(CANDIDATES, Terms("all", 2, 2, "ood_test")) == 3
+def pick(rule, terms=TERMS):
+    row = RULES[rule].choose(CANDIDATES, terms)
+    return CANDIDATES.at[row, "trial"], CANDIDATES.at[row, "epoch"]
+
+
+def test_each_rule_picks_its_checkpoint_and_the_earlier_one_wins_a_tie():
+    assert {rule: pick(rule) for rule in RULES} == {
+        "in_domain": ("a", 1),  # It ties with b's first epoch.
+        "last_epoch": ("d", 2),
+        "tolerance": ("b", 2),
+        "balanced": ("b", 1),
+        "published": ("c", 2),
+        "published_oracle": ("c", 1),
+        "oracle": ("c", 1),  # It ties with d.
+    }
+
+
+def test_published_oracle_chooses_only_among_the_epochs_of_the_published_rung():
+    terms = replace(TERMS, published={"strength": 2})
+
+    assert pick("published_oracle", terms) == ("b", 2)
+
+
+def test_published_has_no_pick_if_no_rung_has_the_published_strength():
     with pytest.raises(NoPickError, match="published strength 7"):
-        RULES["published"].choose(CANDIDATES, Terms("all", 2, 7, "ood_test"))
+        pick("published", replace(TERMS, published={"strength": 7}))
 
 
-scores = st.lists(st.integers(0, 4), min_size=len(CANDIDATES), max_size=len(CANDIDATES))
+def test_published_has_no_pick_if_the_published_settings_are_not_known():
+    with pytest.raises(NoPickError, match="not known"):
+        pick("published", replace(TERMS, published=None))
 
 
-@given(
-    scores,
-    scores,
-    scores,
-    scores,
-    st.sampled_from([name for name, rule in RULES.items() if not rule.reads_test]),
-)
-def test_no_blind_pick_changes_with_sealed_scores(val, balanced, id_test, ood_test, name):
-    before = CANDIDATES.assign(val_all=val, val_balanced=balanced, id_test_all=0)
-    after = before.assign(id_test_all=id_test, ood_test_all=ood_test, further_all=np.nan)
-    assert RULES[name].choose(before, TERMS) == RULES[name].choose(after, TERMS)
-    assert BlindCandidates(before).table.equals(BlindCandidates(after).table)
+@pytest.mark.parametrize(("reads_test", "picked_epoch"), [(True, 2), (False, 1)])
+def test_a_rule_sees_sealed_scores_only_if_it_says_so(reads_test, picked_epoch, monkeypatch):
+    def best_on_test_or_else_first(candidates, terms):
+        return candidates[terms.tested].fillna(0).idxmax()
 
+    rule = Rule(every_epoch, best_on_test_or_else_first, "", "", reads_test=reads_test)
+    monkeypatch.setitem(RULES, "peeking", rule)
+    checkpoints = pd.DataFrame({"method": "m", "seed": 0, "trial": "a", "epoch": [1, 2]})
+    scores = {"val": pd.Series([50, 40]), "ood_test": pd.Series([10, 90])}
 
-def test_attainment_bands():
-    points = pd.DataFrame(
-        [(0, 10, 50), (0, 40, 20), (1, 30, 30), (2, 20, 45)], columns=["seed", "in_domain", "ood"]
-    )
-    bands = fronts.attainment(points.assign(method="m", on_front=True)).fillna(-1)
-    assert bands.drop(columns="method").to_numpy().tolist() == [
-        [10, 30, 45, 50],
-        [20, 20, 30, 45],
-        [30, -1, 20, 30],
-        [40, -1, -1, 20],
-    ]
+    study = Study(record_from_frames(checkpoints, scores))
 
-
-def test_the_median_of_two_fronts_lies_between_them():
-    points = pd.DataFrame([(0, 10, 50), (1, 30, 30)], columns=["seed", "in_domain", "ood"])
-    assert fronts.attainment(points.assign(method="m", on_front=True))["median"].fillna(
-        -1
-    ).tolist() == [40, -1]
+    assert study.picked("peeking")["epoch"].tolist() == [picked_epoch]

@@ -1,4 +1,4 @@
-"""From evidence to the word, row by row of the table in the docs, and then by simulation from records."""
+"""From evidence to the word, and then by simulation from records to the word."""
 
 from dataclasses import replace
 
@@ -6,211 +6,308 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.simulated import Entry, Errors, SimulatedRecords
+from benchmarks.simulated import Entry, Errors, simulate
 from benchmarks.verdicts import (
+    CLAIMS,
     Design,
     designs_with_a_gain,
     designs_with_no_gain,
     verdicts_on_the_first,
 )
-from study.audit.checks import Check
-from study.audit.claims import claims_of, verdict_on
-from study.audit.gain import from_credits, from_scores
-from study.audit.study import Study
+from goodhart.tasks import audit_of
+from study.audit.claims import Claim, claims_of, verdict_on
+from study.audit.findings import Check
+from study.audit.gain import from_outcomes, from_scores
 from study.audit.verdicts import Evidence, Significance, decide
 
-QUESTIONS = 400
+EXAMPLES = 400
 
 
-def gain(*means, noise=10):
-    """One mean a seed. Test sampling has a standard error of a twentieth of `noise`."""
-    errors = np.random.default_rng(0).normal(0, noise, QUESTIONS)
-    credits = np.array(means)[:, None] + errors - errors.mean()
-    return from_credits(credits, np.zeros_like(credits), np.arange(QUESTIONS), False)
+def gain(*seed_means, noise=10):
+    """Return a gain whose standard error from test sampling is a twentieth of `noise`."""
+    errors = np.random.default_rng(0).normal(0, noise, EXAMPLES)
+    outcomes = np.array(seed_means)[:, None] + errors - errors.mean()
+    reference = np.zeros_like(outcomes)
+    return from_outcomes(outcomes, reference, np.arange(EXAMPLES), cross_fitted=False)
 
 
-def evidence(found, rivals=(), **others):
-    return Evidence(
-        Significance(found, rivals), **{"margin": 1, "in_domain": gain(0, 0, 0)} | others
-    )
+CLEAR_GAIN = gain(9, 10, 11)
+CLEAR_LOSS = gain(-9, -10, -11)
+NO_CHANGE = gain(0, 0, 0)
 
-
-CLEAR = gain(9, 10, 11)
 PASSED = Check("m", "equal_tuning", "passed", "", {})
-MOOT = Check("m", "cue_controls", "does not apply", "Does not apply: no cues.", {})
-UNMADE = Check.not_made("m", "zero_rung", "run it again")
-WARNS = [
-    Check("m", name, "warning", f"Because of {name}.", {}) for name in ("answer_types", "zero_rung")
+DOES_NOT_APPLY = Check("m", "cue_controls", "does not apply", "", {}, why_not="no cues")
+NOT_MADE = Check("m", "zero_rung", "not made", "", {}, why_not="run it again")
+WARNINGS = [
+    Check("m", "answer_types", "warning", "Because of answer_types.", {}),
+    Check("m", "zero_rung", "warning", "Because of zero_rung.", {}),
 ]
-CASES = [
-    (evidence(CLEAR, regularizer_off=True), "no gain", "regularizer off in every seed"),
-    (evidence(gain(10), regularizer_off=True), "undecided", "one seed"),
-    (
-        evidence(gain(0, 0), regularizer_off=True, promising_rung=(2, CLEAR)),
-        "undecided",
-        "strength 2 is within",
-    ),
-    (evidence(gain(0.5, 0.5, 0.6, noise=1)), "no gain", "under the margin of 1"),
-    (
-        evidence(gain(0.5, 0.5, 0.6, noise=1), margin=0, in_domain=gain(1, 1, 1)),
-        "gain",
-        "beyond chance",
-    ),
-    (evidence(CLEAR, margin=20), "no gain", "under the margin of 20"),
-    (
-        evidence(CLEAR, checks=[UNMADE, *WARNS]),
-        "suspect gain",
-        "Because of answer_types. Further warnings: zero rung.",
-    ),
-    (evidence(CLEAR, checks=[PASSED], reads_test=True), "suspect gain", "the test set chose it"),
-    (
-        evidence(CLEAR, checks=[PASSED, UNMADE]),
-        "undecided",
-        "zero rung was not made: run it again.",
-    ),
-    (
-        evidence(CLEAR, in_domain=gain(-5, -6, -7), train_change=-9),
-        "trade-off",
-        "training accuracy by -9.0",
-    ),
-    (evidence(CLEAR, in_domain=gain(5, -6, -7)), "undecided", "whether that cost is real"),
-    (
-        evidence(CLEAR, in_domain=gain(-0.8, -0.8, -0.9, noise=1), train_change=-9),
-        "gain",
-        "changes by -0.8",
-    ),
-    (evidence(CLEAR, checks=[PASSED, PASSED, MOOT]), "gain", "passes the 2 checks that apply"),
-    (evidence(gain(0.4, 0.5, 0.6)), "undecided", "larger test set"),
-    (evidence(gain(50)), "undecided", "Three or more seeds would decide it"),
-    (evidence(gain(-50)), "undecided", "Three or more seeds would decide it"),
-    (evidence(from_scores([9, 10, 11], [0, 0, 0])), "undecided", "predictions would decide it"),
-    (evidence(from_scores([-9, -10, -11], [0, 0, 0])), "undecided", "predictions would decide it"),
-    (
-        evidence(gain(7, 10, 13), rivals=[gain(0, 1, -1)] * 19),
-        "undecided",
-        "Among the 20 methods tested",
-    ),
-    (evidence(gain(7, 10, 13), rivals=[None] * 19), "undecided", "Among the 20 methods tested"),
-    (evidence(gain(7, 10, 13)), "gain", "beyond chance"),
-    (evidence(CLEAR, baseline_untrained=True), "undecided", "baseline did not train"),
-    (evidence(gain(-9, -10, -11), baseline_untrained=True), "undecided", "baseline did not train"),
-    (evidence(gain(-9, -10, -11), untrained=True), "undecided", "It did not train"),
-    (evidence(CLEAR, checks=WARNS, untrained=True), "suspect gain", "It did not train"),
-]
+
+
+def decide_on(test_gain, rivals=(), margin=1, in_domain=NO_CHANGE, **other_evidence):
+    significance = Significance(test_gain, rivals)
+    return decide(Evidence(significance, margin, in_domain=in_domain, **other_evidence))
+
+
+def test_a_pick_with_the_regularizer_off_in_every_seed_is_no_gain():
+    word, reason = decide_on(CLEAR_GAIN, regularizer_off=True)
+    assert word == "no gain"
+    assert "regularizer off in every seed" in reason
+
+
+def test_one_seed_with_the_regularizer_off_is_undecided():
+    word, reason = decide_on(gain(10), regularizer_off=True)
+    assert word == "undecided"
+    assert "one seed" in reason
+
+
+def test_a_promising_rung_leaves_a_pick_with_the_regularizer_off_undecided():
+    word, reason = decide_on(gain(0, 0), regularizer_off=True, promising_rung=(2, CLEAR_GAIN))
+    assert word == "undecided"
+    assert "strength 2 is within" in reason
 
 
 @pytest.mark.parametrize(
-    ("given", "word", "reason"), CASES, ids=[f"{word}: {reason}" for _, word, reason in CASES]
+    ("test_gain", "margin"), [(gain(0.5, 0.5, 0.6, noise=1), 1), (CLEAR_GAIN, 20)]
 )
-def test_the_word_and_its_reason(given, word, reason):
-    assert decide(given)[0] == word and reason in decide(given)[1]
+def test_an_interval_under_the_margin_is_no_gain(test_gain, margin):
+    word, reason = decide_on(test_gain, margin=margin)
+    assert word == "no gain"
+    assert f"under the margin of {margin}" in reason
+
+
+def test_a_small_gain_counts_with_a_margin_of_zero():
+    word, reason = decide_on(gain(0.5, 0.5, 0.6, noise=1), margin=0, in_domain=gain(1, 1, 1))
+    assert word == "gain"
+    assert "beyond chance" in reason
+
+
+def test_a_warning_makes_a_gain_suspect_and_the_first_is_quoted():
+    word, reason = decide_on(CLEAR_GAIN, checks=[NOT_MADE, *WARNINGS])
+    assert word == "suspect gain"
+    assert "Because of answer_types. Further warnings: zero rung." in reason
+
+
+def test_a_gain_that_the_test_set_chose_is_suspect():
+    word, reason = decide_on(CLEAR_GAIN, checks=[PASSED], reads_test=True)
+    assert word == "suspect gain"
+    assert "the test set chose it" in reason
+
+
+def test_a_check_that_was_not_made_leaves_a_gain_undecided():
+    word, reason = decide_on(CLEAR_GAIN, checks=[PASSED, NOT_MADE])
+    assert word == "undecided"
+    assert "zero rung was not made: run it again." in reason
+
+
+def test_a_check_that_does_not_apply_neither_counts_nor_holds_a_gain_back():
+    word, reason = decide_on(CLEAR_GAIN, checks=[PASSED, PASSED, DOES_NOT_APPLY])
+    assert word == "gain"
+    assert "passes the 2 checks that apply" in reason
+
+
+def test_a_clear_in_domain_cost_makes_a_gain_a_trade_off():
+    cost = gain(-5, -6, -7)
+    word, reason = decide_on(CLEAR_GAIN, in_domain=cost, train_change=-9, metric="accuracy")
+    assert word == "trade-off"
+    assert "training accuracy by -9.0" in reason
+
+
+def test_an_uncertain_in_domain_cost_leaves_a_gain_undecided():
+    word, reason = decide_on(CLEAR_GAIN, in_domain=gain(5, -6, -7))
+    assert word == "undecided"
+    assert "whether that cost is real" in reason
+
+
+def test_an_in_domain_cost_under_the_margin_leaves_a_gain_standing():
+    cost = gain(-0.8, -0.8, -0.9, noise=1)
+    word, reason = decide_on(CLEAR_GAIN, in_domain=cost, train_change=-9)
+    assert word == "gain"
+    assert "changes by -0.8" in reason
+
+
+def test_a_gain_within_test_sampling_asks_for_a_larger_test_set():
+    word, reason = decide_on(gain(0.4, 0.5, 0.6))
+    assert word == "undecided"
+    assert "larger test set" in reason
+
+
+@pytest.mark.parametrize("change", [50, -50])
+def test_one_seed_decides_nothing(change):
+    word, reason = decide_on(gain(change))
+    assert word == "undecided"
+    assert "Three or more seeds would decide it" in reason
+
+
+@pytest.mark.parametrize("changes", [[9, 10, 11], [-9, -10, -11]])
+def test_scores_alone_decide_nothing(changes):
+    word, reason = decide_on(from_scores(changes, [0, 0, 0]))
+    assert word == "undecided"
+    assert "predictions would decide it" in reason
+
+
+def test_a_modest_gain_stands_if_no_other_method_is_tested():
+    word, reason = decide_on(gain(7, 10, 13))
+    assert word == "gain"
+    assert "beyond chance" in reason
+
+
+@pytest.mark.parametrize("rival", [gain(0, 1, -1), None], ids=["judged", "not judged yet"])
+def test_the_same_gain_is_undecided_among_twenty_methods(rival):
+    word, reason = decide_on(gain(7, 10, 13), rivals=[rival] * 19)
+    assert word == "undecided"
+    assert "Among the 20 methods tested" in reason
+
+
+@pytest.mark.parametrize("change", [CLEAR_GAIN, CLEAR_LOSS], ids=["gain", "loss"])
+def test_a_baseline_that_did_not_train_decides_nothing(change):
+    word, reason = decide_on(change, baseline_untrained=True)
+    assert word == "undecided"
+    assert "baseline did not train" in reason
+
+
+def test_the_loss_of_a_method_that_did_not_train_is_undecided():
+    word, reason = decide_on(CLEAR_LOSS, untrained=True)
+    assert word == "undecided"
+    assert "It did not train" in reason
+
+
+def test_a_suspect_gain_stays_suspect_if_the_method_did_not_train():
+    word, reason = decide_on(CLEAR_GAIN, checks=WARNINGS, untrained=True)
+    assert word == "suspect gain"
+    assert "It did not train" in reason
 
 
 def test_the_correction_is_holms_on_one_sided_p_values():
-    seeds = [7, 10, 13], [9, 10, 11], [-1, 0, -2]
-    own, smallest, _ = (
-        stats.ttest_1samp(means, 0, alternative="greater").pvalue for means in seeds
-    )
-    first, *rivals = (gain(*means, noise=0) for means in seeds)
-    assert Significance(first, rivals).corrected_p == pytest.approx(
-        max(2 * own, 3 * smallest), rel=0.01
-    )
+    ours = [7, 10, 13]
+    stronger = [9, 10, 11]
+    weaker = [-1, 0, -2]
+    our_p = stats.ttest_1samp(ours, 0, alternative="greater").pvalue
+    smallest_p = stats.ttest_1samp(stronger, 0, alternative="greater").pvalue
+
+    rivals = [gain(*stronger, noise=0), gain(*weaker, noise=0)]
+    significance = Significance(gain(*ours, noise=0), rivals)
+
+    assert significance.corrected_p == pytest.approx(max(2 * our_p, 3 * smallest_p), rel=0.01)
 
 
 def test_the_sentence_says_how_many_seeds_would_decide():
-    """A mean of 10 with a deviation of 10 is beyond chance from 7 seeds: t is 2.45 there, and 2.57 for 6."""
-    assert "about 7 seeds would decide it" in decide(evidence(gain(0, 10, 20, noise=0)))[1]
+    # With a mean and a deviation of 10, t is the root of the number of seeds. It must pass 2.57
+    # with 6 seeds, and 2.45 with 7.
+    _, reason = decide_on(gain(0, 10, 20, noise=0))
+    assert "about 7 seeds would decide it" in reason
 
 
-def verdict(method, baseline=None):
-    entries = {"butd": baseline or Entry(seeds=method.seeds), "mine": method}
-    return verdict_on(Study(SimulatedRecords(entries, Errors(), np.random.default_rng(0))), "mine")
+def record_of(mine, butd):
+    return simulate({"butd": butd, "mine": mine}, Errors(), np.random.default_rng(0))
+
+
+def verdict_in(record):
+    return verdict_on(audit_of(record), "mine")
 
 
 def test_a_small_gain_at_a_large_in_domain_price_is_a_trade_off():
-    found = verdict(Entry(gain=2.7, cost=31.5, seeds=5))
-    assert found.verdict == "trade-off"
-    assert (found.gain, found.in_domain_change) == pytest.approx((2.7, -31.5), abs=1.5)
+    verdict = verdict_in(record_of(mine=Entry(gain=2.7, cost=31.5, seeds=5), butd=Entry(seeds=5)))
+
+    assert verdict.verdict == "trade-off"
+    assert verdict.gain == pytest.approx(2.7, abs=1.5)
+    assert verdict.in_domain_change == pytest.approx(-31.5, abs=1.5)
+
+
+def test_an_unfinished_study_decides_nothing():
+    finished = record_of(mine=Entry(gain=20, cost=-20), butd=Entry())
+    unfinished = replace(finished, progress=replace(finished.progress, finished=False))
+
+    assert verdict_in(finished).verdict == "gain"
+    assert verdict_in(unfinished).verdict == "undecided"
 
 
 @pytest.mark.parametrize(
-    ("gain", "failed", "finished", "word"),
-    [
-        (20, "nothing", True, "gain"),
-        (20, "nothing", False, "undecided"),
-        (20, "butd", True, "undecided"),
-        (-20, "nothing", True, "no gain"),
-        (-20, "mine", True, "undecided"),
-    ],
+    ("true_gain", "word_if_complete", "failed_trial"),
+    [(20, "gain", "butd-1-0"), (-20, "no gain", "mine-1-0")],
 )
-def test_a_study_that_was_cut_short_decides_nothing(gain, failed, finished, word):
-    entries = {"butd": Entry(), "mine": Entry(gain=gain, cost=-20)}
-    records = SimulatedRecords(entries, Errors(), np.random.default_rng(0))
-    records.progress.finished = finished
-    for trial in records.progress.trials:
-        if (trial.method, trial.seed) == (failed, 1):
-            trial.state = "failed"
-    assert verdict_on(Study(records), "mine").verdict == word
+def test_a_pick_from_a_failed_trial_decides_nothing(true_gain, word_if_complete, failed_trial):
+    mine = Entry(gain=true_gain, cost=-20)
+    complete = record_of(mine, butd=Entry())
+    cut_short = record_of(mine, butd=Entry())
+    cut_short.trials[failed_trial].state = "failed"
+
+    assert verdict_in(complete).verdict == word_if_complete
+    assert verdict_in(cut_short).verdict == "undecided"
 
 
 def test_the_baselines_failed_trials_are_no_tuning():
-    entries = {"butd": Entry(settings=2), "mine": Entry(gain=30, cost=-30, settings=2)}
-    study = Study(SimulatedRecords(entries, Errors(), np.random.default_rng(0)))
-    for name in set(study.candidates("butd")["trial"]) - set(study.picked("in_domain")["trial"]):
-        study.trials[name].state = "failed"
+    record = record_of(mine=Entry(gain=30, cost=-30, settings=2), butd=Entry(settings=2))
+    study = audit_of(record)
+    picked = set(study.picked("in_domain", "butd")["trial"])
+    for trial in record.trials.values():
+        if trial.method == "butd" and trial.trial not in picked:
+            trial.state = "failed"
+
     assert "2 settings in a seed, and butd only 1" in verdict_on(study, "mine").sentence
 
 
-def test_a_gain_waits_until_the_baseline_has_the_same_budget():
-    tuned = Entry(gain=20, cost=-20, settings=8, seeds=5)
-    assert verdict(tuned, Entry(settings=7, seeds=5)).verdict == "undecided"
-    assert verdict(tuned, Entry(settings=8, seeds=5)).verdict == "gain"
+@pytest.mark.parametrize(("baseline_settings", "word"), [(7, "undecided"), (8, "gain")])
+def test_a_gain_waits_until_the_baseline_has_the_same_budget(baseline_settings, word):
+    mine = Entry(gain=20, cost=-20, settings=8, seeds=5)
+    butd = Entry(settings=baseline_settings, seeds=5)
+
+    assert verdict_in(record_of(mine, butd)).verdict == word
 
 
 @pytest.mark.parametrize("name", ["8 settings against 1", "8 against 8, drawn apart in one seed"])
 def test_more_or_luckier_tuning_is_no_gain(name):
-    claims = [claims_of(study)[0] for study in designs_with_no_gain(5)[name].studies(24, seed=0)]
-    assert (
-        sum(claim.significance.stands for claim in claims) >= 4
-    )  # So it is the check that holds them back.
-    assert not {claim.verdict.verdict for claim in claims} & {"gain", "trade-off"}
+    design = designs_with_no_gain(seeds=5)[name]
+
+    claims = [Claim(study, "m0") for study in design.studies(24, seed=0)]
+
+    assert not any(claim.verdict.verdict in CLAIMS for claim in claims)
+    # Some are beyond chance, so it is the check that holds them back.
+    assert sum(claim.significance.stands for claim in claims) >= 4
 
 
 @pytest.mark.slow
 def test_twenty_methods_that_are_no_better_seldom_show_a_gain():
-    studies = [claims_of(study) for study in Design.of(20, 3).studies(150, seed=0)]
-    taken_alone = np.mean(
-        [any(claim.gain.both.is_positive for claim in claims) for claims in studies]
-    )
-    claimed = np.mean(
-        [
-            any(claim.verdict.verdict in ("gain", "trade-off") for claim in claims)
-            for claims in studies
-        ]
-    )
-    assert claimed <= 0.07 < taken_alone
+    has_positive_interval = []
+    has_claim = []
+    for study in Design.of(methods=20, seeds=3).studies(150, seed=0):
+        claims = claims_of(study)
+        has_positive_interval.append(any(claim.gain.both.is_positive for claim in claims))
+        has_claim.append(any(claim.verdict.verdict in CLAIMS for claim in claims))
+
+    assert np.mean(has_claim) <= 0.07
+    assert np.mean(has_positive_interval) > 0.07  # So it is the correction that keeps it low.
 
 
-@pytest.mark.parametrize(("name", "seeds"), [("1 method", 2), ("a baseline with 1 seed", 3)])
 @pytest.mark.slow
+@pytest.mark.parametrize(("name", "seeds"), [("1 method", 2), ("a baseline with 1 seed", 3)])
 def test_a_method_that_is_no_better_seldom_shows_a_gain(name, seeds):
     """It must not even stand, so that the checks cannot hide an interval that is too narrow."""
-    claims = [
-        claims_of(study)[0] for study in designs_with_no_gain(seeds)[name].studies(200, seed=0)
-    ]
-    assert np.mean([claim.significance.stands for claim in claims]) <= 0.05
+    design = designs_with_no_gain(seeds)[name]
+
+    stands = [Claim(study, "m0").significance.stands for study in design.studies(200, seed=0)]
+
+    assert np.mean(stands) <= 0.05
 
 
 def test_a_true_gain_of_one_point_with_one_seed_is_undecided():
-    assert verdicts_on_the_first(replace(Design.of(1, 1), points=1), 20).to_dict() == {
-        "undecided": 100
-    }
+    design = replace(Design.of(methods=1, seeds=1), points=1)
+
+    assert verdicts_on_the_first(design, studies=20).to_dict() == {"undecided": 100}
 
 
 @pytest.mark.slow
-def test_no_gain_is_said_of_a_loss_and_seldom_of_a_gain_as_large_as_the_margin():
-    assert verdicts_on_the_first(replace(Design.of(1, 5), points=-5), 12)["no gain"] >= 80
-    assert verdicts_on_the_first(replace(Design.of(1, 5), points=1), 100).get("no gain", 0) <= 5
+def test_no_gain_is_said_of_a_loss():
+    design = replace(Design.of(methods=1, seeds=5), points=-5)
+
+    assert verdicts_on_the_first(design, studies=12)["no gain"] >= 80
+
+
+@pytest.mark.slow
+def test_no_gain_is_seldom_said_of_a_gain_as_large_as_the_margin():
+    design = replace(Design.of(methods=1, seeds=5), points=1)
+
+    assert verdicts_on_the_first(design, studies=100).get("no gain", 0) <= 5
 
 
 @pytest.mark.parametrize(
@@ -221,4 +318,6 @@ def test_no_gain_is_said_of_a_loss_and_seldom_of_a_gain_as_large_as_the_margin()
     ],
 )
 def test_a_large_gain_on_every_answer_type_is_found(name, seeds):
-    assert verdicts_on_the_first(designs_with_a_gain(seeds)["gain", name], 48)["gain"] >= 80
+    design = designs_with_a_gain(seeds)["gain", name]
+
+    assert verdicts_on_the_first(design, studies=48)["gain"] >= 80
