@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from goodhart.commands.predict import predict
     from goodhart.commands.prepare import prepare
     from goodhart.commands.report import report
-    from goodhart.commands.run import IncompleteError, run
+    from goodhart.commands.run import IncompleteError, debug, estimate, run
     from goodhart.commands.score import score
     from goodhart.commands.splits import splits
     from goodhart.commands.status import status
@@ -69,7 +69,9 @@ __all__ = [
     "check_method",
     "compare",
     "dashboard",
+    "debug",
     "doctor",
+    "estimate",
     "export",
     "import_runs",
     "inspect",
@@ -92,6 +94,8 @@ _MODULES = {
     "IncompleteError": "goodhart.commands.run",
     "Results": "goodhart.results",
     "answer_loss": "trainables.methods",
+    "debug": "goodhart.commands.run",
+    "estimate": "goodhart.commands.run",
     "sensitivity": "trainables.methods",
 }
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from study.errors import InputError, some_of
 from study.files.records import Records, plain
+from study.files.text import cell_text
 from vqa_data.accuracy import (
     CREDIT_RULE,
     CreditRule,
@@ -24,7 +25,7 @@ from vqa_data.accuracy import (
 )
 from vqa_data.question import image_key
 from vqa_data.readers.questions import QuestionReader
-from vqa_data.text import cell_text, id_text
+from vqa_data.text import id_text
 
 # These import SciPy, which `goodhart score` would have to wait for.
 if TYPE_CHECKING:

@@ -6,13 +6,10 @@ A changing-priors split is made on one of them.
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
-from typing import Literal
 
 from study.errors import InputError
 from vqa_data.regions import RegionStore
 from vqa_data.text import Tokenising, content_words, spaced
-
-Confounder = Literal["question_type", "keyword", "objects"]
 
 
 def keywords(texts: Sequence[str], tokenising: Tokenising) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from study.files.stored import REMEDY, digest, read_json, read_manifest, read_pa
 from vqa_data.accuracy import CreditRule
 from vqa_data.fingerprints import fingerprint
 from vqa_data.labels import Labels
+from vqa_data.prepare.recipe import HoldoutBy
 from vqa_data.regions import RegionStore
 from vqa_data.text import TOKENISERS, Tokenising, spaced
 
@@ -25,7 +26,6 @@ VOCABULARY = "vocabulary.json"
 WORD_VECTORS = "word_vectors.safetensors"
 OPEN_SPLITS = ("train", "val")
 USUAL_SPLITS = (*OPEN_SPLITS, "id_test", "ood_test")
-HoldoutBy = Literal["question", "image"]
 
 _VQA_CP_TRAINING_QUESTIONS = 438_183
 _VQA_CP_TEST_QUESTIONS = 219_928

@@ -20,7 +20,7 @@ Normalise = Literal["official", "always"]
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredAnswers:
     """These are a model's answers and credits on the questions of one key, in the key's order."""
 
     key: AnswerKey
@@ -45,7 +45,7 @@ def score_files(
     keys: Mapping[str, AnswerKey],
     columns: Mapping[str, str] | None = None,
     normalise: Normalise = "official",
-) -> dict[str, Scored]:
+) -> dict[str, ScoredAnswers]:
     """Score one model's answers, which may lie in several files and belong to several keys."""
     if normalise not in ("official", "always"):
         raise InputError(f"--normalise is official or always, not {normalise!r}.")
@@ -73,13 +73,13 @@ def spelling_note(answers: int) -> str:
     )
 
 
-def _score(key: AnswerKey, merged: NDArray[np.object_], normalise: Normalise) -> Scored:
+def _score(key: AnswerKey, merged: NDArray[np.object_], normalise: Normalise) -> ScoredAnswers:
     rows = np.flatnonzero(pd.notna(merged))
     answers = merged[rows].tolist()
     official, normalised = key.credit(rows.tolist(), answers)
     credits = normalised if normalise == "always" else official
     lost_to_spelling = int((official < normalised).sum())
-    return Scored(key, rows, answers, credits, lost_to_spelling)
+    return ScoredAnswers(key, rows, answers, credits, lost_to_spelling)
 
 
 def _read_answers(records: Records) -> NDArray[np.object_]:

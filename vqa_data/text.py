@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal
 
+from study.files.text import cell_text
 from vqa_data.accuracy import normalise
 
 NO_TYPE = "none of the above"
@@ -28,7 +29,6 @@ _FUNCTION_WORDS = """
     those to visible was were what where which who why will with would you image photo picture scene
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
-_WHOLE_NUMBER = re.compile(r"^(\d+)\.0+$")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
 _SCIENTIFIC = re.compile(r"([1-9])\.(\d+)[eE]\+?(\d\d?)")
 # Thai, Lao, Tibetan, Burmese, Khmer, the kana and the Chinese characters.
@@ -45,27 +45,6 @@ _RESERVED_TYPES = ("", "all", "balanced", "questions", "unanswered", "lost_to_sp
 # Whether scripts that are written without spaces are split into characters.
 Tokenising = Literal["spaces", "spaces_and_characters"]
 TOKENISING: Tokenising = "spaces_and_characters"
-
-
-def cell_text(value: object, verbatim: bool = False) -> str:
-    """Return a cell as its author would have typed it, so that a spreadsheet's 2.0 is "2".
-
-    With `verbatim`, a string is left as it is.
-    """
-    if isinstance(value, str):
-        if verbatim:
-            return value
-        text = unicodedata.normalize("NFC", value.strip())  # A Mac stores accents apart.
-        return _WHOLE_NUMBER.sub(r"\1", text) if ".0" in text else text
-    if type(value) is int:
-        return str(value)
-    if value is None or value != value:  # Only NaN differs from itself.
-        return ""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return str(value).removesuffix(".0")
-    raise ValueError("a list or object stands where text should")
 
 
 def id_text(value: object) -> str:

@@ -155,7 +155,9 @@ def distances_to_test(
         )
         drawn[rows] = draws.T
 
-    samples = pd.DataFrame(np.column_stack([counts["tested"], counts["subset"], drawn]), counts.index)
+    samples = pd.DataFrame(
+        np.column_stack([counts["tested"], counts["subset"], drawn]), counts.index
+    )
     by_answer = samples.groupby("answer").sum().to_numpy()
     shares = by_answer / by_answer.sum(axis=0)
     distances = np.abs(shares[:, 1:] - shares[:, :1]).sum(axis=0) / 2

@@ -58,8 +58,12 @@ def trivial_baselines(claim: Claim) -> Finding:
     def scores(picks: pd.DataFrame) -> ByType:
         return {kind: float(picks[study.tested(kind)].mean()) for kind in kinds}
 
-    others = {facts.name: label for label, facts in study.info.methods.items() if label != claim.method}
-    trivial = {name: scores(study.picked(HONEST, others[name])) for name in TRIVIAL if name in others}
+    others = {
+        facts.name: label for label, facts in study.info.methods.items() if label != claim.method
+    }
+    trivial = {
+        name: scores(study.picked(HONEST, others[name])) for name in TRIVIAL if name in others
+    }
     shares = dict.fromkeys(kinds, 1.0)
     if study.split:
         shares = {kind: float(study.split.in_group(kind).mean()) for kind in kinds}

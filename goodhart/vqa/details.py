@@ -1,12 +1,20 @@
 """What a VQA study keeps in its record besides the engine's own. The fields are stored keys."""
 
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from search_spaces.schema import VqaStudyFile
+from study.errors import InputError
+from study.files.opening import read_text
+from study.record.blobs import Blob
+from study.record.facts import WEIGHTS
 from study.record.info import MethodFacts, StudyInfo
-from study.record.splits import BALANCED, VAL, Split
+from study.record.open_root import OpenRoot
+from study.record.splits import BALANCED, ID_TEST, TRAIN, VAL, Split
+from study.settings.parsing import MOST_BYTES, parse_yaml
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import OPEN_SPLITS, Manifest
 
@@ -70,3 +78,45 @@ def splits_of(data: Manifest) -> dict[str, Split]:
 
 def measures_of(split: str) -> tuple[str, ...]:
     return (*USUAL_TYPES, BALANCED) if split == VAL else USUAL_TYPES
+
+
+def with_data(info: StudyInfo, data: Manifest) -> StudyInfo:
+    """Return a study's settings for this data set. If val stood in for id_test, it still does."""
+    splits = splits_of(data)
+    if info.splits[ID_TEST].same_as:
+        splits[ID_TEST] = msgspec.structs.replace(splits[ID_TEST], sealed=False, same_as=VAL)
+    details = info.details | {"data": msgspec.to_builtins(data)}
+    return info.replace(task=VQA, splits=splits, details=details)
+
+
+def with_answer_types(info: StudyInfo, measures: Collection[str]) -> StudyInfo:
+    """Take a study of scores alone to be about VQA, if it has scores on VQA's answer types."""
+    if not set(measures) & set(USUAL_TYPES[1:]):
+        return info
+    splits = {
+        name: msgspec.structs.replace(split, metric=METRIC, measures=measures_of(name))
+        for name, split in ({TRAIN: Split(sealed=False)} | info.splits).items()
+    }
+    return info.replace(task=VQA, splits=splits)
+
+
+def is_its_study_file(path: Path, info: StudyInfo) -> bool:
+    """Return whether a file asks for just what a study was run with."""
+    try:
+        _, settings = parse_yaml(read_text(path, MOST_BYTES), str(path))
+        return VqaStudyFile.model_validate({"data": "", **settings}) == settings_of(info)
+    except (InputError, TypeError, ValueError):
+        return False
+
+
+def pretraining_name(seed: int) -> str:
+    return f"pretraining of seed {seed}"
+
+
+def weights_of(root: OpenRoot, trial: str, epoch: int) -> Blob | None:
+    """Return a checkpoint's weights, if they were kept."""
+    checkpoints = root.run(trial).checkpoints
+    blob = next(each for each in checkpoints if each.epoch == epoch).files.get(WEIGHTS)
+    if blob and blob.name in root.store.names_in(blob.name.rpartition("/")[0]):
+        return blob
+    return None

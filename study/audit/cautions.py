@@ -26,23 +26,14 @@ class Cautions:
     @cached_property
     def untrained(self) -> dict[str, float]:
         """The methods that should have learned and did not, with their picks' mean val score."""
-        study = self._study
-        if self.constant_on_val is None:
-            return {}
-        untrained = {}
-        for method, facts in sorted(study.info.methods.items()):
-            score = float(study.picked(HONEST, method)[study.on_val()].mean())
-            if facts.trains and self._is_trivial(score):
-                untrained[method] = score
-        return untrained
+        return self._untrained_among(self._study.table)
 
     def is_reference_untrained(self, method: str) -> bool:
         """Return whether the baseline did not train or, without one, this method's zero rung."""
         study = self._study
         if study.baseline:
             return study.baseline in self.untrained
-        zero_rung = study.picked_in_rung(HONEST, method, strength=0)
-        return self._is_trivial(zero_rung[study.on_val()].mean())
+        return method in self._untrained_among(study.candidates(method, strength=0))
 
     @cached_property
     def is_baseline_still_rising(self) -> bool:
@@ -50,7 +41,7 @@ class Cautions:
         study = self._study
         if study.baseline is None:
             return False
-        picks = study.picked(HONEST, study.baseline)
+        picks = study.picked_in_rung(HONEST, study.baseline, strength=None)
         epochs = picks["trial"].map(study.candidates(study.baseline)["trial"].value_counts())
         return bool((picks["final"] & (epochs > 1)).mean() > 0.5)
 
@@ -74,6 +65,13 @@ class Cautions:
         shared = test_scores.agg(candidates="size", lowest="min", highest="max")
         return shared[shared["candidates"] > 1].reset_index()
 
-    def _is_trivial(self, val_score: float) -> bool:
-        constant = self.constant_on_val
-        return constant is not None and bool(val_score <= constant + _ROUNDING)
+    def _untrained_among(self, candidates: pd.DataFrame) -> dict[str, float]:
+        study = self._study
+        if self.constant_on_val is None:
+            return {}
+        best_in_seed = candidates.groupby(["method", "seed"])[study.on_val()].max()
+        return {
+            method: float(score)
+            for method, score in best_in_seed.groupby("method").mean().items()
+            if study.info.methods[method].trains and score <= self.constant_on_val + _ROUNDING
+        }

@@ -110,9 +110,9 @@ class Comparisons:
         """Return the change in the in-domain score between two sides whose seeds are paired."""
         study = self._study
         score = study.in_domain()
-        if not study.split:
-            return from_scores(first.rows[score], second.rows[score])
         stand_in = study.info.splits[ID_TEST].same_as
+        if not study.split or not (stand_in or study.record.has_outcomes(ID_TEST)):
+            return from_scores(first.rows[score], second.rows[score])
         if stand_in:
             examples = self._independent_examples(stand_in)
             return from_percentages(first.rows[score], second.rows[score], examples)
@@ -139,7 +139,9 @@ class Comparisons:
         sampling: Estimate | None = gain.sampling
         if not (first.chosen_on_test or second.chosen_on_test):
             sampling = split.bootstrap.mean(our_means - their_means, counted)
-        pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
+        pairs = (
+            zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
+        )
         overlaps = [overlap(one[counted], other[counted]) for one, other in pairs]
         welch_p = welch(our_means[counted], their_means[counted])
         return Comparison(gain, sampling, welch_p, float(np.mean(overlaps)))
@@ -177,7 +179,9 @@ class Comparisons:
             return Side(rows, None, chosen_on_test, repeats)
         if not chosen_on_test:
             return Side(rows, np.array([outcomes[row] for row in kept]), False, repeats)
-        fitted = np.array([split.cross_fitted(pool, terms.tested, study.objective) for pool in pools])
+        fitted = np.array(
+            [split.cross_fitted(pool, terms.tested, study.objective) for pool in pools]
+        )
         for group in split.groups:
             means = fitted[:, split.in_group(group)].mean(axis=1, dtype=float)
             rows[score_name(study.test, group)] = means

@@ -33,7 +33,7 @@ class Picker:
     def choose(self, rule: str, candidates: pd.DataFrame, terms: Terms) -> int:
         """Return the index of a rule's pick among some of the record's candidates."""
         if not RULES[rule].reads_test:
-            candidates = self._blind_candidates.loc[candidates.index]
+            candidates = self._blind_candidates.take(candidates.index)
         return RULES[rule].choose(candidates, terms)
 
     def each_seed(
@@ -62,7 +62,10 @@ class Picker:
                     why_none[method, rule] = str(reason)
                     continue
                 pick_marks = []
-                if table.at[row, "strength"] == 0 and self._record.info.methods[method].zero_is_plain:
+                if (
+                    table.at[row, "strength"] == 0
+                    and self._record.info.methods[method].zero_is_plain
+                ):
                     pick_marks.append(OFF)
                 if self._is_late(rule, row, candidates, terms[method], late_changes):
                     pick_marks.append(LATE)

@@ -59,8 +59,8 @@ class Study:
             hint = suggestion(test, record.test_sets)
             raise InputError(f"{self.name} has no test set '{test}'. {hint}")
 
-        self.comparisons = Comparisons(self)
-        self.cautions = Cautions(self)
+        self.comparisons: Comparisons = Comparisons(self)
+        self.cautions: Cautions = Cautions(self)
         self._picked: dict[tuple[str, str | None], pd.DataFrame] = {}
 
     # What the study is.
@@ -147,7 +147,7 @@ class Study:
     @cached_property
     def split(self) -> ScoredSplit | None:
         """The test set example by example, or None if the record has scores alone."""
-        return ScoredSplit(self.record, self.test) if self.record.outcomes else None
+        return ScoredSplit(self.record, self.test) if self.record.has_outcomes(self.test) else None
 
     # Its candidates.
 
@@ -210,7 +210,10 @@ class Study:
         return self._picked[rule, method].copy(deep=False)
 
     def picked_in_rung(self, rule: str, method: str, strength: float | None) -> pd.DataFrame:
-        """Return the picks if the method had only this rung, and that were the published one."""
+        """Return the picks if the method had only this rung, and that were the published one.
+
+        Without a `strength`, all of its candidates count.
+        """
         candidates = self.candidates(method, strength)
         by_pick = self.picker.each_seed(rule, candidates, self.terms(method, strength))
         return candidates.loc[list(by_pick)]

@@ -20,7 +20,9 @@ class Words:
     cluster: str = "example"  # Examples that err together.
     group: str = "group"
     prediction: str = "prediction"
-    group_names: Mapping[str, str] = field(default_factory=dict)  # Where people spell one otherwise.
+    group_names: Mapping[str, str] = field(
+        default_factory=dict
+    )  # Where people spell one otherwise.
     advice: Mapping[str, str] = field(default_factory=dict)  # On reading a figure, by its key.
 
     @property

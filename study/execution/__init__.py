@@ -1,1 +1,4 @@
-"""Ray: the cluster, the Tuner and the progress display. `cluster.Cluster` is the way in."""
+"""Runs a search's trials on Ray Tune. `cluster.Cluster` is the way in.
+
+A training function is given a `trial.Trial`, and knows nothing else of this package.
+"""

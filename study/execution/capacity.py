@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,22 +9,29 @@ from typing import Any
 import ray
 from ray.util.placement_group import PlacementGroup
 
-from search_spaces.schema import Resources
 from study.errors import InputError
+from study.settings.schema import Resources
+
+Node = dict[str, Any]
 
 _MOST_REQUESTS = 64  # At a time. More follow as these are met.
+_ROUNDING = 1e-9
 
 
-def live_nodes() -> list[dict[str, Any]]:
+def live_nodes() -> list[Node]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def trials_that_fit(node: Mapping[str, float], wanted: Resources) -> int:
-    def fitting(units: float, each: float) -> int:
-        return int(units * math.floor(1 / each + 1e-9) if each < 1 else units // each)
-
-    on_cards = fitting(node.get("GPU", 0), wanted.gpu) if wanted.gpu else sys.maxsize
-    return min(int(node.get("CPU", 0) / wanted.cpu + 1e-9), on_cards)
+def trials_that_fit(offered: Mapping[str, float], wanted: Resources) -> int:
+    on_cores = int(offered.get("CPU", 0) / wanted.cpu + _ROUNDING)
+    if not wanted.gpu:
+        return on_cores
+    cards = offered.get("GPU", 0)
+    if wanted.gpu < 1:  # A trial's fraction lies on one card.
+        on_cards = int(cards * math.floor(1 / wanted.gpu + _ROUNDING))
+    else:
+        on_cards = int(cards // wanted.gpu)
+    return min(on_cores, on_cards)
 
 
 def describe(resources: Mapping[str, float]) -> str:
@@ -33,19 +39,24 @@ def describe(resources: Mapping[str, float]) -> str:
 
 
 class Capacity:
-    """An autoscaler adds nodes only for pending demand, and a trial that waited in Tune's queue would have been drawn
-    before the results that came in the meantime. So placement groups stand in for the trials that there is no room for.
-    Unlike `request_resources`, they replace nobody else's request, and end with a killed driver."""
+    """Counts the slots for trials, and asks for more.
+
+    An autoscaler adds nodes only for pending demand. But a trial that waited in Tune's queue would
+    have been drawn before the results that came in the meantime. So placement groups stand in for
+    the trials that there is no room for. Unlike `request_resources`, they replace nobody else's
+    request, and they end with a killed driver.
+    """
 
     def __init__(
         self, wanted: Resources, timeout: float, is_local: bool, say: Callable[[str], None]
     ) -> None:
-        self._wanted, self._timeout, self.is_local, self._say = wanted, timeout, is_local, say
-        self.bundle = {
-            name: amount for name, amount in (("CPU", wanted.cpu), ("GPU", wanted.gpu)) if amount
-        }
-        self.workers: list[dict[str, Any]] = []  # The nodes that a trial fits on.
+        self.is_local = is_local
+        self.bundle = {"CPU": wanted.cpu, "GPU": wanted.gpu} if wanted.gpu else {"CPU": wanted.cpu}
+        self.workers: list[Node] = []  # The nodes that a trial fits on.
         self.slots = 0
+        self._wanted = wanted
+        self._timeout = timeout
+        self._say = say
         self._requests: dict[ray.ObjectRef[Any], PlacementGroup] = {}
         self._empty_since: float | None = None
         self._had_slots = False
@@ -61,7 +72,7 @@ class Capacity:
             self.request(0)
 
     def update(self) -> None:
-        """Counts the slots anew. Raises an error once there have been none for too long."""
+        """Count the slots anew, and raise an error once there have been none for too long."""
         if self.is_local and self.slots:
             return
         nodes = live_nodes()
@@ -69,55 +80,63 @@ class Capacity:
         self.slots = sum(trials_that_fit(node["Resources"], self._wanted) for node in self.workers)
         if self._requests and ray.wait(list(self._requests), timeout=0)[0]:
             self.request(0)  # One has been given room, which is a trial's to take.
+
         if self.slots:
-            self._empty_since, self._had_slots = None, True
+            self._empty_since = None
+            self._had_slots = True
         elif self._empty_since is None:
             if not self._had_slots and self._is_fixed(nodes):
-                raise self._refusal(nodes)
-            self._say(
-                f"Waiting up to {self._timeout:g} s for a worker with {describe(self.bundle)}."
-            )
+                raise self._refusal(nodes, "Lower resources.cpu or resources.gpu.")
+            room = describe(self.bundle)
+            self._say(f"Waiting up to {self._timeout:g} s for a worker with {room}.")
             self._empty_since = time.monotonic()
         elif time.monotonic() - self._empty_since > self._timeout:
             raise self._gave_up(nodes)
 
     def request(self, slots: int) -> None:
-        """Asks for this many beyond those that there are, in place of what was asked before."""
+        """Ask for this many slots beyond those that there are, in place of earlier requests."""
         slots = 0 if self.is_local else max(0, min(slots, _MOST_REQUESTS))
         while len(self._requests) > slots:
-            ray.util.remove_placement_group(self._requests.popitem()[1])
+            _, group = self._requests.popitem()
+            ray.util.remove_placement_group(group)
         while len(self._requests) < slots:
             group = ray.util.placement_group([self.bundle])
             self._requests[group.ready()] = group
 
     def is_taken(self) -> bool:
-        """Whether other work holds the room. A slot of ours that is yet to start looks the same, for a short while."""
+        """Return whether other work holds the room. So, briefly, does a trial that is starting."""
         return not trials_that_fit(ray.available_resources(), self._wanted)
 
-    def _is_fixed(self, nodes: list[dict[str, Any]]) -> bool:
-        """Whether no other kind of worker is to be expected. Ray does not say, but an autoscaler marks its head."""
+    def _is_fixed(self, nodes: list[Node]) -> bool:
+        """Return whether no other kind of worker is to be expected.
+
+        Ray does not say, but an autoscaler marks its head with a variable.
+        """
         if self.is_local:
             return True
         if not any(node["Resources"].get("CPU") for node in nodes):
             return False  # However its workers are started, they have yet to come.
         on_the_head = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})
-        return not ray.get(on_the_head(lambda: os.environ.get("RAY_CLOUD_INSTANCE_ID")).remote())
+        instance = on_the_head(lambda: os.environ.get("RAY_CLOUD_INSTANCE_ID")).remote()
+        return not ray.get(instance)
 
-    def _refusal(self, nodes: list[dict[str, Any]], remedy: str = "") -> InputError:
+    def _refusal(self, nodes: list[Node], remedy: str) -> InputError:
         offered = "; ".join(sorted({describe(node["Resources"]) for node in nodes}))
         return InputError(
-            f"resources: a trial asks for {describe(self.bundle)}, and no machine has that (there is {offered}). "
-            f"{remedy or 'Lower resources.cpu or resources.gpu.'}"
+            f"resources: a trial asks for {describe(self.bundle)}, and no machine has that (there "
+            f"is {offered}). {remedy}"
         )
 
-    def _gave_up(self, nodes: list[dict[str, Any]]) -> Exception:
+    def _gave_up(self, nodes: list[Node]) -> Exception:
         if self._had_slots:
             return TimeoutError(
-                f"The workers are gone, and none with {describe(self.bundle)} came within {self._timeout:g} s. "
-                "`ray status` shows why. Every finished epoch is kept, and the same command goes on from there"
+                f"The workers are gone, and none with {describe(self.bundle)} came within "
+                f"{self._timeout:g} s. `ray status` shows why. Every finished epoch is kept, and "
+                "the same command goes on from there"
             )
         return self._refusal(
             nodes,
-            f"None came within {self._timeout:g} s, and `ray status` shows whether one is on its way. "
-            "Lower resources.cpu or resources.gpu to what a worker has, or raise worker_timeout.",
+            f"None came within {self._timeout:g} s, and `ray status` shows whether one is on its "
+            "way. Lower resources.cpu or resources.gpu to what a worker has, or raise "
+            "worker_timeout.",
         )

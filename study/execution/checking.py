@@ -1,64 +1,68 @@
-"""Asks the workers that there are whether they can run a study. Each is asked again before its first trial."""
+"""Asks the workers that there are whether they can run a study, before anything is written."""
 
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.errors import InputError
-from study.execution.worker import Needs, unmet
-from study.planning.plan import Plan
-from trainables.trainable import enter_working_folder
+from study.execution.needs import Needs, TaskNeeds, enter_working_folder
+from study.execution.remote import on_worker
+
+SAME_SOFTWARE = "Give every node the same software"
 
 
 def check_out_folder(folder: Path) -> None:
     if "working_dir_files" in folder.resolve().parts:
         raise InputError(
-            f"{folder.resolve()} is in the job's working copy, which Ray deletes. Give --out on a shared volume."
+            f"{folder.resolve()} is in the job's working copy, which Ray deletes. Give --out on a "
+            "shared volume."
         )
 
 
-def needs_of(plan: Plan, marker: Path, working_folder: Path) -> Needs:
-    return Needs(
-        data=(working_folder / plan.data.path).resolve(),
-        fingerprint=plan.data.manifest.fingerprint,
-        marker=(working_folder / marker).resolve(),
-        methods=[method.reference for method in plan.methods.values()],
-        backbone=plan.study.model.backbone,
-        import_paths=list(plan.import_paths),
-        working_folder=working_folder,
-        gpus=plan.study.resources.gpu,
+def check_workers(
+    nodes: Sequence[str],
+    folder: Path,
+    task_needs: Sequence[TaskNeeds],
+    gpus: float,
+    working_folder: Path,
+) -> None:
+    """Raise InputError unless each of these nodes can run the trials of a study in `folder`."""
+    if not gpus:  # On the driver's own node, only the card can be in doubt.
+        nodes = [node for node in nodes if node != ray.get_runtime_context().get_node_id()]
+    marker = (working_folder / folder / f".visible-{uuid.uuid4().hex}").resolve()
+    # A process that has tried the card holds some of its memory until it ends.
+    ask = ray.remote(num_cpus=0, max_calls=1 if gpus else 0)(
+        on_worker("study.execution.worker:check")
     )
 
-
-def check_workers(nodes: Sequence[str], plans: Sequence[Plan], working_folder: Path) -> None:
-    marker = working_folder / plans[0].folder.path / f".visible-{uuid.uuid4().hex}"
-    needs = [needs_of(plan, marker, working_folder) for plan in plans]
-    uses_cards = bool(needs[0].gpus)
-    here = (
-        None if uses_cards else ray.get_runtime_context().get_node_id()
-    )  # Here only the card can be in doubt.
-    places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes if node != here]
-    # A process that has tried the card holds some of its memory until it ends.
-    ask = ray.remote(num_cpus=0, max_calls=1 if uses_cards else 0)(unmet)
     marker.touch()
     try:
-        problems = ray.get(
-            [
-                ask.options(scheduling_strategy=place).remote(each)
-                for place in places
-                for each in needs
-            ]
-        )
+        replies = []
+        for node in nodes:
+            there = ask.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True))
+            for of_task in task_needs:
+                needs = Needs(
+                    marker=str(marker),
+                    working_folder=str(working_folder),
+                    gpus=gpus,
+                    of_task=of_task,
+                )
+                replies.append(there.remote(msgspec.json.encode(needs).decode()))
+        problems = set(filter(None, ray.get(replies)))
     except ray.exceptions.RayError as error:
-        reason = str(error).strip().rpartition("\n")[2]
         raise OSError(
-            f"A worker cannot run goodhart ({reason}). Give every node the same image"
+            f"A worker cannot run goodhart ({last_line(error)}). {SAME_SOFTWARE}"
         ) from error
     finally:
         marker.unlink()
         enter_working_folder(working_folder)
-    if any(problems):
-        raise InputError("\n".join(sorted(set(filter(None, problems)))))
+    if problems:
+        raise InputError("\n".join(sorted(problems)))
+
+
+def last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]

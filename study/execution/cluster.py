@@ -1,6 +1,6 @@
-"""The Ray that a study runs on: the caller's, the one at RAY_ADDRESS, or else a local one of our own.
+"""The Ray that a study runs on: the caller's, the one at RAY_ADDRESS, or a local one of our own.
 
-Ray and torch are slow to import. Here that is put off until a local Ray has begun to start.
+Ray is slow to import. Here that is put off until a local Ray has begun to start.
 """
 
 import os
@@ -13,31 +13,32 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.text import Text
 
-from search_spaces.schema import Resources
 from study.execution.local_ray import local_ray
+from study.execution.needs import Needs, TaskNeeds
 from study.execution.process import unwinding_on_termination
+from study.settings.schema import Resources, StudyFile
 
 if TYPE_CHECKING:
     from study.execution.capacity import Capacity
-    from study.planning.plan import Plan
     from study.search.search import Search
 
 
 class Cluster:
-    """Entering starts a local Ray in the background, if one is needed. Then `check` the plans, and `run` each search.
+    """Entering starts a local Ray in the background, if one is needed.
 
-    Leaving ends only what was started or joined here.
+    Then `check` the study, and `run` each search. Leaving ends only what was started or joined here.
     """
 
     def __init__(self, console: Console) -> None:
-        self._console, self._working_folder = console, Path.cwd()
+        self._console = console
+        self._working_folder = Path.cwd()
         self._address = os.environ.get("RAY_ADDRESS") or "local"
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(unwinding_on_termination())
-            needs_one = self._address == "local" and not _is_connected()
-            self._local = stack.enter_context(local_ray()) if needs_one else None
+            needs_its_own = self._address == "local" and not _is_connected()
+            self._local = stack.enter_context(local_ray()) if needs_its_own else None
             self._stack = stack.pop_all()
         return self
 
@@ -45,46 +46,46 @@ class Cluster:
         self._stack.close()
 
     def wait_for(self, wanted: Resources, timeout: float) -> "Capacity":
-        """Joins Ray, and returns once some worker has these resources."""
+        """Join Ray, and return once some worker has these resources."""
         from study.execution.capacity import Capacity
         from study.execution.connection import joined, joined_locally
 
         if not _is_connected():
-            self._stack.enter_context(
-                joined_locally(self._local) if self._local else joined(self._address)
-            )
+            connection = joined_locally(self._local) if self._local else joined(self._address)
+            self._stack.enter_context(connection)
         capacity = Capacity(wanted, timeout, self._local is not None, self._say)
         capacity.wait_for_a_worker()
         return capacity
 
-    def check(self, plans: Sequence["Plan"]) -> None:
-        """Refuses a study and its retraining, while the folder is still untouched, unless workers can run them."""
+    def check(self, study: StudyFile, folder: Path, task_needs: Sequence[TaskNeeds]) -> None:
+        """Refuse a study, while its folder is still untouched, unless workers can run it."""
         from study.execution.checking import check_out_folder, check_workers
 
-        study = plans[0].study
-        check_out_folder(plans[0].folder.path)
+        check_out_folder(folder)
         self._capacity = self.wait_for(study.resources, study.worker_timeout)
-        if not study.resources.gpu and any(
-            node["Resources"].get("GPU") for node in self._capacity.workers
-        ):
+        workers = self._capacity.workers
+        gpus = study.resources.gpu
+        if not gpus and any(node["Resources"].get("GPU") for node in workers):
             self._warn("There are GPUs, but resources.gpu is 0: the trials run on the CPU.")
-        check_workers(
-            [node["NodeID"] for node in self._capacity.workers], plans, self._working_folder
-        )
+        nodes = [node["NodeID"] for node in workers]
+        check_workers(nodes, folder, task_needs, gpus, self._working_folder)
 
-    def run(self, search: "Search") -> None:
-        """Trains until the search has no job left."""
-        from study.execution.checking import needs_of
+    def run(self, search: "Search", task_needs: TaskNeeds) -> None:
+        """Train until the search has no trial left."""
         from study.execution.display import Display
         from study.execution.searcher import BlindSearcher
         from study.execution.tuning import run_on_tune
 
-        needs = needs_of(search.plan, search.plan.folder.manifest_file, self._working_folder)
+        needs = Needs(
+            marker=str((self._working_folder / search.root.folder.study_file).resolve()),
+            working_folder=str(self._working_folder),
+            gpus=search.plan.study.resources.gpu,
+            of_task=task_needs,
+        )
         try:
             with Display(search, self._console, self._warn) as display:
-                run_on_tune(
-                    BlindSearcher(search, needs, self._capacity, display), self._capacity.bundle
-                )
+                searcher = BlindSearcher(search, needs, self._capacity, display)
+                run_on_tune(searcher, self._capacity.bundle)
         finally:
             self._capacity.request(0)
 

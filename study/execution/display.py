@@ -1,7 +1,7 @@
-"""The one progress display of a run. It shows `val` scores, and is given nothing else."""
+"""The progress display of a run. It shows val scores, and can reach no others."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -9,28 +9,37 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+from study.record.splits import VAL, score_name
 from study.search.search import Search
 
 _COLUMNS = 80
+_END_OF_NAME = 12  # Characters that a long name keeps at its end, which tells trials apart.
 
 
 class Display:
-    """A live table in a terminal; in a log, a line for each trial that ends."""
+    """A live table in a terminal. In a log, it is a line for each trial that ends."""
 
     def __init__(self, search: Search, console: Console, warn: Callable[[str], None]) -> None:
-        self._search, self._console, self._warn = search, console, warn
-        self._score = f"val_{search.plan.study.objective}"
-        self._latest: dict[str, Mapping[str, Any]] = {}
+        self._search = search
+        self._console = console
+        self._warn = warn
+        self._objective = search.plan.study.objective
+        self._score = score_name(VAL, self._objective)
         self._warned: set[str] = set()
-        self._bar = Progress(
-            *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
-        )
+
+        columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
+        self._bar = Progress(*columns)
         self._task = self._bar.add_task("Trials")
         self._live = Live(console=console, transient=True, refresh_per_second=2)
 
+        self._best_scores: dict[str, list[float]] = {label: [] for label in search.plan.methods}
+        for run in search.root.trials:
+            if run.is_settled:
+                self._note_result(run.start.trial)
+
     def __enter__(self) -> Self:
         if self._console.is_terminal:
-            self._redraw()
+            self.redraw()
             self._live.start()
         return self
 
@@ -38,44 +47,44 @@ class Display:
         if self._console.is_terminal:
             self._live.stop()
 
-    def epoch_ended(self, name: str, result: Mapping[str, Any]) -> None:
-        self._latest[name] = result
-        self._redraw()
-
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             self._warn(message)
 
-    def job_ended(self, name: str, error: str | None) -> None:
-        last, progress = self._latest.pop(name, None), self._search.progress()
-        if error:
-            self._console.print(Text(f"{name} failed: {error}", "red"), soft_wrap=True)
-        elif last and not self._console.is_terminal:
-            self._console.print(
-                self._line(f"[{progress.ended}/{progress.planned}] ", name, last), soft_wrap=True
-            )
-        self._redraw()
+    def trial_ended(self, name: str) -> None:
+        run = self._search.root.run(name)
+        if run.error:
+            self._console.print(Text(f"{name} failed: {run.error}", "red"), soft_wrap=True)
+        else:
+            self._note_result(name)
+            if not self._console.is_terminal:
+                count = f"[{self._search.ended}/{self._search.planned}] "
+                self._console.print(self._line(count, name), soft_wrap=True)
+        self.redraw()
 
-    def _line(self, lead: str, name: str, result: Mapping[str, Any], style: str = "") -> Text:
-        """A long name loses its middle, since its end is what tells trials apart."""
-        standing = f": {self._score} {result['objective']:.2f} at epoch {result['epoch']}"
-        room = max(_COLUMNS - len(lead) - len(standing), 20)
-        shown = name if len(name) <= room else f"{name[: room - 13]}…{name[-12:]}"
-        return Text(f"{lead}{shown}{standing}", style)
-
-    def _redraw(self) -> None:
+    def redraw(self) -> None:
         if not self._console.is_terminal:
             return
-        progress = self._search.progress()
-        self._bar.update(self._task, completed=progress.ended, total=progress.planned)
+        search = self._search
+        self._bar.update(self._task, completed=search.ended, total=search.planned)
         table = Table("Method", "Trials ended", f"Best {self._score}", box=None)
-        for label in self._search.plan.methods:
-            values = [
-                trial.value
-                for trial in progress.trials
-                if trial.method == label and trial.value is not None
-            ]
-            table.add_row(Text(label), str(len(values)), f"{max(values):.2f}" if values else "")
-        running = [self._line(" ", name, result, "dim") for name, result in self._latest.items()]
-        self._live.update(Group(self._bar, table, *running))
+        for label, scores in self._best_scores.items():
+            table.add_row(Text(label), str(len(scores)), f"{max(scores):.2f}" if scores else "")
+        begun = [name for name in search.active if search.root.run(name).checkpoints]
+        lines = [self._line(" ", name, "dim") for name in begun]
+        self._live.update(Group(self._bar, table, *lines))
+
+    def _note_result(self, name: str) -> None:
+        run = self._search.root.run(name)
+        if not run.is_prerequisite:
+            best = max(run.val_scores(self._objective).values())
+            self._best_scores[run.start.method].append(best)
+
+    def _line(self, lead: str, name: str, style: str = "") -> Text:
+        last = self._search.root.run(name).checkpoints[-1]
+        standing = f": {self._score} {last.scores[VAL][self._objective]:.2f} at epoch {last.epoch}"
+        room = max(_COLUMNS - len(lead) - len(standing), 20)
+        if len(name) > room:
+            name = f"{name[: room - _END_OF_NAME - 1]}…{name[-_END_OF_NAME:]}"
+        return Text(f"{lead}{name}{standing}", style)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn
 
+_SHELL_SIGNAL_CODE = 128  # A shell adds the signal's number to this, for the exit code.
+
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
@@ -24,25 +26,25 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def signal_handlers_kept() -> Iterator[None]:
-    """Ray and Tune set handlers, and take none back. Ray's for SIGTERM is native, and dumps the stack."""
-    numbers = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
-    before = {number: signal.getsignal(number) for number in numbers} if _may_set_handlers() else {}
+    """Undo the handlers that Ray and Tune set. Ray's for SIGTERM is native, and dumps the stack."""
+    numbers = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1) if _may_set_handlers() else ()
+    before = {number: signal.getsignal(number) for number in numbers}
     try:
         yield
     finally:
         for number, handler in before.items():
-            if handler is not None:  # None is one that was not set from Python.
+            if handler is not None:  # None stands for one that was not set from Python.
                 signal.signal(number, handler)
 
 
 @contextmanager
 def unwinding_on_termination() -> Iterator[None]:
-    """A signal that would end the process on the spot ends it with the shell's usual code, once all is tidied."""
+    """Let SIGTERM and SIGHUP unwind the stack, so that all is tidied before the process ends."""
     received: list[int] = []
 
     def unwind(number: int, _: object) -> NoReturn:
         received.append(number)
-        raise SystemExit(128 + number)
+        raise SystemExit(_SHELL_SIGNAL_CODE + number)
 
     with signal_handlers_kept():
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -52,7 +54,7 @@ def unwinding_on_termination() -> Iterator[None]:
             yield
         finally:
             if received:  # While it waits, Ray replaces the exit with one of its own.
-                raise SystemExit(128 + received[0])
+                raise SystemExit(_SHELL_SIGNAL_CODE + received[0])
 
 
 def _may_set_handlers() -> bool:

@@ -1,4 +1,4 @@
-"""The script that holds a local Ray for `local_ray`. It writes Ray's address to a file, and ends with its parent."""
+"""The script that holds a local Ray. It writes Ray's address to a file, and ends with its parent."""
 
 import shutil
 import sys
@@ -11,7 +11,7 @@ def main(folder: Path) -> None:
     ray.init("local", include_dashboard=False, log_to_driver=False)
     (folder / "address.partial").write_text(ray.get_runtime_context().gcs_address)
     (folder / "address.partial").rename(folder / "address")
-    sys.stdin.read()  # Returns only if the parent was killed, and so could not tidy.
+    sys.stdin.read()  # This returns only if the parent was killed, and so could not tidy.
     shutil.rmtree(folder, ignore_errors=True)
 
 

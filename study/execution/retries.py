@@ -1,4 +1,4 @@
-"""What becomes of a job whose worker died."""
+"""What becomes of a trial whose worker died."""
 
 from collections import Counter
 from typing import Any
@@ -9,54 +9,54 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 _MOST_LOSSES_IN_A_ROW = 10
 _CRASHED = "Its worker died, more often than `retries` allows. It may have run out of memory."
 _LOST = (
-    f"Its machine was lost, or its worker did not start, {_MOST_LOSSES_IN_A_ROW} times in a row without a new epoch. "
-    "It may need more memory than a worker has."
+    f"Its machine was lost, or its worker did not start, {_MOST_LOSSES_IN_A_ROW} times in a row "
+    "without a new epoch. It may need more memory than a worker has."
 )
-
 
 _ping: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
 
 
 class Retries:
-    """A process that dies on a healthy node counts against `retries`. A node that is lost or taken away does not,
-    unless the trial gets nowhere between losses: running out of memory can take a whole pod down."""
+    """A process that dies on a healthy node counts against `retries`.
+
+    A node that is lost or taken away does not, unless the trial gets nowhere between losses:
+    running out of memory can take a whole pod down.
+    """
 
     def __init__(self, allowed: int) -> None:
         self._allowed = allowed
         self._crashes: Counter[str] = Counter()
         self._losses: Counter[str] = Counter()
-        self._reached: Counter[str] = Counter()
         self._pings: dict[str, ray.ObjectRef[Any] | None] = {}
 
-    def epoch_ended(self, name: str, epoch: int) -> None:
-        if epoch > self._reached[name]:  # A resumed trial reports its epochs again.
-            self._reached[name], self._losses[name] = epoch, 0
+    def made_progress(self, name: str) -> None:
+        self._losses[name] = 0
 
     def worker_died(self, name: str, node: str | None) -> None:
-        """Ray learns of a node's death some seconds after its worker's, so the node is asked whether it lives."""
+        """Ask the node whether it lives, since Ray learns of its death only seconds later."""
         self._pings[name] = None
         if node:
             there = NodeAffinitySchedulingStrategy(node, soft=False)
             self._pings[name] = _ping.options(scheduling_strategy=there).remote()
 
     def decided(self) -> dict[str, str | None]:
-        """For each job whose case has become clear: why it fails, or None if it is to go on."""
-        clear = [
-            name
-            for name, ping in self._pings.items()
-            if ping is None or ray.wait([ping], timeout=0)[0]
-        ]
-        return {name: self._decide(name, self._pings.pop(name)) for name in clear}
+        """Return, for each trial whose case has become clear, why it fails, or None to go on."""
+        decisions = {}
+        for name, ping in list(self._pings.items()):
+            if ping is None or ray.wait([ping], timeout=0)[0]:
+                del self._pings[name]
+                decisions[name] = self._decide(name, node_lives=ping is not None and _replied(ping))
+        return decisions
 
-    def _decide(self, name: str, ping: "ray.ObjectRef[Any] | None") -> str | None:
-        if ping is not None and _was_answered(ping):
+    def _decide(self, name: str, node_lives: bool) -> str | None:
+        if node_lives:
             self._crashes[name] += 1
             return _CRASHED if self._crashes[name] > self._allowed else None
         self._losses[name] += 1
         return _LOST if self._losses[name] >= _MOST_LOSSES_IN_A_ROW else None
 
 
-def _was_answered(ping: "ray.ObjectRef[Any]") -> bool:
+def _replied(ping: "ray.ObjectRef[Any]") -> bool:
     try:
         ray.get(ping)
     except ray.exceptions.OutOfMemoryError:  # The node lives, and is short of memory.

@@ -1,108 +1,102 @@
-"""Hands a search's jobs to Tune as the cluster has room for them, and Tune's results to the search.
+"""Hands a search's trials to Tune as the cluster has room, and Tune's results to the search.
 
-Tune's own OptunaSearch tells Optuna the last value and not the best, cannot resume from a stored study and
-cannot raise a budget, hence this searcher.
+Tune's own OptunaSearch tells Optuna the last value and not the best, cannot resume from a stored
+study, and cannot raise a budget. Hence this searcher.
 """
 
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+import msgspec
 from ray.tune.search import Searcher
 
 from study.errors import InputError
 from study.execution.capacity import Capacity, describe
+from study.execution.display import Display
+from study.execution.needs import Needs, enter_working_folder
 from study.execution.retries import Retries
-from study.execution.worker import Needs
+from study.record.facts import ReportedEpoch
 from study.search.search import Search
-from trainables.trainable import enter_working_folder
-from trainables.training.job import Job
 
 _MOST_CONCURRENT = 256
 _REVIEW_SECONDS = 1
-_SPARE_SECONDS = 10  # How long a worker may be without a job before it is let go.
+_SPARE_SECONDS = 10  # How long a worker may be without a trial before it is let go.
 _QUEUED_SECONDS = 60  # How long nothing may start before the user is told why.
-
-
-class Watcher(Protocol):
-    def epoch_ended(self, name: str, result: Mapping[str, Any]) -> None: ...
-
-    def job_ended(self, name: str, error: str | None) -> None: ...
-
-    def warn_once(self, message: str) -> None: ...
 
 
 @dataclass
 class _Attempt:
-    """One of Tune's trials. A job whose worker dies goes on in another."""
+    """One of Tune's trials. A trial of ours whose worker dies goes on in another."""
 
     name: str
     node: str | None = None  # Known once it has started.
 
 
 class BlindSearcher(Searcher):
-    def __init__(self, search: Search, needs: Needs, capacity: Capacity, watcher: Watcher) -> None:
+    def __init__(self, search: Search, needs: Needs, capacity: Capacity, display: Display) -> None:
         super().__init__()
-        self._search, self._needs, self._capacity, self._watcher = search, needs, capacity, watcher
+        self._search = search
+        self._needs = needs
+        self._capacity = capacity
+        self._display = display
         self._most_concurrent = search.plan.study.max_concurrent or _MOST_CONCURRENT
-        self.trouble: Exception | None = None
         self._retries = Retries(search.plan.study.retries)
-        self._jobs: dict[str, Job] = {}
-        self._attempts: dict[str, _Attempt] = {}
+
+        self.trouble: Exception | None = None  # Tune would blame a trial for it, so it is kept.
+        self._attempts: dict[str, _Attempt] = {}  # By Tune's id.
         self._interrupted: list[str] = []
-        self._reviewed = self._last_running = time.monotonic()
+        self._is_exhausted = False  # No trial is due, and none will be until one ends.
+        self._reviewed_at = time.monotonic()
+        self._running_at = time.monotonic()
         self._spare_since: float | None = None
-        self._exhausted = False  # No job is due, and none will be until one ends.
 
     def suggest(self, trial_id: str) -> Any:
-        """Tune asks at every turn of its loop, and also while it has nothing to run, so this keeps the time too."""
-        if time.monotonic() - self._reviewed > _REVIEW_SECONDS and not self.trouble:
+        """Return the next trial's config, or None, or FINISHED.
+
+        Tune asks at every turn of its loop, even while it has nothing to run. So this also does
+        whatever is due by the clock.
+        """
+        if not self.trouble:
             try:
-                self._review()
+                return self._suggest(trial_id)
             except (InputError, OSError) as trouble:
                 self.trouble = trouble
-        if self.trouble:
-            return Searcher.FINISHED
-        if len(self._attempts) < self._at_once and (name := self._next_job()):
-            self._attempts[trial_id], self._spare_since = _Attempt(name), None
-            return {
-                "job": self._jobs[name].model_dump_json(),
-                "working_folder": str(self._needs.working_folder),
-                "needs": self._needs.model_dump_json(),
-            }
-        if self._exhausted and not self._jobs:
-            return Searcher.FINISHED
-        if self._spare_since and time.monotonic() - self._spare_since > _SPARE_SECONDS:
-            self._spare_since = None
-            return {"dismissed": True}  # Tune keeps one idle actor, and with it a whole node.
-        return None
+        return Searcher.FINISHED
 
-    def prunes(self, trial_id: str, result: dict[str, Any]) -> bool:
-        """Takes in a step. Tune asks this of every result, while `on_trial_result` would miss the last."""
+    def stops(self, trial_id: str, result: dict[str, Any]) -> bool:
+        """Take in one of a worker's reports, and return whether its attempt is over.
+
+        Tune asks this of every result, while `on_trial_result` would miss the last.
+        """
         attempt = self._attempts[trial_id]
-        if attempt.node is None:
+        if "node" in result:
             attempt.node = result["node"]
-            if result["unmet"]:
-                self.trouble = self.trouble or InputError(result["unmet"])
-                del self._attempts[trial_id]  # The trial is not to blame, and stays unfinished.
-            elif result["lacks_card"]:
-                self._watcher.warn_once(
-                    "The trials were given a GPU, but torch sees none: they run on the CPU."
-                )
-            return bool(result["unmet"])
-        if "failure" in result:
-            return False
-        self._retries.epoch_ended(attempt.name, result["epoch"])
-        self._watcher.epoch_ended(attempt.name, result)
-        return self._search.report(attempt.name, result)
+            if result["warning"]:
+                self._display.warn_once(result["warning"])
+            if result["problem"]:
+                self._give_up(trial_id, InputError(result["problem"]))
+            return bool(result["problem"])
+        if "epochs" not in result:
+            return True
+
+        epochs = msgspec.msgpack.decode(result["epochs"], type=list[ReportedEpoch])
+        try:
+            is_pruned = self._search.report(attempt.name, epochs)
+        except Exception as trouble:
+            self._give_up(trial_id, trouble)
+            return True
+        self._retries.made_progress(attempt.name)
+        self._display.redraw()
+        return is_pruned
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        if (attempt := self._attempts.pop(trial_id, None)) is None:
+        attempt = self._attempts.pop(trial_id, None)
+        if attempt is None or self.trouble:
             return
         if error or result is None:
             self._retries.worker_died(attempt.name, attempt.node)
@@ -110,34 +104,60 @@ class BlindSearcher(Searcher):
         self._spare_since = None if self._capacity.is_local else time.monotonic()
         try:
             self._end(attempt.name, result.get("failure"))
-        except Exception as trouble:  # Tune would blame the trial for it.
+        except Exception as trouble:
             self.trouble = trouble
+
+    def save(self, checkpoint_path: str) -> None:
+        """Save nothing, since the record has it all."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its searcher, for a kind of restoring that is not used here.
+
+    def _suggest(self, trial_id: str) -> Any:
+        if time.monotonic() - self._reviewed_at > _REVIEW_SECONDS:
+            self._review()
+        name = self._next_trial() if len(self._attempts) < self._at_once else None
+        if name:
+            self._attempts[trial_id] = _Attempt(name)
+            self._spare_since = None
+            return {
+                "assignment": msgspec.json.encode(self._search.assignment(name)).decode(),
+                "needs": msgspec.json.encode(self._needs).decode(),
+            }
+        if self._is_exhausted and not self._search.active:
+            return Searcher.FINISHED
+        if self._spare_since and time.monotonic() - self._spare_since > _SPARE_SECONDS:
+            self._spare_since = None
+            return {"dismissed": True}  # Tune keeps one idle actor, and with it a whole node.
+        return None
 
     @property
     def _at_once(self) -> int:
-        """At least one, so that a study with no job left ends without a worker."""
+        """How many trials may run. It is never 0, so a study with none left needs no worker."""
         return max(1, min(self._capacity.slots, self._most_concurrent))
 
-    def _next_job(self) -> str | None:
+    def _next_trial(self) -> str | None:
         if self._interrupted:
             return self._interrupted.pop(0)
-        # A job whose case is undecided keeps its place, so that a serial search stays serial.
-        if self._exhausted or len(self._jobs) >= self._at_once:
+        # A trial whose worker has just died keeps its place, so that a serial search stays serial.
+        if self._is_exhausted or len(self._search.active) >= self._at_once:
             return None
-        if (found := self._search.next_job()) is None:
-            self._exhausted = True
-            return None
-        name, self._jobs[name] = found
+        name = self._search.next_trial()
+        self._is_exhausted = name is None
         return name
 
     def _end(self, name: str, failure: str | None) -> None:
-        del self._jobs[name]
-        self._exhausted = False
+        self._is_exhausted = False
         self._search.end(name, failure)
-        self._watcher.job_ended(name, failure)
+        self._display.trial_ended(name)
+
+    def _give_up(self, trial_id: str, trouble: Exception) -> None:
+        """End the run. The trial is not to blame, and stays unfinished."""
+        self.trouble = self.trouble or trouble
+        del self._attempts[trial_id]
 
     def _review(self) -> None:
-        self._reviewed = now = time.monotonic()
+        self._reviewed_at = time.monotonic()
         with suppress(OSError):
             if not Path().samefile(self._needs.working_folder):
                 enter_working_folder(self._needs.working_folder)
@@ -147,22 +167,16 @@ class BlindSearcher(Searcher):
             else:
                 self._interrupted.append(name)
         self._capacity.update()
+
         started = [attempt.node is not None for attempt in self._attempts.values()]
-        if all(started):  # Or the requests would vie with a trial for the next free slot.
-            work = min(
-                self._most_concurrent,
-                len(self._jobs) + (0 if self._exhausted else self._search.jobs_due()),
-            )
+        if all(started):  # Otherwise the requests would vie with a trial for the next free slot.
+            due = 0 if self._is_exhausted else self._search.trials_due()
+            work = min(self._most_concurrent, len(self._search.active) + due)
             self._capacity.request(work - self._at_once)
-        if any(started) or not started or not self._capacity.is_taken():
-            self._last_running = now
-        elif now - self._last_running > _QUEUED_SECONDS:
-            self._watcher.warn_once(
-                f"Waiting for other work on the cluster to free {describe(self._capacity.bundle)}."
-            )
 
-    def save(self, checkpoint_path: str) -> None:
-        """The journal has it all."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {}  # Tune pickles its searcher, for a kind of restoring that is not used here.
+        is_queued = bool(started) and not any(started) and self._capacity.is_taken()
+        if not is_queued:
+            self._running_at = self._reviewed_at
+        elif self._reviewed_at - self._running_at > _QUEUED_SECONDS:
+            room = describe(self._capacity.bundle)
+            self._display.warn_once(f"Waiting for other work on the cluster to free {room}.")

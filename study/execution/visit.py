@@ -1,113 +1,129 @@
-"""The doctor's visit to one worker of each kind."""
+"""Visits one worker of each kind, and tries there all that a study would need of it."""
 
 import fcntl
 import os
 import time
-import traceback
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.execution.capacity import describe, live_nodes
-from study.execution.checking import needs_of
-from study.execution.worker import Needs, unmet
-from study.planning.plan import Plan
-from trainables.training.job import Job
+from study.execution.checking import SAME_SOFTWARE, last_line
+from study.execution.needs import Needs, TaskNeeds, readiness
+from study.execution.remote import on_worker
+from study.execution.trial import TrialEnded, run_trial
+from study.record.facts import ReportedEpoch
+from study.search.plan import Assignment
 
 _SECONDS = 240
+_USE_LOCKS = (
+    "A running study would look stopped, and a second run would take it over. Use a volume with "
+    "file locks, such as NFS 4 without `nolock`."
+)
 
 
-@dataclass(frozen=True)
-class Finding:
+class Observation(msgspec.Struct, frozen=True):
     subject: str
     text: str
     is_fault: bool = False
 
 
-def visit_workers(trial: Plan, others: Sequence[Plan], sealed: Path | None) -> Iterator[Finding]:
-    """Each trains `trial`'s one method for an epoch, and must see the data of the `others` too."""
-    folder, (method,) = trial.folder.path.resolve(), trial.methods.values()
+class _Errand(msgspec.Struct, kw_only=True):
+    kind: str
+    needs: list[Needs]
+    assignment: Assignment
+    sealed: str | None  # A folder that the worker should not be able to see.
+
+
+def visit_workers(
+    folder: Path,
+    task_needs: Sequence[TaskNeeds],
+    assignment_for: Callable[[float], Assignment],
+    sealed: Path | None,
+) -> Iterator[Observation]:
+    """Let each train for an epoch in `folder`. `assignment_for` takes its number of GPUs."""
     kinds = {
         f"{node['Labels'].get('ray.io/node-group', 'Worker')} ({describe(node['Resources'])})": node
         for node in live_nodes()
         if node["Resources"].get("CPU")
     }
+    visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(on_worker(f"{__name__}:run_errand"))
+    held = folder.resolve() / "lock"
     folder.mkdir()
-    with (folder / "lock").open("w") as lock:
+    with held.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for kind, node in kinds.items():
             gpus = min(node["Resources"].get("GPU", 0), 1)
-            needs = [needs_of(plan, folder / "lock", Path.cwd()) for plan in (trial, *others)]
-            job = trial.job(method, method.rungs[0], 0, folder / node["NodeID"]).model_copy(
-                update={"gpus": gpus}
+            is_here = node["NodeID"] == ray.get_runtime_context().get_node_id()
+            errand = _Errand(
+                kind=kind,
+                needs=[
+                    Needs(marker=str(held), working_folder=str(Path.cwd()), gpus=gpus, of_task=each)
+                    for each in task_needs
+                ],
+                assignment=assignment_for(gpus),
+                sealed=None if is_here or sealed is None else str(sealed),
             )
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_visit).options(
-                scheduling_strategy=there
-            )
-            is_here = node["NodeID"] == ray.get_runtime_context().get_node_id()
+            reply = visit.options(scheduling_strategy=there).remote(msgspec.json.encode(errand))
             try:
-                yield from ray.get(
-                    visit.remote(kind, needs, job, None if is_here else sealed), timeout=_SECONDS
-                )
+                observations = ray.get(reply, timeout=_SECONDS)
             except ray.exceptions.RayError as error:
-                reason = str(error).strip().rpartition("\n")[2]
-                yield Finding(
-                    kind, f"It did not answer ({reason}). Give every node the same image.", True
-                )
+                text = f"It did not reply ({last_line(error)}). {SAME_SOFTWARE}."
+                yield Observation(kind, text, is_fault=True)
+            else:
+                yield from msgspec.json.decode(observations, type=list[Observation])
 
 
-def _visit(kind: str, needs: Sequence[Needs], job: Job, sealed: Path | None) -> list[Finding]:
-    if problem := next(
-        filter(None, (unmet(each.model_copy(update={"gpus": job.gpus})) for each in needs)), None
-    ):
-        return [Finding(kind, problem, True)]
-    findings = [
-        Finding(kind, "It sees the data, and can write the studies' folder."),
-        _lock(kind, needs[0].marker),
-    ]
-    if sealed and os.path.lexists(sealed):
-        findings.append(
-            Finding(kind, f"It can see {sealed}. Mount the sealed volume on the head alone.", True)
-        )
-    elif sealed:
-        findings.append(Finding(kind, "It cannot see the sealed answers."))
-    return [*findings, _train(kind, job)]
+def run_errand(encoded: bytes) -> bytes:
+    """Make the observations. This runs on the worker."""
+    return msgspec.json.encode(list(_observe(msgspec.json.decode(encoded, type=_Errand))))
 
 
-def _lock(kind: str, held: Path) -> Finding:
-    remedy = "Two runs could write one study. Use a volume with file locks, such as NFS 4 without `nolock`."
+def _observe(errand: _Errand) -> Iterator[Observation]:
+    kind = errand.kind
+    for needs in errand.needs:
+        problem = readiness(needs).problem
+        if problem:
+            yield Observation(kind, f"It {problem}", is_fault=True)
+            return
+    yield Observation(kind, "It sees the data, and can write the studies' folder.")
+    yield _try_the_lock(kind, Path(errand.needs[0].marker))
+    if errand.sealed and os.path.lexists(errand.sealed):
+        text = f"It can see {errand.sealed}. Mount the sealed volume on the head alone."
+        yield Observation(kind, text, is_fault=True)
+    elif errand.sealed:
+        yield Observation(kind, "It cannot see the sealed labels.")
+    yield _train_an_epoch(kind, errand.assignment, errand.needs[0].gpus)
+
+
+def _try_the_lock(kind: str, held: Path) -> Observation:
     try:
         with held.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        return Finding(kind, "It respects the driver's file lock.")
+        return Observation(kind, "It respects the driver's file lock.")
     except OSError as error:
-        return Finding(kind, f"It cannot lock a file ({error.strerror}). {remedy}", True)
-    return Finding(kind, f"It took a lock that the driver holds. {remedy}", True)
+        return Observation(kind, f"It cannot lock a file ({error.strerror}). {_USE_LOCKS}", True)
+    return Observation(kind, f"It took a lock that the driver holds. {_USE_LOCKS}", True)
 
 
-def _train(kind: str, job: Job) -> Finding:
-    from trainables.training.compute import describe_compute
-    from trainables.training.trial import Trial
+def _train_an_epoch(kind: str, assignment: Assignment, gpus: float) -> Observation:
+    compute: dict[str, str] = {}
+
+    def take_the_first(epochs: list[ReportedEpoch]) -> None:
+        compute.update(epochs[0].checkpoint.compute)
+        raise TrialEnded
 
     started = time.monotonic()
-    try:
-        job.folder.mkdir()
-        Trial(job).epoch(1)
-    except Exception as error:
-        reason = traceback.format_exception_only(error)[-1].strip()
-        return Finding(
-            kind, f"Training failed: {reason} docs/kubernetes.md says what the image needs.", True
-        )
-    compute = describe_compute(job.gpus)
-    device = compute.get(
-        "card", "the CPU, as its GPU is only a logical one" if job.gpus else "the CPU"
-    )
-    return Finding(
-        kind,
-        f"torch {compute['torch']} trained an epoch in {time.monotonic() - started:.0f} s on {device}.",
-    )
+    failure = run_trial(assignment, take_the_first)
+    if failure:
+        text = f"Training failed: {failure}. docs/kubernetes.md says what a worker needs."
+        return Observation(kind, text, is_fault=True)
+    the_cpu = "the CPU, as its GPU is only a logical one" if gpus else "the CPU"
+    seconds = time.monotonic() - started
+    text = f"torch {compute['torch']} trained an epoch in {seconds:.0f} s"
+    return Observation(kind, f"{text} on {compute.get('card', the_cpu)}.")

@@ -54,6 +54,10 @@ class Attachments:
     def __contains__(self, name: str) -> bool:
         return name in self._readers
 
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._readers)
+
     def table(self, name: str) -> pd.DataFrame:
         return self._read(name)
 

@@ -24,10 +24,14 @@ class Blob(msgspec.Struct, frozen=True):
     hash: str
 
 
-def write_blob(store: Store, content: bytes, suffix: str, prefix: str = f"{BLOBS}/") -> Blob:
-    """Store content under a name that ends in its hash, so that it never replaces another's."""
+def blob_for(content: bytes, suffix: str, prefix: str = f"{BLOBS}/") -> Blob:
+    """Return the blob that this content is stored as. Its name ends in its hash."""
     content_hash = digest([content])
-    blob = Blob(f"{prefix}{content_hash}{suffix}", content_hash)
+    return Blob(f"{prefix}{content_hash}{suffix}", content_hash)
+
+
+def write_blob(store: Store, content: bytes, suffix: str, prefix: str = f"{BLOBS}/") -> Blob:
+    blob = blob_for(content, suffix, prefix)
     store.put(blob.name, content)
     return blob
 

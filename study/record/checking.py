@@ -1,6 +1,6 @@
 """Finds damage in a study's files. Nothing here writes."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from study.errors import DamagedError
@@ -12,6 +12,7 @@ from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
 from study.record.runs import Run, files_to_keep
 from study.record.stored import StoredStudy
+from study.record.trial_damage import damaged_trials, failures
 from study.settings.source import read_source
 
 
@@ -21,42 +22,11 @@ def damaged_files(stored: StoredStudy, with_weights: bool) -> Iterator[DamagedEr
         yield from (problem.error for problem in stored.conversion.problems)
     yield from _damaged_facts(stored)
     yield from damaged_trials(stored.root)
-    yield from _failures(_blob_readers(stored))
+    yield from failures(_blob_readers(stored))
     yield from _damaged_code(stored)
     if with_weights:
         for run in stored.root.runs.values():
-            yield from _failures(_weight_readers(stored.root, run))
-
-
-def damaged_trials(root: OpenRoot, ignored: Collection[str] = ()) -> Iterator[DamagedError]:
-    """Yield the damage that a search must not build on: to trials that have ended for good."""
-    facts = root.store.path / FACTS
-    if root.finish and root.finish.trials != len(root.trials):
-        problem = f"has {len(root.trials)} trials, and the study finished with {root.finish.trials}"
-        yield DamagedError(facts, problem, root.folder.anew_remedy)
-
-    starting_weights = _finished_prerequisites_files(root)
-    for run in root.trials:
-        name = run.start.trial
-        if not run.is_settled or name in ignored:
-            continue
-        remedy = root.folder.redo_remedy(name)
-        lost_epochs = run.lost_epochs()
-        if lost_epochs:
-            yield DamagedError(facts, f"lacks epoch {lost_epochs[0]} of {name}", remedy)
-
-        started_from = {checkpoint.started_from for checkpoint in run.checkpoints} - {None}
-        available = starting_weights.get(run.start.seed)
-        if available is not None and not started_from <= available:
-            problem = "started from other weights than its pretraining now has"
-            yield DamagedError(root.store.path / run.start.folder, problem, remedy)
-
-
-def damaged_predictions(root: OpenRoot, ignored: Collection[str] = ()) -> Iterator[DamagedError]:
-    """Yield the damage to the predictions of trials that have ended for good."""
-    settled = {run.start.trial for run in root.trials if run.is_settled} - set(ignored)
-    outputs = (output for output in outputs_in(root) if output.trial in settled)
-    yield from _failures(partial(root.read, output.blob, output.remedy) for output in outputs)
+            yield from failures(_weight_readers(stored.root, run))
 
 
 def _damaged_facts(stored: StoredStudy) -> Iterator[DamagedError]:
@@ -114,7 +84,7 @@ def _damaged_code(stored: StoredStudy) -> Iterator[DamagedError]:
     folder = stored.folder
     remedy = f"Beside your own copy of the code, run {folder.run_command()}."
     blobs = stored.info.source_files.values()
-    damaged_blobs = list(_failures(partial(stored.root.read, blob, remedy) for blob in blobs))
+    damaged_blobs = list(failures(partial(stored.root.read, blob, remedy) for blob in blobs))
     yield from damaged_blobs
     for reference, expected in stored.info.code.items():
         try:
@@ -131,22 +101,3 @@ def _remedy_for(root: OpenRoot, run: Run) -> str:
     if run.is_settled and not run.is_prerequisite:
         return root.folder.redo_remedy(run.start.trial)
     return f"Restore it from a copy, or train what is lost again: {root.folder.run_command()}."
-
-
-def _finished_prerequisites_files(root: OpenRoot) -> dict[int, set[str | None]]:
-    """Return, by seed, the hashes of the files that trials may have started from."""
-    hashes: dict[int, set[str | None]] = {}
-    for run in root.runs.values():
-        if run.is_prerequisite and run.is_settled and not run.lost_epochs():
-            of_seed = hashes.setdefault(run.start.seed, set())
-            for checkpoint in run.checkpoints:
-                of_seed.update(blob.hash for blob in checkpoint.files.values())
-    return hashes
-
-
-def _failures(readers: Iterable[Callable[[], object]]) -> Iterator[DamagedError]:
-    for read in readers:
-        try:
-            read()
-        except DamagedError as error:
-            yield error

@@ -1,4 +1,4 @@
-"""Copies runs, or a whole record, to another study folder."""
+"""Copies a record to another study folder."""
 
 from collections.abc import Callable
 
@@ -10,40 +10,25 @@ from study.record.blobs import Blob
 from study.record.facts import Finished
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
-from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
 from study.record.root import Root
-from study.record.runs import Run, files_to_keep
 from study.record.stored import StoredStudy
-from study.record.trials import TrialStart
 
 # Takes an attachment's name and value, and gives what a copy may hold of it, or None for nothing.
 Censor = Callable[[str, Attachment], Attachment | None]
 
 
-def copy_run(
-    run: Run, source: OpenRoot, target: OpenRoot, start: TrialStart, with_weights: bool
-) -> None:
-    """Put a run's epochs and its end in another root, as those of the trial `start`."""
-    if with_weights:
-        for blob in files_to_keep(run.checkpoints, source.info.study.objective, resumable=False):
-            _copy_blob(blob, source, target)
-    target.start(start)
-    for checkpoint in run.checkpoints:
-        if checkpoint.predictions:
-            _copy_blob(checkpoint.predictions, source, target)
-        target.report(start.trial, checkpoint)
-    if run.state != "running":
-        target.end(start.trial, run.error, pruned=run.state == "pruned")
-
-
 def copy_record(
-    source: StoredStudy, folder: StudyFolder, info: StudyInfo, censor: Censor, with_outcomes: bool
+    source: StoredStudy,
+    folder: StudyFolder,
+    info: StudyInfo,
+    censor: Censor | None,
+    with_outcomes: bool,
 ) -> StoredStudy:
     """Write the facts that are in force to a new folder, without weights, and with this `info`."""
     copy = StoredStudy.create(folder, info.id)
     for run in source.root.runs.values():
-        copy_run(run, source.root, copy.root, run.start, with_weights=False)
+        copy.root.copy_run(run, source.root, run.start, with_weights=False)
     finish = source.root.finish
     if finish:
         copy.root.add(Finished(finish.launch, finish.trials))
@@ -76,9 +61,11 @@ def copy_record(
     return copy
 
 
-def _copy_attachments(source: Root, target: Root, censor: Censor) -> None:
+def _copy_attachments(source: Root, target: Root, censor: Censor | None) -> None:
     for name, blob in source.attached.items():
-        value = censor(name, decode_attachment(source.read(blob), blob.name))
+        value = decode_attachment(source.read(blob), blob.name)
+        if censor:
+            value = censor(name, value)
         if value is not None:
             target.attach(name, value)
 

@@ -30,6 +30,13 @@ class Checkpoint(msgspec.Struct, kw_only=True, omit_defaults=True):
     started_from: str | None = None  # The hash of the prerequisite's weights.
 
 
+class ReportedEpoch(msgspec.Struct):
+    """An epoch on its way from a worker to the driver, which stores its predictions."""
+
+    checkpoint: Checkpoint
+    predictions: bytes | None = None
+
+
 def checkpoint_id(trial: str, epoch: int, finished_at: float, predictions: Blob | None) -> str:
     """Return what tells a checkpoint from any other training of the same epoch."""
     return digest([msgspec.json.encode([trial, epoch, finished_at, predictions])])

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from study.errors import InputError
-from study.record.log import SNAPSHOTS, settings_files
+from study.record.log import FACTS, SNAPSHOTS, settings_files
 from study.record.store import FolderStore
 
 MARKER = "study.json"  # It gives the format and the study's id.
@@ -45,9 +45,11 @@ class StudyFolder:
         if not self.path.is_dir():
             return not self.path.exists()
         names = {entry.name for entry in self.path.glob("[!.]*")}
-        if not self._lock_file.exists() or self.exists:
+        if not self._lock_file.exists():
             return not names
-        return names <= {_RECORD, _SIGHTED}  # A start that was killed before its settings.
+        # A start that was killed before its settings leaves these, and no trial.
+        has_trials = any("-started." in name for name in FolderStore(self.path).names_in(FACTS))
+        return names <= {_RECORD, _SIGHTED} and not (has_trials or self.exists)
 
     @property
     def linked(self) -> "StudyFolder":
@@ -88,7 +90,7 @@ class StudyFolder:
         """Return the paths of which at least one changes whenever the record does."""
         paths = [self.path, self.path / MARKER, self.sighted]
         for root in (self.path, self.sighted):
-            paths += [root / _RECORD / "facts", root / SNAPSHOTS]
+            paths += [root / FACTS, root / SNAPSHOTS]
         return paths
 
     @contextmanager

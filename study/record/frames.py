@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from study import __version__
+from study.errors import InputError, one_of
 from study.record.attachments import Attachments, examples_of, labels_of
 from study.record.batches import trials_of
 from study.record.info import ANY_TASK, MethodFacts, StudyInfo
@@ -30,12 +31,15 @@ def record_from_frames(
     measure. Every split but `train` and `val` is sealed. `outcomes` has the same rows for sealed
     splits, and a column for each example, with the points that it earned.
     """
+    checkpoints = checkpoints.astype({"method": "str", "trial": "str"})
     table = checkpoints[["method", "seed", "trial", "epoch"]].assign(
         given_name=checkpoints["trial"],
         strength=checkpoints.get("strength", np.nan),
         params=_params_of(checkpoints),
     )
     trials = trials_of(table)
+    if len({trial.trial for trial in trials}) < len(trials):
+        raise InputError("Each trial needs a name of its own, also across methods and seeds.")
 
     columns = {}
     for split, values in scores.items():
@@ -70,6 +74,8 @@ def describe_runs(
 ) -> StudyInfo:
     """Return what is known of a study that we did not see trained. It has no id yet."""
     methods = list(checkpoints["method"].unique())
+    if baseline is not None:
+        one_of("method", baseline, methods)
     settings = StudyFile(
         name=name,
         methods=dict.fromkeys(methods, Entry()),

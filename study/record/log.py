@@ -194,7 +194,9 @@ class FactLog:
             return _Entry(content, _DECODER.decode(content))
         except msgspec.DecodeError as error:
             problem = f"is not a fact that this release knows ({error})"
-            raise DamagedError(self._store.path / name, problem, "Upgrade goodhart-study.") from error
+            raise DamagedError(
+                self._store.path / name, problem, "Upgrade goodhart-study."
+            ) from error
 
     def _put(self, folder: str, kind: str, content: bytes, suffix: str) -> str:
         self._count += 1

@@ -101,6 +101,20 @@ class OpenRoot(Root):
         if finished != self.finish:
             self.add(finished)
 
+    def copy_run(self, run: Run, source: "OpenRoot", start: TrialStart, with_weights: bool) -> None:
+        """Put another root's run on record here, as that of the trial `start`."""
+        blobs = [checkpoint.predictions for checkpoint in run.checkpoints]
+        if with_weights:
+            blobs += files_to_keep(run.checkpoints, source.info.study.objective, resumable=False)
+        for blob in filter(None, blobs):
+            self.store.put(blob.name, source.read(blob, "Restore it from a copy."))
+
+        self.start(start)
+        for checkpoint in run.checkpoints:
+            self.report(start.trial, checkpoint)
+        if run.state != "running":
+            self.end(start.trial, run.error, pruned=run.state == "pruned")
+
     def has_kept_files(self, run: Run) -> bool:
         """Return whether a run that has ended has all of its epochs, and the weights it keeps."""
         kept = files_to_keep(run.checkpoints, self.info.study.objective, resumable=False)
@@ -118,6 +132,13 @@ class OpenRoot(Root):
             self._log.require_current()
         for name in outdated:
             self.store.delete(name)
+
+    def remove_folder(self, run: Run) -> None:
+        """Delete the log and the saved files of a run that has been superseded."""
+        self._log.require_current()
+        for folder in (f"{run.start.folder}/{SAVED}", run.start.folder):
+            for name in self.store.names_in(folder):
+                self.store.delete(name)
 
     def _clear(self) -> None:
         self._info: StudyInfo | None = None

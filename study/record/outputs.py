@@ -34,6 +34,8 @@ def outputs_in(root: OpenRoot) -> Iterator[Output]:
                 yield Output(checkpoint_id, trial, checkpoint.epoch, checkpoint.predictions, remedy)
 
     for table in read_batches(root):
-        rows = zip(ids_in(table), table["trial"], table["epoch"], predictions_in(table), strict=False)
+        rows = zip(
+            ids_in(table), table["trial"], table["epoch"], predictions_in(table), strict=False
+        )
         for checkpoint_id, trial, epoch, blob in rows:
             yield Output(checkpoint_id, trial, int(epoch), blob, LOST_BATCH)

@@ -1,5 +1,6 @@
 """A study's record as tables. The audit reads nothing else, and needs no folder."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -91,6 +92,10 @@ class Record:
             table["loss"] = np.nan
         return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)
 
+    def has_outcomes(self, test: str) -> bool:
+        """Return whether a test set is known example by example, and not by its scores alone."""
+        return self.outcomes is not None and labels_of(test) in self.attachments
+
     def examples(self, test: str) -> pd.DataFrame:
         """Return the examples that count in a test set, each with its `group` and `label`.
 
@@ -100,13 +105,20 @@ class Record:
         examples = self.attachments.table(examples_of(self.whole_split(test)))
         return examples.iloc[labels.index].join(labels)
 
+    def compute(self) -> list[dict[str, Any]]:
+        """Return each combination of device and libraries on record, with the `trials` that used it."""
+        trials = self.candidates.groupby("compute", sort=False)["trial"].unique()
+        return [json.loads(compute) | {"trials": list(names)} for compute, names in trials.items()]
+
     def whole_split(self, test: str) -> str:
         """Return the split that a slice is part of, or the split itself."""
         return self.info.splits[test].parent or test
 
     def _measures_of(self, name: str) -> list[str]:
         split = self.info.splits[name]
-        measured = [measure for own, measure in self.scores.columns if own == (split.same_as or name)]
+        measured = [
+            measure for own, measure in self.scores.columns if own == (split.same_as or name)
+        ]
         if split.same_as:
             measured = [measure for measure in measured if measure != BALANCED]
         objective = [self.info.study.objective] if WHOLE in split.measures else []

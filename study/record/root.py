@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from study.errors import DamagedError
 from study.record.attachments import Attachment, encode_attachment
-from study.record.blobs import BLOBS, Blob, is_intact, read_blob, write_blob
+from study.record.blobs import BLOBS, Blob, blob_for, is_intact, read_blob, write_blob
 from study.record.facts import AnyFact, Attached
 from study.record.log import FactLog
 from study.record.store import Store
@@ -57,7 +57,10 @@ class Root(ABC):
 
     def attach(self, name: str, value: Attachment) -> None:
         content, suffix = encode_attachment(value)
-        self.add(Attached(name, write_blob(self.store, content, suffix)))
+        if self.attached.get(name) != blob_for(content, suffix):
+            self.add(Attached(name, write_blob(self.store, content, suffix)))
+        elif not self.has_intact(name):
+            write_blob(self.store, content, suffix)
 
     def has_intact(self, attachment: str) -> bool:
         return attachment in self.attached and is_intact(self.store, self.attached[attachment])
@@ -120,7 +123,7 @@ class Root(ABC):
         return {*self._attachment_files.values(), *self._files_in_force()}
 
     def _blob_names(self, facts: Iterable[AnyFact]) -> set[str]:
-        names = set()
+        names: set[str] = set()
         for fact in facts:
             blobs = [fact.blob] if isinstance(fact, Attached) else self._blobs_of(fact)
             names.update(blob.name for blob in blobs)

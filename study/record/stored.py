@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,7 @@ class StoredStudy:
 
     def __init__(self, folder: StudyFolder, study_id: str, conversion: Conversion | None) -> None:
         self.folder = folder
+        self.id = study_id
         self.conversion = conversion
         open_store: Store = conversion.open_store if conversion else FolderStore(folder.path)
         sighted_store = conversion.sighted_store if conversion else FolderStore(folder.sighted)
@@ -57,15 +59,9 @@ class StoredStudy:
     @classmethod
     def create(cls, folder: StudyFolder, study_id: str) -> Self:
         """Begin a study in a free folder. It exists once its root has been configured."""
-        cls.discard_unconfigured(folder)
+        for root in (folder.path, folder.sighted):
+            shutil.rmtree(root / "record", ignore_errors=True)  # From a start that was killed.
         return cls(folder, study_id, None)
-
-    @staticmethod
-    def discard_unconfigured(folder: StudyFolder) -> None:
-        """Remove what was written for a study that never came to exist."""
-        if not folder.exists:
-            shutil.rmtree(folder.path / "record", ignore_errors=True)
-            shutil.rmtree(folder.sighted, ignore_errors=True)
 
     def upgraded(self, redo: migrations.Redo = (), rescore: migrations.Rescore = None) -> Self:
         """Return the study in today's format on disk, which it must be in to be written to."""
@@ -103,9 +99,9 @@ class StoredStudy:
         """Write the files that follow from the settings: the marker, the study file, the code."""
         info = self.info
         files = {MARKER: marker_content(info.id), STUDY_FILE: to_yaml(info.settings).encode()}
-        remedy = f"Beside your own copy of the code, run {self.folder.run_command()}."
         for name, blob in info.source_files.items():
-            files[f"{CODE}/{name}"] = self.root.read(blob, remedy)
+            with suppress(DamagedError):  # Checking the record reports it.
+                files[f"{CODE}/{name}"] = self.root.read(blob)
         for name, content in files.items():
             path = self.folder.path / name
             if not path.is_file() or path.read_bytes() != content:

@@ -154,10 +154,10 @@ def _outcomes(
     ids = checkpoints.dropna(subset="id").set_index(["trial", "epoch"])["id"]
     blobs = {key: scored[name].outcomes for key, name in ids.items() if name in scored}
     tests = {split for name in ids if name in scored for split in scored[name].scores}
-    whole_splits = [split for split in tests if not root.info.splits[split].parent]
+    whole_splits = [name for name, split in root.info.splits.items() if not split.parent]
     has_examples = all(
         examples_of(split) in root.attached and labels_of(split) in sighted.attached
-        for split in whole_splits
+        for split in tests.intersection(whole_splits)
     )
     if not (blobs and all(blobs.values()) and has_examples):
         return None

@@ -1,1 +1,1 @@
-"""Turns the predictions that trials saved into records."""
+"""Turns the predictions that are on record into outcomes and sealed scores."""

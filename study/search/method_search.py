@@ -1,191 +1,179 @@
 """One method under one seed: an Optuna study, and the choice of its next trial."""
 
 import zlib
+from collections import Counter
 from itertools import pairwise
-from typing import Any
 
-import msgspec
 import optuna
-from optuna.trial import FrozenTrial, TrialState
 
-from search_spaces.schema import StudyFile
-from study.planning.plan import MethodPlan
+from study.record.open_root import OpenRoot
+from study.record.runs import Run
+from study.record.trials import TrialOrigin, TrialStart, search_name
 from study.search.distributions import distributions
-from study.search.history import as_frozen, facts_of
+from study.search.optuna_view import STATES, as_optuna_trial, optuna_silenced
+from study.search.plan import MethodPlan, Params
 from study.search.samplers import SharedRandom, SharedSobol, Sobol
-from study.store.folder import search_name
-from study.store.progress import Origin, TrialFacts
 
-RANDOM_START_UP = 4  # Rungs count towards it.
+RANDOM_START_UP = 4  # Trials. Rungs count towards it.
 
 
 class MethodSearch:
-    def __init__(
-        self,
-        method: MethodPlan,
-        seed: int,
-        study: StudyFile,
-        storage: optuna.storages.BaseStorage,
-        revision: int,
-    ) -> None:
-        self.method, self.seed = method, seed
-        self._settings, self._storage, self._revision = study, storage, revision
-        self._name = search_name(method.label, seed)
-        self._optuna = optuna.create_study(
-            storage=storage,
-            study_name=self._name,
-            direction="maximize",
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=RANDOM_START_UP, n_warmup_steps=2),
-            load_if_exists=True,
-        )
-        self._study_id = storage.get_study_id_from_name(self._name)
-        self._distributions = distributions(method.space, method.facts.settings)
-        self._rungs = method.rungs
-        self.trials: dict[str, TrialFacts] = {}
-        self._attempts: dict[str, int] = {}  # Optuna's number for each trial's latest attempt.
-        for frozen in self._optuna.get_trials(deepcopy=False):
-            self._note(frozen)
+    """The record is the only lasting state. The Optuna study is in memory, and mirrors it."""
 
-    @property
-    def rungs(self) -> list[TrialFacts]:
-        return [trial for trial in self.trials.values() if trial.rung]
+    def __init__(self, method: MethodPlan, seed: int, root: OpenRoot, runs: list[Run]) -> None:
+        self.method = method
+        self.seed = seed
+        self._root = root
+        self._settings = root.info.study
+        self._name = search_name(method.label, seed)
+        self._space = distributions(method.space, method.facts.settings)
+        self._planned_rungs = method.rungs
+
+        self.runs: list[Run] = []
+        self.rungs: list[Run] = []
+        self.unfinished: dict[str, Run] = {}
+        self._origins: Counter[TrialOrigin] = Counter()
+        for run in sorted(runs, key=lambda run: run.start.number):
+            self._note(run)
+        self._rebuild_optuna()
 
     @property
     def searches_left(self) -> int:
         """How many search trials are yet to start."""
-        return (
-            self.method.trials - self.count("search")
-            if self.seed in self._settings.searching_seeds
-            else 0
-        )
+        if self.seed not in self._settings.searching_seeds:
+            return 0
+        return max(self.method.trials - self._origins["search"], 0)
 
-    @property
-    def sobol_dimensions(self) -> list[str]:
-        """Under `shared_draws`, the parameter that each dimension of the Sobol sequence stands for."""
-        return list(self._optuna.user_attrs.get("sobol_dimensions", []))
+    def missing_rungs(self) -> list[Params]:
+        present = {run.start.params.get("strength") for run in self.rungs}
+        return [params for params in self._planned_rungs if params.get("strength") not in present]
 
-    @sobol_dimensions.setter
-    def sobol_dimensions(self, parameters: list[str]) -> None:
-        if parameters != self.sobol_dimensions:
-            self._optuna.set_user_attr("sobol_dimensions", parameters)
-
-    def count(self, origin: Origin) -> int:
-        return sum(trial.origin == origin for trial in self.trials.values())
-
-    def retry_failures(self) -> None:
-        """Optuna's failures are final, so the trial goes on as a new attempt under its old name."""
-        for trial in [trial for trial in self.trials.values() if trial.state == "failed"]:
-            self._add(msgspec.structs.replace(trial, state="running", error=None, values=[]))
-
-    def missing_rungs(self) -> list[dict[str, Any]]:
-        present = {trial.params.get("strength") for trial in self.rungs}
-        return [params for params in self._rungs if params.get("strength") not in present]
-
-    def refinement(self) -> dict[str, Any] | None:
-        """Midway between the neighbouring rungs that differ most on val, once all rungs have ended."""
-        if self.count("refine") >= self.method.refine or any(
-            rung.state == "running" for rung in self.rungs
-        ):
+    def refinement(self) -> Params | None:
+        """Return the rung midway between the neighbours that differ most on val, if one is due."""
+        if self._origins["refine"] >= self.method.refine:
             return None
-        # By the final epoch, where the strength has had its full effect.
-        finals = {
-            rung.params["strength"]: self._frozen(rung.trial).intermediate_values.get(
-                self.method.epochs
-            )
-            for rung in self.rungs
-        }
-        gaps = [
-            (abs(low - high), (weaker + stronger) / 2)
-            for (weaker, low), (stronger, high) in pairwise(sorted(finals.items()))
-            if low is not None and high is not None
-        ]
-        return (
-            self.method.params({"strength": max(gaps, key=lambda gap: gap[0])[1]}) if gaps else None
-        )
+        if any(run.state == "running" for run in self.rungs):
+            return None
+        # The final epoch counts, since there the strength has had its full effect.
+        finals = {}
+        for run in self.rungs:
+            val_scores = run.val_scores(self._settings.objective)
+            finals[run.start.params["strength"]] = val_scores.get(self.method.epochs)
 
-    def start(self, origin: Origin, params: dict[str, Any], rung: bool) -> TrialFacts:
-        return self._add(self._facts(origin, params, rung))
+        steps = {}
+        for weaker, stronger in pairwise(sorted(finals)):
+            before = finals[weaker]
+            after = finals[stronger]
+            if before is not None and after is not None:
+                steps[(weaker + stronger) / 2] = abs(after - before)
+        if not steps:
+            return None
+        return self.method.params({"strength": max(steps, key=steps.__getitem__)})
 
-    def start_search(self) -> TrialFacts:
+    def start(self, origin: TrialOrigin, params: Params, rung: bool) -> Run:
+        run = self._record_start(origin, params, rung)
+        self._add_to_optuna(run)
+        return run
+
+    def start_search(self) -> Run:
         self._optuna.sampler = self._sampler()
-        asked = self._optuna.ask(self._distributions)
-        facts = self._facts("search", self.method.params(asked.params), rung=False)
-        asked.set_user_attr("facts", msgspec.to_builtins(facts))
-        return self._note(self._storage.get_trial(self._trial_id(asked.number)))
+        asked = self._optuna.ask(self._space)
+        run = self._record_start("search", self.method.params(asked.params), rung=False)
+        self._numbers[run.start.trial] = asked.number
+        return run
 
-    def report(self, name: str, epoch: int, objective: float) -> bool:
-        """Returns whether to prune the trial."""
-        told = self.trials[name].values  # A resumed trial reports its epochs again.
-        if epoch <= len(told) and told[epoch - 1] != objective:
-            # It fell back to an earlier checkpoint and went another way. Optuna's reports are final.
-            self._optuna.tell(self._attempts[name], state=TrialState.FAIL)
-            self._add(msgspec.structs.replace(self.trials[name], values=told[: epoch - 1]))
-        live = self._live(name)
-        if epoch not in self._frozen(name).intermediate_values:
-            live.report(objective, epoch)
-            self._note(self._frozen(name))
-        return self.is_prunable(name) and epoch < self.method.epochs and live.should_prune()
+    def tell_epochs(self, run: Run, first_new_epoch: int) -> None:
+        """Give Optuna a trial's val scores, from this epoch on."""
+        trial_id = self._trial_id(run)
+        told = self._storage.get_trial(trial_id).intermediate_values
+        if any(epoch >= first_new_epoch for epoch in told):
+            self._rebuild_optuna()  # The trial fell back, and Optuna's reports are final.
+            return
+        for epoch, score in run.val_scores(self._settings.objective).items():
+            if epoch >= first_new_epoch:
+                self._storage.set_trial_intermediate_value(trial_id, epoch, score)
 
-    def is_prunable(self, name: str) -> bool:
-        return self._settings.prune and self.trials[name].origin == "search"
+    def may_prune(self, run: Run) -> bool:
+        return self._settings.prune and run.start.origin == "search"
 
-    def end(self, name: str, error: str | None) -> None:
-        number, reported = self._attempts[name], self._frozen(name).intermediate_values
-        if error:
-            self._live(name).set_user_attr("error", error)
-            self._optuna.tell(number, state=TrialState.FAIL)
-        elif self.method.epochs in reported:
-            self._optuna.tell(number, max(reported.values()))
-        else:
-            self._optuna.tell(number, state=TrialState.PRUNED)
-        self._note(self._frozen(name))
+    def should_prune(self, run: Run) -> bool:
+        if not (self.may_prune(run) and run.checkpoints):
+            return False
+        if run.checkpoints[-1].epoch >= self.method.epochs:
+            return False
+        trial = self._storage.get_trial(self._trial_id(run))
+        return self._optuna.pruner.prune(self._optuna, trial)
 
-    def _facts(self, origin: Origin, params: dict[str, Any], rung: bool) -> TrialFacts:
-        number = len(self.trials)
-        return TrialFacts(
-            trial=f"{self._name}-{number:03d}",
+    def end(self, run: Run, error: str | None, pruned: bool) -> None:
+        self._root.end(run.start.trial, error, pruned)
+        del self.unfinished[run.start.trial]
+        val_scores = run.val_scores(self._settings.objective)
+        values = [max(val_scores.values())] if run.is_settled else None
+        self._storage.set_trial_state_values(self._trial_id(run), STATES[run.state], values)
+
+    def _record_start(self, origin: TrialOrigin, params: Params, rung: bool) -> Run:
+        number = self.runs[-1].start.number + 1 if self.runs else 0
+        name = f"{self._name}-{number:03d}"
+        start = TrialStart(
+            trial=name,
             method=self.method.label,
             seed=self.seed,
             number=number,
             origin=origin,
             rung=rung,
             params=params,
-            revision=self._revision,
+            revision=self._root.info.revision,
+            folder=f"trials/{name}",
         )
+        run = self._root.start(start)
+        self._note(run)
+        return run
 
-    def _add(self, facts: TrialFacts) -> TrialFacts:
-        added = self._storage.create_new_trial(
-            self._study_id, as_frozen(facts, self._distributions)
+    def _note(self, run: Run) -> None:
+        self.runs.append(run)
+        self._origins[run.start.origin] += 1
+        if run.start.rung:
+            self.rungs.append(run)
+        if run.state == "running":
+            self.unfinished[run.start.trial] = run
+
+    @optuna_silenced()
+    def _rebuild_optuna(self) -> None:
+        self._storage = optuna.storages.InMemoryStorage()
+        self._optuna = optuna.create_study(
+            storage=self._storage,
+            study_name=self._name,
+            direction="maximize",
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=RANDOM_START_UP, n_warmup_steps=2),
         )
-        return self._note(self._storage.get_trial(added))
+        self._study_id = self._storage.get_study_id_from_name(self._name)
+        self._numbers: dict[str, int] = {}  # Optuna's number for each trial.
+        for run in self.runs:
+            self._add_to_optuna(run)
 
-    def _note(self, frozen: FrozenTrial) -> TrialFacts:
-        facts = facts_of(frozen)
-        self.trials[facts.trial], self._attempts[facts.trial] = facts, frozen.number
-        return facts
+    def _add_to_optuna(self, run: Run) -> None:
+        trial = as_optuna_trial(run, self._space, self._settings.objective)
+        trial_id = self._storage.create_new_trial(self._study_id, trial)
+        self._numbers[run.start.trial] = self._storage.get_trial_number_from_id(trial_id)
 
-    def _trial_id(self, number: int) -> int:
+    def _trial_id(self, run: Run) -> int:
+        number = self._numbers[run.start.trial]
         return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
 
-    def _frozen(self, name: str) -> FrozenTrial:
-        return self._storage.get_trial(self._trial_id(self._attempts[name]))
-
-    def _live(self, name: str) -> optuna.Trial:
-        return optuna.Trial(self._optuna, self._trial_id(self._attempts[name]))
-
     def _sampler(self) -> optuna.samplers.BaseSampler:
-        """Sampler state is not stored, so each trial has a seed of its own and a restart replays nothing."""
-        kind, index = self._settings.sampler, self.count("search")
+        """Return a sampler for the next trial alone, so that a restart repeats no draw."""
+        kind = self._settings.sampler
+        index = self._origins["search"]
         if self._settings.shared_draws:
             if kind == "sobol":
-                return SharedSobol(self.seed, index, self.sobol_dimensions)
+                return SharedSobol(self.seed, index, self._root.info.sobol_dimensions)
             # Ladders differ in length, so here the rungs do not shorten the start-up.
-            results = sum(trial.state in ("complete", "pruned") for trial in self.trials.values())
+            results = sum(run.is_settled for run in self.runs)
             if kind == "random" or min(index, results) < RANDOM_START_UP:
                 return SharedRandom(self.seed, index)
         if kind == "sobol":
-            return Sobol(self._distributions, zlib.crc32(self._name.encode()), index)
-        seed = zlib.crc32(f"{self._name}-{len(self.trials)}".encode())
+            return Sobol(self._space, zlib.crc32(self._name.encode()), index)
+        seed = zlib.crc32(f"{self._name}-{len(self.runs)}".encode())
         if kind == "random":
             return optuna.samplers.RandomSampler(seed)
         return optuna.samplers.TPESampler(n_startup_trials=RANDOM_START_UP, seed=seed)

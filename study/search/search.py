@@ -1,225 +1,258 @@
-"""Decides what to train next. It keeps nothing that its folder does not, so any start is a resumption."""
+"""Decides what to train next, and puts what comes back on record.
 
-from collections import Counter
-from collections.abc import Mapping
+It keeps nothing that the record does not, so any start is a resumption.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
-from study.planning.plan import Plan
-from study.search.history import mended_history, optuna_silenced
+from study.record.facts import ReportedEpoch
+from study.record.open_root import OpenRoot
+from study.record.runs import Run, files_to_keep
+from study.record.trial_damage import damaged_trials
 from study.search.method_search import MethodSearch
-from study.store.progress import Progress, TrialFacts, pretraining_name
-from study.store.trials import StoredTrials
-from trainables.training.job import Job
+from study.search.plan import Assignment, Params, Plan, Prerequisite
 
 
 class Search:
-    @optuna_silenced()
-    def __init__(self, plan: Plan, revision: int) -> None:
+    def __init__(self, plan: Plan, root: OpenRoot) -> None:
         self.plan = plan
-        self._history = mended_history(plan.folder)
-        storage = self._history.storage
-        self.method_searches = [
-            MethodSearch(method, seed, plan.study, storage, revision)
-            for seed in plan.study.seeds
-            for method in plan.methods.values()
-        ]
-        self._unpretrained = [
-            seed
-            for seed in plan.study.seeds
-            if plan.pretrains and not plan.pretrained(seed).is_complete(plan.pretraining.epochs)
-        ]
-        self._pretraining_errors: dict[int, str] = {}
-        self.active: dict[
-            str, MethodSearch | int
-        ] = {}  # A trial's search, or the seed that is being pretrained.
-        for search in self.method_searches:
-            search.retry_failures()
-        if plan.study.shared_draws and plan.study.sampler == "sobol":
-            self._share_sobol_dimensions()
-        self._commit()
+        self.root = root
+        self._objective = plan.study.objective
 
-    @optuna_silenced()
-    def next_job(self) -> tuple[str, Job] | None:
-        """None if nothing can start now. With nothing `active` either, the study is over."""
-        if seeds := self._due_pretrainings():
-            seed = seeds[0]
-            self.active[name := pretraining_name(seed)] = seed
-            return name, self.plan.pretraining_job(seed)
-        for stage in (self._unfinished, self._rung, self._refinement, self._search, self._rerun):
+        stored = defaultdict(list)
+        for run in root.trials:
+            if run.state == "failed":
+                root.start(run.start)  # It goes on from its last epoch.
+            stored[run.start.method, run.start.seed].append(run)
+        self.method_searches = [
+            MethodSearch(method, seed, root, stored[label, seed])
+            for seed in plan.study.seeds
+            for label, method in plan.methods.items()
+        ]
+
+        self._unmet = {
+            prerequisite.name: prerequisite
+            for prerequisite in plan.prerequisites()
+            if not prerequisite.finished_in(root)
+        }
+        self._failed_prerequisites: set[str] = set()
+        self._pruned: set[str] = set()
+        # Each trial that is out for training, with its search. A prerequisite has none.
+        self.active: dict[str, MethodSearch | None] = {}
+
+    @property
+    def ended(self) -> int:
+        return sum(len(search.runs) - len(search.unfinished) for search in self.method_searches)
+
+    @property
+    def planned(self) -> int:
+        return sum(
+            max(self.plan.trials_planned(search.method, search.seed), len(search.runs))
+            for search in self.method_searches
+        )
+
+    def next_trial(self) -> str | None:
+        """Start a trial and return its name, or return None if none can start now.
+
+        If nothing is `active` either, the study is over.
+        """
+        for prerequisite in self._due_prerequisites():
+            stored = prerequisite.run_in(self.root)
+            self.root.start(stored.start if stored else prerequisite.start())
+            self.active[prerequisite.name] = None
+            return prerequisite.name
+
+        for stage in (self._resume, self._rung, self._refinement, self._search, self._rerun):
             for search in self._in_turn(searching=stage == self._search):
-                if trial := stage(search):
-                    self._commit()
-                    self.active[trial.trial] = search
-                    folder = self.plan.folder.trial(trial.trial).path
-                    job = self.plan.job(search.method, trial.params, search.seed, folder)
-                    return trial.trial, job.model_copy(
-                        update={"prunable": search.is_prunable(trial.trial)}
-                    )
-        if not self.active:
-            self._commit(finished=True)
+                run = stage(search)
+                if run:
+                    self.active[run.start.trial] = search
+                    return run.start.trial
+        if not (self.active or self._failed_prerequisites):
+            self.root.note_finished()
         return None
 
-    def jobs_due(self) -> int:
-        """How many jobs could start now. Counting them draws none, so a sampler still sees every result until then."""
-        due = len(self._due_pretrainings())
-        for search in self._in_turn(searching=False):
-            rungs = self._due_rungs(search)
-            due += len(self._idle(search)) + len(rungs) + len(self._due_reruns(search))
-            due += not search.missing_rungs() and bool(self._due_refinement(search))
-            due += max(search.searches_left, 0) if rungs == search.missing_rungs() else 0
+    def assignment(self, name: str) -> Assignment:
+        """Return what a worker needs in order to train an active trial from where it stands."""
+        run = self.root.run(name)
+        search = self.active[name]
+        prerequisite = search and self._prerequisite_of(search, run.start.params)
+        return Assignment(
+            trial=run.start,
+            function=self.plan.function,
+            setup=self.plan.setup(run.start),
+            study_folder=str(self.root.store.path.resolve()),
+            open_splits=self.root.info.open_splits,
+            objective=self._objective,
+            checkpoints=list(run.checkpoints),
+            prerequisite=self.root.run(prerequisite).checkpoints if prerequisite else [],
+            may_be_pruned=search is not None and search.may_prune(run),
+        )
+
+    def trials_due(self) -> int:
+        """Count the trials that could start now. None is drawn, so samplers lose no result."""
+        due = len(self._due_prerequisites())
+        for search in self.method_searches:
+            due += len(self._idle(search)) + len(self._due_rungs(search))
+            due += len(self._due_reruns(search))
+            if not search.missing_rungs() and self._due_refinement(search):
+                due += 1
+            if self._due_rungs(search) == search.missing_rungs():
+                due += search.searches_left
         return due
 
-    def report(self, name: str, result: Mapping[str, Any]) -> bool:
-        """Returns whether to prune the trial."""
-        owner = self.active[name]
-        prunes = isinstance(owner, MethodSearch) and owner.report(
-            name, result["epoch"], result["objective"]
-        )
-        # A resumed trial reports old epochs again, and must not end before its last one on record.
-        return prunes and result["epoch"] >= self.plan.folder.trial(name).last_recorded()
+    def report(self, name: str, epochs: Sequence[ReportedEpoch]) -> bool:
+        """Put a trial's new epochs on record, and return whether it is pruned."""
+        run = self.root.run(name)
+        for epoch in epochs:
+            self.root.report(name, epoch.checkpoint, epoch.predictions)
 
-    @optuna_silenced()
-    def end(self, name: str, error: str | None) -> None:
-        owner = self.active.pop(name)
-        if isinstance(owner, MethodSearch):
-            owner.end(name, error)
-        elif error:
-            self._pretraining_errors[owner] = error
-        else:
-            self._unpretrained.remove(owner)
-        self._commit()
-        if error:
-            return
-        files = (
-            self.plan.folder.trial(name)
-            if isinstance(owner, MethodSearch)
-            else self.plan.folder.pretrained(owner)
-        )
+        # The files of the report before are kept too, in case the newest are damaged.
+        earlier = run.checkpoints[: -len(epochs)]
+        keep = files_to_keep(run.checkpoints, self._objective, resumable=True)
+        keep |= files_to_keep(earlier, self._objective, resumable=True)
         with suppress(OSError):  # Spare weights are no reason to stop a study.
-            files.tidy()
-        if isinstance(owner, int):
-            self._check_fine_tuned(owner)
+            self.root.remove_saved_files(run, keep)
 
-    def progress(self, finished: bool = False) -> Progress:
-        trials = [trial for search in self.method_searches for trial in search.trials.values()]
-        planned = sum(
-            max(self.plan.trials_planned(search.method, search.seed), len(search.trials))
-            for search in self.method_searches
-        )
-        finished = finished and not self._pretraining_errors
-        return Progress(
-            trials, len(trials) if finished else planned, finished, self._pretraining_errors
-        )
+        search = self.active[name]
+        if search:
+            search.tell_epochs(run, epochs[0].checkpoint.epoch)
+            if search.should_prune(run):
+                self._pruned.add(name)
+        return name in self._pruned
 
-    def _commit(self, finished: bool = False) -> None:
-        self._history.commit(self.progress(finished))
+    def end(self, name: str, error: str | None) -> None:
+        search = self.active.pop(name)
+        run = self.root.run(name)
+        if not (error or run.checkpoints):
+            error = "It ended without reporting an epoch."
+        if search:
+            self._end_trial(search, run, error, pruned=name in self._pruned)
+        else:
+            self._end_prerequisite(run, error)
 
-    def _check_fine_tuned(self, seed: int) -> None:
-        """A pretraining that was lost and run again may have given other weights than earlier trials started from."""
-        stored = StoredTrials(self.plan.folder)
-        for trial in self.progress().trials:
-            if (
-                trial.seed == seed
-                and trial.is_settled
-                and self.plan.methods[trial.method].facts.fine_tunes
-            ):
-                stored.epochs(trial)
+    def _end_trial(self, search: MethodSearch, run: Run, error: str | None, pruned: bool) -> None:
+        search.end(run, error, pruned)
+        self._remove_spare_files(run)
 
-    def _share_sobol_dimensions(self) -> None:
-        """The first dimensions are the most even, and go to the commonest parameters. A new method moves none."""
-        recorded = max((search.sobol_dimensions for search in self.method_searches), key=len)
-        uses = Counter(
-            parameter for method in self.plan.methods.values() for parameter in method.space
-        )
-        dimensions = recorded + [
-            parameter for parameter, _ in uses.most_common() if parameter not in recorded
-        ]
-        for search in self.method_searches:
-            search.sobol_dimensions = dimensions
+    def _end_prerequisite(self, run: Run, error: str | None) -> None:
+        name = run.start.trial
+        self.root.end(name, error)
+        self._remove_spare_files(run)
+        if error:
+            self._failed_prerequisites.add(name)
+            return
+        del self._unmet[name]
+        # One that was lost and run again may have other weights than earlier trials started from.
+        for damage in damaged_trials(self.root):
+            raise damage
+
+    def _remove_spare_files(self, run: Run) -> None:
+        if run.is_settled:
+            keep = files_to_keep(run.checkpoints, self._objective, resumable=False)
+            with suppress(OSError):
+                self.root.remove_saved_files(run, keep)
 
     def _in_turn(self, searching: bool) -> list[MethodSearch]:
-        """Those that need not wait for pretraining, the least busy first.
+        """Return the searches with the least busy first.
 
-        A sampler learns only from trials that have ended, so each search should run as few at once as it can. Ties
-        go to the one with most left to search, or it would have every slot to itself at the end.
+        A sampler learns only from trials that have ended, so each search should run as few at once
+        as it can. Ties go to the one with most left to search, or it would have every slot to
+        itself at the end.
         """
         running = Counter(self.active.values())
-        ready = [
-            search
-            for search in self.method_searches
-            if not (search.method.facts.fine_tunes and search.seed in self._unpretrained)
-        ]
-        return sorted(
-            ready, key=lambda search: (running[search], -search.searches_left if searching else 0)
-        )
 
-    def _awaits_twin(self, search: MethodSearch, params: Mapping[str, Any]) -> bool:
-        return search.seed in self._unpretrained and self.plan.is_pretraining(search.method, params)
+        def turn(search: MethodSearch) -> tuple[int, int]:
+            return running[search], -search.searches_left if searching else 0
 
-    def _unfinished(self, search: MethodSearch) -> TrialFacts | None:
-        return next(iter(self._idle(search)), None)
+        return sorted(self.method_searches, key=turn)
 
-    def _rung(self, search: MethodSearch) -> TrialFacts | None:
+    # The stages. Each starts a trial of one search, if it has one that is due.
+
+    def _resume(self, search: MethodSearch) -> Run | None:
+        for run in self._idle(search):
+            if not search.should_prune(run):
+                return run
+            self._end_trial(search, run, None, pruned=True)  # A crash came before its end.
+        return None
+
+    def _rung(self, search: MethodSearch) -> Run | None:
         due = self._due_rungs(search)
         return search.start("ladder", due[0], rung=True) if due else None
 
-    def _refinement(self, search: MethodSearch) -> TrialFacts | None:
+    def _refinement(self, search: MethodSearch) -> Run | None:
         params = self._due_refinement(search)
         return search.start("refine", params, rung=True) if params else None
 
-    def _search(self, search: MethodSearch) -> TrialFacts | None:
-        return (
-            search.start_search()
-            if search.searches_left > 0 and not search.missing_rungs()
-            else None
-        )
+    def _search(self, search: MethodSearch) -> Run | None:
+        if not search.searches_left or search.missing_rungs() or self._is_held_up(search):
+            return None
+        return search.start_search()
 
-    def _rerun(self, search: MethodSearch) -> TrialFacts | None:
+    def _rerun(self, search: MethodSearch) -> Run | None:
         due = self._due_reruns(search)
-        return search.start("rerun", due[0].params, due[0].rung) if due else None
+        return search.start("rerun", due[0].start.params, due[0].start.rung) if due else None
 
-    def _due_pretrainings(self) -> list[int]:
-        started = [*self.active.values(), *self._pretraining_errors]
-        return [seed for seed in self._unpretrained if seed not in started]
+    # What is due.
 
-    def _idle(self, search: MethodSearch) -> list[TrialFacts]:
-        running = (trial for trial in search.trials.values() if trial.state == "running")
+    def _due_prerequisites(self) -> list[Prerequisite]:
         return [
-            trial
-            for trial in running
-            if trial.trial not in self.active and not self._awaits_twin(search, trial.params)
+            prerequisite
+            for name, prerequisite in self._unmet.items()
+            if name not in self.active and name not in self._failed_prerequisites
         ]
 
-    def _due_rungs(self, search: MethodSearch) -> list[dict[str, Any]]:
+    def _prerequisite_of(self, search: MethodSearch, params: Params) -> str | None:
+        return self.plan.prerequisite_of(search.method, params, search.seed)
+
+    def _must_wait(self, search: MethodSearch, params: Params) -> bool:
+        return self._prerequisite_of(search, params) in self._unmet
+
+    def _is_held_up(self, search: MethodSearch) -> bool:
+        """Return whether a trial with the method's usual settings would have to wait."""
+        return self._must_wait(search, search.method.facts.settings)
+
+    def _idle(self, search: MethodSearch) -> list[Run]:
         return [
-            params for params in search.missing_rungs() if not self._awaits_twin(search, params)
+            run
+            for name, run in search.unfinished.items()
+            if name not in self.active and not self._must_wait(search, run.start.params)
         ]
 
-    def _due_refinement(self, search: MethodSearch) -> dict[str, Any] | None:
-        return search.refinement() if search.seed in self.plan.study.searching_seeds else None
+    def _due_rungs(self, search: MethodSearch) -> list[Params]:
+        return [params for params in search.missing_rungs() if not self._must_wait(search, params)]
 
-    def _due_reruns(self, search: MethodSearch) -> list[TrialFacts]:
-        """Once the searching seeds are done, the others repeat their refined rungs and their winner on val."""
-        searching = self.plan.study.searching_seeds
-        if search.seed in searching or search.missing_rungs():
+    def _due_refinement(self, search: MethodSearch) -> Params | None:
+        if search.seed not in self.plan.study.searching_seeds or self._is_held_up(search):
+            return None
+        return search.refinement()
+
+    def _due_reruns(self, search: MethodSearch) -> list[Run]:
+        """Return what a seed that does not search repeats: refined rungs, and the winner on val."""
+        searching_seeds = self.plan.study.searching_seeds
+        if search.seed in searching_seeds or search.missing_rungs() or self._is_held_up(search):
             return []
         leaders = [
             other
             for other in self.method_searches
-            if other.method is search.method and other.seed in searching
+            if other.method is search.method and other.seed in searching_seeds
         ]
-        found = [trial for leader in leaders for trial in leader.trials.values()]
-        if any(trial.state == "running" for trial in found) or any(
-            leader.missing_rungs() or leader.searches_left > 0 or self._due_refinement(leader)
-            for leader in leaders
-        ):
+        if not all(map(self._is_done, leaders)):
             return []
-        complete = [trial for trial in found if trial.state == "complete"]
-        winner = max(complete, key=lambda trial: trial.value or 0, default=None)
-        present = [trial.params for trial in search.trials.values()]
-        wanted = sorted(
-            (trial for trial in complete if trial.origin == "refine" or trial is winner),
-            key=lambda trial: trial.origin != "refine",
-        )
-        return [trial for trial in wanted if trial.params not in present]
+
+        complete = [run for leader in leaders for run in leader.runs if run.state == "complete"]
+        wanted = [run for run in complete if run.start.origin == "refine"]
+        if complete:
+            wanted.append(max(complete, key=self._best_val))
+        present = [run.start.params for run in search.runs]
+        due = {run.start.trial: run for run in wanted if run.start.params not in present}
+        return list(due.values())
+
+    def _is_done(self, search: MethodSearch) -> bool:
+        has_work = search.unfinished or search.missing_rungs() or search.searches_left
+        return not (has_work or search.refinement())
+
+    def _best_val(self, run: Run) -> float:
+        return max(run.val_scores(self._objective).values())

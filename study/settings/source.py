@@ -17,7 +17,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from study.files.stored import digest
-from study.settings.statements import EVERYTHING, imports_in, in_use, without_docstrings
+from study.settings.statements import imports_in, in_use, without_docstrings
 
 _OUR_PACKAGES = {"goodhart", "search_spaces", "study", "trainables", "vqa_data"}
 _NOT_THE_USERS = _OUR_PACKAGES | sys.stdlib_module_names

@@ -1,1 +1,1 @@
-"""Mirrors a study in MLflow."""
+"""Mirrors a study's record in MLflow."""

@@ -1,42 +1,46 @@
-"""Which of MLflow's experiments is a study's. Copies of a study share one only until either is run further."""
+"""Finds a study's experiment. Copies of a study share one only until either is run further."""
 
 import re
 import uuid
 from pathlib import Path
 from typing import Any
 
-from study.store.manifest import Manifest
+from study.record.info import StudyInfo
 
-_START = "start"  # A tag: the latest start of the study that the experiment shows.
-
-
-def is_own(experiment: Any, manifest: Manifest) -> bool:
-    return experiment.lifecycle_stage == "active" and experiment.tags.get(_START, "") in _lineage(
-        manifest
-    )
+_LAUNCH = "start"  # A tag: the latest launch of the study that the experiment shows.
 
 
-def claim_experiment(client: Any, manifest: Manifest, artifacts: Path | None) -> str:
-    """A new one is named after the study, with a suffix if that name is taken."""
-    lineage, identity = _lineage(manifest), re.sub(r"\W", "", manifest.id)
-    found = client.search_experiments(filter_string=f"tags.study = '{identity}'")
-    if own := [experiment for experiment in found if is_own(experiment, manifest)]:
-        latest = max(own, key=lambda experiment: lineage.index(experiment.tags.get(_START, "")))
-        if latest.tags.get(_START, "") != lineage[-1]:
-            client.set_experiment_tag(latest.experiment_id, _START, lineage[-1])
+def is_own(experiment: Any, info: StudyInfo) -> bool:
+    return experiment.lifecycle_stage == "active" and _launch_of(experiment) in _lineage(info)
+
+
+def claim_experiment(client: Any, info: StudyInfo, artifacts: Path | None) -> str:
+    """Return the id of the study's experiment. A new one has its name, if that is free."""
+    lineage = _lineage(info)
+    identity = re.sub(r"\W", "", info.id)
+    tagged = client.search_experiments(filter_string=f"tags.study = '{identity}'")
+    own = [experiment for experiment in tagged if is_own(experiment, info)]
+    if own:
+        latest = max(own, key=lambda experiment: lineage.index(_launch_of(experiment)))
+        if _launch_of(latest) != info.last_launch:
+            client.set_experiment_tag(latest.experiment_id, _LAUNCH, info.last_launch)
         return str(latest.experiment_id)
-    name = manifest.study.name
+
+    name = info.study.name
     names = (name, f"{name} ({identity[:8]})", f"{name} ({uuid.uuid4().hex[:8]})")
-    free = next(name for name in names if client.get_experiment_by_name(name) is None)
+    free_name = next(name for name in names if client.get_experiment_by_name(name) is None)
     tags = {
         "study": identity,
-        _START: lineage[-1],
+        _LAUNCH: info.last_launch,
         "mlflow.experimentKind": "custom_model_development",
     }
-    return str(
-        client.create_experiment(free, artifacts.resolve().as_uri() if artifacts else None, tags)
-    )
+    location = artifacts.resolve().as_uri() if artifacts else None
+    return str(client.create_experiment(free_name, location, tags))
 
 
-def _lineage(manifest: Manifest) -> list[str]:
-    return ["", *(start.id for start in manifest.starts)]
+def _launch_of(experiment: Any) -> str:
+    return str(experiment.tags.get(_LAUNCH, ""))
+
+
+def _lineage(info: StudyInfo) -> list[str]:
+    return ["", *(launch.id for launch in info.launches)]

@@ -1,292 +1,204 @@
-"""Mirrors a study folder in MLflow. Any step can be repeated, so an outage or a crash costs nothing."""
+"""Mirrors a record in MLflow. Any step can be repeated, so an outage or a crash costs nothing."""
 
 import json
-import logging
-import math
-import os
 import time
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from collections.abc import Callable, Mapping
 
 import msgspec
+import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from study.audit.claims import Claim
 from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.files.stored import digest
-from study.store.progress import TrialFacts
-from study.store.sighted import COMPUTE, MlflowLinks, sealed_columns
-from study.tracking.address import IMPATIENCE, studies_folder
-from study.tracking.artifacts import artifacts_of, version_of
-from study.tracking.experiments import claim_experiment, is_own
+from study.record.folder import StudyFolder
+from study.record.trials import TrialFacts
+from study.tracking.client import MIRRORED, Point, RunKey, StudyRuns
+from study.tracking.links import read_links, write_links
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
-_MIRRORED = "mirrored"  # A tag that says which state of the folder a run shows.
-_PLAN, _PUBLISHED, _PARENT = "plan", "artifacts", "mlflow.parentRunId"
+_PLAN = "plan"  # A tag: the hash of a trial's parameters, which MLflow lets nobody change.
+_PUBLISHED = "artifacts"  # A tag: the version of the record that the artifacts were made from.
+_PARENT = "mlflow.parentRunId"
 _VERDICT_RULES = {"verdict": HONEST, "test_set_verdict": TEST_SET}
 _NO_VERDICTS = {tag: "" for name in _VERDICT_RULES for tag in (name, f"{name}/sentence")}
 
+Artifacts = Mapping[str, Mapping[str, str]]  # For each method, each file's text by its name.
 
-class _TrialState(msgspec.Struct, array_like=True):
+
+class _Shown(msgspec.Struct, array_like=True):
+    """How much of a trial its run shows."""
+
     status: str = ""
     epochs: int = 0
     scored: int = 0
     content: str = ""  # A hash of those epochs and their sealed scores.
 
 
-def _shown_state(tag: str) -> _TrialState:
-    try:
-        return msgspec.json.decode(tag, type=_TrialState)
-    except (
-        msgspec.DecodeError
-    ):  # A new run, or a tag that was edited. Logging an epoch again does no harm.
-        return _TrialState()
+class _Epochs:
+    """Tells cheaply whether a trial's epochs are still those that MLflow was given."""
+
+    def __init__(self, study: Study) -> None:
+        table = study.table
+        columns = study.record.score_columns
+        sealed = [name for name, (split, _) in columns.items() if study.info.splits[split].sealed]
+        self._rows = table.groupby("trial").indices
+        self._times = table["finished_at"].to_numpy(float)
+        self._sealed_sums = table[sealed].sum(axis=1).round(6).to_numpy()
+        self._is_scored = table[sealed].notna().any(axis=1).to_numpy()
+
+    def rows(self, trial: str) -> np.ndarray:
+        return np.asarray(self._rows.get(trial, []), int)
+
+    def current(self, trial: str, status: str) -> _Shown:
+        epochs = len(self.rows(trial))
+        scored = int(self._is_scored[self.rows(trial)].sum())
+        return _Shown(status, epochs, scored, self.content(trial, epochs, scored))
+
+    def content(self, trial: str, epochs: int, scored: int) -> str:
+        rows = self.rows(trial)
+        times = self._times[rows[:epochs]]
+        return digest([times.tobytes(), self._sealed_sums[rows[:scored]].tobytes()])
 
 
 class Mirror:
-    def __init__(self, study: Study, uri: str) -> None:
-        for name, value in IMPATIENCE.items():
-            os.environ.setdefault(name, value)
-        os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = (
-            "true"  # It would print the password too.
-        )
-        import mlflow  # Takes seconds, which training need not wait for.
-
-        logging.getLogger("mlflow").setLevel(
-            logging.CRITICAL
-        )  # Its retry messages can quote a password.
-        logging.getLogger("alembic").setLevel(logging.CRITICAL)
-        self._uri, self._entities = uri, mlflow.entities
-        database = (
-            Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else None
-        )
-        home = database.parent if database else studies_folder(study.records.folder)
-        self._artifacts = None if uri.startswith(("http", "databricks")) else home / "mlartifacts"
-        # Processes that open a new SQLite store together crash in its migration.
-        with FileLock(
-            database.with_name(f".{database.name}.lock")
-            if database
-            else study.records.sighted.path / ".lock"
-        ):
-            self._client = mlflow.MlflowClient(uri)
-            self._attach(study)
+    def __init__(self, uri: str, folder: StudyFolder, study: Study) -> None:
+        self._folder = folder
+        self._runs = StudyRuns(uri, folder, study.info)
 
     def update(self, study: Study, running: bool) -> None:
-        """`running` says whether a driver is still at work; if not, unfinished trials show as killed."""
-        if not is_own(
-            self._client.get_experiment(self._experiment), study.manifest
-        ):  # A copy has taken it further.
-            self._attach(study)
-        table, known = study.table, dict(self._runs)
-        for method, name in known:
-            if method not in study.methods or (name and name not in study.trials):
-                self._delete(method, name)
-        rows_of, times = table.groupby("trial").indices, table["finished_at"].to_numpy(float)
-        sealed = table[sealed_columns(table.columns, study.manifest.data)].astype(float)
-        sums, is_scored = (
-            sealed.sum(axis=1).round(6).to_numpy(),
-            sealed.notna().any(axis=1).to_numpy(),
-        )
+        """Bring the runs up to date. Unless a driver is `running`, open trials show as killed."""
+        runs = self._runs
+        runs.follow(study.info)
+        for key in list(runs.ids):
+            if key.method not in study.methods or (key.trial and key.trial not in study.trials):
+                runs.delete(key)
 
-        def content(rows: Any, state: _TrialState) -> str:
-            return digest(
-                [times[rows[: state.epochs]].tobytes(), sums[rows[: state.scored]].tobytes()]
-            )
+        epochs = _Epochs(study)
+        for trial in study.trials.values():
+            is_abandoned = trial.state == "running" and not running
+            status = "KILLED" if is_abandoned else _STATUS[trial.state]
+            self._update_trial(study, trial, status, epochs)
 
-        for trial in study.progress.trials:
-            status = "KILLED" if trial.state == "running" and not running else _STATUS[trial.state]
-            rows = rows_of.get(trial.trial, [])
-            state = _TrialState(status, len(rows), int(is_scored[rows].sum()))
-            state.content = content(rows, state)
-            run = self._trial_run(trial)
-            if (shown := _shown_state(self._tags[run].get(_MIRRORED, ""))) == state:
-                continue
-            if shown.content not in (
-                "",
-                content(rows, shown),
-            ):  # Trained or scored again, and MLflow only appends.
-                self._delete(trial.method, trial.trial)
-                run, shown = self._trial_run(trial), _TrialState()
-            up_to_date = shown.epochs if shown.scored == state.scored else shown.scored
-            self._log_trial(run, study, trial, table.iloc[rows], up_to_date)
-            self._settle(run, status, msgspec.json.encode(state).decode())
         if not running:
             for method in study.methods:
-                self._log_method(study, method)
+                self._update_method(study, method)
         elif not study.progress.finished:
             self._withdraw_verdicts()
-        if self._runs != known or not running:
-            address = urlsplit(self._uri)
-            server = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rstrip(
-                "/"
-            )
-            runs = {trial: run for (_, trial), run in self._runs.items() if trial}
-            links = MlflowLinks(
-                server if address.scheme.startswith("http") else None, self._experiment, runs
-            )
-            study.records.sighted.write_mlflow(links)
+        if runs.links() != read_links(self._folder):
+            write_links(self._folder, runs.links())
 
-    def publish(self, study: Study) -> None:
-        """Puts the artifacts in each method's run."""
-        version, runs = (
-            version_of(study),
-            {method: self._run(method, "", {}) for method in study.methods},
-        )
-        if behind := [
-            method for method, run in runs.items() if self._tags[run].get(_PUBLISHED) != version
-        ]:
-            artifacts = artifacts_of(study)
-            for method in behind:
-                for name, text in artifacts[method].items():
-                    self._client.log_text(runs[method], text, name)
-                self._tag(runs[method], _PUBLISHED, version)
+    def publish(self, study: Study, version: str, make_artifacts: Callable[[], Artifacts]) -> None:
+        """Put the artifacts in each method's run, unless it has those of this `version`."""
+        keys = [RunKey(method) for method in study.methods]
+        behind = [key for key in keys if self._runs.tag(key, _PUBLISHED) != version]
+        if not behind:
+            return
+        artifacts = make_artifacts()
+        for key in behind:
+            for name, text in artifacts[key.method].items():
+                self._runs.log_text(key, name, text)
+            self._runs.set_tag(key, _PUBLISHED, version)
 
-    def _attach(self, study: Study) -> None:
-        self._experiment = claim_experiment(self._client, study.manifest, self._artifacts)
-        self._runs: dict[tuple[str, str], str] = {}
-        self._tags: dict[str, dict[str, str]] = {}
-        for run in self._existing_runs():
-            if _is_ours(tags := dict(run.data.tags)):
-                self._runs[tags["method"], tags.get("trial", "")] = run.info.run_id
-                self._tags[run.info.run_id] = tags
+    def _update_trial(self, study: Study, trial: TrialFacts, status: str, epochs: _Epochs) -> None:
+        key = self._trial_run(trial)
+        current = epochs.current(trial.trial, status)
+        shown = _shown_in(self._runs.tag(key, MIRRORED))
+        if shown == current:
+            return
+        if shown.content not in ("", epochs.content(trial.trial, shown.epochs, shown.scored)):
+            self._runs.delete(key)  # It was trained or scored again, and MLflow only appends.
+            self._trial_run(trial)
+            shown = _Shown()
 
-    def _existing_runs(self) -> Iterator[Any]:
-        token = None
-        while True:
-            page = self._client.search_runs([self._experiment], max_results=500, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        rows = study.table.iloc[epochs.rows(trial.trial)]
+        up_to_date = shown.epochs if shown.scored == current.scored else shown.scored
+        points = _epoch_points(study, rows[up_to_date:])
+        if trial.is_settled and len(rows):
+            points += _selected_points(study, rows)
+        compute = rows["compute"].dropna()
+        tags = json.loads(compute.iloc[-1]) if len(compute) else {}
+        tags |= {"error": trial.error or "", "state": trial.state}
+        self._runs.log(key, points, trial.params, tags)
+        self._runs.settle(key, status, msgspec.json.encode(current).decode())
 
-    def _run(self, method: str, trial: str, tags: Mapping[str, str]) -> str:
-        if (method, trial) not in self._runs:
-            tags = {"method": method, _MIRRORED: "", **tags}
-            run = self._client.create_run(
-                self._experiment, tags=tags, run_name=trial or method
-            ).info.run_id
-            self._runs[method, trial], self._tags[run] = run, tags
-        return self._runs[method, trial]
+    def _trial_run(self, trial: TrialFacts) -> RunKey:
+        """Make sure that a trial has a run with its parameters, under its method's run."""
+        runs = self._runs
+        key = RunKey(trial.method, trial.trial)
+        plan = digest([json.dumps([trial.params, trial.origin]).encode()])
+        parent = runs.ensure(RunKey(trial.method))
+        if key in runs.ids and runs.tag(key, _PLAN) != plan:
+            runs.delete(key)
+        tags = {"seed": str(trial.seed), "trial": trial.trial, "origin": trial.origin}
+        runs.ensure(key, tags | {_PLAN: plan, _PARENT: parent})
+        if runs.tag(key, _PARENT) != parent:  # Somebody has deleted the old one.
+            runs.set_tag(key, _PARENT, parent)
+        return key
 
-    def _delete(self, method: str, trial: str) -> None:
-        self._client.delete_run(self._runs.pop((method, trial)))
-
-    def _trial_run(self, trial: TrialFacts) -> str:
-        plan, parent = (
-            digest([json.dumps([trial.params, trial.origin]).encode()]),
-            self._run(trial.method, "", {}),
-        )
-        tags = {
-            "seed": str(trial.seed),
-            "trial": trial.trial,
-            "origin": trial.origin,
-            _PLAN: plan,
-            _PARENT: parent,
-        }
-        if (
-            self._tags[self._run(trial.method, trial.trial, tags)].get(_PLAN, plan) != plan
-        ):  # Params cannot change.
-            self._delete(trial.method, trial.trial)
-        run = self._run(trial.method, trial.trial, tags)
-        if self._tags[run].get(_PARENT) != parent:  # The old one was deleted.
-            self._tag(run, _PARENT, parent)
-        return run
-
-    def _log_trial(
-        self, run: str, study: Study, trial: TrialFacts, rows: pd.DataFrame, up_to_date: int
-    ) -> None:
-        scores = _scores(study)
-        by_epoch = [*scores, "loss", *study.records.logged]
-        points = [(name, row) for row in rows[up_to_date:].to_dict("records") for name in by_epoch]
-        # MLflow keeps a repeated step once if its value and time match too, so the time is the epoch's own.
-        metrics = [(name, row[name], row["finished_at"], row["epoch"]) for name, row in points]
-        if trial.state in ("complete", "pruned") and len(rows):
-            best = rows.loc[rows[f"val_{study.objective}"].idxmax()]
-            metrics += [
-                (f"selected/{name}", best[name], best["finished_at"], best["epoch"])
-                for name in (*scores, "epoch")
-            ]
-        params = [self._entities.Param(name, str(value)) for name, value in trial.params.items()]
-        compute = (
-            json.loads(rows[COMPUTE].dropna().iloc[-1])
-            if COMPUTE in rows and rows[COMPUTE].notna().any()
-            else {}
-        )
-        self._log(
-            run, metrics, params, compute | {"error": trial.error or "", "state": trial.state}
-        )
-
-    def _log_method(self, study: Study, method: str) -> None:
+    def _update_method(self, study: Study, method: str) -> None:
         picks = study.picks[study.picks["method"] == method]
-        scores = _scores(study)
-        values = {
-            f"{rule}/{name}": mean
-            for rule, rows in picks.groupby("rule")
-            for name, mean in rows[scores].mean().items()
-        }
-        gaps = study.gaps[study.gaps["method"] == method]
+        values = {}
+        for rule, rows in picks.groupby("rule"):
+            for name, mean in rows[list(study.record.score_columns)].mean().items():
+                values[f"{rule}/{name}"] = mean
+        gaps = study.gaps_of(method)
         values |= {f"selection_gap/seed_{row.seed}": row.gap for row in gaps.itertuples()}
         values["selection_gap"] = gaps["gap"].mean()
-        tags = {
-            f"pick/{row.rule}/seed_{row.seed}": f"{row.trial}, epoch {row.epoch}"
-            for row in picks.itertuples()
-        }
-        tags |= _verdict_tags(study, method)
+
+        tags = _verdict_tags(study, method)
+        for pick in picks.itertuples():
+            tags[f"pick/{pick.rule}/seed_{pick.seed}"] = f"{pick.trial}, epoch {pick.epoch}"
+
+        key = RunKey(method)
+        self._runs.ensure(key)
         status = "FINISHED" if study.progress.finished else "KILLED"
-        run, state = (
-            self._run(method, "", {}),
-            digest([json.dumps([status, values, tags]).encode()]),
-        )
-        if self._tags[run].get(_MIRRORED) != state:
-            step = int(
-                (study.table["method"] == method).sum()
-            )  # Grows with the study, so the newest shows.
-            self._log(
-                run, [(name, value, time.time(), step) for name, value in values.items()], [], tags
-            )
-            self._settle(run, status, state)
+        state = digest([json.dumps([status, values, tags]).encode()])
+        if self._runs.tag(key, MIRRORED) != state:
+            step = len(study.candidates(method))  # It grows with the study, so the newest shows.
+            points = [Point(name, value, time.time(), step) for name, value in values.items()]
+            self._runs.log(key, points, tags=tags)
+            self._runs.settle(key, status, state)
 
     def _withdraw_verdicts(self) -> None:
         """Clear the verdicts of a study that is being extended, since they no longer hold."""
-        for (_, trial), run in self._runs.items():
-            if not trial and self._tags[run].get(_MIRRORED):
-                self._log(run, [], [], _NO_VERDICTS)
-                self._settle(run, "RUNNING", "")
+        for key in self._runs.ids:
+            if not key.trial and self._runs.tag(key, MIRRORED):
+                self._runs.log(key, tags=_NO_VERDICTS)
+                self._runs.settle(key, "RUNNING", "")
 
-    def _log(
-        self,
-        run: str,
-        metrics: list[tuple[str, float, float, int]],
-        params: list[Any],
-        tags: Mapping[str, str],
-    ) -> None:
-        entities = self._entities
-        points = [
-            entities.Metric(name, float(value), int(1000 * at), int(step))
-            for name, value, at, step in metrics
-            if not math.isnan(value)
-        ]
-        self._client.log_batch(
-            run, points, params, [entities.RunTag(*tag) for tag in tags.items()], synchronous=True
-        )
 
-    def _settle(self, run: str, status: str, state: str) -> None:
-        if status == "RUNNING":
-            self._client.update_run(run, status)
-        else:
-            self._client.set_terminated(run, status)
-        self._tag(run, _MIRRORED, state)
+def _shown_in(tag: str) -> _Shown:
+    try:
+        return msgspec.json.decode(tag, type=_Shown)
+    except msgspec.DecodeError:  # The run is new, or the tag was edited. Logging again is harmless.
+        return _Shown()
 
-    def _tag(self, run: str, name: str, value: str) -> None:
-        self._client.set_tag(run, name, value)
-        self._tags[run][name] = value
+
+def _epoch_points(study: Study, rows: pd.DataFrame) -> list[Point]:
+    """Return the epochs' numbers, each at the epoch's own time.
+
+    MLflow keeps a step that is logged again only once if its value and time match too.
+    """
+    names = [*study.record.score_columns, "loss", *study.record.logged_columns]
+    return [
+        Point(name, row[name], row["finished_at"], row["epoch"])
+        for row in rows.to_dict("records")
+        for name in names
+    ]
+
+
+def _selected_points(study: Study, rows: pd.DataFrame) -> list[Point]:
+    best = rows.loc[rows[study.on_val()].idxmax()]
+    return [
+        Point(f"selected/{name}", best[name], best["finished_at"], best["epoch"])
+        for name in (*study.record.score_columns, "epoch")
+    ]
 
 
 def _verdict_tags(study: Study, method: str) -> dict[str, str]:
-    """Return the method's two verdicts. They are empty if it gets none, which clears any that it had."""
+    """Return the method's two verdicts. They are empty if it gets none, which clears old ones."""
     tags = dict(_NO_VERDICTS)
     if method in study.judged_methods:
         for name, rule in _VERDICT_RULES.items():
@@ -294,16 +206,3 @@ def _verdict_tags(study: Study, method: str) -> dict[str, str]:
             tags[name] = verdict.verdict
             tags[f"{name}/sentence"] = verdict.sentence
     return tags
-
-
-def _is_ours(tags: Mapping[str, str]) -> bool:
-    """A user may log runs of their own in the experiment. Format 1 tagged a run as mirrored only later."""
-    return "method" in tags and (
-        _MIRRORED in tags or "origin" in tags or tags["method"] == tags.get("mlflow.runName")
-    )
-
-
-def _scores(study: Study) -> list[str]:
-    return list(
-        dict.fromkeys([*study.scores, *sealed_columns(study.table.columns, study.manifest.data)])
-    )

@@ -16,7 +16,7 @@ _AT_ONCE = 512
 
 
 class ActivelySeeking(Method):
-    """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""  # noqa: E501
+    """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""
 
     fine_tunes = True
     needs_backbone = StagedBackbone

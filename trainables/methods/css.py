@@ -25,7 +25,7 @@ ANSWERS_REMOVED = 5
 
 
 class Css(CuedMethod, LearnedMixin):
-    """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""  # noqa: E501
+    """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""
 
     needs_cues = False
     needs_backbone = Butd

@@ -15,7 +15,7 @@ MARGIN = 1e-4
 
 
 class Scr(CuedMethod):
-    """Strengthen an influential region, then criticise wrong answers that lean on it (Wu and Mooney, 2019)."""  # noqa: E501
+    """Strengthen an influential region, then criticise wrong answers that lean on it (Wu and Mooney, 2019)."""
 
     fine_tunes = True
     uses_word_vectors = True

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from study.record.splits import BALANCED, TRAIN, VAL, Scores
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import TrainingData
 from trainables.training.trainer import Trainer
@@ -30,9 +31,7 @@ class Evaluation:
         # The splits share images and wordings, so it is cheaper to answer them all together.
         self.questions = Questions.joined(list(splits.values()))
 
-    def run(
-        self, trainer: Trainer, objective: str
-    ) -> tuple[dict[str, float], dict[str, NDArray[Any]]]:
+    def run(self, trainer: Trainer, objective: str) -> tuple[Scores, dict[str, NDArray[Any]]]:
         """Return the scores on train and val, and the answer ids for each held-out split.
 
         The balanced val score covers the questions of the answer type that `objective` names.
@@ -43,12 +42,14 @@ class Evaluation:
         val = self._val_labels
         val_rows = val.rows(self._data.answer_type)
 
-        scores = _scores("train", self._data.labels, self._train_rows, train_answers)
-        scores |= _scores("val", val, val_rows, val_answers[val_rows])
+        scores = {
+            TRAIN: _by_answer_type(self._data.labels, self._train_rows, train_answers),
+            VAL: _by_answer_type(val, val_rows, val_answers[val_rows]),
+        }
 
         objective_rows = np.intersect1d(val_rows, val.rows(objective))
         credit = val.credit(objective_rows, val_answers[objective_rows])
-        scores["val_balanced"] = balanced(credit, val.answers[objective_rows])
+        scores[VAL][BALANCED] = balanced(credit, val.answers[objective_rows])
         return scores, predictions
 
     def _predict(self, trainer: Trainer) -> dict[str, NDArray[Any]]:
@@ -59,7 +60,5 @@ class Evaluation:
         return dict(zip(self._sizes, answers_by_split, strict=True))
 
 
-def _scores(split: str, labels: Labels, rows: Indices, answers: NDArray[Any]) -> dict[str, float]:
-    """Score the answers to some rows of a split, under names such as "val_other"."""
-    by_answer_type = summarise(labels.credit(rows, answers), labels.answer_types[rows])
-    return {f"{split}_{answer_type}": score for answer_type, score in by_answer_type.items()}
+def _by_answer_type(labels: Labels, rows: Indices, answers: NDArray[Any]) -> dict[str, float]:
+    return summarise(labels.credit(rows, answers), labels.answer_types[rows])

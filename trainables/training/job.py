@@ -1,19 +1,19 @@
-"""Everything that a worker needs to run one trial."""
+"""The settings of one run of the built-in trainer."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from study.record.facts import Checkpoint
+from study.record.runs import best_on_val
 from trainables.settings import ModelSettings, Settings
-from trainables.training.provenance import Provenance
-from trainables.training.trial_files import Epoch, TrialFiles
 
 
 class Job(Settings):
     data: Path
     fingerprint: str | None = None  # That the data set must have.
-    folder: Path
     model: ModelSettings
-    method: str  # "package.module:Class"
+    method: str  # As "package.module:Class".
     import_paths: list[Path] = []  # Where a user's module may be.
     code: dict[str, str] = {}  # The hash that a user's method or backbone must have.
     params: dict[str, Any]
@@ -21,34 +21,16 @@ class Job(Settings):
     epochs: int
     objective: str = "all"
     questions: str = "all"
-    pretrained: Path | None = None  # The folder of the run whose weights to start from.
-    pretrained_epoch: int | None = None  # By default its best on val.
-    twin: Path | None = (
-        None  # The folder of an identical, finished run, to copy in place of training.
-    )
-    prunable: bool = False  # Whether it may be stopped after any epoch.
+    starts_from: Literal["best", "last"] | None = None  # Which epoch of the pretraining, if any.
+    copies_pretraining: bool = False  # It would repeat the pretraining step for step.
     cpus: float = 1
     gpus: float = 0
     cuda_graphs: bool = True
 
-    def starting_epoch(self) -> Epoch | None:
-        """Of the pretraining, if it starts from one."""
-        if not self.pretrained:
+    def starting_checkpoint(self, pretraining: Sequence[Checkpoint]) -> Checkpoint | None:
+        """Return the one of the pretraining's checkpoints that this run starts from, if any."""
+        if self.starts_from is None or not pretraining:
             return None
-        files = TrialFiles(self.pretrained)
-        return files.read_epoch(self.pretrained_epoch)[0] if self.pretrained_epoch else files.best()
-
-    def provenance(self) -> Provenance:
-        start = self.starting_epoch()
-        return Provenance(
-            data=self.fingerprint,
-            method=self.method,
-            code=self.code,
-            model=self.model.model_dump(mode="json"),
-            params=self.params,
-            seed=self.seed,
-            epochs=self.epochs,
-            objective=self.objective,
-            questions=self.questions,
-            starting_weights=start.weights if start else None,
-        )
+        if self.starts_from == "last":
+            return pretraining[-1]
+        return best_on_val(pretraining, self.objective)

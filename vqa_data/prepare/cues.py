@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from study.errors import DamagedRows, InputError, some_of, warn
 from study.files.records import read_records
+from study.files.text import cell_text
 from vqa_data.cues import relevance, words_of
-from vqa_data.prepare.recipe import Recipe, listed
+from vqa_data.prepare.recipe import Recipe
 from vqa_data.question import Question
 from vqa_data.readers.names import EXPLANATIONS
 from vqa_data.readers.pickles import read_mapping
 from vqa_data.readers.word_vectors import WordVectors
 from vqa_data.regions import RegionStore
-from vqa_data.text import cell_text, id_text, spaced
+from vqa_data.text import id_text, spaced
 
 CueSet = dict[str, NDArray[np.float32]]  # The cues by question id.
 
@@ -30,8 +31,7 @@ def read_cue_sets(
 ) -> dict[str, CueSet]:
     """Read the sets that `--cues` names, and warn if they may be for other regions."""
     cue_sets = {
-        name: _read_cue_set(listed(paths), questions, store, damage)
-        for name, paths in recipe.cues.items()
+        name: _read_cue_set(paths, questions, store, damage) for name, paths in recipe.cues.items()
     }
     doubt = _reason_to_doubt_positions(recipe, store)
     if cue_sets and doubt:

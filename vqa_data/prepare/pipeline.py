@@ -13,7 +13,8 @@ from vqa_data import dataset, sealed
 from vqa_data.accuracy import CREDIT_RULE, normalise
 from vqa_data.cues import words_of
 from vqa_data.prepare import cues, scenes, splits, subsets
-from vqa_data.prepare.recipe import Recipe, check_split_names, listed
+from vqa_data.prepare.recipe import Recipe
+from vqa_data.prepare.recipe_checks import check_recipe, check_split_names
 from vqa_data.prepare.regions import finding
 from vqa_data.prepare.regions.conversion import convert
 from vqa_data.prepare.sides import Sides, read_sides
@@ -31,6 +32,7 @@ USUAL_SHIFT = 0.6
 
 def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> dataset.DataSet:
     """Make the data set that a recipe describes in the folder `out`, whole or not at all."""
+    check_recipe(recipe)
     progress = progress or Progress(disable=True)
     damage = DamagedRows(recipe.skip_damaged)
     with staged(out, recipe.sealed) as stage:
@@ -42,10 +44,10 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
         if shift and recipe.confounder != "objects":
             # This refuses a confounder that has only one value.
             splits.confounder_values(sides["train"], recipe, None, shift)
-        slices = subsets.read_slices(recipe.slices)
+        slices = subsets.read_slices(recipe.slice)
         pairs = subsets.read_pairs(recipe.pairs)
-        check_split_names({name: f"--slice {name}" for name in slices}, recipe.extra_tests)
-        explanations = cues.read_explanations(listed(recipe.explanations))
+        check_split_names({name: f"--slice {name}" for name in slices}, recipe.extra_test)
+        explanations = cues.read_explanations(recipe.explanations)
         progress.remove_task(task)
 
         sources = [generated.source] if generated else finding.sources(recipe, sides, damage)
@@ -88,7 +90,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             skipped=len(damage.skipped),
             credit=CREDIT_RULE,
             tokenising=TOKENISING,
-            answer_separator=recipe.answer_separator,
+            answer_separator=recipe.split_answers or None,
             given_holdouts=[name for name in splits.HOLDOUTS if name in sides],
             holdout_by=recipe.holdout_by,
             slices=slice_splits,
@@ -105,7 +107,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
 
 def _shift(recipe: Recipe) -> float | None:
     """Return the shift with which to make a test set, or None if a test set is given."""
-    if recipe.test.questions:
+    if recipe.test_questions:
         return None
     if recipe.shift is not None:
         shift = float(recipe.shift)
@@ -113,7 +115,7 @@ def _shift(recipe: Recipe) -> float | None:
         shift = scenes.SHIFT
     else:
         shift = USUAL_SHIFT
-    if shift and (recipe.val.questions or recipe.id_test.questions):
+    if shift and (recipe.val_questions or recipe.id_test_questions):
         warn(
             "--shift changes the training questions' priors and not those of --val-questions or "
             "--id-test-questions, which are then not in-domain. Give --test-questions too, or let "
@@ -143,7 +145,7 @@ def _split(sides: Sides, shift: float | None, recipe: Recipe, store: RegionStore
                 f"No question is left for {name}. "
                 "Bring more questions, or lower --shift or --holdout."
             )
-    return {name: parts[name] for name in (*dataset.USUAL_SPLITS, *recipe.extra_tests)}
+    return {name: parts[name] for name in (*dataset.USUAL_SPLITS, *recipe.extra_test)}
 
 
 def _word_vectors(

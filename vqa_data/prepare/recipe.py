@@ -1,193 +1,162 @@
-"""A recipe holds what `goodhart prepare` was asked for, and is checked before any file is read."""
+"""The options of `goodhart prepare`, for the command line and for Python.
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+This module imports nothing large, so that `--help` is quick.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from pathlib import Path
-from typing import get_args
+from typing import Annotated, Literal
 
-from study.errors import InputError, one_of
-from study.files.records import check_roles
-from vqa_data.confounders import Confounder
-from vqa_data.dataset import USUAL_SPLITS, HoldoutBy
-from vqa_data.readers.names import ANSWERED_QUESTIONS
+from study.options import Option
 
-_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+Confounder = Literal["question_type", "keyword", "objects"]
+HoldoutBy = Literal["question", "image"]
+
+Files = Sequence[Path]
+NamedFiles = Mapping[str, Files]
+
+
+def _files(text: str, metavar: str = "FILE") -> Option:
+    return Option(text, metavar, "paths")
 
 
 @dataclass(frozen=True)
 class QuestionFiles:
     """These files give one split. Without annotations, the question files hold the answers too."""
 
-    questions: Sequence[Path] = ()
-    annotations: Sequence[Path] = ()
+    questions: Files = ()
+    annotations: Files = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """A recipe holds the options of `goodhart prepare`, and refuses those that do not fit."""
+    questions: Annotated[
+        Files, _files("VQA questions, or a table of question, answer and image. May be repeated.")
+    ] = ()
+    annotations: Annotated[Files, _files("VQA annotations. May be repeated.")] = ()
+    val_questions: Annotated[
+        Files, _files("A validation set's questions, in place of a hold-out.")
+    ] = ()
+    val_annotations: Annotated[Files, _files("The validation set's annotations.")] = ()
+    id_test_questions: Annotated[Files, _files("An in-domain test set's questions, likewise.")] = ()
+    id_test_annotations: Annotated[Files, _files("The in-domain test set's annotations.")] = ()
+    test_questions: Annotated[Files, _files("The OOD test set's questions.")] = ()
+    test_annotations: Annotated[Files, _files("The OOD test set's annotations.")] = ()
+    shift: Annotated[
+        float | None,
+        Option(
+            "Make the test set: 0 is random, 1 keeps each (confounder, answer) group on one side. "
+            "[default: 0.6]",
+            "0..1",
+        ),
+    ] = None
+    confounder: Annotated[
+        Confounder | None, Option("What --shift acts on. [default: question_type]")
+    ] = None
+    extra_test: Annotated[
+        NamedFiles,
+        Option("A further sealed test set.", "NAME=QUESTIONS[,ANNOTATIONS]", "name=path,path"),
+    ] = field(default_factory=dict)
+    slice: Annotated[
+        NamedFiles,
+        Option("Question ids of a test set, to score by themselves.", "NAME=FILE", "name=paths"),
+    ] = field(default_factory=dict)
+    pairs: Annotated[
+        NamedFiles,
+        Option(
+            "Pairs of a test set's question ids, as VQA v2 has them.", "NAME=FILE", "name=paths"
+        ),
+    ] = field(default_factory=dict)
 
-    scenes: bool = False
-    main: QuestionFiles = field(default_factory=QuestionFiles)
-    val: QuestionFiles = field(default_factory=QuestionFiles)
-    id_test: QuestionFiles = field(default_factory=QuestionFiles)
-    test: QuestionFiles = field(default_factory=QuestionFiles)
-    extra_tests: Mapping[str, QuestionFiles] = field(default_factory=dict)
-    slices: Mapping[str, Sequence[Path]] = field(default_factory=dict)
-    pairs: Mapping[str, Sequence[Path]] = field(default_factory=dict)
-    columns: Mapping[str, str] = field(default_factory=dict)
-    answer_separator: str | None = None
-    features: Sequence[Path] = ()
-    objects: Sequence[Path] = ()
-    images: Sequence[Path] = ()
-    encoder: str | None = None
-    shift: float | None = None
-    confounder: Confounder | None = None
-    holdout: int | None = None
-    holdout_by: HoldoutBy = "question"
-    seed: int = 0
-    least_answer_count: int | None = None
-    cues: Mapping[str, Path | Sequence[Path]] = field(default_factory=dict)
-    explanations: Path | Sequence[Path] = ()
-    derive_cues: bool = False
-    class_names: Path | None = None
-    word_vectors: Path | None = None
-    sealed: Path | None = None
-    skip_damaged: bool = False
+    features: Annotated[
+        Files,
+        _files(
+            "Bottom-up TSV, HDF5, a folder of per-image files, or a data set whose store to share.",
+            "PATH",
+        ),
+    ] = ()
+    objects: Annotated[
+        Files,
+        _files("COCO object instances or a folder of YOLO labels, in place of features.", "PATH"),
+    ] = ()
+    images: Annotated[Files, _files("Pictures, to encode with --encoder.", "DIR")] = ()
+    encoder: Annotated[
+        str | None,
+        Option("A Hugging Face name or a folder. [default: facebook/dinov2-small]", "MODEL"),
+    ] = None
 
-    def __post_init__(self) -> None:
-        self._check_values()
-        self._check_inputs()
-        self._check_splits()
-        self._check_regions_and_cues()
-        self._check_names()
-        check_roles(self.columns, ANSWERED_QUESTIONS)
-        for path in self._input_paths():
-            if not path.exists():
-                raise InputError(f"{path} does not exist. Check the path.")
+    column: Annotated[
+        Mapping[str, str],
+        Option(
+            "A table's column for question, answer, image, id, question_type or answer_type.",
+            "ROLE=NAME",
+            "name=text",
+        ),
+    ] = field(default_factory=dict)
+    split_answers: Annotated[
+        str | None,
+        Option("An answer lists parts, such as 'chair, table', in any order.", "SEPARATOR"),
+    ] = None
+
+    cues: Annotated[
+        NamedFiles,
+        Option("A cue set: by question id, a score for each region.", "NAME=FILE", "name=paths"),
+    ] = field(default_factory=dict)
+    explanations: Annotated[Files, _files("Sentences by question id, to derive cues from.")] = ()
+    derive_cues: Annotated[
+        bool, Option("Make cues from the objects that a question or its answer names.")
+    ] = False
+    class_names: Annotated[
+        Path | None,
+        Option(
+            "A name for each class id of the features, one a line, or YOLO's data.yaml.",
+            "FILE",
+            "path",
+        ),
+    ] = None
+    word_vectors: Annotated[Path | None, Option("GloVe vectors as text.", "FILE", "path")] = None
+
+    holdout: Annotated[
+        int | None,
+        Option("Questions in each of val and id_test. [default: 8000, or a tenth]", "N", least=1),
+    ] = None
+    holdout_by: Annotated[
+        HoldoutBy, Option("With image, val and id_test share no image with train.")
+    ] = "question"
+    min_answer_count: Annotated[
+        int | None,
+        Option(
+            "How often an answer must occur to be a candidate. [default: 9, or 1 in a small set]",
+            "N",
+            least=1,
+        ),
+    ] = None
+    seed: Annotated[int, Option("For the split.", "N", least=0)] = 0
+    sealed: Annotated[
+        Path | None, Option("Keep the sealed answers here, outside the data set.", "DIR", "path")
+    ] = None
+    skip_damaged: Annotated[bool, Option("Leave damaged rows out, and count them.")] = False
+    scenes: Annotated[bool, Option("Make the built-in generated data set.")] = False
+
+    @property
+    def files_by_split(self) -> dict[str, QuestionFiles]:
+        files = {
+            "train": QuestionFiles(self.questions, self.annotations),
+            "val": QuestionFiles(self.val_questions, self.val_annotations),
+            "id_test": QuestionFiles(self.id_test_questions, self.id_test_annotations),
+            "ood_test": QuestionFiles(self.test_questions, self.test_annotations),
+        }
+        for name, paths in self.extra_test.items():
+            files.setdefault(name, QuestionFiles(paths[:1], paths[1:]))
+        return files
 
     @property
     def sides(self) -> dict[str, QuestionFiles]:
-        """Return the files of each split that has files of its own."""
-        files_by_split = {
-            "train": self.main,
-            "val": self.val,
-            "id_test": self.id_test,
-            "ood_test": self.test,
-            **self.extra_tests,
-        }
-        return {split: files for split, files in files_by_split.items() if files.questions}
+        """The files of each split that has files of its own."""
+        return {split: files for split, files in self.files_by_split.items() if files.questions}
 
     @property
     def trains(self) -> bool:
-        """Return whether the data set gets regions, without which it is for scoring only."""
+        """Whether the data set gets regions, without which it is for scoring only."""
         return bool(self.scenes or self.features or self.objects or self.images)
-
-    def _check_values(self) -> None:
-        """Check each option's range. The command line does too, but Python's callers skip it."""
-        one_of("confounder", self.confounder or "question_type", get_args(Confounder))
-        one_of("way to hold out by", self.holdout_by, get_args(HoldoutBy))
-        _check_whole_number("--seed", self.seed, least=0)
-        _check_whole_number("--holdout", self.holdout, least=1)
-        _check_whole_number("--min-answer-count", self.least_answer_count, least=1)
-        if self.shift is not None and not (isinstance(self.shift, Real) and 0 <= self.shift <= 1):
-            raise InputError("--shift runs from 0 to 1.")
-
-    def _check_inputs(self) -> None:
-        """Check that there is one source of questions, and at most one kind of regions."""
-        region_options = [paths for paths in (self.features, self.objects, self.images) if paths]
-        if self.scenes and (self.sides or self.main.annotations or region_options):
-            raise InputError("--scenes brings its own questions, regions and test set.")
-        if not (self.scenes or self.main.questions):
-            raise InputError("Give --questions, or --scenes for the built-in data.")
-        if len(region_options) > 1:
-            raise InputError("Give only one of --features, --objects and --images.")
-
-    def _check_splits(self) -> None:
-        """Check that each split is either given whole or made here."""
-        for prefix, files in (("test", self.test), ("val", self.val), ("id-test", self.id_test)):
-            if files.annotations and not files.questions:
-                raise InputError(f"--{prefix}-annotations needs --{prefix}-questions.")
-        if not all(files.questions for files in self.extra_tests.values()):
-            raise InputError("--extra-test needs a file of questions.")
-        if self.test.questions and self.shift is not None:
-            raise InputError("--shift makes a test set, so it cannot go with --test-questions.")
-        if self.test.questions and self.confounder:
-            raise InputError(
-                "--confounder says how --shift makes a test set, and cannot go with a given one."
-            )
-        has_holdout_option = self.holdout or self.holdout_by != "question"
-        if self.val.questions and self.id_test.questions and has_holdout_option:
-            raise InputError(
-                "Nothing is held out when val and id_test are both given, "
-                "so leave out --holdout and --holdout-by."
-            )
-
-    def _check_regions_and_cues(self) -> None:
-        if self.encoder and not self.images:
-            raise InputError("--encoder needs --images.")
-        needs_regions = self.cues or self.explanations or self.derive_cues or self.class_names
-        if needs_regions and not self.trains:
-            raise InputError(
-                "Cues and --class-names are about regions, "
-                "so need --features, --objects or --images."
-            )
-        if self.explanations and "explanations" in self.cues:
-            raise InputError(
-                "--explanations makes the cue set 'explanations', so --cues needs another name."
-            )
-        if self.derive_cues and "derived" in self.cues:
-            raise InputError(
-                "--derive-cues makes the cue set 'derived', so --cues needs another name."
-            )
-
-    def _check_names(self) -> None:
-        # A slice or set of pairs may be written as SPLIT.NAME.
-        subset_names = [written.rpartition(".")[2] for written in (*self.slices, *self.pairs)]
-        for name in (*self.cues, *subset_names):
-            _check_name(name)
-        for name in subset_names:
-            if subset_names.count(name) > 1:
-                raise InputError(f"Two slices or sets of pairs are called '{name}'. Rename one.")
-        check_split_names({name: f"--extra-test {name}" for name in self.extra_tests})
-
-    def _input_paths(self) -> list[Path]:
-        paths = [*self.features, *self.objects, *self.images, *listed(self.explanations)]
-        for files in self.sides.values():
-            paths += [*files.questions, *files.annotations]
-        for given in (*self.cues.values(), *self.slices.values(), *self.pairs.values()):
-            paths += listed(given)
-        paths += [path for path in (self.class_names, self.word_vectors) if path]
-        return paths
-
-
-def listed(paths: Path | Sequence[Path]) -> Sequence[Path]:
-    """Return one path, or several, as a sequence."""
-    return [paths] if isinstance(paths, Path) else paths
-
-
-def check_split_names(options: Mapping[str, str], taken: Collection[str] = ()) -> None:
-    """Refuse names for new test sets or slices that could be mistaken for another split's.
-
-    `options` gives, for each new name, the option that it came from.
-    """
-    existing = [*USUAL_SPLITS, *taken]
-    for name, option in options.items():
-        _check_name(name)
-        if name in existing:
-            raise InputError(f"{option}: the data set already has that split. Choose another name.")
-        # Scores are named split_type, so one split's name must not be the start of another's.
-        for other in (*existing, *options):
-            if name.startswith(f"{other}_") or other.startswith(f"{name}_"):
-                raise InputError(f"{option}: that is too like the split '{other}'. Rename it.")
-
-
-def _check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InputError(f"The name '{name}' should be lower-case letters, digits and underscores.")
-
-
-def _check_whole_number(option: str, value: object, least: int) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"{option} is a whole number from {least}, not {value!r}.")

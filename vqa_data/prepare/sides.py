@@ -10,7 +10,7 @@ Sides = dict[str, list[Question]]  # The questions by split.
 
 def read_sides(recipe: Recipe, damage: DamagedRows) -> Sides:
     """Return the questions of each split that has files of its own."""
-    reader = QuestionReader(recipe.columns, damage, recipe.answer_separator)
+    reader = QuestionReader(recipe.column, damage, recipe.split_answers or None)
     sides = {
         split: reader.questions(files.questions, files.annotations, id_prefix=f"{split}-")
         for split, files in recipe.sides.items()
@@ -56,7 +56,7 @@ def _check_val_is_no_test(sides: Sides, recipe: Recipe) -> None:
         repeats = sum((question.image, question.text) in in_val for question in questions)
         if repeats > min(len(questions), len(in_val)) / 2:
             raise InputError(
-                f"{some_of(recipe.val.questions)} and {some_of(recipe.sides[split].questions)} "
+                f"{some_of(recipe.val_questions)} and {some_of(recipe.sides[split].questions)} "
                 f"share {repeats:,} questions, so the search would be scored on {split}. "
                 "Give other --val-questions, or none."
             )

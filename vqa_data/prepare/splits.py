@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from study.errors import InputError
 from vqa_data import text
 from vqa_data.confounders import commonest_objects, keywords
-from vqa_data.dataset import HoldoutBy
-from vqa_data.prepare.recipe import Recipe
+from vqa_data.prepare.recipe import HoldoutBy, Recipe
 from vqa_data.question import Question
 from vqa_data.regions import RegionStore
 

@@ -38,7 +38,7 @@ def _candidate_answers(train: Sequence[Question], recipe: Recipe) -> list[str]:
     """Return the common majority answers, the commonest first, each in its commonest spelling."""
     # BUTD's threshold suits VQA's size, and would leave a small data set with hardly any answers.
     usual_least_count = LEAST_ANSWER_COUNT if len(train) >= SMALL_TRAINING_SET else 1
-    least_count = recipe.least_answer_count or usual_least_count
+    least_count = recipe.min_answer_count or usual_least_count
 
     votes = Counter(answer for question in train for answer in question.answers)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from vqa_data.text import cell_text
+from study.files.text import cell_text
 
 _MOST_LIST_CHARACTERS = 1 << 17
 _OPENS_A_LIST = re.compile(

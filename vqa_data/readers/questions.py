@@ -9,11 +9,12 @@ from typing import Any
 
 from study.errors import DamagedRows, InputError, report_row, some_of, warn
 from study.files.records import Kind, Records, plain, read_records
+from study.files.text import cell_text
 from vqa_data.accuracy import in_sorted_parts
 from vqa_data.question import Question, check_question, image_key, make_question
 from vqa_data.readers.cells import answer_text, read_answers, read_scores
 from vqa_data.readers.names import ANNOTATIONS, ANSWERED_QUESTIONS, QUESTIONS
-from vqa_data.text import cell_text, id_text
+from vqa_data.text import id_text
 
 # These marks may separate the parts of an answer. A comma between two digits does not.
 _SEPARATOR = re.compile(r"[;|]|(?<!\d),|,(?!\d)")

@@ -136,8 +136,12 @@ class OldStudy:
         keys = {"id", "settings", "data", "methods", "history"}
         copies = [copy for copy in copies if isinstance(copy, dict) and keys <= copy.keys()]
         if not copies:
-            raise errors[0] if errors else DamagedError(self.folder.path / MARKER, "is damaged", remedy)
-        return max(copies, key=self._standing)
+            raise (
+                errors[0]
+                if errors
+                else DamagedError(self.folder.path / MARKER, "is damaged", remedy)
+            )
+        return dict(max(copies, key=self._standing))
 
     def _standing(self, manifest: Stored) -> tuple[bool, int, int, bool]:
         """Rank the two copies: one that is this folder's comes first, and then the later one."""

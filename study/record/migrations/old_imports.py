@@ -79,7 +79,10 @@ class OldImports:
             scores = by_split(rows.get(key, {}), (TRAIN, VAL))
             if not scores and rescore:
                 scores = rescore(decode_arrays(self._read(name)))
-            row = {"predictions": f"imported/{name}", "predictions_hash": self._digests[name]}
+            row: Stored = {
+                "predictions": f"imported/{name}",
+                "predictions_hash": self._digests[name],
+            }
             for split, measures in scores.items():
                 row |= {column_of(split, measure): value for measure, value in measures.items()}
             added.append(row)

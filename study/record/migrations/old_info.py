@@ -10,6 +10,7 @@ from study.record.splits import BALANCED, ID_TEST, TRAIN, VAL, WHOLE, Scores, Sp
 from study.settings.schema import StudyFile
 
 _ANSWER_TYPES = ("yes_no", "number", "other")
+_OF_PAIRS = ("both_right", "same_answer")
 _TRAITS = (
     "needs_cues",
     "uses_question_types",
@@ -135,8 +136,7 @@ def _splits(old: OldStudy) -> dict[str, Split]:
     for name, parent in old.data.get("slices", {}).items():
         splits[name] = Split(sealed=True, metric="accuracy", measures=usual, parent=parent)
     for name, parent in old.data.get("pairs", {}).items():
-        measures = ("both_right", "same_answer")
-        splits[name] = Split(sealed=True, metric="accuracy", measures=measures, parent=parent)
+        splits[name] = Split(sealed=True, metric="accuracy", measures=_OF_PAIRS, parent=parent)
     return splits
 
 
@@ -167,6 +167,7 @@ def _history(stored: list[Stored]) -> list[Revision]:
     for revision in history:
         for change in revision.changes:
             if change.key == "sealed answers":  # Their fingerprints are not for the blind view.
+                change.key = "sealed labels"
                 change.before = None
-                change.after = "other answers"
+                change.after = "other labels"
     return history

@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from study.options import Option, PathLike, Paths
+
+StudyPath = Annotated[PathLike, Option("A study folder.", "DIR", "path", positional=True)]
+DataPath = Annotated[PathLike, Option("A prepared data set.", form="path", positional=True)]
+NewFolder = Annotated[PathLike, Option("The folder to make.", form="path", positional=True)]
+
+MovedData = Annotated[
+    PathLike | None, Option("Where the study's data set is, if it has moved.", "DATA", "text")
+]
+Sealed = Annotated[
+    PathLike | None, Option("Where the sealed answers are, if not in the data set.", "DIR", "path")
+]
+
+DocumentFormat = Annotated[
+    Literal["text", "json", "markdown", "latex", "csv", "html"], Option("The form of the output.")
+]
+
+Annotations = Annotated[
+    Paths, Option("VQA annotations, or a table with the answers. May be repeated.", "FILE", "paths")
+]
+Normalise = Annotated[
+    Literal["official", "always"],
+    Option(
+        "official compares an answer letter for letter when all annotators agree; always never does."
+    ),
+]
+AnswerColumns = Annotated[
+    Mapping[str, str] | None,
+    Option(
+        "The column for id, prediction, answer, image, answer_type or position.",
+        "ROLE=NAME",
+        "name=text",
+    ),
+]
+SplitAnswers = Annotated[
+    str | None, Option("An answer lists parts, such as 'chair, table', in any order.", "SEPARATOR")
+]

@@ -1,0 +1,53 @@
+"""`goodhart prepare`. Its options are the fields of `Recipe`."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from goodhart.commands.options import NewFolder
+from study.options import as_path
+from vqa_data.prepare.recipe import Recipe
+
+_OPTIONS = inspect.signature(Recipe).parameters
+
+
+def prepare(out: NewFolder, **options: Any) -> Path:
+    """Turn questions, answers and image regions into a data set.
+
+    Without features, objects or images, it is for scoring only.
+
+    In Python, an option that may be repeated takes one path or a list, and one that is written as
+    NAME=VALUE takes a mapping. Each value of `extra_test` is a file of questions, or a list of that
+    file and its annotations. Returns the data set's folder. Bad input raises `InputError` and
+    leaves no folder behind. What may not be as you meant it gives an `InputWarning`.
+
+    Example:
+        goodhart.prepare("data/mine", questions="q.json", annotations="a.json", shift=0.6)
+    """
+    from rich import progress
+    from rich.console import Console
+
+    from vqa_data.prepare import pipeline
+
+    converted = {}
+    for name, given in options.items():
+        if name not in _OPTIONS:
+            raise TypeError(f"prepare() got an unexpected keyword argument '{name}'")
+        if given is not None:
+            (option,) = _OPTIONS[name].annotation.__metadata__
+            converted[name] = option.converted(name, given)
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True)) as display:
+        return pipeline.prepare(as_path(out), Recipe(**converted), display).path
+
+
+# This is what `help`, notebooks and the command line see in place of `**options`.
+prepare.__signature__ = inspect.signature(prepare).replace(  # type: ignore[attr-defined]
+    parameters=[inspect.signature(prepare).parameters["out"], *_OPTIONS.values()]
+)

@@ -1,0 +1,149 @@
+"""`goodhart run`, and its two ways of trying a study out: `estimate` and `debug`.
+
+Each reads the study file before it imports torch and Ray, so that a typo costs no wait.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from goodhart.commands.options import Sealed
+from study.options import Option, PathLike, as_optional_path
+
+if TYPE_CHECKING:
+    from goodhart.results import Results
+    from goodhart.vqa.planning.estimate import Cost
+    from goodhart.vqa.planning.wish import Wish
+
+GivenStudy = Annotated[
+    PathLike | Mapping[str, Any],
+    Option("A YAML file, or a preset such as demo.", form="text", positional=True),
+]
+Data = Annotated[
+    PathLike | None, Option("A prepared data set, in place of the study's own.", "DATA", "text")
+]
+Out = Annotated[PathLike | None, Option("The study folder. [default: studies/NAME]", "DIR", "path")]
+Overrides = Annotated[
+    Mapping[str, Any] | Sequence[str],
+    Option("Change one setting. May be repeated.", "KEY.PATH=VALUE", "texts", flag="--set"),
+]
+Redo = Annotated[
+    Sequence[str],
+    Option(
+        "Delete an entry's trials, or one trial, and train again. May be repeated.",
+        "LABEL",
+        "texts",
+    ),
+]
+
+
+class IncompleteError(RuntimeError):
+    """Some trials failed. `results` holds the rest, and the same call tries them again."""
+
+    def __init__(
+        self, results: "Results", failures: Mapping[str, str], logs: Mapping[str, Path]
+    ) -> None:
+        self.results = results
+        self.logs = {name: log for name, log in logs.items() if name in failures}
+        lines = []
+        for name, error in failures.items():
+            see_log = f" See {self.logs[name]}." if name in self.logs else ""
+            lines.append(f"{name} failed: {error}{see_log}")
+        super().__init__("\n".join(lines))
+
+
+def run(
+    study: GivenStudy,
+    *,
+    data: Data = None,
+    out: Out = None,
+    overrides: Overrides = (),
+    sealed: Sealed = None,
+    redo: Redo = (),
+    blind: Annotated[bool, Option("Show no sealed score at the end.")] = False,
+    quiet: bool = False,
+) -> "Results":
+    """Run a study. The same command resumes it, and a larger budget extends it.
+
+    In Python, `study` may also be the file's content as a dict, and `overrides` a mapping by dotted
+    keys. It uses the Ray that this process has, or else the one at RAY_ADDRESS, or else starts one
+    for the time of the call. Raises `InputError` for bad input, and `IncompleteError` if trials fail.
+
+    Example:
+        study = goodhart.run("random-image", data="data/mine", overrides={"seeds": [0]})
+    """
+    from rich.console import Console
+    from rich.text import Text
+
+    from study.execution.cluster import Cluster
+
+    wish = _read(study, data, out, overrides, redo)
+    console = Console(stderr=True, highlight=False, quiet=quiet)
+    with Cluster(console) as cluster:  # This comes first, so that Ray starts during the imports.
+        from goodhart.process import restored_process
+
+        with restored_process():
+            from goodhart.driver import drive
+            from goodhart.vqa.planning.request import make_request
+
+            request = make_request(wish, console)
+            failures, logs = drive(request, as_optional_path(sealed), cluster, console)
+
+    from goodhart.commands.load import load
+
+    results = load(request.folder.path, blind=blind)
+    if failures:
+        raise IncompleteError(results, failures, logs)
+    if logs:
+        example = next(iter(logs.values()))
+        console.print(
+            Text(f"What trials printed is in their folders, as in {example}."), soft_wrap=True
+        )
+    return results
+
+
+def estimate(
+    study: GivenStudy,
+    *,
+    data: Data = None,
+    out: Out = None,
+    overrides: Overrides = (),
+    redo: Redo = (),
+) -> "list[Cost]":
+    """Check a study and estimate its cost, as `run --dry-run` does. Nothing is written.
+
+    Returns the study's cost, and then that of its retraining if it has one. Each has a `table`.
+    """
+    wish = _read(study, data, out, overrides, redo)
+    from goodhart.process import restored_process
+    from goodhart.vqa.planning.estimate import costs_of
+
+    with restored_process():
+        return costs_of(wish)
+
+
+def debug(
+    study: GivenStudy, label: str, *, data: Data = None, out: Out = None, overrides: Overrides = ()
+) -> None:
+    """Run a short trial of one entry in this process, as `run --debug` does. Nothing is stored."""
+    wish = _read(study, data, out, overrides, redo=())
+    from goodhart.process import restored_process
+    from goodhart.vqa.debugging import try_entry
+
+    with restored_process():
+        try_entry(wish, label)
+
+
+def _read(study: GivenStudy, data: Data, out: Out, overrides: Overrides, redo: Redo) -> "Wish":
+    from goodhart.vqa.planning.wish import read_wish
+
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
+    return read_wish(
+        study,
+        overrides,
+        data=None if data is None else str(data),
+        out=as_optional_path(out),
+        redo=[redo] if isinstance(redo, str) else redo,
+    )

@@ -1,0 +1,14 @@
+"""`goodhart trials`."""
+
+from typing import TYPE_CHECKING
+
+from goodhart.commands.load import load
+from goodhart.commands.options import StudyPath
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def trials(folder: StudyPath) -> "pd.DataFrame":
+    """List every trial and epoch with its scores."""
+    return load(folder).trials

@@ -1,0 +1,140 @@
+"""Drives a study. Only here do the blind and the sighted side meet, and they share only files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rich.console import Console
+
+from goodhart.background import Chore, in_the_background
+from goodhart.laying_out import lay_out
+from goodhart.messages import caution, say
+from goodhart.mirroring import Mirroring
+from goodhart.vqa.planning.request import Request
+from goodhart.vqa.probing import probe_picks
+from goodhart.vqa.scorers import CandidateScorer
+from study.errors import InputError
+from study.execution.cluster import Cluster
+from study.record.open_root import OpenRoot
+from study.record.outputs import Output
+from study.record.stored import StoredStudy
+from study.scoring.scorer import Scorer
+from study.scoring.scoring import require_same_labels, score, unscored, with_seal
+from study.search.optuna_view import write_journal
+from study.search.search import Search
+from vqa_data.sealed import SealedAnswers
+
+
+def drive(
+    request: Request, sealed_in: Path | None, cluster: Cluster, console: Console
+) -> tuple[dict[str, str], dict[str, Path]]:
+    """Run a study, and then its retraining. Return the trials' failures and their logs."""
+    folder = request.folder
+    retraining = request.retraining
+    if sealed_in:
+        SealedAnswers(
+            request.plan.data, sealed_in
+        )  # A folder that was named must be the right one.
+
+    with folder.locked():
+        needs = [each.plan.needs for each in request.studies]
+        cluster.check(request.plan.study, folder.path, needs)
+        if retraining and retraining.redo:  # It is done now, so a resumption need not ask again.
+            lay_out(retraining)
+            retraining = retraining.without_redo()
+
+        mirroring = Mirroring(folder, console)
+        studies = {"": _run(request, sealed_in, cluster, mirroring, console)}
+        try:
+            if retraining:
+                with folder.linked.locked():
+                    its_mirroring = Mirroring(folder.linked, console)
+                    studies["retrained "] = _run(retraining, None, cluster, its_mirroring, console)
+                    its_mirroring.finish()
+        finally:
+            mirroring.finish()  # This comes last, since the verdicts rest on the retraining too.
+
+    failures: dict[str, str] = {}
+    logs: dict[str, Path] = {}
+    for prefix, stored in studies.items():
+        runs = stored.root.runs.items()
+        failures |= {prefix + name: run.error for name, run in runs if run.error}
+        logs |= {prefix + name: log for name, log in stored.logs().items()}
+    return failures, logs
+
+
+def _run(
+    request: Request,
+    sealed_in: Path | None,
+    cluster: Cluster,
+    mirroring: Mirroring,
+    console: Console,
+) -> StoredStudy:
+    plan = request.plan
+    stored = lay_out(request)
+    say(console, f"{plan.study.name}: {plan.data.manifest.description}")
+
+    scorer = _scorer_for(request, stored, sealed_in, console)
+    chores: list[Chore] = [mirroring]
+    if scorer:
+        chores.insert(0, _Scoring(stored, scorer, console))
+
+    search = Search(plan, stored.root)
+    try:
+        with in_the_background(chores):
+            cluster.run(search, plan.needs)
+    finally:
+        with suppress(OSError):
+            write_journal(stored.root)
+
+    if scorer:
+        probe_picks(stored, scorer, plan.import_paths, console)
+    stored.tidy()
+    return stored
+
+
+def _scorer_for(
+    request: Request, stored: StoredStudy, sealed_in: Path | None, console: Console
+) -> CandidateScorer | None:
+    """Return the scorer, if it can be had. No fault in the sealed answers may stop the training."""
+    plan = request.plan
+    try:
+        scorer = CandidateScorer(plan.data, SealedAnswers(plan.data, sealed_in), plan.study)
+        require_same_labels(stored.root, stored.sighted, scorer)
+        stored.root.configure(with_seal(stored.info, stored.sighted, scorer))
+    except InputError as error:
+        message = f"{error} The study runs all the same, and `goodhart sync` can score it later."
+        caution(console, message)
+        return None
+    return scorer
+
+
+class _Scoring:
+    """Scores new epochs. It reads the open root from its files, as any other process would."""
+
+    def __init__(self, stored: StoredStudy, scorer: Scorer, console: Console) -> None:
+        self._root = OpenRoot(stored.folder, stored.root.store, stored.id)
+        self._sighted = stored.sighted
+        self._scorer = scorer
+        self._console = console
+        self._has_warned = False
+        self._due: list[Output] = []
+
+    def look(self) -> None:
+        with self._warning_once():
+            self._root.refresh()
+            self._due = unscored(self._root, self._sighted, self._scorer)
+
+    def work(self, is_last: bool) -> None:
+        with self._warning_once():
+            score(self._due, self._root, self._sighted, self._scorer)
+
+    @contextmanager
+    def _warning_once(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, InputError) as error:
+            if not self._has_warned:
+                message = f"The scores are behind: {error} `goodhart sync` brings them up to date."
+                caution(self._console, message)
+            self._has_warned = True

@@ -1,0 +1,159 @@
+"""Tries out, in a scratch folder, all that a study needs of a cluster."""
+
+import fcntl
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from pydantic import ValidationError
+from rich.console import Console
+
+from goodhart.vqa.planning.plan import VqaPlan
+from goodhart.vqa.planning.request import make_request
+from goodhart.vqa.planning.wish import read_wish
+from search_spaces.schema import SCENES
+from study.errors import InputError
+from study.execution.cluster import Cluster
+from study.execution.process import environment
+from study.execution.visit import Observation, visit_workers
+from study.record.splits import TRAIN, VAL, WHOLE
+from study.record.trials import TrialStart
+from study.search.plan import Assignment
+from study.settings.schema import Resources
+from study.tracking.address import IMPATIENCE, in_brief, without_secrets
+from vqa_data.sealed import SealedAnswers
+
+
+def parse_resources(text: str) -> Resources:
+    try:
+        return Resources.model_validate(dict(part.strip().split("=") for part in text.split(",")))
+    except (ValidationError, ValueError) as error:
+        raise InputError(f"--resources {text} should be like cpu=4,gpu=1.") from error
+
+
+def examine(
+    studies: Path,
+    data: str | None,
+    sealed: Path | None,
+    requests: Sequence[Resources],
+    timeout: float,
+) -> Iterator[Observation]:
+    yield _mlflow()
+    volume = _volume(studies)
+    yield volume
+    if volume.is_fault:
+        return
+
+    console = Console(stderr=True, highlight=False)
+    with (
+        Cluster(console) as cluster,
+        tempfile.TemporaryDirectory(prefix=".doctor-", dir=studies) as scratch,
+    ):
+        folder = Path(scratch, "study")
+        plans = [_plan(SCENES, folder, console)]
+        if data:
+            try:
+                plans.append(_plan(data, folder, console))
+                yield _sealed_answers(plans[-1], data, sealed)
+            except InputError as error:
+                yield Observation("Data", str(error), is_fault=True)
+
+        has_workers = False
+        for wanted in requests:
+            room = _room_for(wanted, cluster, timeout)
+            has_workers = has_workers or not room.is_fault
+            yield room
+        if has_workers:
+            needs = [plan.needs for plan in plans]
+            assignment_for = partial(_assignment, plans[0], folder)
+            yield from visit_workers(folder, needs, assignment_for, sealed and sealed.resolve())
+
+
+def _plan(data: str, folder: Path, console: Console) -> VqaPlan:
+    study = {"name": "doctor", "data": data, "methods": {"butd": {"epochs": 1}}}
+    return make_request(read_wish(study, out=folder), console).plan
+
+
+def _assignment(plan: VqaPlan, folder: Path, gpus: float) -> Assignment:
+    method = plan.methods["butd"]
+    params = method.rungs[0]
+    job = plan.job(method, params, seed=0).model_copy(update={"gpus": gpus})
+    trial = TrialStart(
+        trial="doctor",
+        method=method.label,
+        seed=0,
+        number=0,
+        origin="ladder",
+        rung=True,
+        params=params,
+        revision=0,
+        folder="trial",
+    )
+    return Assignment(
+        trial=trial,
+        function=plan.function,
+        setup=job.model_dump_json(),
+        study_folder=str(folder.resolve()),
+        open_splits=[TRAIN, VAL],
+        objective=WHOLE,
+    )
+
+
+def _sealed_answers(plan: VqaPlan, data: str, sealed: Path | None) -> Observation:
+    if sealed is None:
+        return Observation("Data", f"The driver can read {data}.")
+    SealedAnswers(plan.data, sealed)
+    return Observation("Data", f"The driver can read {data} and its sealed answers.")
+
+
+def _room_for(wanted: Resources, cluster: Cluster, timeout: float) -> Observation:
+    try:
+        slots = cluster.wait_for(wanted, timeout).slots
+    except InputError as error:
+        return Observation("Ray", str(error).replace("worker_timeout", "--timeout"), is_fault=True)
+    text = f"There is room for {slots} with cpu: {wanted.cpu:g}, gpu: {wanted.gpu:g}."
+    return Observation("Ray", text)
+
+
+def _volume(studies: Path) -> Observation:
+    try:
+        studies.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(prefix=".doctor-", dir=studies) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        remedy = "Give --out on a writable volume with file locks."
+        if isinstance(error, PermissionError):
+            remedy = (
+                "On Kubernetes, `kubectl apply -f k8s/own-volumes.yaml` gives the volumes to that "
+                "user."
+            )
+        text = f"User {os.getuid()} cannot write and lock in {studies} ({error.strerror}). {remedy}"
+        return Observation("Volume", text, is_fault=True)
+    free = shutil.disk_usage(studies).free / 1e9
+    text = f"The driver can write and lock in {studies}, with {free:,.0f} GB free."
+    return Observation("Volume", text)
+
+
+def _mlflow() -> Observation:
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    if not uri:
+        text = "MLFLOW_TRACKING_URI is not set, so studies use mlflow.db beside their folders."
+        return Observation("MLflow", text)
+    import mlflow
+
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its messages can quote a password.
+    shown = without_secrets(uri, uri)
+    try:
+        with environment(IMPATIENCE):  # Its /health replies even to a host that it refuses.
+            mlflow.MlflowClient(uri).search_experiments(max_results=1)
+    except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
+        text = (
+            f"{shown} cannot be used ({in_brief(error, uri)}). Check that it runs, that this pod "
+            "may reach it, and that its --allowed-hosts lists this name."
+        )
+        return Observation("MLflow", text, is_fault=True)
+    return Observation("MLflow", f"{shown} answers.")

@@ -1,0 +1,101 @@
+"""Does the sighted side's work by itself, on a study whose search ran earlier or elsewhere."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console
+
+from goodhart.messages import caution, refuse_if_any
+from goodhart.verification import verify_files
+from goodhart.vqa.details import details_of, settings_of, with_data
+from goodhart.vqa.finding import data_of
+from goodhart.vqa.open_data import open_attachments
+from goodhart.vqa.planning.keys import VQA_KEYS
+from goodhart.vqa.probing import probe_picks
+from goodhart.vqa.scorers import CandidateScorer, VqaScorer
+from goodhart.vqa.scoring import answered_rows, scorer_for
+from study.errors import DamagedError, InputError
+from study.options import PathLike
+from study.record.folder import StudyFolder
+from study.record.outputs import outputs_in
+from study.record.revisions import revise
+from study.record.stored import StoredStudy
+from study.scoring.scoring import attach_missing, require_same_labels, score, with_seal
+from study.search.optuna_view import write_journal
+from vqa_data.dataset import DataSet
+from vqa_data.sealed import FOLDER, SealedAnswers
+
+
+def repair_and_probe(
+    folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None, console: Console
+) -> None:
+    """Make again whatever can be derived, and raise InputError for any other damage."""
+    stored, scorer = repair(folder, data_in, sealed_in, console)
+    if isinstance(scorer, CandidateScorer):
+        probe_picks(stored, scorer, None, console)
+        stored.tidy()
+
+    problems = verify_files(folder).problems
+    command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
+    for problem in problems:
+        if isinstance(problem, DamagedError) and problem.remedy == folder.sync_remedy:
+            problem.remedy = (
+                f"It takes the data set and its sealed answers to make it again: `{command}`."
+            )
+    refuse_if_any(problems)
+
+
+def repair(
+    folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None, console: Console
+) -> tuple[StoredStudy, VqaScorer | None]:
+    """Make again all that needs neither weights nor MLflow. Return the study, and its scorer."""
+    stored = StoredStudy.open(folder.path)
+    data, sealed = _find_data(stored, data_in, sealed_in, console)
+    scorer = scorer_for(stored, data, sealed) if data and sealed else None
+    if scorer:
+        require_same_labels(stored.root, stored.sighted, scorer)
+
+    stored = stored.upgraded(rescore=scorer.score_open if scorer else None)
+    stored.repair()
+    root = stored.root
+    if data:
+        questions = settings_of(stored.info).questions
+        attach_missing(root, open_attachments(data, questions, answered_rows(stored)))
+    if scorer:
+        _score_everything(stored, scorer)
+    stored.write_derived_files()
+    write_journal(root)
+    stored.tidy()
+    return stored, scorer
+
+
+def _find_data(
+    stored: StoredStudy, data_in: PathLike | None, sealed_in: Path | None, console: Console
+) -> tuple[DataSet | None, SealedAnswers | None]:
+    """Return the study's data set and its sealed answers, as far as they are to be had."""
+    if details_of(stored.info).data is None:
+        return None, None
+    data = None
+    sealed = None
+    try:
+        data = data_of(stored, data_in)
+        sealed = SealedAnswers(data, sealed_in)
+    except InputError as error:
+        is_only_absent = not (data_in or sealed_in or (data and (data.path / FOLDER).exists()))
+        if not is_only_absent:
+            raise
+        message = f"Nothing new can be scored: {error} `--data` says where the data set is now."
+        caution(console, message)
+    if data:
+        data.verify()
+    return data, sealed
+
+
+def _score_everything(stored: StoredStudy, scorer: VqaScorer) -> None:
+    root = stored.root
+    # The data set may have been prepared again, with other slices or pairs.
+    info = revise(root, with_data(stored.info, scorer.data.manifest), VQA_KEYS, redo={})
+    root.configure(with_seal(info, stored.sighted, scorer))
+    with suppress(DamagedError):  # The verification that follows names every such trial.
+        score(list(outputs_in(root)), root, stored.sighted, scorer)

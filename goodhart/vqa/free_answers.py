@@ -1,0 +1,103 @@
+"""Reads answers in any words from a user's files, as arrays of places in a vocabulary."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from goodhart.vqa.open_data import Rows
+from goodhart.vqa.scorers import UNANSWERED
+from study.errors import InputError
+from study.importing.run_table import EVERY_SPLIT, RunRow
+from study.record.blobs import Arrays
+from study.record.splits import OOD_TEST, VAL
+from vqa_data.answer_key import AnswerKey
+from vqa_data.dataset import OPEN_SPLITS, DataSet
+from vqa_data.scoring import ScoredAnswers, score_files, spelling_note
+from vqa_data.sealed import SealedAnswers
+
+
+class AnswerReader:
+    """Every checkpoint that it reads must answer the same questions."""
+
+    def __init__(self, data: DataSet, sealed: SealedAnswers, columns: Mapping[str, str]) -> None:
+        labels = {split: data.labels(split) for split in OPEN_SPLITS} | sealed.labels
+        self._keys = {split: AnswerKey.of_split(data, split, labels[split]) for split in labels}
+        self._columns = columns
+        self._places: dict[str, int] = {}
+        self._misspelled = 0
+        self.answered: Rows = {}
+
+    def go_on_from(self, vocabulary: Sequence[str], answered: Rows) -> None:
+        """Take over what the runs that a study has already have answered."""
+        self._places = {text: place for place, text in enumerate(vocabulary) if place != UNANSWERED}
+        self.answered = answered
+
+    @property
+    def vocabulary(self) -> list[str]:
+        return ["", *self._places]
+
+    def read(self, row: RunRow) -> Arrays:
+        try:
+            by_split = self._read_files(row)
+            self.answered = self.answered or {split: own.rows for split, own in by_split.items()}
+            self._require_same_questions(by_split)
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from error
+
+        predictions = {}
+        for split, scored in by_split.items():
+            codes, texts = pd.factorize(np.array(scored.answers, object))
+            places = [self._places.setdefault(text, len(self._places) + 1) for text in texts]
+            smallest_type = np.min_scalar_type(len(self._places))
+            predictions[split] = np.full(len(scored.key.ids), UNANSWERED, smallest_type)
+            predictions[split][scored.rows] = np.array(places)[codes]
+            self._misspelled += scored.lost_to_spelling
+        return predictions
+
+    def notes(self, spelling: str) -> list[str]:
+        """Return what the study's readers should know of the files that were read."""
+        notes = []
+        for split, key in self._keys.items():
+            if 0 < len(self.answered.get(split, [])) < len(key.ids):
+                notes.append(
+                    f"The runs answer {len(self.answered[split]):,} of the {len(key.ids):,} "
+                    f"questions of {split}, and are scored on those."
+                )
+        if self._misspelled and spelling == "official":
+            notes.append(spelling_note(self._misspelled))
+        return notes
+
+    def _read_files(self, row: RunRow) -> dict[str, ScoredAnswers]:
+        by_split: dict[str, ScoredAnswers] = {}
+        for column_split, paths in row.files.items():
+            keys = self._keys
+            if column_split != EVERY_SPLIT:
+                keys = {column_split: self._keys[column_split]}
+            for split, scored in score_files(paths, keys, self._columns).items():
+                if not len(scored.rows):
+                    continue
+                if split in by_split:
+                    raise InputError(f"two of its columns hold predictions for {split}. Keep one.")
+                by_split[split] = scored
+
+        for split in (VAL, OOD_TEST):
+            if split not in by_split:
+                raise InputError(
+                    f"it answers no question of {split}. The honest pick needs val, and the "
+                    "test-set pick ood_test; `goodhart splits` writes out which questions those are."
+                )
+        return by_split
+
+    def _require_same_questions(self, by_split: Mapping[str, ScoredAnswers]) -> None:
+        no_rows = np.zeros(0, np.int64)
+        for split, key in self._keys.items():
+            ours = by_split[split].rows if split in by_split else no_rows
+            theirs = self.answered.get(split, no_rows)
+            if not np.array_equal(ours, theirs):
+                example = key.ids[int(np.setxor1d(ours, theirs)[0])]
+                raise InputError(
+                    f"it answers {len(ours):,} questions of {split} and the checkpoints before it "
+                    f"{len(theirs):,}; only one side has question {example}. Scores on different "
+                    "questions cannot be compared, so give every checkpoint the same ones."
+                )

@@ -1,0 +1,123 @@
+"""A trial's epoch, back in memory."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import torch
+from safetensors.torch import load
+from torch import Tensor, nn
+
+from goodhart.vqa.details import pretraining_name, settings_of, weights_of
+from search_spaces.catalog import space_of
+from study.errors import InputError, one_of, warn
+from study.record.facts import WEIGHTS
+from study.record.open_root import OpenRoot
+from study.record.runs import Run
+from trainables.methods import Batch
+from trainables.training.building import build
+from trainables.training.job import Job
+from vqa_data.dataset import DataSet
+
+
+class TrainedModel(nn.Module):
+    """Calling it scores a `Batch`.
+
+    `model` is the backbone, and `method` holds the layers that the method added.
+    """
+
+    def __init__(
+        self,
+        root: OpenRoot,
+        trial: str,
+        epoch: int,
+        data: DataSet,
+        import_paths: Sequence[Path],
+        gpus: float = 0,
+    ) -> None:
+        super().__init__()
+        weights = weights_of(root, trial, epoch)
+        if weights is None:
+            raise InputError(
+                f"{trial} has no weights for epoch {epoch}. A trial keeps those of its best epoch "
+                "on val and its last."
+            )
+        run = root.run(trial)
+        job = _job_of(root, run, data, import_paths, gpus)
+        try:
+            self.trainer, _ = build(job, _pretrained_weights(root, job))
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        self.model = self.trainer.model
+        self.method = self.trainer.method
+        self.load_state_dict(load(root.read(weights, root.folder.redo_remedy(trial))))
+        self.method.epoch = epoch
+        self.eval()
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return the scores as questions × candidate answers. The highest is the answer."""
+        return self.method.predict(self.model, batch)
+
+    def batch(self, split: str, rows: slice = slice(64)) -> Batch:
+        """Return some questions of a split, ready for the model."""
+        data = self.trainer.data
+        questions = data.split(one_of("split", split, data.dataset.manifest.sizes))
+        return data.batch(questions[questions.rows[rows]])
+
+    def answers(self, split: str, data: str | Path | None = None) -> list[str]:
+        """Answer every question of a split, in its order. `data` names another data set."""
+        asked = DataSet(Path(data)) if data else self.trainer.data.dataset
+        one_of("split", split, asked.manifest.sizes)
+        try:
+            with torch.random.fork_rng(devices=[]):
+                places = self.trainer.predict_for(asked, split)
+        except ValueError as error:
+            raise InputError(f"{asked.path} cannot be answered: {error}") from error
+        return [self.trainer.data.answers[place] for place in places]
+
+    def answers_to_other_data(self, path: Path, split: str) -> pd.DataFrame:
+        """Return another data set's questions with their `answer`. Warn of any that it has seen."""
+        other = DataSet(path)
+        other.verify()
+        asked = other.questions(one_of("split", split, other.manifest.sizes))
+        trained_on = self.trainer.data.dataset.questions("train")[["image", "text"]]
+        seen = len(asked.merge(trained_on.drop_duplicates()))
+        if seen:
+            warn(
+                f"{seen:,} of these {len(asked):,} questions were trained on, with the same "
+                "wording and image."
+            )
+        return asked.assign(answer=self.answers(split, path))
+
+
+def _job_of(
+    root: OpenRoot, run: Run, data: DataSet, import_paths: Sequence[Path], gpus: float
+) -> Job:
+    info = root.info
+    settings = settings_of(info)
+    facts = info.methods[run.start.method]
+    references = (facts.name, settings.model.backbone)
+    return Job(
+        data=data.path.resolve(),
+        fingerprint=data.manifest.fingerprint,
+        model=settings.model,
+        method=space_of(facts.name).method,
+        import_paths=list(import_paths),
+        code={name: info.code[name] for name in references if name in info.code},
+        params=run.start.params,
+        seed=run.start.seed,
+        epochs=settings.methods[run.start.method].epochs or run.checkpoints[-1].epoch,
+        objective=settings.objective,
+        questions=settings.questions,
+        starts_from=settings.pretrain.epoch if facts.fine_tunes else None,
+        gpus=gpus,
+    )
+
+
+def _pretrained_weights(root: OpenRoot, job: Job) -> dict[str, Tensor] | None:
+    """Return the weights that the trial started from, which a method may consult as it is built."""
+    pretraining = root.runs.get(pretraining_name(job.seed))
+    if not (pretraining and pretraining.is_settled and root.has_kept_files(pretraining)):
+        return None
+    start = job.starting_checkpoint(pretraining.checkpoints)
+    return load(root.read(start.files[WEIGHTS])) if start else None

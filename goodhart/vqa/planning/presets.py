@@ -1,0 +1,46 @@
+"""A study goes on with the preset that it began with, whatever has become of that preset."""
+
+import json
+from dataclasses import replace
+
+from ruamel.yaml import YAML
+
+from goodhart.vqa.details import details_of, settings_of
+from goodhart.vqa.planning.wish import Wish
+from search_spaces.schema import SCENES, load_study
+from study.files.stored import digest
+from study.record.info import StudyInfo
+from study.settings.origin import Origin
+
+
+def preset_hash(origin: Origin) -> str | None:
+    """Return the hash of a preset's content without its comments, or None for a user's file."""
+    if not origin.is_preset:
+        return None
+    return digest([json.dumps(YAML(typ="safe", pure=True).load(origin.path)).encode()])
+
+
+def has_outlived_its_preset(wish: Wish, stored: StudyInfo) -> bool:
+    """Return whether the wish names a later form of the preset that a study came from."""
+    current = preset_hash(wish.origin)
+    begun_with = details_of(stored).preset
+    is_same_study = stored.study.name == wish.study.name
+    return is_same_study and None not in (current, begun_with) and current != begun_with
+
+
+def as_begun(wish: Wish, stored: StudyInfo) -> Wish:
+    """Return the wish with the stored study's own settings in place of the preset."""
+    settings = settings_of(stored).model_dump(mode="json")
+    home = wish.folder.path.resolve()
+    for section, key in (
+        (settings, "data"),
+        (settings, "retrain_on"),
+        (settings["pretrain"], "from"),
+    ):
+        if section[key] not in (None, SCENES):
+            section[key] = str((home / section[key]).resolve())
+    for entry in settings["methods"].values():
+        if entry["trials"] == settings["trials"]:  # So that `--set trials=` still reaches it.
+            del entry["trials"]
+    study, origin = load_study(settings, wish.overrides, wish.data)
+    return replace(wish, study=study, origin=origin)

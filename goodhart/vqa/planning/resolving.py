@@ -1,0 +1,99 @@
+"""Makes a study file's plan, with every default filled in."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from goodhart.vqa.details import details_of, settings_of
+from goodhart.vqa.planning.entries import EntryPlanner
+from goodhart.vqa.planning.plan import VqaPlan
+from search_spaces.schema import VqaStudyFile
+from study.errors import suggestion
+from study.record.folder import StudyFolder
+from study.record.info import StudyInfo
+from study.record.splits import TRAIN, VAL, WHOLE
+from study.settings.origin import Origin
+from study.settings.schema import Entry
+from study.settings.source import Source, current_source
+from trainables.settings import ModelSettings
+from trainables.training.fit import complete_model
+from vqa_data.dataset import DataSet
+
+
+def make_plan(
+    study: VqaStudyFile, origin: Origin, data: DataSet, stored: StudyInfo | None
+) -> VqaPlan:
+    """Plan a study. Where it asks for what a `stored` one did, it keeps that one's defaults."""
+    _require_answer_types(study, origin, data)
+    study = with_whole_model(study, origin, stored)
+    import_paths = _import_paths(origin)
+    names = {label: entry.method or label for label, entry in study.methods.items()}
+    sources = {}
+    for reference in (*names.values(), study.model.backbone):
+        source = current_source(reference, import_paths)
+        if source:
+            sources[reference] = source
+
+    planner = EntryPlanner(study, origin, data, import_paths)
+    has_same_model = stored is not None and settings_of(stored).model == study.model
+    methods = {}
+    entries = {}
+    for label, entry in study.methods.items():
+        name = names[label]
+        is_alike = stored and has_same_model and _is_unedited(stored, name, sources.get(name))
+        keys = ["methods", label]
+        methods[label], entries[label] = planner.plan(
+            label, entry, keys, stored if is_alike else None
+        )
+
+    pretrain = Entry(
+        method="butd", params=study.pretrain.params, epochs=study.pretrain.epochs, trials=0
+    )
+    pretraining, _ = planner.plan("pretraining", pretrain, ["pretrain"], stored=None)
+    resolved = {
+        "methods": entries,
+        "pretrain": study.pretrain.model_copy(update={"epochs": pretraining.epochs}),
+    }
+    study = study.model_copy(update=resolved)
+    return VqaPlan(study, methods, data, pretraining, import_paths, sources)
+
+
+def given_model(origin: Origin) -> Any:
+    """Return what the user wrote under `model`."""
+    return msgspec.to_builtins(origin.given.get("model") or {})
+
+
+def with_whole_model(study: VqaStudyFile, origin: Origin, stored: StudyInfo | None) -> VqaStudyFile:
+    """Fill in the model's defaults. A stored study that asked for the same keeps those it had."""
+    model = study.model
+    import_paths = _import_paths(origin)
+    source = current_source(model.backbone, import_paths)
+    if stored and details_of(stored).given_model == given_model(origin):
+        model = settings_of(stored).model if _is_unedited(stored, model.backbone, source) else model
+    try:
+        return study.model_copy(update={"model": complete_model(model, import_paths)})
+    except ValidationError as error:
+        raise origin.invalid(["model"], error, ModelSettings) from error
+    except ValueError as error:
+        raise origin.mistake(["model"], str(error)) from error
+
+
+def _require_answer_types(study: VqaStudyFile, origin: Origin, data: DataSet) -> None:
+    in_both = set(data.labels(VAL).answer_types) & set(data.labels(TRAIN).answer_types)
+    known = sorted({WHOLE, *in_both})
+    for key, name in (("objective", study.objective), ("questions", study.questions)):
+        if name not in known:
+            problem = f"val has no questions of type '{name}'. {suggestion(name, known)}"
+            raise origin.mistake([key], problem)
+
+
+def _import_paths(origin: Origin) -> list[Path]:
+    """Return where the user's code is looked for. A stored study's file also has its `code/`."""
+    home = StudyFolder(origin.path.parent.resolve())
+    return [*origin.import_paths, home.code] if home.exists else origin.import_paths
+
+
+def _is_unedited(stored: StudyInfo, reference: str, source: Source | None) -> bool:
+    return source is None or stored.code.get(reference, source.hash) == source.hash

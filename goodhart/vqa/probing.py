@@ -1,0 +1,126 @@
+"""Decides which checkpoints to probe, and keeps what the probes find."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+
+from goodhart.messages import caution
+from goodhart.vqa.details import BOXES, PROBES, UNPROBED, settings_of, weights_of
+from goodhart.vqa.probes import probe_of, why_unprobed
+from goodhart.vqa.scorers import CandidateScorer
+from goodhart.vqa.task import VQA_TASK
+from search_spaces.catalog import builtin_methods
+from study.audit.claims import claims_of
+from study.audit.scored_split import Key, keys_of
+from study.audit.study import Study
+from study.errors import InputError
+from study.execution.output import without_folders
+from study.record.splits import score_name
+from study.record.stored import StoredStudy
+
+
+def probe_picks(
+    stored: StoredStudy,
+    scorer: CandidateScorer,
+    import_paths: Sequence[Path] | None,
+    console: Console,
+) -> None:
+    """Probe every checkpoint that a verdict may ask about, unless that has been done.
+
+    Without `import_paths`, a user's methods and backbone are left out, since a folder is not
+    trusted to name code.
+    """
+    try:
+        study = Study(stored.record(with_linked=False), VQA_TASK)
+        due = due_probes(stored, study)
+        if due or not stored.sighted.has_intact(BOXES):
+            with console.status("Probing the picks with shuffled images and cues"):
+                messages = _probe(stored, study, due, scorer, import_paths)
+            for message in dict.fromkeys(messages):
+                caution(console, message)
+    except InputError as error:
+        caution(console, f"The probes stopped early: {error}")
+
+
+def due_probes(stored: StoredStudy, study: Study) -> list[Key]:
+    """Return the checkpoints that a verdict may ask about, and that lack a test set's probe."""
+    near_rungs = [rung.picks for claim in claims_of(study) for rung in claim.near_rungs()]
+    test_scores = [score_name(test) for test in study.record.test_sets]
+    due = []
+    for key in _with_weights(stored, [*_picks(study), *near_rungs]):
+        checkpoint = study.checkpoint(*key)
+        name = f"{PROBES}{checkpoint['id']}"
+        probe = probe_of(study.record, checkpoint) if stored.sighted.has_intact(name) else None
+        scored = set(checkpoint[test_scores].dropna().index)
+        if not scored <= set(probe.shuffled if probe else ()):
+            due.append(key)
+    return due
+
+
+def unprobed_picks(stored: StoredStudy, study: Study) -> list[str]:
+    """Return a sentence for each pick that has its weights, and no probe at all."""
+    reasons = why_unprobed(study.record)
+    return [
+        f"{trial}, epoch {epoch}, was not probed: {reasons.get(trial, '`goodhart sync` does that.')}"
+        for trial, epoch in _with_weights(stored, _picks(study))
+        if probe_of(study.record, study.checkpoint(trial, epoch)) is None
+    ]
+
+
+def _probe(
+    stored: StoredStudy,
+    study: Study,
+    due: list[Key],
+    scorer: CandidateScorer,
+    import_paths: Sequence[Path] | None,
+) -> list[str]:
+    """Probe these checkpoints, and return a message for each that could not be."""
+    from goodhart.vqa.measuring import Prober  # These two import torch.
+    from goodhart.vqa.models import TrainedModel
+
+    prober = Prober(scorer)
+    gpus = study.settings.resources.gpu
+    reasons = {}
+    messages = []
+    for trial, epoch in due:
+        if import_paths is None and _needs_users_code(study, trial):
+            reasons[trial] = "only `goodhart run` imports code of your own."
+            command = stored.folder.run_command()
+            messages.append(f"Probing imports your own code, which only {command} does.")
+            continue
+        try:
+            model = TrainedModel(stored.root, trial, epoch, scorer.data, import_paths or (), gpus)
+            probe = prober.probe(model.trainer)
+        except (
+            Exception
+        ) as error:  # A method's own code runs here, and the scores stand without it.
+            reasons[trial] = without_folders(f"{type(error).__name__}: {error}")
+            messages.append(f"The probes stopped at {trial} ({type(error).__name__}: {error})")
+        else:
+            stored.sighted.attach(f"{PROBES}{study.checkpoint(trial, epoch)['id']}", probe)
+
+    stored.sighted.attach(UNPROBED, reasons)
+    stored.sighted.attach(BOXES, prober.boxes())
+    return messages
+
+
+def _needs_users_code(study: Study, trial: str) -> bool:
+    method = study.info.methods[study.trials[trial].method].name
+    return method not in builtin_methods() or not settings_of(study.info).model.is_builtin
+
+
+def _picks(study: Study) -> list[pd.DataFrame]:
+    """Return every rule's picks, and what they are measured from."""
+    if study.baseline:
+        return [study.picks]
+    plain = [label for label, facts in study.info.methods.items() if facts.zero_is_plain]
+    rungs = study.final_rungs
+    return [study.picks, rungs[(rungs["strength"] == 0) & rungs["method"].isin(plain)]]
+
+
+def _with_weights(stored: StoredStudy, picks: list[pd.DataFrame]) -> list[Key]:
+    """Return the picks that have weights. Those are kept by val, so a test-set pick may not."""
+    keys = dict.fromkeys(key for rows in picks for key in keys_of(rows))
+    return [key for key in keys if weights_of(stored.root, *key)]

@@ -1,0 +1,53 @@
+"""What a worker must have in order to run a study's trials, and how it finds out."""
+
+import gc
+import os
+from contextlib import suppress
+from pathlib import Path
+from pkgutil import resolve_name
+
+import msgspec
+
+MOUNT_IT = "Put it on a volume that every node mounts at the same path."
+
+
+class TaskNeeds(msgspec.Struct, frozen=True):
+    """A function of the task's that takes `argument` and a number of GPUs, and gives `Readiness`."""
+
+    function: str  # As "module:name".
+    argument: str
+
+
+class Needs(msgspec.Struct, frozen=True, kw_only=True):
+    marker: str  # A file that the driver has written in the study's folder.
+    working_folder: str
+    gpus: float
+    of_task: TaskNeeds
+
+
+class Readiness(msgspec.Struct, frozen=True):
+    problem: str | None = None  # What the worker lacks, and the remedy. It follows "The worker".
+    warning: str | None = None
+
+
+def readiness(needs: Needs) -> Readiness:
+    """Check the machine that this process runs on."""
+    gc.set_threshold(100_000)  # Imports make millions of objects, and searching them takes long.
+    enter_working_folder(needs.working_folder)
+    of_task: Readiness = resolve_name(needs.of_task.function)(needs.of_task.argument, needs.gpus)
+    folder = Path(needs.marker).parent
+    can_use_folder = os.access(needs.marker, os.R_OK) and os.access(folder, os.W_OK)
+    if of_task.problem or can_use_folder:
+        return of_task
+    return Readiness(f"cannot see or write the study folder {folder}. {MOUNT_IT}")
+
+
+def enter_working_folder(folder: str | Path) -> None:
+    """Go to the driver's folder, so that a relative path means the same as in a dry run.
+
+    A worker without that folder stays where it is, which under `ray job submit` is its own copy of
+    it. Nodes on one machine share that copy and each unpacks it anew, so it has to be entered more
+    than once.
+    """
+    with suppress(OSError):
+        os.chdir(folder)

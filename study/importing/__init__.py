@@ -1,0 +1,1 @@
+"""Turns the logs of runs that were trained elsewhere into rows of the record."""

@@ -1,0 +1,75 @@
+"""Declares a command's option once, for Python and for the command line alike.
+
+A parameter that is annotated with an `Option` becomes an option of its function's command. This
+module imports nothing large, so that `--help` is quick.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from study.errors import InputError
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike] | None
+
+Form = Literal[
+    "value",  # As the parameter's own type says.
+    "text",
+    "texts",  # The option may be repeated, as may those below but `path`.
+    "path",
+    "paths",
+    "name=text",
+    "name=paths",  # A name may come again, with a further path.
+    "name=path,path",
+]
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    metavar: str | None = None
+    form: Form = "value"
+    positional: bool = False
+    flag: str | None = None  # By default, the parameter's name with dashes.
+    least: float | None = None
+    most: float | None = None
+
+    def converted(self, name: str, given: Any) -> Any:
+        """Turn the paths in a Python caller's argument into `Path`s, however they were given."""
+        match self.form:
+            case "path":
+                return as_path(given)
+            case "paths":
+                return as_paths(given)
+            case "name=paths" | "name=path,path":
+                if not isinstance(given, Mapping):
+                    raise InputError(
+                        f"{name} takes a mapping from names to files, such as "
+                        "{'mine': 'file.json'}."
+                    )
+                return {key: as_paths(paths) for key, paths in given.items()}
+        return given
+
+
+def as_path(given: PathLike) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"Expected the path of a file or folder, and got a {type(given).__name__}."
+        )
+    # Path.expanduser would raise for an unknown user.
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
+def as_optional_path(given: PathLike | None) -> Path | None:
+    return None if given is None else as_path(given)
+
+
+def as_paths(given: Paths) -> list[Path]:
+    if given is None:
+        return []
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [as_path(given)]
+    return [as_path(path) for path in given]

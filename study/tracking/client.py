@@ -1,0 +1,147 @@
+"""A study's runs in MLflow: one for each method, and under it one for each trial."""
+
+import logging
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from filelock import FileLock
+
+from study.record.folder import StudyFolder
+from study.record.info import StudyInfo
+from study.tracking.address import IMPATIENCE, studies_folder
+from study.tracking.experiments import claim_experiment, is_own
+from study.tracking.links import MlflowLinks
+
+MIRRORED = "mirrored"  # A tag that says which state of the record a run shows. Only ours have it.
+
+_SQLITE = "sqlite:///"
+
+
+class RunKey(NamedTuple):
+    method: str
+    trial: str = ""  # Empty for the method's own run.
+
+
+class Point(NamedTuple):
+    name: str
+    value: float
+    time: float
+    step: int
+
+
+class StudyRuns:
+    """Keeps each run's id and tags, so that MLflow is asked for them only once."""
+
+    def __init__(self, uri: str, folder: StudyFolder, info: StudyInfo) -> None:
+        for name, value in IMPATIENCE.items():
+            os.environ.setdefault(name, value)
+        os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # It has the password in it.
+        import mlflow  # This takes seconds, which training need not wait for.
+
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its messages can quote a password.
+        logging.getLogger("alembic").setLevel(logging.CRITICAL)
+        self._uri = uri
+        self._entities = mlflow.entities
+
+        home = studies_folder(folder)
+        lock = folder.sighted / ".lock"
+        if uri.startswith(_SQLITE):
+            database = Path(unquote(uri.removeprefix(_SQLITE)))
+            home = database.parent
+            lock = database.with_name(f".{database.name}.lock")
+        is_server = uri.startswith(("http", "databricks"))
+        self._artifacts = None if is_server else home / "mlartifacts"
+
+        with FileLock(lock):  # Processes that open a new SQLite store together crash in it.
+            self._client = mlflow.MlflowClient(uri)
+            self._attach(info)
+
+    def follow(self, info: StudyInfo) -> None:
+        """Move to another experiment if a copy of the study has taken this one further."""
+        if not is_own(self._client.get_experiment(self._experiment), info):
+            self._attach(info)
+
+    def links(self) -> MlflowLinks:
+        address = urlsplit(self._uri)
+        server = None
+        if address.scheme.startswith("http"):
+            host = address.netloc.rpartition("@")[2]
+            server = f"{address.scheme}://{host}{address.path}".rstrip("/")
+        runs = {key.trial: run for key, run in self.ids.items() if key.trial}
+        return MlflowLinks(server, self._experiment, runs)
+
+    def ensure(self, key: RunKey, tags: Mapping[str, str] | None = None) -> str:
+        """Return a run's id. If it has to be made first, it gets these tags."""
+        if key not in self.ids:
+            all_tags = {"method": key.method, MIRRORED: "", **(tags or {})}
+            name = key.trial or key.method
+            run = self._client.create_run(self._experiment, tags=all_tags, run_name=name)
+            self.ids[key] = run.info.run_id
+            self._tags[key] = all_tags
+        return self.ids[key]
+
+    def delete(self, key: RunKey) -> None:
+        self._client.delete_run(self.ids.pop(key))
+
+    def tag(self, key: RunKey, name: str) -> str:
+        return self._tags[key].get(name, "")
+
+    def set_tag(self, key: RunKey, name: str, value: str) -> None:
+        self._client.set_tag(self.ids[key], name, value)
+        self._tags[key][name] = value
+
+    def log(
+        self,
+        key: RunKey,
+        points: Iterable[Point] = (),
+        params: Mapping[str, object] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        entities = self._entities
+        metrics = [
+            entities.Metric(point.name, float(point.value), int(1000 * point.time), int(point.step))
+            for point in points
+            if not math.isnan(point.value)
+        ]
+        self._client.log_batch(
+            self.ids[key],
+            metrics,
+            [entities.Param(name, str(value)) for name, value in (params or {}).items()],
+            [entities.RunTag(name, value) for name, value in (tags or {}).items()],
+            synchronous=True,
+        )
+
+    def log_text(self, key: RunKey, name: str, text: str) -> None:
+        self._client.log_text(self.ids[key], text, name)
+
+    def settle(self, key: RunKey, status: str, state: str) -> None:
+        """Set a run's status, and note that it now shows this state of the record."""
+        if status == "RUNNING":
+            self._client.update_run(self.ids[key], status)
+        else:
+            self._client.set_terminated(self.ids[key], status)
+        self.set_tag(key, MIRRORED, state)
+
+    def _attach(self, info: StudyInfo) -> None:
+        self._experiment = claim_experiment(self._client, info, self._artifacts)
+        self.ids: dict[RunKey, str] = {}
+        self._tags: dict[RunKey, dict[str, str]] = {}
+        for run in self._existing_runs():
+            tags = dict(run.data.tags)
+            if "method" in tags and MIRRORED in tags:  # A user may log runs of their own here.
+                key = RunKey(tags["method"], tags.get("trial", ""))
+                self.ids[key] = run.info.run_id
+                self._tags[key] = tags
+
+    def _existing_runs(self) -> Iterator[Any]:
+        token = None
+        while True:
+            page = self._client.search_runs([self._experiment], max_results=500, page_token=token)
+            yield from page
+            token = page.token
+            if not token:
+                return

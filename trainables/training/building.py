@@ -1,0 +1,53 @@
+"""Makes the trainer for a job."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from torch import Tensor
+
+from study.errors import InputError
+from study.settings.source import require_source
+from trainables.backbones.lookup import load_backbone
+from trainables.data.training_data import TrainingData
+from trainables.methods.shared.lookup import load_method
+from trainables.training.compute import choose_device
+from trainables.training.evaluation import Evaluation
+from trainables.training.job import Job
+from trainables.training.trainer import Trainer
+from vqa_data.dataset import DataSet
+
+
+def build(job: Job, pretrained: dict[str, Tensor] | None = None) -> tuple[Trainer, Evaluation]:
+    """Return a trainer before its first step, with fresh weights unless some are `pretrained`."""
+    fingerprint = checked_fingerprint(job)
+    data, evaluation = _load(job.data, fingerprint, job.model.tokeniser, job.questions, job.gpus)
+    for reference, expected in job.code.items():
+        require_source(reference, expected, job.import_paths)
+    load_backbone(job.model.backbone, job.import_paths)
+    method = load_method(job.method, job.import_paths)
+    params = method.recorded(job.params)
+    trainer = Trainer(
+        method, params, job.model, data, job.seed, job.epochs, pretrained, job.cuda_graphs
+    )
+    return trainer, evaluation
+
+
+def checked_fingerprint(job: Job) -> str:
+    """Return the data set's fingerprint, or raise InputError if it is not the job's."""
+    fingerprint = DataSet(job.data).manifest.fingerprint
+    if job.fingerprint not in (None, fingerprint):
+        _load.cache_clear()  # It may hold parts of both.
+        raise InputError(
+            f"The data set {job.data.name} was prepared anew while the study ran: its fingerprint "
+            f"is {fingerprint}, and was {job.fingerprint}. Prepare it as it was, and run the same "
+            "command."
+        )
+    return fingerprint
+
+
+@lru_cache(maxsize=1)  # A worker runs trial after trial on the same data.
+def _load(
+    path: Path, fingerprint: str, tokeniser: str, questions: str, gpus: float
+) -> tuple[TrainingData, Evaluation]:
+    data = TrainingData(DataSet(path), tokeniser, questions, choose_device(gpus), gpus)
+    return data, Evaluation(data)
