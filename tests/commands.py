@@ -16,7 +16,7 @@ from unittest.mock import patch
 import psutil
 import pytest
 
-from study.cli import main
+from goodhart.cli import main
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]

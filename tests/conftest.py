@@ -39,9 +39,10 @@ def real():
 def real_sample(real, tmp_path_factory):
     folder = real / "vqa-v2-sample"
     recipe = samples.Recipe(
-        main=samples.QuestionFiles([folder / "questions.zip"], [folder / "annotations.zip"]),
+        questions=[folder / "questions.zip"],
+        annotations=[folder / "annotations.zip"],
         objects=[folder / "instances.zip"],
-        explanations=folder / "explanations.json",
+        explanations=[folder / "explanations.json"],
         shift=1,
     )
     return samples.prepare(tmp_path_factory.mktemp("real") / "vqa-sample", recipe)

@@ -9,7 +9,7 @@ import numpy as np
 from study.errors import InputWarning
 from vqa_data.prepare import scenes
 from vqa_data.prepare.pipeline import prepare
-from vqa_data.prepare.recipe import QuestionFiles, Recipe
+from vqa_data.prepare.recipe import Recipe
 
 
 def write_json(path, value):
@@ -101,7 +101,8 @@ def write_inputs(folder, images=60):
 
 def recipe(inputs, **changes):
     usual = {
-        "main": QuestionFiles([inputs / "questions.json"], [inputs / "annotations.json"]),
+        "questions": [inputs / "questions.json"],
+        "annotations": [inputs / "annotations.json"],
         "objects": [inputs / "instances.json"],
         "shift": 0.8,
     }
@@ -110,10 +111,7 @@ def recipe(inputs, **changes):
 
 def tiny_data(folder, images=60, **changes):
     inputs = write_inputs(folder / "inputs", images)
-    with warnings.catch_warnings(
-        action="ignore", category=InputWarning
-    ):  # These cues were made for these objects.
-        return prepare(
-            folder / "data",
-            recipe(inputs, **{"cues": {"attention": inputs / "cues.json"}} | changes),
-        )
+    cues = {"cues": {"attention": [inputs / "cues.json"]}}
+    # The warning is of cues that may not suit the regions, and these were made for them.
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        return prepare(folder / "data", recipe(inputs, **cues | changes))

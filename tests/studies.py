@@ -1,13 +1,15 @@
-"""Small studies, and what must hold of MLflow after any of them."""
+"""Small studies, a way to run them without Ray, and what must hold of MLflow after any of them."""
 
 import os
 import re
 import shlex
 from contextlib import nullcontext
 
+from study.execution.trial import TrialEnded, run_trial
+from study.record.folder import StudyFolder
+from study.tracking.links import read_links
 from tests.commands import goodhart
 from tests.samples import write_json
-from trainables.training.trial import Trial
 
 TINY = {"hidden": 24, "embedding": 8, "batch_size": 32, "lr": 0.02, "fine_tune_lr": 0.01}
 HOSTILE = "<script>alert(1)</script>", "=1+1", "a_b & c"
@@ -15,64 +17,64 @@ HOSTILE = "<script>alert(1)</script>", "=1+1", "a_b & c"
 
 def study_file(folder, data, **settings):
     folder.mkdir(exist_ok=True)
-    return write_json(
-        folder / "study.yaml", {"name": "test", "data": str(data), "model": TINY, **settings}
-    )
+    usual = {"name": "test", "data": str(data), "model": TINY}
+    return write_json(folder / "study.yaml", usual | settings)
 
 
 def trials(folder):
     return goodhart("trials", folder, "--format", "json").json
 
 
-class InProcess(nullcontext):
-    """Stands in for Ray: it runs the real search's real trials here, one after another, as the trainable does.
+def run_here(search, after_report=lambda name, epoch: None):
+    """Run a real search's real trials in this process, one after another, as a worker would."""
+    for name in iter(search.next_trial, None):
 
-    `after_epoch(name, epoch)` may raise KeyboardInterrupt to stop the study.
-    """
+        def send(epochs, name=name):
+            is_pruned = search.report(name, epochs)
+            after_report(name, epochs[-1].checkpoint.epoch)
+            if is_pruned:
+                raise TrialEnded
+
+        search.end(name, run_trial(search.assignment(name), send))
+
+
+class InProcess(nullcontext):
+    """Stands in for Ray. `after_epoch(name, epoch)` may raise KeyboardInterrupt to stop the study."""
 
     def __init__(self, monkeypatch, mlflow=False):
         super().__init__(self)
         self.after_epoch = lambda name, epoch: None
         monkeypatch.setattr("study.execution.cluster.Cluster", lambda console: self)
         if not mlflow:
-            monkeypatch.setattr("study.commands.recording.Recorder._track", lambda *_, **__: True)
+            monkeypatch.setattr("goodhart.mirroring.Mirroring._update", lambda *_, **__: True)
 
-    def check(self, plans):
+    def check(self, study, folder, task_needs):
         pass
 
-    def run(self, search):
-        for name, job in iter(search.next_job, None):
-            try:
-                trial = Trial(job)
-                for number in range(1, job.epochs + 1):
-                    prunes = search.report(
-                        name, {"epoch": number, "objective": trial.epoch(number).objective}
-                    )
-                    self.after_epoch(name, number)
-                    if prunes:
-                        break
-            except Exception as error:
-                search.end(name, f"{type(error).__name__}: {error}")
-            else:
-                search.end(name, None)
+    def run(self, search, task_needs):
+        run_here(search, self.after_epoch)
 
 
 def remedy(message):
-    """The arguments of the first command that a message names."""
+    """Return the arguments of the first command that a message names."""
     return shlex.split(re.search(r"`goodhart ([^`]+)`", message)[1])
+
+
+def files_in(folder):
+    """Return every file's content by its name, to show that a command has changed nothing."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def mlflow_runs(folder, uri=None):
     from mlflow import MlflowClient
 
-    from study.audit.study import Study
-
     client = MlflowClient(uri or os.environ["MLFLOW_TRACKING_URI"])
-    return client, client.search_runs([Study.open(folder).records.sighted.mlflow().experiment])
+    return client, client.search_runs([read_links(StudyFolder(folder)).experiment])
 
 
 def assert_mirrored(folder, uri=None):
-    """Every trial and step is there once, and none is still running."""
+    """Assert that every trial and step is in MLflow once, and that none is still running."""
     client, runs = mlflow_runs(folder, uri)
     assert {run.info.status for run in runs} == {"FINISHED"}
     mirrored = [
@@ -82,7 +84,8 @@ def assert_mirrored(folder, uri=None):
         for point in client.get_metric_history(run.info.run_id, "ood_test_all")
     ]
     rows = trials(folder)
-    assert sorted(mirrored) == sorted(
-        (row["trial"], row["epoch"], row["ood_test_all"]) for row in rows
-    )
-    assert len(runs) == len({row["trial"] for row in rows}) + len({row["method"] for row in rows})
+    expected = [(row["trial"], row["epoch"], row["ood_test_all"]) for row in rows]
+    assert sorted(mirrored) == sorted(expected)
+    trial_names = {row["trial"] for row in rows}
+    methods = {row["method"] for row in rows}
+    assert len(runs) == len(trial_names) + len(methods)
