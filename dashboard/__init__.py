@@ -1,1 +1,1 @@
-"""Streamlit pages that draw what `study.audit` computed."""
+"""Streamlit pages that show a report's tables and figures, and follow studies as they run."""

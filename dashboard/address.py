@@ -1,6 +1,7 @@
-"""Widgets whose state is the page's address, so that a link, a reload and Back all restore the view.
+"""Widgets whose state is the page's address, so that a link, a reload and Back restore the view.
 
-Streamlit's own binding leaves a default out of the address, and drops a value that it does not know without a word.
+Streamlit's own binding would leave a default out of the address, and would drop a value that it
+does not know without a word.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -12,16 +13,15 @@ from dashboard.drawing import say
 
 T = TypeVar("T")
 
+_MOST_DIGITS = 9  # Of a page's number. Python refuses to read a very long one.
+
 
 def go(**changes: object) -> None:
-    """As one step of the browser's history. None takes a key out."""
+    """Change the address, as one step of the browser's history. None takes a key out."""
     address = {key: st.query_params.get_all(key) for key in st.query_params}
-    for key, value in changes.items():
-        address[key] = [
-            str(each)
-            for each in (value if isinstance(value, list) else [value])
-            if each is not None
-        ]
+    for key, change in changes.items():
+        values = change if isinstance(change, list) else [change]
+        address[key] = [str(value) for value in values if value is not None]
     st.query_params.from_dict({key: values for key, values in address.items() if values})
 
 
@@ -33,30 +33,35 @@ def one_of(
     resets: Iterable[str] = (),
     **looks: Any,
 ) -> T:
-    """A new choice takes the keys in `resets` out of the address."""
-    value = next(iter(_asked_for(label, key, options)), options[0] if default is None else default)
+    """Let the reader choose one option. A new choice takes the keys in `resets` out."""
+    asked_for = _asked_for(label, key, options)
+    usual = options[0] if default is None else default
+    value = asked_for[0] if asked_for else usual
     bound(st.selectbox, label, key, value, resets, options=options, **looks)
     return value
 
 
 def some_of(label: str, key: str, options: Sequence[T], resets: Iterable[str] = ()) -> list[T]:
-    """Empty for all."""
+    """Let the reader choose several options. An empty choice stands for all of them."""
     values = _asked_for(label, key, options)
     bound(st.multiselect, label, key, values, resets, options=options, placeholder="All")
     return values
 
 
 def switch(label: str, key: str) -> bool:
-    value = st.query_params.get(key, "").lower() in ("true", "1")
-    bound(st.toggle, label, key, value)
-    return value
+    is_on = st.query_params.get(key, "").lower() in ("true", "1")
+    bound(st.toggle, label, key, is_on)
+    return is_on
 
 
 def page_of(label: str, key: str, pages: int) -> int:
+    """Let the reader choose a page, from 1 up to `pages`."""
     text = st.query_params.get(key, "")
-    value = min(max(int(text) if text.isdecimal() and len(text) < 10 else 1, 1), pages)
-    bound(st.number_input, label, key, value, min_value=1, max_value=pages, width=200)
-    return value
+    is_number = text.isdecimal() and len(text) <= _MOST_DIGITS
+    asked_for = int(text) if is_number else 1
+    page = min(max(asked_for, 1), pages)
+    bound(st.number_input, label, key, page, min_value=1, max_value=pages, width=200)
+    return page
 
 
 def bound(
@@ -67,17 +72,23 @@ def bound(
     resets: Iterable[str] = (),
     **looks: Any,
 ) -> None:
+    """Draw a widget that shows `value`, and writes any change of it into the address."""
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
     dropped = dict.fromkeys(resets)
-    widget(label, key=key, on_change=lambda: go(**dropped | {key: st.session_state[key]}), **looks)
+
+    def write_into_address() -> None:
+        changes = dropped | {key: st.session_state[key]}
+        go(**changes)
+
+    widget(label, key=key, on_change=write_into_address, **looks)
 
 
 def _asked_for(label: str, key: str, options: Sequence[T]) -> list[T]:
-    known, wanted = (
-        {str(option): option for option in options},
-        dict.fromkeys(st.query_params.get_all(key)),
-    )
-    if unknown := [text for text in wanted if text not in known]:
+    """Return the options that the address names, and warn of anything else that it names."""
+    known = {str(option): option for option in options}
+    wanted = list(dict.fromkeys(st.query_params.get_all(key)))
+    unknown = [text for text in wanted if text not in known]
+    if unknown:
         say(st.warning, f"{label}: the address asks for {', '.join(unknown)}, which is not here.")
     return [known[text] for text in wanted if text in known]

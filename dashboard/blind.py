@@ -1,15 +1,30 @@
-"""Whether sealed scores are hidden. Any sign that they should be hides them, and only the switch shows them again."""
+"""Whether sealed scores are hidden.
+
+Any sign that they should be hides them, and only the switch shows them again.
+"""
 
 import streamlit as st
 
 from dashboard.address import go
 
-_COOKIE, _HIDDEN, _REVEALED = "goodhart_blind", "hidden", "revealed"
-_HINT = "Shows only what the search itself sees, in every tab of this browser, until you switch it off here."
-_REMEMBER = f'document.cookie = "{_COOKIE}=1; path=/; samesite=lax; max-age=%d";'
+_COOKIE = "goodhart_blind"
 _YEAR = 365 * 24 * 3600
-# The server sees cookies only when a tab connects, so a tab that is already open must look for itself.
-_WATCH = f"""
+_HINT = (
+    "Shows only what the search itself sees, in every tab of this browser, until you switch it off "
+    "here."
+)
+
+# These are keys of the session's state.
+_SWITCH = "blind"
+_HIDDEN = "hidden"
+_JUST_REVEALED = "revealed"
+
+# These are scripts for the browser.
+_SET_COOKIE = f'document.cookie = "{_COOKIE}=1; path=/; samesite=lax; max-age={_YEAR}";'
+_DELETE_COOKIE = f'document.cookie = "{_COOKIE}=1; path=/; samesite=lax; max-age=0";'
+_STOP_WATCHING = "window.goodhartWatch = null;"
+# The server sees cookies only when a tab connects, so a tab that is open must look for itself.
+_WATCH_FOR_COOKIE = f"""
 window.goodhartWatch = () => {{
     if (!document.cookie.includes("{_COOKIE}=1")) return;
     window.goodhartWatch = null;
@@ -25,30 +40,42 @@ document.onvisibilitychange = window.onpageshow = watch;
 
 
 def is_hidden(always: bool) -> bool:
-    """Also brings the address and the browser into line with the answer."""
+    """Return whether sealed scores are hidden, and bring the address and the cookie into line."""
     state = st.session_state
-    asked = any(text.lower() not in ("false", "0") for text in st.query_params.get_all("blind"))
-    state[_HIDDEN] = always or asked or state.get(_HIDDEN, _COOKIE in st.context.cookies)
     if always:
+        state[_HIDDEN] = True
         return True
-    if state[_HIDDEN]:
-        script = "window.goodhartWatch = null;" + _REMEMBER % _YEAR
-        if not asked:
-            go(blind="true")
+
+    in_address = any(
+        text.lower() not in ("false", "0") for text in st.query_params.get_all("blind")
+    )
+    was_hidden = state.get(_HIDDEN, _COOKIE in st.context.cookies)
+    hidden = bool(in_address or was_hidden)
+    state[_HIDDEN] = hidden
+
+    if hidden:
+        script = _STOP_WATCHING + _SET_COOKIE
+    elif state.pop(_JUST_REVEALED, False):
+        script = _DELETE_COOKIE + _WATCH_FOR_COOKIE
     else:
-        script = _REMEMBER % 0 * state.pop(_REVEALED, False) + _WATCH
+        script = _WATCH_FOR_COOKIE
+    if hidden and not in_address:
+        go(blind="true")
     with st.container(key="script"):
         st.html(f"<script>{{{script}}}</script>", unsafe_allow_javascript=True)
-    return bool(state[_HIDDEN])
+    return hidden
 
 
 def switch(always: bool) -> None:
+    """Draw the switch. On a server that is `always` blind, it cannot be turned off."""
     hint = "This server was started with --blind." if always else _HINT
-    st.session_state["blind"] = st.session_state[_HIDDEN]
-    st.toggle("Hide sealed scores", key="blind", help=hint, disabled=always, on_change=_switched)
+    st.session_state[_SWITCH] = st.session_state[_HIDDEN]
+    st.toggle("Hide sealed scores", key=_SWITCH, help=hint, disabled=always, on_change=_switched)
 
 
 def _switched() -> None:
     state = st.session_state
-    state[_HIDDEN], state[_REVEALED] = state["blind"], not state["blind"]
-    go(blind="true" if state["blind"] else None)
+    is_on = state[_SWITCH]
+    state[_HIDDEN] = is_on
+    state[_JUST_REVEALED] = not is_on
+    go(blind="true" if is_on else None)

@@ -1,38 +1,43 @@
-"""A report's blocks on a page."""
+"""Draws a report's blocks on a page."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
+from goodhart.vqa.report.data_set import is_illustration
 from study.audit.study import Study
 from study.audit.verdicts import Verdict
 from study.report import downloads
 from study.report.charts.front import CLICKED
 from study.report.document import Block, Figure, Note, Table
 from study.report.downloads import Source
-from study.report.formats.figures import PictureFormat
+from study.report.formats.figures import PICTURE_FORMATS
 from study.report.formats.html import html_table
 from study.report.formats.markdown import escape
 from study.report.qualifiers import qualifiers
 
-_BADGES = {
+OnClick = Callable[[dict[str, Any]], None]  # It takes the fields of the point that was clicked.
+
+_BADGE_COLOURS = {
     "gain": "green",
     "trade-off": "violet",
     "suspect gain": "orange",
     "undecided": "blue",
     "no gain": "gray",
 }
+_CLICKS = "clicks"  # The key under which a session counts its clicks on charts.
 
 
 def plain(text: str) -> str:
-    """Streamlit reads Markdown everywhere, and labels are the user's."""
+    """Escape a text, since Streamlit reads Markdown everywhere and labels are the user's."""
     return escape(text).replace("\\`", "")
 
 
 def say(element: Callable[[str], object], text: str) -> None:
+    """Show plain text in an element such as `st.info`."""
     element(plain(text))
 
 
@@ -41,40 +46,41 @@ def heading(text: str) -> None:
 
 
 def badge(verdict: Verdict) -> str:
-    return f":{_BADGES[verdict.verdict]}-badge[**{verdict.verdict}**]"
+    """Return the Markdown of a verdict's word on its colour."""
+    return f":{_BADGE_COLOURS[verdict.verdict]}-badge[**{verdict.verdict}**]"
 
 
 def introduce(study: Study) -> None:
-    """The data and what qualifies the results, on every page that shows the study."""
-    data = study.manifest.data
-    described = [] if data.illustration else [f":gray[Data: {plain(data.description)}.]"]
+    """Name a study's data, and what qualifies its results."""
+    parts = []
+    if not is_illustration(study):  # A qualifier already says what that data is.
+        parts.append(f":gray[Data: {plain(study.data_description)}.]")
+    parts += [f":orange-badge[{plain(phrase)}]" for phrase in qualifiers(study)]
     with st.container(key="qualifiers", width="content"):
-        st.markdown(
-            " ".join(
-                described + [f":orange-badge[{plain(phrase)}]" for phrase in qualifiers(study)]
-            )
-        )
+        st.markdown(" ".join(parts))
 
 
 def has_scores(study: Study) -> bool:
-    """Says why not."""
-    if study.records.blind:
+    """Return whether the study has test scores to show. If it has none, say why on the page."""
+    if study.record.is_blind:
         st.info(
-            "This page is made of sealed scores, which are hidden. The Search page shows the study on val."
+            "This page is made of sealed scores, which are hidden. The Search page shows the study "
+            "on val."
         )
-    elif study.table.empty and not any(trial.value is not None for trial in study.trials.values()):
+    elif study.table.empty and study.progress.is_damaged:
+        st.warning(
+            "The study's record is damaged, and no epoch can be read. If this folder is a copy, "
+            "copy the rest; otherwise run `goodhart verify` on it."
+        )
+    elif study.table.empty:
         st.info(
             "No trial has finished an epoch yet. This page fills in by itself as the study runs."
         )
-    elif study.table.empty:
-        st.warning(
-            "Trials have finished, but their scores are not in this folder. If it is a copy, copy the rest; "
-            "otherwise run `goodhart sync` on it."
-        )
     elif not study.is_scored:
         st.info(
-            "This study is not scored against its sealed answers yet. Run `goodhart sync` on it; until then, "
-            "the Search page shows it on val."
+            "This study is not scored against its sealed labels yet. If this folder is a copy, "
+            "copy the rest; otherwise run `goodhart sync` on it. Until then, the Search page shows "
+            "it on val."
         )
     return study.is_scored
 
@@ -90,50 +96,47 @@ class Sheet:
             if isinstance(block, Note):
                 say(st.markdown, block.text)
             elif isinstance(block, Table):
-                self._title(block, {})
+                self._show_title(block)
                 st.html(html_table(block))
                 say(st.caption, " ".join([block.caption, *block.notes]))
             else:
                 self.show_figure(block)
 
-    def show_figure(
-        self, figure: Figure, on_click: Callable[[dict[str, Any]], None] | None = None
-    ) -> None:
-        self._title(
-            figure,
-            {kind: partial(downloads.picture, figure, self.source, kind) for kind in _PICTURES},
-        )
-        key, clicks = f"chart_{figure.key}", dict[str, Any]()
+    def show_figure(self, figure: Figure, on_click: OnClick | None = None) -> None:
+        self._show_title(figure)
+        key = f"chart_{figure.key}"
+        listening: dict[str, Any] = {}
         if on_click:
-            # A chart reports only a change of its selection, so after each click a new one takes its place.
-            key += f"_{st.session_state.setdefault('clicks', 0)}"
-            clicks = {"on_select": partial(_clicked, key, on_click), "selection_mode": CLICKED}
-        st.vega_lite_chart(
-            spec=figure.spec | {"autosize": {"type": "pad"}}, width="content", key=key, **clicks
-        )
+            # A chart reports only a change of its selection, so each click makes a new chart.
+            key += f"_{st.session_state.setdefault(_CLICKS, 0)}"
+            listening = {"on_select": partial(_clicked, key, on_click), "selection_mode": CLICKED}
+        spec = figure.spec | {"autosize": {"type": "pad"}}
+        st.vega_lite_chart(spec=spec, width="content", key=key, **listening)
         say(st.caption, figure.caption)
 
-    def _title(self, block: Table | Figure, pictures: dict[str, Callable[[], bytes]]) -> None:
-        contents: dict[str, Any] = {"csv": partial(downloads.csv, block, self.source), **pictures}
+    def _show_title(self, block: Table | Figure) -> None:
+        """Show a block's title and its downloads. A file is made only when it is asked for."""
+        makers: dict[str, Any] = {"csv": partial(downloads.csv, block, self.source)}
+        if isinstance(block, Figure):
+            for kind in PICTURE_FORMATS:
+                makers[kind] = partial(downloads.picture, block, self.source, kind)
+
         key = f"{type(block).__name__}_{block.key}"  # A figure may share its key with its table.
         with st.container(horizontal=True, vertical_alignment="center", key=f"title_{key}"):
             st.markdown(f"**{plain(block.title)}**", width="content")
-            for kind, content in contents.items():
+            for suffix, make in makers.items():
                 st.download_button(
-                    kind.upper(),
-                    content,
-                    downloads.file_name(block, self.source, kind),
-                    key=f"download_{key}_{kind}",
+                    suffix.upper(),
+                    make,
+                    downloads.file_name(block, self.source, suffix),
+                    key=f"download_{key}_{suffix}",
                     on_click="ignore",
                     type="tertiary",
-                    icon=":material/download:" if kind == "csv" else None,
+                    icon=":material/download:" if suffix == "csv" else None,
                 )
 
 
-_PICTURES = get_args(PictureFormat)
-
-
-def _clicked(key: str, on_click: Callable[[dict[str, Any]], None]) -> None:
+def _clicked(key: str, on_click: OnClick) -> None:
     for point in st.session_state[key]["selection"].get(CLICKED, []):
-        st.session_state["clicks"] += 1
+        st.session_state[_CLICKS] += 1
         on_click(point)

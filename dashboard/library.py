@@ -1,64 +1,54 @@
-"""The studies under a folder. Each is read once for as long as its files stay the same, and kept in one version."""
+"""The studies under a folder, as one run of a page finds them."""
 
-import gc
-from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from threading import Condition, Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from cachetools import LRUCache, cached
-
-from study.audit.study import OOD_TEST, Study
-from study.errors import InputError
-from study.store.folder import StudyFolder
-from study.store.records import Records
-from study.store.sighted import SightedFiles
+from dashboard.readings import UNREADABLE, Reading, Stamp, forget_all_but, reading_of, stamp_of
+from study.audit.study import Study
+from study.record.folder import StudyFolder
+from study.record.splits import OOD_TEST
 
 T = TypeVar("T")
-UNREADABLE = InputError, OSError
-_DEPTH = 3
-_RESULTS_PER_STUDY = 60
 
-
-class _Version:
-    """What has been worked out from a study's files as they were at `stamp`."""
-
-    def __init__(self, path: Path, blind: bool, stamp: object) -> None:
-        self.stamp = stamp
-        self.records = cached({}, condition=Condition())(partial(Records, path, blind))
-        self.study = cached({}, condition=Condition())(lambda test: Study(self.records(), test))
-        self.computed = cached(LRUCache(_RESULTS_PER_STUDY), condition=Condition())(
-            lambda work, test, *arguments: work(self.study(test), *arguments)
-        )
-
-
-_versions: dict[tuple[Path, bool], _Version] = {}
-_changing = Lock()
+_DEPTH = 3  # How many folders down it looks.
 
 
 class Library:
+    """A `blind` library gives only the blind view of each study."""
+
     def __init__(self, root: Path, blind: bool = False) -> None:
-        self.root, self.blind, self.test = root, blind, OOD_TEST
+        self.root = root
+        self.blind = blind
+
+        # These are by the study's name, which is its path from the root.
         self.folders: dict[str, StudyFolder] = {}
-        self.stamps: dict[str, object] = {}
+        self.stamps: dict[str, Stamp] = {}
         self.closed: dict[str, str] = {}  # Folders that could not be looked into, and why.
-        for folder in self._find(root, _DEPTH):
-            self.folders[self._name(folder.path)] = folder
+        self._search(root, _DEPTH)
+
+        # The sidebar changes these two.
         self.chosen = next(iter(self.folders), "")
+        self.test = OOD_TEST
+
+        # A linked study that is hidden here may still be open in a session that is not blind.
+        paths = {folder.path for folder in self.folders.values()}
+        linked_paths = {folder.linked.path for folder in self.folders.values()}
+        forget_all_but(paths | linked_paths)
 
     @property
     def study(self) -> Study:
-        study: Study = self._version(self.chosen).study(self.test)
-        return study
+        """The chosen study, on the chosen test set."""
+        return self._reading(self.chosen).study(self.test)
 
     def open(self, name: str) -> Study:
-        study: Study = self._version(name).study(OOD_TEST)
-        return study
+        """Return any of the studies, on its usual test set."""
+        return self._reading(name).study(OOD_TEST)
 
     def open_all(self) -> tuple[dict[str, Study], dict[str, str]]:
-        """The studies that can be read, and why the others cannot."""
-        studies, problems = {}, dict(self.closed)
+        """Return the studies that can be read, and why the others cannot."""
+        studies = {}
+        problems = dict(self.closed)
         for name in self.folders:
             try:
                 studies[name] = self.open(name)
@@ -67,73 +57,39 @@ class Library:
         return studies, problems
 
     def computed(self, work: Callable[..., T], *arguments: Hashable) -> T:
-        """`work(study, *arguments)` for the chosen study and test set, kept until the study changes."""
-        result: T = self._version(self.chosen).computed(work, self.test, *arguments)
+        """Return `work(self.study, *arguments)`, and keep it until the study changes."""
+        result: T = self._reading(self.chosen).computed(work, self.test, *arguments)
         return result
 
-    def _version(self, name: str) -> Any:
-        key, stamp = (self.folders[name].path, self.blind), self.stamps[name]
-        with _changing:
-            if key not in _versions or _versions[key].stamp != stamp:
-                stale = [
-                    own for own in _versions if own[0] == key[0] and _versions[own].stamp != stamp
-                ]
-                stale += [
-                    own
-                    for own in _versions
-                    if own[1] == self.blind and self._name(own[0]) not in self.folders
-                ]
-                for own in stale:
-                    del _versions[own]
-                if stale:  # A study and its results refer to each other, and Python seldom looks for old cycles.
-                    gc.collect()
-                _versions[key] = _Version(*key, stamp)
-            return _versions[key]
+    def _reading(self, name: str) -> Reading:
+        return reading_of(self.folders[name].path, self.stamps[name], self.blind)
 
-    def _name(self, path: Path) -> str:
-        return str(path.relative_to(self.root)) if self.root in path.parents else path.name
-
-    def _find(self, path: Path, depth: int) -> Iterator[StudyFolder]:
+    def _search(self, path: Path, depth: int) -> None:
+        """Note the study in this folder, or else those below it."""
         folder = StudyFolder(path)
+        name = str(path.relative_to(self.root)) if self.root in path.parents else path.name
         try:
-            if not path.is_dir() or (
-                self.blind and _is_retrained(path)
-            ):  # Its data holds the test questions.
+            if not path.is_dir():
                 return
-            if is_study := folder.has_traces:
-                self.stamps[self._name(path)] = _stamp(folder)
-            inside = [folder.retrained.path] if is_study else sorted(path.iterdir())
+            if self.blind and _is_linked(path):  # It was trained on the other's test examples.
+                return
+            if folder.exists:
+                self.stamps[name] = stamp_of(folder)
+                self.folders[name] = folder
+                inside = [folder.linked.path]
+            else:
+                inside = sorted(path.iterdir())
         except OSError as error:
-            self.closed[self._name(path)] = f"It cannot be read: {error.strerror}."
+            self.closed[name] = f"It cannot be read: {error.strerror}."
             return
-        if is_study:
-            yield folder
-        for child in inside if depth else ():
-            if not child.name.startswith("."):
-                yield from self._find(child, depth - 1)
+
+        for child in inside:
+            if depth > 0 and not child.name.startswith("."):
+                self._search(child, depth - 1)
 
 
-def _is_retrained(path: Path) -> bool:
-    parent = StudyFolder(path.resolve().parent)
-    return parent.retrained.path == path.resolve() and parent.has_traces
-
-
-def _stamp(folder: StudyFolder) -> tuple[object, ...]:
-    def changed(path: Path) -> object:
-        try:
-            return path.stat().st_ctime_ns  # A copy keeps the time of modification.
-        except OSError as error:
-            return error.errno
-
-    files = []
-    for each in (folder, folder.retrained):
-        sighted = SightedFiles(each)
-        files += [
-            each.path,
-            each.manifest_file,
-            each.progress_file,
-            sighted.path,
-            sighted.table_file,
-        ]
-        files.append(sighted.probes_folder)
-    return folder.is_busy(), *map(changed, files)
+def _is_linked(path: Path) -> bool:
+    """Return whether a folder is that of another study's linked study."""
+    path = path.resolve()
+    parent = StudyFolder(path.parent)
+    return parent.linked.path == path and parent.exists

@@ -1,1 +1,4 @@
-"""The studies behind the docs: `run` trains them, `keep` copies their scores here, and `tables` writes them up."""
+"""The studies behind the docs.
+
+`run` trains them, `keep` copies their scores here, and `tables` writes them up.
+"""

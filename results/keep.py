@@ -7,54 +7,77 @@ from typing import Any
 
 import pandas as pd
 
+from goodhart.tasks import open_study
+from goodhart.vqa.answers import constant_score
+from goodhart.vqa.report.data_set import data_of
+from goodhart.vqa.report.grounding import grounding
 from study.audit.claims import claims_of
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
+from study.record.folder import MARKER
 from study.report.formats.data import dumps
-from study.report.sections.grounding import grounding
 from study.report.sections.picks import as_records
 
 SCORES = Path(__file__).with_name("scores")
-_RULES = "in_domain", "published", "oracle"
+_RULES = (HONEST, "published", TEST_SET)
 
 
 def scores_of(study: Study) -> pd.DataFrame:
-    """A row per checkpoint, in a form that `goodhart import` reads."""
-    table = as_records(study.table, study).drop(columns=["loss", *study.records.logged])
-    table.insert(5, "lr", [params["lr"] for params in table.pop("params")])
-    return table.dropna(axis="columns", how="all").round(dict.fromkeys(study.scores, 3))
+    """Return a row for each checkpoint, in a form that `goodhart import` reads."""
+    table = as_records(study.table, study).drop(columns=["loss", *study.record.logged_columns])
+    learning_rates = [params["lr"] for params in table.pop("params")]
+    table.insert(table.columns.get_loc("epoch"), "lr", learning_rates)
+    decimals = dict.fromkeys(study.record.score_columns, 3)
+    return table.dropna(axis="columns", how="all").round(decimals)
 
 
-def audit_of(study: Study) -> dict[str, Any]:
-    """What takes each question's answer or a pick's weights, and so does not follow from the scores."""
-    verdicts = {}
-    for rule in _RULES:
-        verdicts[rule] = {
-            claim.method: asdict(claim.verdict)
-            | {"warnings": {check.check: check.sentence for check in claim.checks if check.warns}}
-            for claim in claims_of(study, rule)
-        }
+def findings_of(study: Study) -> dict[str, Any]:
+    """Return what does not follow from the scores, since it takes answers or a pick's weights."""
+    data = data_of(study)
+    split = study.split
+    assert data and split, "The docs' studies are trained here, on VQA data."
     probed = pd.concat(grounding(study, method, "published") for method in study.methods)
     return {
-        "shift": study.manifest.data.shift,
-        "split_seed": study.manifest.data.seed,
-        "questions": study.manifest.data.sizes,
-        "constant": {kind: study.constant_score(kind) for kind in study.answer_types},
-        "tuning": {own.method: asdict(own.tuning.images) for own in study.gap_parts if own.tuning},
+        "shift": data.shift,
+        "split_seed": data.seed,
+        "questions": data.sizes,
+        "constant": {group: constant_score(study, split, group) for group in study.groups},
+        "tuning": _tuning_of(study),
         "grounding": probed.groupby("method")[["cpig", "spearman"]].agg(list).to_dict("index"),
-        "verdicts": verdicts,
+        "verdicts": {rule: _verdicts_of(study, rule) for rule in _RULES},
     }
 
 
+def _tuning_of(study: Study) -> dict[str, Any]:
+    """Return the part of each method's gap that is not luck, with its interval over images."""
+    tuning = {}
+    for parts in study.gap_parts:
+        if parts.tuning:
+            estimate = parts.tuning.sampling
+            interval = study.words.interval(estimate.interval)
+            tuning[parts.method] = asdict(estimate) | {"interval": interval}
+    return tuning
+
+
+def _verdicts_of(study: Study, rule: str) -> dict[str, Any]:
+    verdicts = {}
+    for claim in claims_of(study, rule):
+        warnings = {check.check: check.sentence for check in claim.checks if check.warns}
+        verdicts[claim.method] = asdict(claim.verdict) | {"warnings": warnings}
+    return verdicts
+
+
 def keep(study: Study, name: str) -> None:
+    """Write the two files of a study, and those of its retraining."""
     if not study.progress.finished or study.progress.failures or study.unscored_epochs:
         print(f"{name} is left out: it is not finished and scored.", file=sys.stderr)
         return
     scores_of(study).to_csv(SCORES / f"{name}.csv", index=False)
-    (SCORES / f"{name}.json").write_text(dumps(audit_of(study)))
-    if study.retrained:
-        keep(study.retrained, f"{name}-retrained")
+    (SCORES / f"{name}.json").write_text(dumps(findings_of(study)))
+    if study.linked:
+        keep(study.linked, f"{name}-retrained")
 
 
 if __name__ == "__main__":
-    for manifest in sorted(Path(sys.argv[1]).glob("*/study.json")):
-        keep(Study.open(manifest.parent), manifest.parent.name)
+    for marker in sorted(Path(sys.argv[1]).glob(f"*/{MARKER}")):
+        keep(open_study(marker.parent), marker.parent.name)

@@ -1,6 +1,7 @@
 """Writes the kept scores into the README and the docs: `python -m results.tables`.
 
-A page asks for a figure or a table with `<!--=NAME-->…<!--=-->`, where NAME is one of the functions in `FIGURES`.
+A page asks for a figure or a table with `<!--=NAME-->…<!--=-->`, where NAME is one of the functions
+in `FIGURES`.
 """
 
 import json
@@ -13,28 +14,52 @@ from typing import Any
 
 import pandas as pd
 
+from goodhart.vqa.report.published import published
 from search_spaces.catalog import space_of
-from search_spaces.loading import load_study
+from search_spaces.schema import VqaStudyFile, load_study
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.statistics import Estimate
 from study.report.document import Cell, mean, number
-from study.report.published import published
+from study.report.formats.markdown import pipe_table
+from study.settings.schema import Entry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FIGURES: dict[str, Callable[[], object]] = {}
-TENEY, SHRESTHA, HEADLINE = "teney-2020-small", "shrestha-2020-small", "random_image"
-_MARKED = re.compile(r"(<!--=(\w+)-->).*?(?=<!--=-->)", re.DOTALL)
+
+# The names of the kept studies.
+TENEY = "teney-2020-small"
+TENEY_RETRAINED = f"{TENEY}-retrained"
+TENEY_OTHER = "teney-other"
+SHRESTHA = "shrestha-2020-small"
+LEADERBOARD = "leaderboard"
+
+HEADLINE = "random_image"  # The method whose gap the README quotes.
+
+_MARKED = re.compile(r"(?P<opening><!--=(?P<name>\w+)-->).*?(?=<!--=-->)", re.DOTALL)
+_CONSTANT = "The best constant answer"
+_BY_TYPE = ["OOD", "OOD yes/no", "OOD number", "OOD other"]
 _SHARE_WITH_CUES = 0.09  # Of VQA-CP, by Shrestha et al., for HINT.
 _VQA_CP_TRAIN = 422_183  # Less the two hold-outs.
 
 
 def figure(make: Callable[[], object]) -> Callable[[], object]:
+    """List the decorated function in `FIGURES`, under its own name."""
     FIGURES[make.__name__] = make
     return make
 
 
 def written_up(page: str) -> str:
-    return _MARKED.sub(lambda found: f"{found[1]}{FIGURES[found[2]]()}", page)
+    """Return a page with every figure that it asks for filled in."""
+
+    def filled_in(marked: re.Match[str]) -> str:
+        make = FIGURES[marked["name"]]
+        return f"{marked['opening']}{make()}"
+
+    return _MARKED.sub(filled_in, page)
+
+
+# Reading the kept studies.
 
 
 @cache
@@ -47,56 +72,59 @@ def audit(study: str) -> Any:
     return json.loads((ROOT / f"results/scores/{study}.json").read_text())
 
 
+def methods_of(study: str) -> list[str]:
+    return list(scores(study)["method"].unique())
+
+
 def best(
     study: str, method: str, by: str = "val_all", strength: float | None = None
 ) -> pd.DataFrame:
-    """Each seed's checkpoint with the highest `by`. With "epoch", that is a rung's last."""
-    rows = scores(study).query("method == @method")
-    rows = rows if strength is None else rows.query("strength == @strength")
+    """Return each seed's checkpoint with the highest `by`. With "epoch", that is a rung's last."""
+    rows = scores(study)
+    rows = rows[rows["method"] == method]
+    if strength is not None:
+        rows = rows[rows["strength"] == strength]
     return rows.loc[rows.groupby("seed")[by].idxmax()].set_index("seed")
 
 
 def bought(study: str, score: str) -> pd.Series:
-    """What choosing on the test set adds to the headline method's `score`, by seed."""
+    """Return what choosing on the test set adds to the headline method's `score`, by seed."""
     return best(study, HEADLINE, "ood_test_all")[score] - best(study, HEADLINE)[score]
+
+
+def _ood_scores(study: str) -> list[str]:
+    """Return the names of the test scores on all questions and on each answer type."""
+    return [f"ood_test_{answer_type}" for answer_type in audit(study)["constant"]]
+
+
+# Cells and tables.
 
 
 def means(rows: pd.DataFrame, *columns: str) -> list[Cell]:
     return [mean(rows[column], "") for column in columns]
 
 
-def change(values: pd.Series) -> Cell:
-    return mean(values, "", "+.1f")
+def changes(rows: pd.DataFrame, before: pd.DataFrame, *columns: str) -> list[Cell]:
+    return [mean(rows[column] - before[column], "", "+.1f") for column in columns]
 
 
-def gain(verdict: dict[str, Any]) -> Cell:
-    return number(
-        Estimate(verdict["gain"], verdict["interval"], verdict["low"], verdict["high"]), "", "+.1f"
-    )
+def gain(verdict: dict[str, Any] | None) -> Cell:
+    """Return a verdict's gain with its interval, or an empty cell for a method that has none."""
+    if verdict is None:
+        return ""
+    estimate = Estimate(verdict["gain"], verdict["interval"], verdict["low"], verdict["high"])
+    return number(estimate, "", "+.1f")
 
 
-def table(headings: str, rows: Sequence[Sequence[object]]) -> str:
-    heads = headings.split(" | ")
-    rule = [
-        "---" if all(isinstance(row[place], str) for row in rows) else "---:"
-        for place in range(len(heads))
-    ]
-    return (
-        "\n\n"
-        + "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heads, rule, *rows))
-        + "\n"
-    )
+def table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    numeric = []
+    for place in range(len(headings)):
+        numeric.append(not all(isinstance(row[place], str) for row in rows))
+    text_rows = [list(map(str, row)) for row in rows]
+    return f"\n\n{pipe_table(headings, text_rows, numeric)}\n\n"
 
 
-def _teney_rows(study: str) -> dict[str, pd.DataFrame]:
-    rows = {
-        f"`{name}`": best(study, name)
-        for name in scores(study)["method"].unique()
-        if name != HEADLINE
-    }
-    for strength in scores(study)["strength"].dropna().unique():
-        rows[f"`{HEADLINE}`, λ = {strength:g}"] = best(study, HEADLINE, "epoch", strength)
-    return rows
+# The figures.
 
 
 @figure
@@ -122,195 +150,200 @@ def sizes() -> str:
 @figure
 def resemblance() -> str:
     theirs = published()["teney_2"]["butd"]
+    in_domain = number(theirs[1], "")
+    ood = number(theirs[5], "")
     rows = [
-        ["VQA-CP v2, from Teney et al.'s Table 2", number(theirs[1], ""), number(theirs[5], "")]
+        ["VQA-CP v2, from Teney et al.'s Table 2", in_domain, ood],
+        ["This split", *means(best(TENEY, "butd"), "id_test_yes_no", "ood_test_yes_no")],
     ]
-    rows.append(["This split", *means(best(TENEY, "butd"), "id_test_yes_no", "ood_test_yes_no")])
-    return table("BUTD on yes/no questions | In-domain | OOD", rows)
+    return table(["BUTD on yes/no questions", "In-domain", "OOD"], rows)
 
 
 @figure
 def verdict() -> str:
-    honest, tested = (audit(TENEY)["verdicts"][rule][HEADLINE] for rule in ("in_domain", "oracle"))
+    honest = audit(TENEY)["verdicts"][HONEST][HEADLINE]
+    on_test_set = audit(TENEY)["verdicts"][TEST_SET][HEADLINE]
     paragraphs = [
         f"{honest['verdict'].capitalize()}: {honest['sentence']}",
-        f"If chosen on the test set, {tested['verdict']}: {tested['sentence']}",
+        f"If chosen on the test set, {on_test_set['verdict']}: {on_test_set['sentence']}",
     ]
     quoted = "\n>\n".join(indent(fill(paragraph, 118), "> ") for paragraph in paragraphs)
     return f"\n\n{quoted}\n\n"
 
 
+def _teney_picks(study: str) -> dict[str, pd.DataFrame]:
+    """Return, by label, the other methods' honest picks and the headline method's final rungs."""
+    picks = {f"`{name}`": best(study, name) for name in methods_of(study) if name != HEADLINE}
+    for strength in scores(study)["strength"].dropna().unique():
+        picks[f"`{HEADLINE}`, λ = {strength:g}"] = best(study, HEADLINE, "epoch", strength)
+    return picks
+
+
 @figure
 def teney() -> str:
-    columns = ["id_test_all", *(f"ood_test_{kind}" for kind in audit(TENEY)["constant"])]
-    shifted, retrained = _teney_rows(TENEY), _teney_rows(f"{TENEY}-retrained")
-    rows = [
-        [name, *means(own, *columns), *means(retrained[name], "ood_test_all")]
-        for name, own in shifted.items()
-    ]
-    rows.append(
-        [
-            "The best constant answer",
-            "",
-            *(number(own, "") for own in audit(TENEY)["constant"].values()),
-            "",
-        ]
-    )
-    return table(
-        "Method | In-domain | OOD | OOD yes/no | OOD number | OOD other | Retrained, in-domain",
-        rows,
-    )
+    retrained = _teney_picks(TENEY_RETRAINED)
+    rows: list[list[Cell]] = []
+    for label, picks in _teney_picks(TENEY).items():
+        on_shifted = means(picks, "id_test_all", *_ood_scores(TENEY))
+        rows.append([label, *on_shifted, *means(retrained[label], "ood_test_all")])
+    constants = [number(score, "") for score in audit(TENEY)["constant"].values()]
+    rows.append([_CONSTANT, "", *constants, ""])
+    return table(["Method", "In-domain", *_BY_TYPE, "Retrained, in-domain"], rows)
 
 
 @figure
 def teney_other() -> str:
-    columns, control = ["id_test_all", "ood_test_all"], best("teney-other", HEADLINE, "epoch", 0)
-    rows = [
-        [
-            name,
-            *means(own, *columns),
-            *(change(own[column] - control[column]) for column in columns),
-        ]
-        for name, own in _teney_rows("teney-other").items()
-        if HEADLINE in name
-    ]
-    return table(
-        "On other questions alone | In-domain | OOD | In-domain, less λ = 0 | OOD, less λ = 0", rows
-    )
+    columns = ["id_test_all", "ood_test_all"]
+    zero_rung = best(TENEY_OTHER, HEADLINE, "epoch", strength=0)
+    rows: list[list[Cell]] = []
+    for label, picks in _teney_picks(TENEY_OTHER).items():
+        if HEADLINE in label:
+            rows.append([label, *means(picks, *columns), *changes(picks, zero_rung, *columns)])
+    headings = ["On other questions alone", "In-domain", "OOD"]
+    return table([*headings, "In-domain, less λ = 0", "OOD, less λ = 0"], rows)
 
 
 @figure
 def splits() -> str:
-    studies = [
-        TENEY,
-        f"{TENEY}-retrained",
-        *(path.stem for path in ROOT.glob("results/scores/shift-*.csv")),
-    ]
+    further = [path.stem for path in ROOT.glob("results/scores/shift-*.csv")]
+    studies = [TENEY, TENEY_RETRAINED, *further]
+    studies.sort(key=lambda study: (audit(study)["shift"], audit(study)["split_seed"]))
+
     rows = []
-    for study in sorted(
-        studies, key=lambda name: (audit(name)["shift"], audit(name)["split_seed"])
-    ):
-        honest, tested = best(study, HEADLINE).loc[0], best(study, HEADLINE, "ood_test_all").loc[0]
-        changes = [
-            bought(study, score)[0] for score in ("ood_test_all", "ood_test_other", "id_test_all")
-        ]
+    for study in studies:
+        # Every split was run with training seed 0.
+        honest = best(study, HEADLINE).loc[0]
+        on_test_set = best(study, HEADLINE, "ood_test_all").loc[0]
         rows.append(
             [
-                *(number(audit(study)[key], "", "g") for key in ("shift", "split_seed")),
-                *(number(own["ood_test_all"], "") for own in (honest, tested)),
-                *(number(own, "", "+.1f") for own in changes),
-                number(tested["strength"], "", "g"),
+                number(audit(study)["shift"], "", "g"),
+                number(audit(study)["split_seed"], "", "g"),
+                number(honest["ood_test_all"], ""),
+                number(on_test_set["ood_test_all"], ""),
+                number(bought(study, "ood_test_all")[0], "", "+.1f"),
+                number(bought(study, "ood_test_other")[0], "", "+.1f"),
+                number(bought(study, "id_test_all")[0], "", "+.1f"),
+                number(on_test_set["strength"], "", "g"),
             ]
         )
-    return table(
-        "Shift | Split's seed | Honest OOD | Test-set OOD | Gap | On other | In-domain | Test-set λ",
-        rows,
-    )
+    headings = [
+        "Shift",
+        "Split's seed",
+        "Honest OOD",
+        "Test-set OOD",
+        "Gap",
+        "On other",
+        "In-domain",
+        "Test-set λ",
+    ]
+    return table(headings, rows)
 
 
-def _shrestha_rows() -> dict[str, pd.DataFrame]:
-    strengths = scores(SHRESTHA).groupby("method", sort=False)["strength"].max()
-    return {
-        name: best(SHRESTHA, name, "epoch", own if own > 0 else None)
-        for name, own in strengths.items()
-    }
+def _shrestha_picks() -> dict[str, pd.DataFrame]:
+    """Return the final epoch of each method's strongest rung."""
+    strongest = scores(SHRESTHA).groupby("method", sort=False)["strength"].max()
+    picks = {}
+    for method, strength in strongest.items():
+        picks[method] = best(SHRESTHA, method, "epoch", strength if strength > 0 else None)
+    return picks
 
 
 @figure
 def shrestha() -> str:
-    columns, rows = (
-        ["train_all", "id_test_all", *(f"ood_test_{kind}" for kind in audit(SHRESTHA)["constant"])],
-        [],
-    )
-    start, *tuned = _shrestha_rows().items()
-    rows.append(["`butd`, as it starts", *means(start[1], *columns)])
-    for name, own in tuned:
-        if name in (
-            "hint",
-            "scr",
-            "zero_out",
-        ):  # Their variants' zero rungs differ at most in the questions drawn.
-            control = best(SHRESTHA, name, "epoch", 0)
-            rows.append(
-                [
-                    f"`{name}` at strength 0",
-                    *(change(control[key] - start[1][key]) for key in columns),
-                ]
-            )
-        rows.append([f"`{name}`", *(change(own[key] - start[1][key]) for key in columns)])
-    return table("Entry | Train | In-domain | OOD | OOD yes/no | OOD number | OOD other", rows)
+    columns = ["train_all", "id_test_all", *_ood_scores(SHRESTHA)]
+    tuned = _shrestha_picks()
+    start = tuned.pop("butd")
+    rows: list[list[Cell]] = [["`butd`, as it starts", *means(start, *columns)]]
+    for method, picks in tuned.items():
+        # Their variants' zero rungs differ from these at most in the questions drawn.
+        if method in ("hint", "scr", "zero_out"):
+            zero_rung = best(SHRESTHA, method, "epoch", strength=0)
+            rows.append([f"`{method}` at strength 0", *changes(zero_rung, start, *columns)])
+        rows.append([f"`{method}`", *changes(picks, start, *columns)])
+    return table(["Entry", "Train", "In-domain", *_BY_TYPE], rows)
 
 
 @figure
 def shrestha_gains() -> str:
-    verdicts, rows = audit(SHRESTHA)["verdicts"]["published"], []
-    for name, measured in ((name, audit(SHRESTHA)["grounding"][name]) for name in _shrestha_rows()):
-        found = verdicts.get(name)
-        grounding = mean(measured["cpig"], ""), mean(measured["spearman"], "", ".2f")
-        rows.append([f"`{name}`", *grounding, gain(found) if found else ""])
-    return table("Entry | CPIG | Spearman | Gain", rows)
+    verdicts = audit(SHRESTHA)["verdicts"]["published"]
+    rows = []
+    for method in methods_of(SHRESTHA):
+        measured = audit(SHRESTHA)["grounding"][method]
+        cpig = mean(measured["cpig"], "")
+        spearman = mean(measured["spearman"], "", ".2f")
+        rows.append([f"`{method}`", cpig, spearman, gain(verdicts.get(method))])
+    return table(["Entry", "CPIG", "Spearman", "Gain"], rows)
 
 
 @figure
 def leaderboard() -> str:
-    study, ranked = "leaderboard", []
-    for name in scores(study)["method"].unique():
-        honest, found = best(study, name), audit(study)["verdicts"]["in_domain"].get(name)
-        off = int((honest["strength"] == 0).sum())
-        label = f"`{name}`" + f" (strength 0 in {off} of {len(honest)})" * bool(off)
-        tested = means(best(study, name, "ood_test_all"), "ood_test_all")
+    verdicts = audit(LEADERBOARD)["verdicts"][HONEST]
+    ranked: list[tuple[float, list[Cell]]] = []
+    for method in methods_of(LEADERBOARD):
+        honest = best(LEADERBOARD, method)
+        label = f"`{method}`"
+        switched_off = (honest["strength"] == 0).sum()
+        if switched_off:
+            label += f" (strength 0 in {switched_off} of {len(honest)})"
         row = [
             label,
             *means(honest, "id_test_all", "ood_test_all"),
-            gain(found) if found else "",
-            *tested,
+            gain(verdicts.get(method)),
+            *means(best(LEADERBOARD, method, "ood_test_all"), "ood_test_all"),
         ]
         ranked.append((honest["ood_test_all"].mean(), row))
-    constant = audit(study)["constant"]["other"]
-    ranked.append(
-        (constant, ["The best constant answer", "", number(constant, ""), "", number(constant, "")])
-    )
-    rows = [row for _, row in sorted(ranked, key=lambda pair: -pair[0])]
-    return table("Method | In-domain | OOD | Gain over `butd` | Test-set pick's OOD", rows)
+
+    constant = audit(LEADERBOARD)["constant"]["other"]
+    ranked.append((constant, [_CONSTANT, "", number(constant, ""), "", number(constant, "")]))
+    ranked.sort(key=lambda score_and_row: -score_and_row[0])
+    headings = ["Method", "In-domain", "OOD", "Gain over `butd`", "Test-set pick's OOD"]
+    return table(headings, [row for _, row in ranked])
 
 
 @figure
 def still_rising() -> str:
-    """The methods trained from scratch whose best epoch on val was their last in most seeds."""
-    longest = scores("leaderboard")["epoch"].max()
-    names = scores("leaderboard")["method"].unique()
-    late = [
-        f"`{name}`"
-        for name in names
-        if (best("leaderboard", name)["epoch"] == longest).mean() > 0.5
-    ]
-    return ", ".join(late) or "none"
+    """List the methods trained from scratch whose best val epoch was their last in most seeds."""
+    last_epoch = scores(LEADERBOARD)["epoch"].max()
+    rising = []
+    for method in methods_of(LEADERBOARD):
+        is_last = best(LEADERBOARD, method)["epoch"] == last_epoch
+        if is_last.mean() > 0.5:
+            rising.append(f"`{method}`")
+    return ", ".join(rising) or "none"
 
 
 @figure
 def costs() -> str:
     rows = []
-    for name in ("teney-2020", "shrestha-2020"):
-        study = load_study(name)[0]
-        trials, passes = (
-            0,
-            float(study.pretrain.epochs or 0),
-        )  # The `butd` entry is a copy of the pretraining.
-        for label, entry in study.methods.items():
-            method, params = entry.method or label, entry.params
-            trials += len(entry.ladder or [None])
-            cued = 1 if params.get("train_on") == "all" else _SHARE_WITH_CUES
-            share = {"hint": cued, "scr": cued, "zero_out": params.get("fraction", 0.01)}.get(
-                method, 1
-            )
-            passes += (
-                len(entry.ladder or []) * (entry.epochs or space_of(method).epochs or 0) * share
-            )
+    for preset in ("teney-2020", "shrestha-2020"):
+        study, _ = load_study(preset)
         seeds = len(study.seeds)
-        steps = seeds * passes * _VQA_CP_TRAIN / study.model.batch_size
-        counts = seeds * trials, seeds * passes, round(steps, -3)
-        rows.append([f"`{name}`", *(number(count, "", ",.0f") for count in counts)])
-    return table("Preset | Trials | Passes over `train` | Optimiser steps", rows)
+        trials = seeds * sum(len(entry.ladder or []) or 1 for entry in study.methods.values())
+        passes = seeds * _passes_in_a_seed(study)
+        steps = round(passes * _VQA_CP_TRAIN / study.model.batch_size, -3)
+        rows.append(
+            [f"`{preset}`", *(number(count, "", ",.0f") for count in (trials, passes, steps))]
+        )
+    return table(["Preset", "Trials", "Passes over `train`", "Optimiser steps"], rows)
+
+
+def _passes_in_a_seed(study: VqaStudyFile) -> float:
+    """Count the passes over the training set. The `butd` entry is a copy of the pretraining."""
+    passes = float(study.pretrain.epochs or 0)
+    for label, entry in study.methods.items():
+        method = entry.method or label
+        epochs = entry.epochs or space_of(method).epochs or 0
+        passes += len(entry.ladder or []) * epochs * _share_of_train(method, entry)
+    return passes
+
+
+def _share_of_train(method: str, entry: Entry) -> float:
+    """Return the share of the training set that one epoch goes through."""
+    if method == "zero_out":
+        return float(entry.params.get("fraction", 0.01))
+    if method in ("hint", "scr") and entry.params.get("train_on") != "all":
+        return _SHARE_WITH_CUES
+    return 1
 
 
 if __name__ == "__main__":

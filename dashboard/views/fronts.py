@@ -1,6 +1,6 @@
-"""The first screen: the front, and beside it the answer or the checkpoint that was clicked."""
+"""The first screen: the front, and beside it the result or the checkpoint that was clicked."""
 
-from collections.abc import Sequence
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,182 +10,211 @@ import streamlit as st
 
 from dashboard import address
 from dashboard.drawing import Sheet, badge, has_scores, heading, plain, say
-from dashboard.library import UNREADABLE, Library
+from dashboard.library import Library
+from dashboard.readings import UNREADABLE
 from study.audit.claims import verdict_on
 from study.audit.narrowed import Narrowed
 from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
-from study.report.charts.front import PICKS
+from study.record.splits import WHOLE
 from study.report.document import Block, Figure
 from study.report.downloads import source_of
-from study.report.sections import answer, checkpoints
+from study.report.sections import checkpoints, overview
 from study.report.sections.conditions import notes
 from study.report.sections.fronts import front_figure, front_table
 from study.report.sections.picks import headline
+from study.report.wording import PICKS, capitalised, has_groups
+from study.tracking.links import read_links
 
-_SIZE, _CURVES = (640, 350), (270, 150)
-_OPENED = "trial", "epoch"
+_FRONT_SIZE = (640, 350)
+_CURVES_SIZE = (270, 150)
+_OPENED = ("trial", "epoch")  # The keys of the address that name the checkpoint that is open.
+_LOCAL_MLFLOW = "It works while `mlflow ui` runs, by the command that `goodhart run` printed."
 
 
 @dataclass(frozen=True)
 class Filters:
-    kind: str = "all"
-    methods: Sequence[str] = ()
-    seeds: Sequence[int] = ()
+    """What the reader has narrowed the page to. An empty filter keeps everything."""
 
-    def of(self, study: Study) -> Study:
-        return Narrowed(study, self.methods, self.seeds, self.kind)
+    group: str = WHOLE
+    methods: tuple[str, ...] = ()
+    seeds: tuple[int, ...] = ()
+
+    def applied_to(self, study: Study) -> Study:
+        return Narrowed(study, self.methods, self.seeds, self.group)
 
 
 def draw(library: Library) -> None:
-    if has_scores(library.study):
-        _scored(library)
+    study = library.study
+    if has_scores(study):
+        _draw_scored(library)
     else:
-        Sheet(source_of(library.chosen, library.study)).show(library.computed(headline))
-    for note in notes(library.study):
+        Sheet(source_of(library.chosen, study)).show(library.computed(headline))
+    for note in notes(study):
         say(st.caption, note.text)
 
 
 def warm_up(library: Library) -> None:
-    """Works out the first chart, while its visitor is still on the way."""
+    """Work out the first chart while its visitor is still on the way."""
     with suppress(*UNREADABLE):
-        if library.folders and library.study.is_scored:
-            focus = next(iter(answer.by_interest(library.study, "all")), None)
-            if isinstance(figure := library.computed(_front, Filters(), focus, None), Figure):
-                _ = figure.spec
+        if not (library.folders and library.study.is_scored):
+            return
+        focus = next(iter(overview.by_interest(library.study, WHOLE)), None)
+        figure = library.computed(_front, Filters(), focus, None)
+        if isinstance(figure, Figure):
+            _ = figure.spec
 
 
-def _scored(library: Library) -> None:
-    whole, top, (kinds, methods, seeds, focused) = (
-        library.study,
-        st.container(),
-        st.columns([1, 2, 1.2, 1.9]),
-    )
-    with kinds:
-        kind = address.one_of("Questions", "questions", whole.answer_types)
-    with methods:
-        listed = address.some_of("Methods", "methods", whole.methods, ["focus", *_OPENED])
-    with seeds:
-        counted = address.some_of("Seeds", "seeds", whole.settings.seeds, _OPENED)
-    filters = Filters(kind, tuple(listed), tuple(counted))
-    study, sheet = (
-        filters.of(whole),
-        Sheet(source_of(library.chosen, whole, rule=list(PICKS), **{"of seeds": counted})),
-    )
-    if not (scored := answer.by_interest(study, kind)):
-        say(
-            st.info,
-            f"None of these methods and seeds has a pick that is scored on {kind} questions.",
-        )
+def _draw_scored(library: Library) -> None:
+    whole = library.study
+    top = st.container()
+    filters, focus_column = _choose_filters(whole)
+    study = filters.applied_to(whole)
+    scored = overview.by_interest(study, filters.group)
+    if not scored:
+        examples = study.words.examples_in(filters.group)
+        say(st.info, f"None of these methods and seeds has a pick that is scored on {examples}.")
         return
-    with focused:
+    with focus_column:
         focus = address.one_of("In focus", "focus", scored, resets=_OPENED)
-    found, opened = answer.answer(study, focus, kind), _opened(whole)
+
+    summary = overview.gap_summary(study, focus, filters.group)
+    opened = _opened_checkpoint(whole)
+    choices = {"rule": list(PICKS), "of seeds": list(filters.seeds)}
+    sheet = Sheet(source_of(library.chosen, whole, **choices))
     with top:
-        heading(found.heading)
+        heading(summary.heading)
+
     left, right = st.container(key="front").columns([2.1, 1])
     with left:
-        figure = library.computed(
-            _front, filters, focus, None if opened is None else tuple(opened[list(_OPENED)])
-        )
+        marked = None if opened is None else (opened["trial"], opened["epoch"])
+        figure = library.computed(_front, filters, focus, marked)
         if isinstance(figure, Figure):
             sheet.show_figure(figure, on_click=_open)
-    with right, st.container(border=True):
-        if opened is None:
-            _answer(study, focus, found)
-        else:
-            _checkpoint(study, opened, kind, sheet)
-        verdict = st.container(key="verdict")
-    if opened is not None:
-        sheet.show(checkpoints.loss_figure(whole, opened["trial"]))
+
+    panel = right.container(border=True)
+    if opened is None:
+        with panel:
+            _show_summary(study, focus, summary)
+            with st.container(key="verdict"), st.spinner("Judging the gain"):
+                _show_verdict(library, focus)
     else:
-        with verdict, st.spinner("Judging the gain"):
-            _verdict(library, focus)
-    sheet.show(*library.computed(_summaries, filters))
+        with panel:
+            _show_checkpoint(study, opened, filters.group)
+            _show_mlflow_link(library, opened["trial"])
+            trial = opened["trial"]
+            sheet.show(
+                checkpoints.curve_figure(study, trial, filters.group, opened["epoch"], _CURVES_SIZE)
+            )
+        sheet.show(checkpoints.loss_figure(whole, opened["trial"]))
+    sheet.show(*library.computed(_overview, filters))
+
+
+def _choose_filters(study: Study) -> tuple[Filters, Any]:
+    """Draw the row of filters. Return them, and the column that is left for the focus."""
+    group = WHOLE
+    if has_groups(study):
+        group_column, *columns = st.columns([1, 2, 1.2, 1.9])
+        with group_column:
+            # Saved links use the key "questions", whatever the task calls its examples.
+            group = address.one_of(capitalised(study.words.examples), "questions", study.groups)
+    else:
+        columns = st.columns([2, 1.2, 1.9])
+
+    method_column, seed_column, focus_column = columns
+    with method_column:
+        methods = address.some_of("Methods", "methods", study.methods, resets=["focus", *_OPENED])
+    with seed_column:
+        seeds = address.some_of("Seeds", "seeds", study.settings.seeds, resets=_OPENED)
+    return Filters(group, tuple(methods), tuple(seeds)), focus_column
 
 
 def _front(
-    study: Study, filters: Filters, focus: str | None, opened: tuple[str, int] | None
+    whole: Study, filters: Filters, focus: str | None, opened: tuple[str, int] | None
 ) -> Block:
-    return front_figure(filters.of(study), filters.kind, focus, _SIZE, opened, clickable=True)
+    study = filters.applied_to(whole)
+    return front_figure(study, filters.group, focus, _FRONT_SIZE, opened, clickable=True)
 
 
-def _summaries(whole: Study, filters: Filters) -> list[Block]:
-    study = filters.of(whole)
-    return [answer.picks_figure(study, filters.kind), headline(study), front_table(study)]
+def _overview(whole: Study, filters: Filters) -> list[Block]:
+    study = filters.applied_to(whole)
+    return [overview.picks_figure(study, filters.group), headline(study), front_table(study)]
 
 
-def _open(point: Any) -> None:
-    address.go(trial=point["trial"], epoch=int(point["epoch"]))
+def _open(checkpoint: Any) -> None:
+    address.go(trial=checkpoint["trial"], epoch=int(checkpoint["epoch"]))
 
 
-def _opened(study: Study) -> pd.Series | None:
-    trial, epoch = (st.query_params.get(key, "") for key in _OPENED)
-    row = checkpoints.checkpoint(study, trial, epoch) if trial else None
-    if trial and row is None:
-        say(
-            st.warning,
-            f"The address asks for {trial} at epoch {epoch}, which this study does not have.",
-        )
-    return row
+def _opened_checkpoint(study: Study) -> pd.Series | None:
+    """Return the candidate that the address names, if any."""
+    trial = st.query_params.get("trial", "")
+    epoch = st.query_params.get("epoch", "")
+    if not trial:
+        return None
+    candidate = checkpoints.checkpoint(study, trial, epoch)
+    if candidate is None:
+        wanted = f"{trial} at epoch {epoch}"
+        say(st.warning, f"The address asks for {wanted}, which this study does not have.")
+    return candidate
 
 
-def _answer(study: Study, method: str, found: answer.Answer) -> None:
+def _show_summary(study: Study, method: str, summary: overview.GapSummary) -> None:
     with st.container(horizontal=True, horizontal_alignment="distribute"):
-        for label, text in found.figures.items():
-            st.metric(label, text, width="content")
-    say(st.caption, f"{method}. {found.basis}")
+        for label, figure in summary.figures.items():
+            st.metric(label, figure, width="content")
+    say(st.caption, f"{method}. {summary.basis}")
     with st.container(horizontal=True):
         for rule, name in PICKS.items():
-            st.button(
-                f"Open {name}",
-                on_click=_open,
-                args=[study.picked(rule, method).iloc[0]],
-                type="tertiary",
-            )
+            first_seed = study.picked(rule, method).iloc[0]
+            st.button(f"Open {name}", on_click=_open, args=[first_seed], type="tertiary")
 
 
-def _verdict(library: Library, method: str) -> None:
-    if method not in library.study.judged_methods:
-        role = (
-            "is the baseline that gains are measured from"
-            if method == library.study.baseline
-            else "does not train"
-        )
-        say(st.markdown, f"No verdict: {method} {role}.")
+def _show_verdict(library: Library, method: str) -> None:
+    study = library.study
+    if method == study.baseline:
+        say(st.markdown, f"No verdict: {method} is the baseline that gains are measured from.")
+        return
+    if method not in study.judged_methods:
+        say(st.markdown, f"No verdict: {method} does not train.")
         return
     honest = library.computed(verdict_on, method, HONEST)
     st.markdown(f"**Verdict on the honest pick** {badge(honest)}  \n{plain(honest.sentence)}")
-    st.markdown(
-        f"**If chosen on the test set** {badge(library.computed(verdict_on, method, TEST_SET))}"
-    )
-    say(st.caption, f"Verdicts count every seed, on {library.study.tested()}.")
+    on_test_set = library.computed(verdict_on, method, TEST_SET)
+    st.markdown(f"**If chosen on the test set** {badge(on_test_set)}")
+    say(st.caption, f"Verdicts count every seed, on {study.tested()}.")
 
 
-def _checkpoint(study: Study, row: pd.Series, kind: str, sheet: Sheet) -> None:
-    with st.container(
+def _show_checkpoint(study: Study, candidate: pd.Series, group: str) -> None:
+    title_row = st.container(
         horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"
-    ):
-        st.markdown(f"**{plain(row['trial'])}, epoch {row['epoch']}**", width="content")
+    )
+    with title_row:
+        st.markdown(f"**{plain(candidate['trial'])}, epoch {candidate['epoch']}**", width="content")
         st.button("Close", on_click=address.go, kwargs=dict.fromkeys(_OPENED), type="tertiary")
-    say(st.markdown, f"{checkpoints.standing(study, row)} {checkpoints.scores(study, row, kind)}")
-    if rule := next((rule for rule in checkpoints.picked_by(study, row) if rule in PICKS), None):
-        with st.container(horizontal=True):
-            for _, pick in study.picked(rule, row["method"]).iterrows():
-                if pick["seed"] != row["seed"]:
-                    st.button(
-                        f"In seed {pick['seed']}", on_click=_open, args=[pick], type="tertiary"
-                    )
-    if settings := checkpoints.settings(row["params"]):
+
+    standing = checkpoints.standing(study, candidate)
+    say(st.markdown, f"{standing} {checkpoints.scores_text(study, candidate, group)}")
+    _offer_other_seeds(study, candidate)
+    settings = checkpoints.settings_text(json.loads(candidate["params"]))
+    if settings:
         st.code(settings, None, wrap_lines=True)
-    links = study.records.sighted.mlflow()
-    if links and row["trial"] in links.runs:
-        hint = (
-            None
-            if links.server
-            else "It works while `mlflow ui` runs, by the command that `goodhart run` printed."
-        )
-        st.link_button("Open the MLflow run", links.url(row["trial"]), help=hint)
-    else:
+
+
+def _offer_other_seeds(study: Study, candidate: pd.Series) -> None:
+    """If a candidate is the honest or the test-set pick, offer the same pick in the other seeds."""
+    rules = [rule for rule in checkpoints.picked_by(study, candidate) if rule in PICKS]
+    if not rules:
+        return
+    with st.container(horizontal=True):
+        for pick in study.picked(rules[0], candidate["method"]).to_dict("records"):
+            if pick["seed"] != candidate["seed"]:
+                st.button(f"In seed {pick['seed']}", on_click=_open, args=[pick], type="tertiary")
+
+
+def _show_mlflow_link(library: Library, trial: str) -> None:
+    links = read_links(library.folders[library.chosen])
+    if links is None or trial not in links.runs:
         st.caption("This trial is not in MLflow yet; `goodhart sync` puts it there.")
-    sheet.show(checkpoints.curve_figure(study, row["trial"], kind, row["epoch"], _CURVES))
+        return
+    hint = None if links.server else _LOCAL_MLFLOW
+    st.link_button("Open the MLflow run", links.url(trial), help=hint)

@@ -12,15 +12,16 @@ def draw(library: Library) -> None:
     study = library.study
     method = address.one_of("Method", "searched", palette(study), resets=["trial"], width=350)
     sheet = Sheet(source_of(library.chosen, study, method=method))
-    sheet.show(searches.history_figure(study, method), searches.failure_table(study))
-    if trials := searches.best_first(study, method):
-        sheet.show(
-            searches.trial_table(study, method),
-            library.computed(searches.importance_figure, method),
-        )
-        heading("One trial, epoch by epoch")
-        trial = address.one_of("Trial, best on val first", "trial", trials, width=350)
-        sheet.show(
-            checkpoints.curve_figure(study, trial, study.objective),
-            checkpoints.loss_figure(study, trial),
-        )
+    sheet.show(searches.history_figure(study, method))
+    sheet.show(searches.failure_table(study))
+
+    trials = searches.best_first(study, method)
+    if not trials:
+        return
+    sheet.show(searches.trial_table(study, method))
+    sheet.show(library.computed(searches.importance_figure, method))
+
+    heading("One trial, epoch by epoch")
+    trial = address.one_of("Trial, best on val first", "trial", trials, width=350)
+    sheet.show(checkpoints.curve_figure(study, trial, study.objective))
+    sheet.show(checkpoints.loss_figure(study, trial))

@@ -13,5 +13,6 @@ def draw(library: Library) -> None:
     for name, problem in problems.items():
         say(st.warning, f"{name} cannot be shown. {problem}")
     st.caption(
-        "Choose a study in the sidebar to see it on the other pages. Running studies refresh by themselves."
+        "Choose a study in the sidebar to see it on the other pages. Running studies refresh by "
+        "themselves."
     )

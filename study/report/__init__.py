@@ -1,1 +1,1 @@
-"""Words and draws what the audit computed: sections, charts and formats."""
+"""Puts what the audit computed into words, tables and charts. It computes no statistic itself."""

@@ -1,35 +1,109 @@
-"""Puts the sections together."""
+"""Puts a report together from its sections."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
+from typing import Any
 
 from study.audit.claims import Claim, claims_of
+from study.audit.findings import Check
 from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.report import qualifiers
 from study.report.document import Block, Document, Note, Section
 from study.report.sections import (
-    answer,
     conditions,
     fronts,
     gains,
-    leaderboard,
+    overview,
     picks,
     selection,
-    shrestha,
-    teney,
     test_sets,
+    verdicts,
 )
+from study.report.task_sections import TaskSections
 
 
-def build_report(study: Study, checked_rule: str = HONEST) -> Document:
+def build_report(study: Study, task: TaskSections, rule: str = HONEST) -> Document:
+    """Return a study's whole report. The verdicts and checks are on the picks of `rule`."""
+    claims = claims_of(study, rule)
+    test_set_claims = claims if rule == TEST_SET else claims_of(study, TEST_SET)
     notes = conditions.notes(study)
-    claims = claims_of(study, checked_rule)
-    test_set_claims = claims if checked_rule == TEST_SET else claims_of(study, TEST_SET)
-    takeaway = [Note(picks.takeaway(study))] if study.is_scored else []
+
+    if study.is_scored:
+        sections = [
+            _verdict_section(study, claims, test_set_claims),
+            _result_section(study, task, notes),
+            *task.leading_sections(study, claims),
+            *_rule_sections(study, task),
+            *_analysis_sections(study, task, claims),
+            *task.closing_sections(study, claims),
+        ]
+    else:
+        sections = [_result_section(study, task, notes), *_rule_sections(study, task)]
+
+    data = _data(study, notes, claims, test_set_claims)
+    document = Document(f"Study {study.name}", sections, data, study.words)
+    return document.with_each_block(partial(qualifiers.qualified, study=study))
+
+
+def _verdict_section(
+    study: Study, claims: Sequence[Claim], test_set_claims: Sequence[Claim]
+) -> Section:
+    blocks: list[Block] = [*verdicts.verdict_notes(claims, test_set_claims)]
+    if claims:
+        blocks.append(Note(verdicts.basis(study, claims[0].rule)))
+    else:
+        blocks.append(Note(verdicts.NOTHING_TO_JUDGE))
+
+    caution = qualifiers.sentence(study)
+    if caution:
+        blocks.append(Note(caution))
+    if claims:
+        blocks.append(overview.verdict_figure(study, [claim.verdict for claim in claims]))
+    return Section("Verdicts", blocks)
+
+
+def _result_section(study: Study, task: TaskSections, notes: Sequence[Note]) -> Section:
+    blocks: list[Block] = [picks.headline(study)]
+    if study.is_scored:
+        blocks.append(Note(picks.takeaway(study)))
+    blocks += notes
+    blocks.append(conditions.given_table(study))
+    blocks += task.on_the_split(study)
+    return Section("Result", blocks)
+
+
+def _rule_sections(study: Study, task: TaskSections) -> list[Section]:
+    """Return the sections on what the rules picked, which an unscored study has too."""
+    tables = [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study)]
+    sections = [Section("Selection rules", tables)]
+    other_test_sets = [*test_sets.blocks(study), *task.on_other_test_sets(study)]
+    if other_test_sets:
+        sections.append(Section("Other test sets", other_test_sets))
+    return sections
+
+
+def _analysis_sections(study: Study, task: TaskSections, claims: Sequence[Claim]) -> list[Section]:
+    front_figures = [fronts.front_figure(study, group) for group in study.headline_groups]
+    picks_figure = overview.picks_figure(study, study.objective)
+    sections = [
+        Section("Fronts", [*front_figures, fronts.front_table(study)]),
+        Section("The selection gap", [picks_figure, *selection.blocks(study)]),
+    ]
+    if claims:
+        evidence = [*gains.blocks(study, claims), *task.on_gains(study, claims)]
+        sections.append(Section("Is a gain real?", evidence))
+    return sections
+
+
+def _data(
+    study: Study, notes: Sequence[Note], claims: Sequence[Claim], test_set_claims: Sequence[Claim]
+) -> dict[str, Any]:
+    """Return what the JSON holds besides the tables."""
     data = {
         "study": study.name,
-        "data": study.manifest.data.description,
+        "data": study.data_description,
         "test": study.test,
         "finished": study.progress.finished,
         "scored": study.is_scored,
@@ -39,65 +113,16 @@ def build_report(study: Study, checked_rule: str = HONEST) -> Document:
         "picks": picks.as_records(study.picks, study).to_dict("records"),
         "gaps": study.gaps.to_dict("records"),
     }
-    result = [
-        picks.headline(study),
-        *takeaway,
-        *notes,
-        conditions.given_table(study),
-        *test_sets.split_check(study),
-    ]
-    sections = [Section("Result", result)]
-    sections.append(
-        Section(
-            "Selection rules",
-            [picks.rule_table(study), picks.rule_guide(study), picks.seed_table(study)],
-        )
-    )
-    if further := test_sets.blocks(study):
-        sections.append(Section("Other test sets", further))
     if study.is_scored:
-        data["checks"] = [asdict(check) for claim in claims for check in claim.checks]
-        figures = [fronts.front_figure(study, kind) for kind in study.headline_types]
-        sections = [
-            Section("Verdicts", _opening(study, claims, test_set_claims)),
-            *sections,
-            Section("Fronts", [*figures, fronts.front_table(study)]),
-            Section(
-                "The selection gap",
-                [answer.picks_figure(study, study.objective), *selection.blocks(study)],
-            ),
-            *([Section("Is a gain real?", gains.blocks(study, claims))] if claims else []),
-        ]
-        place = 2 if study.settings.layout == "leaderboard" else len(sections)
-        sections[place:place] = layout_sections(study, claims)
-    qualified = [
-        Section(own.title, [qualifiers.qualified(block, study) for block in own.blocks])
-        for own in sections
-    ]
-    return Document(f"Study {study.name}", qualified, data)
+        data["checks"] = [_check_data(check) for claim in claims for check in claim.checks]
+    return data
 
 
-def _opening(
-    study: Study, claims: Sequence[Claim], test_set_claims: Sequence[Claim]
-) -> list[Block]:
-    blocks: list[Block] = [*gains.verdict_notes(claims, test_set_claims)]
-    if claims:
-        blocks.append(Note(gains.basis(study, claims[0].rule)))
-    else:
-        blocks.append(
-            Note(
-                "The study has no trained method besides the baseline, so there is no gain to judge."
-            )
-        )
-    if caution := qualifiers.sentence(study):
-        blocks.append(Note(caution))
-    if claims:
-        blocks.append(answer.verdict_figure(study, [claim.verdict for claim in claims]))
-    return blocks
-
-
-def layout_sections(study: Study, claims: Sequence[Claim]) -> list[Section]:
-    if study.settings.layout == "leaderboard":
-        return [Section("Leaderboard", leaderboard.blocks(study, claims))]
-    paper = {"teney-2020": teney, "shrestha-2020": shrestha}.get(study.settings.layout or "")
-    return [Section(f"In the layout of {paper.PAPER}", paper.blocks(study))] if paper else []
+def _check_data(check: Check) -> dict[str, Any]:
+    return {
+        "method": check.method,
+        "check": check.check,
+        "verdict": check.verdict,
+        "sentence": check.sentence,
+        "figures": check.figures,
+    }

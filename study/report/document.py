@@ -1,49 +1,55 @@
 """A report's content, apart from any format. The dashboard draws the same tables and figures."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+import math
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 
 from study.audit.statistics import Estimate, over_seeds
+from study.audit.task import Words
 from study.errors import one_of
 
 SEEDS = "± is a 95% t-interval over the n seeds; two seeds are shown as their two values."
 DEVIATIONS = "± is the standard deviation over the n seeds."
-IMAGES = "[ ] is a 95% paired bootstrap interval over test images, with the picks held fixed."
-_P = "p"
+
+_P_VALUE = "p"  # The style of a p-value. Any other style is a format specification.
 _DRAWING = Lock()
 
 
 @dataclass(frozen=True)
 class Number:
+    """A cell that holds a number, perhaps with an interval."""
+
     estimate: Estimate
     style: str = ".1f"
     with_deviation: bool = False  # In place of an interval over seeds.
 
     def __str__(self) -> str:
-        found = self.estimate
-        if self.style == _P:
-            return "<0.001" if found.value < 0.001 else f"{found.value:.3f}"
-        plain = self.style.lstrip("+")
-        signed = self.style.removesuffix(plain) + f"z{plain}"
-        text = f"{found.value:{signed}}"
-        if found.low is None or found.high is None:
-            return text
-        if found.interval != "seeds":
-            return f"{text} [{found.low:z{plain}}, {found.high:z{plain}}]"
+        estimate = self.estimate
+        if self.style == _P_VALUE:
+            return "<0.001" if estimate.value < 0.001 else f"{estimate.value:.3f}"
+
+        unsigned = self.style.removeprefix("+")
+        signed = f"+z{unsigned}" if self.style.startswith("+") else f"z{unsigned}"
+        value = f"{estimate.value:{signed}}"
+        if estimate.low is None or estimate.high is None:
+            return value
+        if estimate.interval != "seeds":
+            return f"{value} [{estimate.low:z{unsigned}}, {estimate.high:z{unsigned}}]"
         if self.with_deviation:
-            return f"{text} ± {found.deviation:{plain}}"
-        if (
-            len(found.points) == 2
-        ):  # Their interval would be over six times their distance to each side.
-            return ", ".join(f"{point:{signed}}" for point in found.points)
-        return f"{text} ± {found.high - found.value:{plain}}"
+            return f"{value} ± {estimate.deviation:{unsigned}}"
+        if len(estimate.points) == 2:
+            # The interval of two seeds reaches over six times their distance to each side.
+            return ", ".join(f"{point:{signed}}" for point in estimate.points)
+        return f"{value} ± {estimate.high - estimate.value:{unsigned}}"
 
 
 @dataclass(frozen=True)
 class Missing:
+    """A cell that has no number, with the reason."""
+
     reason: str
 
 
@@ -51,17 +57,21 @@ Cell = str | Number | Missing
 
 
 def number(value: Estimate | float | None, why_not: str, style: str = ".1f") -> Cell:
-    if value is None or value != value:
+    """Return a cell for a value, or one that says `why_not` if the value is None or NaN."""
+    if isinstance(value, Estimate):
+        return Number(value, style)
+    if value is None or math.isnan(value):
         return Missing(why_not)
-    return Number(value if isinstance(value, Estimate) else Estimate(float(value)), style)
+    return Number(Estimate(float(value)), style)
 
 
 def mean(values: Iterable[float], why_not: str, style: str = ".1f") -> Cell:
+    """Return a cell for the mean of one value a seed, with its interval."""
     return number(over_seeds(values), why_not, style)
 
 
 def p_value(p: float | None, why_not: str) -> Cell:
-    return number(p, why_not, _P)
+    return number(p, why_not, _P_VALUE)
 
 
 def seeds(count: int) -> str:
@@ -69,55 +79,74 @@ def seeds(count: int) -> str:
 
 
 @dataclass(frozen=True)
+class Column:
+    key: str  # Programs read this, in JSON and CSV. It is unique in its table, and never changes.
+    heading: str  # People read this. It may be reworded, and may depend on the task.
+
+
+@dataclass(frozen=True)
 class Table:
     key: str
     title: str
     caption: str
-    columns: Sequence[str]  # Their keys in JSON and CSV, which never change.
+    columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
-    prose: bool = False  # Its last column holds sentences.
-    reworded: Mapping[str, str] = field(
-        default_factory=dict
-    )  # By key, where people get another heading.
+    prose: bool = False  # Whether its last column holds sentences.
+
+    @property
+    def keys(self) -> list[str]:
+        return [column.key for column in self.columns]
 
     @property
     def headings(self) -> list[str]:
-        return [self.reworded.get(key, key.replace("yes_no", "yes/no")) for key in self.columns]
+        return [column.heading for column in self.columns]
 
     @property
     def notes(self) -> list[str]:
-        """Why cells are empty, numbered as the cells refer to them."""
-        return [f"({place}) {reason}" for place, reason in enumerate(self._reasons, start=1)]
+        """The reasons why cells are empty, numbered as the cells refer to them."""
+        return [f"({place}) {reason}" for reason, place in self._numbered_reasons().items()]
 
     @property
     def text_rows(self) -> list[list[str]]:
-        marks = {reason: f"– ({place})" for place, reason in enumerate(self._reasons, start=1)}
-        return [
-            [marks[cell.reason] if isinstance(cell, Missing) else str(cell) for cell in row]
-            for row in self.rows
-        ]
+        """The rows as people read them."""
+        places = self._numbered_reasons()
+
+        def as_text(cell: Cell) -> str:
+            return f"– ({places[cell.reason]})" if isinstance(cell, Missing) else str(cell)
+
+        return [list(map(as_text, row)) for row in self.rows]
 
     @property
     def numeric(self) -> list[bool]:
-        return [
-            any(not isinstance(row[place], str) for row in self.rows)
-            for place in range(len(self.columns))
-        ]
+        """Whether each column holds numbers, and not text alone."""
+        is_numeric = []
+        for place in range(len(self.columns)):
+            is_numeric.append(not all(isinstance(row[place], str) for row in self.rows))
+        return is_numeric
 
-    def with_deviations(self) -> "Table":
-        rows = [
-            [replace(c, with_deviation=True) if isinstance(c, Number) else c for c in row]
-            for row in self.rows
-        ]
+    def without(self, column: Column) -> Self:
+        """Return the table with one column left out."""
+        place = self.columns.index(column)
+        columns = [*self.columns[:place], *self.columns[place + 1 :]]
+        rows = [[*row[:place], *row[place + 1 :]] for row in self.rows]
+        return replace(self, columns=columns, rows=rows)
+
+    def with_deviations(self) -> Self:
+        """Return the table with standard deviations in place of its intervals over seeds."""
+
+        def with_deviation(cell: Cell) -> Cell:
+            return replace(cell, with_deviation=True) if isinstance(cell, Number) else cell
+
+        rows = [list(map(with_deviation, row)) for row in self.rows]
         return replace(self, rows=rows, caption=self.caption.replace(SEEDS, DEVIATIONS))
 
-    @property
-    def _reasons(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                cell.reason for row in self.rows for cell in row if isinstance(cell, Missing)
-            )
-        )
+    def _numbered_reasons(self) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for row in self.rows:
+            for cell in row:
+                if isinstance(cell, Missing):
+                    places.setdefault(cell.reason, len(places) + 1)
+        return places
 
 
 @dataclass(frozen=True)
@@ -125,14 +154,15 @@ class Figure:
     key: str
     title: str
     caption: str  # How to read it.
-    draw: Callable[[], Any]  # Gives the Altair chart; formats without charts never pay for it.
+    draw: Callable[[], Any]  # It makes the Altair chart. Formats without charts never call it.
 
     @cached_property
     def spec(self) -> dict[str, Any]:
-        """In Vega-Lite."""
+        """The chart in Vega-Lite."""
         import altair as alt
 
-        # These switches are the whole process's. Validating every part as it is built takes longer than drawing.
+        # Validating every part as it is built takes longer than drawing. These switches belong to
+        # the whole process, so one thread draws at a time.
         with (
             _DRAWING,
             alt.data_transformers.enable("default", max_rows=None),
@@ -149,6 +179,13 @@ class Note:
 Block = Table | Figure | Note
 
 
+def figure_of(rows: Sized, why_empty: str, figure: Figure) -> Figure | Note:
+    """Return the figure if it has rows to plot, and otherwise a note that says why it has none."""
+    if len(rows):
+        return figure
+    return Note(f"{figure.title}: not drawn, since {why_empty}.")
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -159,44 +196,38 @@ class Section:
 class Document:
     title: str
     sections: Sequence[Section]
-    data: dict[str, Any] = field(default_factory=dict)  # For JSON, beside the tables.
+    data: dict[str, Any] = field(default_factory=dict)  # The JSON has this beside the tables.
+    words: Words = field(default_factory=Words)  # They spell what each interval covers.
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [block for section in self.sections for block in section.blocks]
 
     @property
     def tables(self) -> list[Table]:
-        return [
-            block
-            for section in self.sections
-            for block in section.blocks
-            if isinstance(block, Table)
-        ]
+        return [block for block in self.blocks if isinstance(block, Table)]
 
     @property
     def figures(self) -> list[Figure]:
-        return [
-            block
-            for section in self.sections
-            for block in section.blocks
-            if isinstance(block, Figure)
-        ]
+        return [block for block in self.blocks if isinstance(block, Figure)]
 
     def only(self, key: str) -> "Document":
-        """One of its tables, with no title above it."""
+        """Return a document that holds one of the tables, with no title above it."""
         tables = {table.key: table for table in self.tables}
-        return Document("", [Section("", [tables[one_of("table", key, tables)]])])
+        table = tables[one_of("table", key, tables)]
+        return Document("", [Section("", [table])], words=self.words)
 
-    def with_deviations(self) -> "Document":
-        sections = [
-            Section(
-                section.title,
-                [
-                    own.with_deviations() if isinstance(own, Table) else own
-                    for own in section.blocks
-                ],
-            )
-            for section in self.sections
-        ]
+    def with_each_block(self, change: Callable[[Block], Block]) -> Self:
+        """Return the document with every block replaced by what `change` makes of it."""
+        sections = []
+        for section in self.sections:
+            sections.append(Section(section.title, list(map(change, section.blocks))))
         return replace(self, sections=sections)
 
+    def with_deviations(self) -> Self:
+        """Return the document with standard deviations in place of its intervals over seeds."""
 
-def figure_of(rows: Sized, why_empty: str, figure: Figure) -> Figure | Note:
-    return figure if len(rows) else Note(f"{figure.title}: not drawn, since {why_empty}.")
+        def change(block: Block) -> Block:
+            return block.with_deviations() if isinstance(block, Table) else block
+
+        return self.with_each_block(change)

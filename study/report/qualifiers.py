@@ -4,62 +4,81 @@ import textwrap
 from dataclasses import replace
 from typing import Any
 
+from study.audit.picks import LATE
 from study.audit.study import Study
+from study.record.splits import ID_TEST
 from study.report.document import Block, Figure, Table
+
+_FOOTNOTE_WIDTH = 120  # In characters.
+_FOOTNOTE_LOOKS = {
+    "offset": 10,
+    "orient": "bottom",
+    "anchor": "start",
+    "fontSize": 11,
+    "fontWeight": "normal",
+    "color": "#808080",
+}
 
 
 def qualifiers(study: Study) -> list[str]:
-    manifest, progress, imported = study.manifest, study.progress, study.manifest.imported
-    retrained = study.records.retrained
-    unscored = 0 if study.records.blind else study.unscored_epochs
-    unrecorded = 0 if study.records.state == "running" else study.records.unrecorded_epochs
-    found = {
-        "generated scenes: an illustration, not evidence": manifest.data.illustration,
-        f"unfinished: {progress.ended} of {progress.planned} trials have ended": not progress.finished,
-        "its retraining is unfinished": retrained and not retrained.progress.finished,
-        f"{len(progress.failures)} failed": progress.failures,
-        f"{unscored:,} of {len(study.table):,} epochs not scored": unscored,
-        f"{unrecorded:,} finished epochs missing from the records": unrecorded,
-        "changed after sealed scores existed": study.was_changed_late,
-        "the baseline was chosen for this report": study.baseline != study.planned_baseline,
-        "the margin was chosen for this report": study.margin != study.planned_margin,
-        f"{study.settings.questions} questions alone": study.settings.questions != "all",
-        "imported: not known to be blind": imported,
-        "val stands in for id_test": imported and imported.val_as_id_test,
-    }
-    return [phrase for phrase, holds in found.items() if holds]
+    """Return the short phrases that qualify a study's results."""
+    phrases = [*study.task.qualifiers(study), *_on_progress(study)]
+    if study.cautions.was_changed_late:
+        phrases.append(LATE)
+    if study.baseline != study.info.baseline:
+        phrases.append("the baseline was chosen for this report")
+    if study.margin != study.planned_margin:
+        phrases.append("the margin was chosen for this report")
+    if not study.info.is_known_blind:
+        phrases.append("not known to be blind")
+    stand_in = study.info.splits[ID_TEST].same_as
+    if stand_in:
+        phrases.append(f"{stand_in} stands in for {ID_TEST}")
+    return phrases
+
+
+def _on_progress(study: Study) -> list[str]:
+    progress = study.progress
+    linked = study.record.linked
+    phrases = []
+    if not progress.finished:
+        phrases.append(f"unfinished: {progress.ended} of {progress.planned} trials have ended")
+    if linked and not linked.progress.finished:
+        phrases.append("its retraining is unfinished")
+    if progress.failures:
+        phrases.append(f"{len(progress.failures)} failed")
+    if study.unscored_epochs and not study.record.is_blind:
+        phrases.append(f"{study.unscored_epochs:,} of {len(study.table):,} epochs not scored")
+    if progress.is_damaged:
+        phrases.append("its record is damaged")
+    return phrases
 
 
 def sentence(study: Study) -> str:
-    """Empty if nothing qualifies them."""
+    """Return the qualifiers as a sentence, or an empty string if there are none."""
     phrases = qualifiers(study)
     return f"Read with care: {'; '.join(phrases)}." if phrases else ""
 
 
 def qualified(block: Block, study: Study) -> Block:
-    """A table with them in its caption, or a figure with them in its picture."""
-    if not (text := sentence(study)):
-        return block
-    if isinstance(block, Table):
-        return replace(block, caption=f"{block.caption} {text}")
-    return footnoted(block, text) if isinstance(block, Figure) else block
+    """Put a study's qualifiers into a table's caption, or into a figure's picture."""
+    caution = sentence(study)
+    if caution and isinstance(block, Table):
+        return replace(block, caption=f"{block.caption} {caution}")
+    if isinstance(block, Figure):
+        return footnoted(block, caution)
+    return block
 
 
 def footnoted(figure: Figure, text: str) -> Figure:
-    """With `text` at the foot of its picture, after any that is there."""
+    """Return the figure with a text at the foot of its picture, after any that is there."""
+    if not text:
+        return figure
 
     def draw() -> Any:
         chart = figure.draw()
-        before = chart.title["text"] if isinstance(chart.title, dict) else []
-        looks = {
-            "orient": "bottom",
-            "anchor": "start",
-            "fontSize": 11,
-            "fontWeight": "normal",
-            "color": "#808080",
-        }
-        return chart.properties(
-            title={"text": [*before, *textwrap.wrap(text, 120)], "offset": 10, **looks}
-        )
+        earlier_lines = chart.title["text"] if isinstance(chart.title, dict) else []
+        lines = [*earlier_lines, *textwrap.wrap(text, _FOOTNOTE_WIDTH)]
+        return chart.properties(title={"text": lines, **_FOOTNOTE_LOOKS})
 
-    return replace(figure, draw=draw) if text else figure
+    return replace(figure, draw=draw)

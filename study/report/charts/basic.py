@@ -1,183 +1,189 @@
-"""The plain kinds of chart, each from a long table."""
+"""The plain kinds of chart, each drawn from a long table."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from study.report.charts import style
 from study.report.charts.style import (
     HEIGHT,
     INK,
+    ROW,
     WIDTH,
     by_category,
-    by_method,
     chart,
     limits,
+    method_colour,
+    method_rows,
+    method_shape,
     panels_of,
     tooltip,
 )
-from study.store.sighted import Box
 
-_ROW = alt.Step(22)
+Spacing = Literal["linear", "log", "symlog"]
+Channels = dict[str, Any]
+
+_PART_WIDTH = 230
+
+
+class Variable(NamedTuple):
+    """A column that is plotted, and the title of its axis."""
+
+    column: str
+    title: str
 
 
 def lines(
     table: pd.DataFrame,
     methods: Sequence[str],
-    x: tuple[str, str],
-    y: tuple[str, str],
+    x: Variable,
+    y: Variable,
     dashes: str | None = None,
     panels: str | None = None,
-    x_scale: str = "linear",
+    x_scale: Spacing = "linear",
 ) -> Any:
-    """Means over seeds. `x` and `y` are each a column and its title.
+    """Draw each method's mean over seeds. `dashes` and `panels` name columns that split the lines.
 
-    Where there are more methods than colours, each gets a panel. A method on its own leaves the colours to `dashes`.
+    Where there are more methods than colours, each method gets panels of its own.
     """
-    keys = ["method", *filter(None, (dashes, panels))]
-    means = table.groupby([*keys, x[0]], sort=False)[y[0]].mean().dropna().reset_index()
-    shown, values = means["method"].unique(), sorted(means[x[0]].unique().tolist())
-    crowded, columns = len(shown) > len(style.COLOURS), 2
-    if crowded:
-        columns = means[panels].nunique() if panels else 4
-        means = means.sort_values(
-            "method", key=lambda own: own.map(list(methods).index), kind="stable"
-        )
-        means, panels = (
-            means.assign(panel=means["method"] + (": " + means[panels] if panels else "")),
-            "panel",
-        )
-    ticks: dict[str, Any] = (
-        {"values": values} if len(values) <= 12 else {"tickMinStep": 1, "tickCount": 8}
-    )
-    axis = alt.Axis(format=".4~g", labelOverlap="greedy", labelSeparation=6, **ticks)
-    scale = alt.Scale(type=x_scale, zero=False, nice=False, padding=10)  # type: ignore[arg-type]
-    heights = alt.Scale(domain=limits(means[y[0]]), nice=False)
+    keys = [column for column in ("method", dashes, panels) if column]
+    means = table.groupby([*keys, x.column], sort=False)[y.column].mean().dropna().reset_index()
+    is_crowded = means["method"].nunique() > len(style.COLOURS)
+
+    panels_in_a_row = 2
+    if is_crowded:
+        panels_in_a_row = means[panels].nunique() if panels else 4
+        means = _with_a_panel_for_each_method(means, methods, panels)
+        panels = "panel"
+
+    heights = alt.Scale(domain=limits(means[y.column]), nice=False)
+    y_axis = alt.Axis(tickCount=3 if is_crowded else 5)
     base = chart(means).encode(
-        alt.X(f"{x[0]}:Q", title=x[1], scale=scale, axis=axis),
-        alt.Y(f"{y[0]}:Q", title=y[1], scale=heights, axis=alt.Axis(tickCount=3 if crowded else 5)),
-        tooltip=tooltip(*keys, **dict([x, y])),
+        _x_channel(means, x, x_scale),
+        alt.Y(f"{y.column}:Q", title=y.title, scale=heights, axis=y_axis),
+        tooltip=tooltip(*keys, **{x.column: x.title, y.column: y.title}),
     )
-    series = list(means[dashes].unique()) if dashes else []
-    line: dict[str, Any]
-    point: dict[str, Any]
-    if dashes and (crowded or len(shown) == 1):
-        line = style.by_series(
-            dashes, series, title=None if crowded else shown[0], titleOrient="left"
-        )
-        point = {"color": line["color"]}
-    elif crowded:
-        line = point = {"color": alt.ColorValue(style.COLOURS[0])}
-    else:
-        line = by_method(methods, shown)
-        line |= {"strokeDash": style.by_dashes(dashes, series)} if dashes else {}
-        point = by_method(methods, shown, shapes=True)
-    drawn = alt.layer(
-        base.mark_line().encode(**line),
-        base.mark_point(filled=True, size=30, opacity=1).encode(**point),
+    line_looks, point_looks = _line_looks(means, methods, dashes, is_crowded)
+    layers = alt.layer(
+        base.mark_line().encode(**line_looks),
+        base.mark_point(filled=True, size=30, opacity=1).encode(**point_looks),
     )
     if not panels:
-        return drawn.properties(width=WIDTH, height=HEIGHT)
-    size = style.SMALL_PANEL if crowded else style.PANEL
-    drawn = drawn.properties(**size).facet(
-        panels_of(panels, means[panels].unique(), size["width"]), columns=columns
-    )
-    return drawn.resolve_scale(x="independent") if crowded else drawn
+        return layers.properties(width=WIDTH, height=HEIGHT)
+
+    size = style.SMALL_PANEL if is_crowded else style.PANEL
+    facet = panels_of(panels, means[panels].unique(), size["width"])
+    faceted = layers.properties(**size).facet(facet, columns=panels_in_a_row)
+    return faceted.resolve_scale(x="independent") if is_crowded else faceted
 
 
-def method_rows(methods: Sequence[str]) -> alt.Y:
-    axis = alt.Axis(labelLimit=220, labelOverlap=False, labelFlush=False)
-    return alt.Y("method:N", sort=list(methods), title=None, axis=axis)
+def _with_a_panel_for_each_method(
+    means: pd.DataFrame, methods: Sequence[str], panels: str | None
+) -> pd.DataFrame:
+    places = {method: place for place, method in enumerate(methods)}
+    means = means.sort_values("method", key=lambda labels: labels.map(places), kind="stable")
+    if panels:
+        return means.assign(panel=means["method"] + ": " + means[panels])
+    return means.assign(panel=means["method"])
 
 
-def method_bars(table: pd.DataFrame, methods: Sequence[str], value: str, title: str) -> Any:
-    """A bar for the mean, and a tick for each seed."""
-    base = chart(table[["method", value]].dropna()).encode(method_rows(methods))
+def _x_channel(means: pd.DataFrame, x: Variable, spacing: Spacing) -> alt.X:
+    values = sorted(means[x.column].unique().tolist())
+    ticks: dict[str, Any] = {"values": values}
+    if len(values) > style.MOST_TICKS:
+        ticks = {"tickMinStep": 1, "tickCount": 8}
+    axis = alt.Axis(format=".4~g", labelOverlap="greedy", labelSeparation=6, **ticks)
+    scale = alt.Scale(type=spacing, zero=False, nice=False, padding=10)
+    return alt.X(f"{x.column}:Q", title=x.title, scale=scale, axis=axis)
+
+
+def _line_looks(
+    means: pd.DataFrame, methods: Sequence[str], dashes: str | None, is_crowded: bool
+) -> tuple[Channels, Channels]:
+    """Return the channels of the lines and of their points.
+
+    Where a panel has only one method, the colours are free to go with the `dashes`.
+    """
+    shown = means["method"].unique()
+    series = list(means[dashes].unique()) if dashes else []
+    if dashes and (is_crowded or len(shown) == 1):
+        title = None if is_crowded else shown[0]
+        line = style.by_series(dashes, series, title=title, titleOrient="left")
+        return line, {"color": line["color"]}
+    if is_crowded:
+        plain = {"color": alt.ColorValue(style.COLOURS[0])}
+        return plain, plain
+
+    colour = method_colour(methods, shown)
+    line = {"color": colour}
+    if dashes:
+        line["strokeDash"] = style.by_dashes(dashes, series)
+    return line, {"color": colour, "shape": method_shape(methods, shown)}
+
+
+def method_bars(table: pd.DataFrame, methods: Sequence[str], value: Variable) -> Any:
+    """Draw a bar for each method's mean, and a tick for each of its seeds."""
+    base = chart(table[["method", value.column]].dropna()).encode(method_rows(methods))
+    mean = f"mean({value.column}):Q"
     bars = base.mark_bar(opacity=0.8).encode(
-        alt.X(f"mean({value}):Q", title=f"{title}; bar: mean, ticks: seeds"),
-        by_method(methods, table["method"])["color"].legend(None),
-        tooltip=[*tooltip("method"), alt.Tooltip(f"mean({value}):Q", title=title, format=".1f")],
+        alt.X(mean, title=f"{value.title}; bar: mean, ticks: seeds"),
+        method_colour(methods, table["method"]).legend(None),
+        tooltip=[*tooltip("method"), alt.Tooltip(mean, title=value.title, format=".1f")],
     )
-    return (bars + base.mark_tick(color=INK, thickness=2).encode(alt.X(f"{value}:Q"))).properties(
-        width=WIDTH, height=_ROW
-    )
+    ticks = base.mark_tick(color=INK, thickness=2).encode(alt.X(f"{value.column}:Q"))
+    return alt.layer(bars, ticks).properties(width=WIDTH, height=ROW)
 
 
 def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str) -> Any:
-    """The sum of `parts`, then each of them, side by side. Stacked, two that cancel would look like a large sum."""
-    names = ["in all", *parts]
-    long = table.assign(**{names[0]: table[list(parts)].sum(axis=1)}).melt(
-        "method", names, "part", "points"
-    )
-    low, high = min(long["points"].min(), 0), max(long["points"].max(), 1)
-    scale = alt.Scale(domain=[low - 0.02 * (high - low), high + 0.22 * (high - low)], nice=False)
-    base = chart(long.assign(points=long["points"].round(4) + 0.0)).encode(method_rows(methods))
+    """Draw the sum of the columns `parts`, and then each of them, side by side.
+
+    If they were stacked, two parts that cancel would look like a large sum.
+    """
+    total = "in all"
+    names = [total, *parts]
+    wide = table.assign(**{total: table[list(parts)].sum(axis="columns")})
+    long = wide.melt("method", names, "part", "points")
+
+    low = min(long["points"].min(), 0)
+    high = max(long["points"].max(), 1)
+    span = high - low
+    # The room on the right is for the numbers.
+    scale = alt.Scale(domain=[low - 0.02 * span, high + 0.22 * span], nice=False)
+
+    long["points"] = long["points"].round(4) + 0.0  # Adding zero turns -0.0 into 0.0.
+    base = chart(long).encode(method_rows(methods))
     bars = base.mark_bar().encode(
         alt.X("points:Q", title=title, scale=scale, axis=alt.Axis(tickCount=4)),
         by_category("part", names).legend(None),
         tooltip=tooltip("method", "part", points=title),
     )
-    values = base.transform_calculate(end="max(datum.points, 0)").mark_text(
-        align="left", dx=4, color=INK
+    numbers = (
+        base.transform_calculate(end="max(datum.points, 0)")
+        .mark_text(align="left", dx=4, color=INK)
+        .encode(alt.X("end:Q"), alt.Text("points:Q", format="+.1f"))
     )
-    drawn = bars + values.encode(alt.X("end:Q"), alt.Text("points:Q", format="+.1f"))
-    return drawn.properties(width=230, height=_ROW).facet(
-        panels_of("part", names, 230), columns=len(names)
-    )
+    panel = alt.layer(bars, numbers).properties(width=_PART_WIDTH, height=ROW)
+    return panel.facet(panels_of("part", names, _PART_WIDTH), columns=len(names))
 
 
-def grouped_bars(table: pd.DataFrame, x: str, group: str | None, value: str, title: str) -> Any:
-    axis = alt.Axis(labelAngle=0, labelLimit=110)
-    width = min(WIDTH, 120 * table[x].nunique() + 120)
+def grouped_bars(table: pd.DataFrame, x: str, value: Variable, series: str | None = None) -> Any:
+    """Draw a bar for each value of the column `x`, or one for each of its `series`."""
+    order = list(table[x].unique())
+    named = [x, series] if series else [x]
+    width = min(WIDTH, 120 * len(order) + 120)
     bars = (
-        chart(table).mark_bar(color=style.CATEGORIES[0]).properties(width=width, height=HEIGHT - 60)
-    )
-    bars = bars.encode(
-        alt.X(f"{x}:N", sort=list(table[x].unique()), title=None, axis=axis),
-        alt.Y(f"{value}:Q", title=title, axis=alt.Axis(tickCount=5)),
-        tooltip=tooltip(*filter(None, (x, group)), **{value: title}),
-    )
-    if group is None:
-        return bars
-    groups = list(table[group].unique())
-    return bars.encode(alt.XOffset(f"{group}:N", sort=groups), by_category(group, groups))
-
-
-def box_chart(boxes: Sequence[Box], marked: dict[str, int]) -> Any:
-    """An image's regions, with those named in `marked` drawn bold."""
-    table = pd.DataFrame(
-        [(*box.corners, box.name) for box in boxes], columns=["x", "y", "x2", "y2", "name"]
-    )
-    chosen = table.iloc[list(marked.values())].assign(
-        pick=list(marked), inset=np.arange(len(marked)) * 0.012
-    )
-    chosen = chosen.assign(x=chosen["x"] + chosen["inset"], y=chosen["y"] + chosen["inset"])
-    chosen = chosen.assign(
-        label_y=(chosen["y"] + 0.05 + 6 * chosen["inset"]).clip(upper=0.97),
-        label_x=chosen["x"].clip(upper=0.7),
-    )
-    x, y = alt.Scale(domain=[0, 1]), alt.Scale(domain=[1, 0])
-    corners = (
-        alt.X("x:Q", axis=None, scale=x),
-        alt.Y("y:Q", axis=None, scale=y),
-        alt.X2("x2"),
-        alt.Y2("y2"),
-    )
-    colour = by_category("pick", list(marked))
-    return alt.layer(
         chart(table)
-        .mark_rect(filled=False, stroke=INK, opacity=0.45, strokeWidth=1, clip=True)
-        .encode(*corners, tooltip=tooltip("name")),
-        chart(chosen).mark_rect(filled=False, strokeWidth=3, clip=True).encode(*corners, colour),
-        chart(chosen)
-        .mark_text(align="left", dx=5, fontWeight="bold")
+        .mark_bar(color=style.CATEGORIES[0])
+        .properties(width=width, height=HEIGHT - 60)
         .encode(
-            alt.X("label_x:Q", axis=None, scale=x),
-            alt.Y("label_y:Q", axis=None, scale=y),
-            colour,
-            alt.Text("name:N"),
-        ),
-    ).properties(width=240, height=200)
+            alt.X(f"{x}:N", sort=order, title=None, axis=alt.Axis(labelAngle=0, labelLimit=110)),
+            alt.Y(f"{value.column}:Q", title=value.title, axis=alt.Axis(tickCount=5)),
+            tooltip=tooltip(*named, **{value.column: value.title}),
+        )
+    )
+    if series is None:
+        return bars
+    names = list(table[series].unique())
+    return bars.encode(alt.XOffset(f"{series}:N", sort=names), by_category(series, names))

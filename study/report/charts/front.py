@@ -1,6 +1,5 @@
-"""The Pareto front, with everything that is read off it."""
+"""The chart of the Pareto fronts, with everything that is read off it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
@@ -9,272 +8,288 @@ import pandas as pd
 
 from study.audit import fronts
 from study.audit.fronts import AXES
+from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.report.charts.labels import NEAR, Label, Points, place
-from study.report.charts.style import INK, by_method, chart, limits, palette, tooltip
+from study.report.charts.plane import Plane
+from study.report.charts.style import INK, tooltip
+from study.report.wording import PICKS
 
-CLICKED = "clicked"
-PICKS = {"in_domain": "honest pick", "oracle": "test-set pick"}
+CLICKED = "clicked"  # The name of the selection that a click makes.
 MOST_FAINT = 1000
-MOST_IN_FULL = 5  # Beyond that, fronts are a tangle.
-_FIELDS = ["mark", "method", "seed", "trial", "epoch", "strength", *AXES]
+MOST_IN_FULL = 5  # With more trained methods, their fronts are a tangle.
+
+_FIELDS = ["mark", "method", "seed", "trial", "epoch", "strength", *AXES, "on_front"]
+_TAIL = ["from_in_domain", "from_ood"]  # Where an arrow begins.
 _ARROWHEAD = "M0,-1.1L.8,1.1L0,.6L-.8,1.1Z"
 _KEY = (
-    "Ring: honest pick.  Arrowhead: test-set pick.  Points: checkpoints, faint where dominated.",
-    "Dotted path: the ladder, by strength.  Band and thin line: the seeds' fronts and their median.",
+    "Ring: honest pick.  Arrowhead: test-set pick.  Points: checkpoints, faint where dominated.\n"
+    "Dotted path: the ladder, by strength.  Band and thin line: the seeds' fronts and their median."
 )
-
-
-class _Plane:
-    """The axes and colours that all layers share."""
-
-    def __init__(
-        self, study: Study, drawn: pd.DataFrame, full: list[str], kind: str, size: tuple[int, int]
-    ) -> None:
-        spans = np.array([limits(drawn[axis]) for axis in AXES])
-        self.full, self.size, self.origin = full, np.array(size, float), spans[:, 0]
-        self.pixels_per_point = self.size / np.ptp(spans, axis=1)
-        self.marker = by_method(
-            palette(study), full, shapes=True, orient="top", columns=5, offset=6
-        )
-        self.scores = {"in_domain": f"id_test {kind}", "ood": f"{study.test} {kind}"}
-        titles = f"In-domain accuracy (id_test, {kind})", f"OOD accuracy ({study.test}, {kind})"
-        ticks = alt.Axis(
-            tickCount=8, labelPadding=5, titlePadding=8
-        )  # Whatever the theme, the key goes below.
-        self._axes = [
-            channel(
-                f"{axis}:Q",
-                title=title,
-                scale=alt.Scale(domain=span.tolist(), nice=False),
-                axis=ticks,
-            )
-            for channel, axis, title, span in zip((alt.X, alt.Y), AXES, titles, spans, strict=True)
-        ]
-
-    def layer(self, rows: pd.DataFrame | None, grey: bool = False) -> alt.Chart:
-        """Without `rows`, of the whole chart's."""
-        base = alt.Chart() if rows is None else chart(rows)
-        return base.encode(*self._axes, alt.ColorValue(INK) if grey else self.marker["color"])
-
-    def pixels(self, rows: pd.DataFrame, columns: Sequence[str] = AXES) -> Points:
-        return np.asarray(
-            (rows[list(columns)].to_numpy(float) - self.origin) * self.pixels_per_point
-        )
-
-    def holds(self, rows: pd.DataFrame) -> Any:
-        pixels = self.pixels(rows)
-        return ((pixels >= 0) & (pixels <= self.size)).all(axis=1)
-
-    def scores_at(self, pixels: Points) -> Points:
-        return np.asarray(self.origin + pixels / self.pixels_per_point)
 
 
 def front_chart(
     study: Study,
     points: pd.DataFrame,
-    answer_type: str,
+    group: str,
     size: tuple[int, int],
     focus: str,
     opened: tuple[str, int] | None = None,
     clickable: bool = False,
 ) -> Any:
-    """Of `fronts.with_fronts`. Methods that do not train are landmarks, with a name and no front.
+    """Draw the points that `fronts.with_fronts` gives.
 
-    Among many methods only the one in `focus` and the baseline are drawn in full, and the rest as grey arrows. The
-    axes then span the fronts and picks alone.
+    A method that does not train is a landmark, with a name and no front. Among many methods, only
+    the one in `focus` and the baseline are drawn in full, and the others are grey arrows. The axes
+    then span the fronts and picks alone.
     """
     methods = list(points["method"].unique())
-    trained = [label for label in methods if study.manifest.methods[label].trains]
-    crowd = [label for label in trained if label not in (focus, study.baseline)] * (
-        len(trained) > MOST_IN_FULL
-    )
-    honest, oracle = (_mean_picks(study, rule, answer_type, points) for rule in PICKS)
-    marked = (
-        points[(points["trial"] == opened[0]) & (points["epoch"] == opened[1])]
-        if opened
-        else points[:0]
-    )
-    points = points[~points["method"].isin(crowd)]
-    framed = pd.concat([points[points["on_front"]] if crowd else points, honest, oracle, marked])
-    plane = _Plane(
-        study, framed, [label for label in methods if label not in crowd], answer_type, size
-    )
+    trained = [label for label in methods if study.info.methods[label].trains]
+    greyed = []
+    if len(trained) > MOST_IN_FULL:
+        greyed = [label for label in trained if label not in (focus, study.baseline)]
+    coloured = [label for label in methods if label not in greyed]
+
+    honest = _mean_picks(study, HONEST, group, points)
+    on_test_set = _mean_picks(study, TEST_SET, group, points)
+    marked = _point_of(opened, points)
+    points = points[points["method"].isin(coloured)]
+    framed = points[points["on_front"]] if greyed else points
+    plane = Plane(study, group, pd.concat([framed, honest, on_test_set, marked]), coloured, size)
+
     shown = _thinned(points[plane.holds(points)])
-    searched = points[points["method"].isin(trained)]
-    ladders = fronts.ladders(
-        searched[searched["rung"] & searched["final"]].sort_values("strength", kind="stable")
-    )
-    ladders = ladders[plane.holds(ladders)]
-    arrows = _arrows(plane, honest, oracle, focus)
-    rings = _last(honest[honest["method"].isin(trained)], focus)
-    means = pd.concat([honest, oracle]).assign(trial=None, epoch=None, strength=np.nan)
-    table = pd.concat([shown.astype({"seed": "str", "epoch": object}), means])[
-        [*_FIELDS, "on_front"]
-    ]
-    return alt.layer(
-        *_bands(plane, fronts.attainment(searched)),
-        plane.layer(ladders)
-        .mark_line(strokeDash=[2, 3], strokeWidth=1.5)
-        .encode(alt.Order("strength:Q")),
-        *(_picks(plane, rings, arrows, crowd, grey=True) if crowd else []),
-        _checkpoints(plane, len(shown), clickable),
-        *_labels(plane, shown, honest, arrows, ladders, trained, focus),
-        *_picks(plane, rings, arrows, plane.full, grey=False),
-        plane.layer(marked[AXES], grey=True).mark_point(
-            shape="square", size=620, strokeWidth=2, opacity=1
-        ),
-        _key(size),
-        data=table.round(4),
-        width=size[0],
-        height=size[1],
-    )
+    of_trained = points[points["method"].isin(trained)]
+    ladders = _ladders(plane, of_trained)
+    arrows = _with_last(_arrows(plane, honest, on_test_set), focus)
+    rings = _with_last(honest[honest["method"].isin(trained)], focus)
+    wanted_labels = _wanted_labels(plane, honest, arrows, ladders, trained, focus)
+
+    layers = _band_layers(plane, fronts.attainment(of_trained))
+    layers.append(_ladder_layer(plane, ladders))
+    if greyed:
+        layers += _pick_layers(plane, rings, arrows, greyed, grey=True)
+    layers.append(_checkpoint_layer(plane, len(shown), clickable))
+    layers += _label_layers(plane, _placed_labels(plane, wanted_labels, shown, honest, arrows))
+    layers += _pick_layers(plane, rings, arrows, coloured, grey=False)
+    layers.append(_frame_layer(plane, marked))
+
+    width, height = size
+    layers.append(_key_layer(height))
+    data = _plotted_table(shown, pd.concat([honest, on_test_set]))
+    return alt.layer(*layers, data=data, width=width, height=height)
 
 
-def _key(size: tuple[int, int]) -> Any:
-    """Under the axis, so that the figure can be read without its caption."""
-    text = alt.Chart(pd.DataFrame({"key": ["\n".join(_KEY)]})).mark_text(
-        align="left", color=INK, lineBreak="\n"
-    )
-    return text.encode(alt.XValue(0), alt.YValue(size[1] + 58), alt.Text("key:N"))
+# What is drawn.
+
+
+def _mean_picks(study: Study, rule: str, group: str, points: pd.DataFrame) -> pd.DataFrame:
+    """Return each method's mean pick. A click opens its `trial` and `epoch`, the first seed's."""
+
+    def name_seeds(seeds: pd.Series) -> str:
+        listed = ", ".join(map(str, seeds))
+        return f"mean of {listed}" if len(seeds) > 1 else listed
+
+    picks = fronts.with_axes(study.picked(rule), study.test, group)
+    picks = picks[picks["trial"].isin(points["trial"].unique())]
+    by_method = picks.groupby("method", sort=False)
+    means = by_method[AXES].mean().join(by_method[["trial", "epoch"]].first())
+    return means.assign(seed=by_method["seed"].agg(name_seeds), mark=PICKS[rule]).reset_index()
+
+
+def _point_of(checkpoint: tuple[str, int] | None, points: pd.DataFrame) -> pd.DataFrame:
+    if checkpoint is None:
+        return points.head(0)
+    trial, epoch = checkpoint
+    return points[(points["trial"] == trial) & (points["epoch"] == epoch)]
 
 
 def _thinned(points: pd.DataFrame) -> pd.DataFrame:
+    """Return the points on the fronts, after at most `MOST_FAINT` of the others."""
     dominated = points[~points["on_front"]]
     kept = dominated.sample(min(len(dominated), MOST_FAINT), random_state=0).sort_index()
     return pd.concat([kept, points[points["on_front"]]]).assign(mark="checkpoint")
 
 
-def _checkpoints(plane: _Plane, count: int, clickable: bool) -> Any:
-    marks = plane.layer(None).transform_filter("datum.mark == 'checkpoint'")
-    marks = marks.mark_point(filled=True, size=55 if count < 300 else 28, cursor="pointer").encode(
-        plane.marker["shape"],
-        alt.Opacity(
-            "on_front:N", scale=alt.Scale(domain=[False, True], range=[0.2, 0.9]), legend=None
-        ),
-        alt.Description("trial:N"),  # Or Vega makes one of the tooltip, for every point.
-        tooltip=tooltip("method", "trial", "epoch", **plane.scores),
-    )
-    # It hears clicks on every layer that has a tooltip.
-    click = alt.selection_point(name=CLICKED, fields=["trial", "epoch"], toggle=False)
-    return marks.add_params(click) if clickable else marks
+def _ladders(plane: Plane, points: pd.DataFrame) -> pd.DataFrame:
+    final_rungs = points[points["rung"] & points["final"]]
+    ladders = fronts.ladders(final_rungs.sort_values("strength", kind="stable"))
+    return ladders[plane.holds(ladders)]
 
 
-def _bands(plane: _Plane, attained: pd.DataFrame) -> list[Any]:
-    best, median = (
-        plane.layer(attained.rename(columns={seed: "ood"})) for seed in ("best", "median")
-    )
-    return [
-        best.mark_area(opacity=0.15, interpolate="step-before")
-        .encode(alt.Y2("every:Q"))
-        .transform_filter("isValid(datum.every)"),
-        median.mark_line(interpolate="step-before", strokeWidth=1, opacity=0.6),
-    ]
+def _arrows(plane: Plane, honest: pd.DataFrame, on_test_set: pd.DataFrame) -> pd.DataFrame:
+    """Return each test-set pick that is not the honest one, with its arrow's tail and `angle`."""
+    tails = honest.set_index("method")[AXES].set_axis(_TAIL, axis="columns")
+    arrows = on_test_set.join(tails, on="method", how="inner")
+    across, up = (plane.pixels(arrows) - plane.pixels(arrows, _TAIL)).T
+    arrows["angle"] = np.degrees(np.arctan2(across, up)) % 360
+    return arrows[np.hypot(across, up) > 0]
 
 
-def _mean_picks(study: Study, rule: str, answer_type: str, points: pd.DataFrame) -> pd.DataFrame:
-    """With the `trial` and `epoch` of the first seed's, which a click opens."""
-    picks = fronts.with_axes(study.picked(rule), study.test, answer_type)
-    grouped = picks[picks["trial"].isin(points["trial"].unique())].groupby("method", sort=False)
-    means = grouped[AXES].mean().join(grouped[["trial", "epoch"]].first())
-    seeds = grouped["seed"].agg(lambda own: "mean of " * (len(own) > 1) + ", ".join(map(str, own)))
-    return means.assign(seed=seeds, mark=PICKS[rule]).reset_index()
+def _with_last(rows: pd.DataFrame, method: str) -> pd.DataFrame:
+    """Move a method's rows to the end. What is drawn last lies on top, and gets the click."""
+    return rows.sort_values("method", key=lambda labels: labels == method, kind="stable")
 
 
-def _last(rows: pd.DataFrame, method: str) -> pd.DataFrame:
-    """What is drawn last lies on top, and gets the click."""
-    return rows.sort_values("method", key=lambda own: own == method, kind="stable")
+def _plotted_table(checkpoints: pd.DataFrame, mean_picks: pd.DataFrame) -> pd.DataFrame:
+    """Return the chart's own data. A mean pick is no single checkpoint, so it names none."""
+    checkpoints = checkpoints.astype({"seed": "str", "epoch": object})
+    mean_picks = mean_picks.assign(trial=None, epoch=None, strength=np.nan)
+    return pd.concat([checkpoints, mean_picks])[_FIELDS].round(4)
 
 
-def _arrows(plane: _Plane, honest: pd.DataFrame, oracle: pd.DataFrame, focus: str) -> pd.DataFrame:
-    """Each at its head, the test-set pick, and turned as it will be on the screen."""
-    arrows = oracle.join(
-        honest.set_index("method")[AXES].add_prefix("from_"), on="method", how="inner"
-    )
-    across, up = (plane.pixels(arrows) - plane.pixels(arrows, ["from_in_domain", "from_ood"])).T
-    return _last(
-        arrows.assign(angle=np.degrees(np.arctan2(across, up)) % 360)[np.hypot(across, up) > 0],
-        focus,
-    )
+# The labels.
 
 
-def _picks(
-    plane: _Plane, rings: pd.DataFrame, arrows: pd.DataFrame, methods: list[str], grey: bool
-) -> list[Any]:
-    def layer(rows: pd.DataFrame) -> alt.Chart:
-        rows = rows[rows["method"].isin(methods)]
-        return plane.layer(
-            rows.assign(name=[f"{row.mark} of {row.method}" for row in rows.itertuples()]), grey
-        )
-
-    scale, opacity = (0.4, 0.6) if grey else (1, 1)
-    told = {
-        "tooltip": tooltip("mark", "method", "seed", **plane.scores),
-        "description": alt.Description("name:N"),
-    }
-    shafts = layer(arrows).mark_rule(strokeWidth=2.5 * scale, opacity=opacity**2, aria=False)
-    outline = None if grey else "white"  # To stand out from its own front.
-    looks: dict[str, Any] = {
-        "size": 330 * scale,
-        "opacity": opacity,
-        "stroke": outline,
-        "strokeWidth": 1,
-    }
-    heads = layer(arrows).mark_point(shape=_ARROWHEAD, filled=True, cursor="pointer", **looks)
-    circles = layer(rings).mark_point(
-        size=260 * scale, strokeWidth=2.5 * scale, opacity=opacity, cursor="pointer"
-    )
-    return [
-        shafts.encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),
-        circles.encode(**told),
-        heads.encode(angle=alt.Angle("angle:Q", scale=None), **told),
-    ]
-
-
-def _labels(
-    plane: _Plane,
-    shown: pd.DataFrame,
+def _wanted_labels(
+    plane: Plane,
     honest: pd.DataFrame,
     arrows: pd.DataFrame,
     ladders: pd.DataFrame,
     trained: list[str],
     focus: str,
-) -> list[Any]:
-    named = [
-        arrows[arrows["method"] == focus].assign(
-            text=lambda own: [f"test-set pick: {gap:+z.1f}" for gap in own["ood"] - own["from_ood"]]
-        ),
-        honest[(honest["method"] == focus) & (focus in trained)].assign(text="honest pick"),
-        honest[~honest["method"].isin(trained)].assign(text=lambda own: own["method"]),
-    ]
-    crowd, rungs = arrows[~arrows["method"].isin(plane.full)], ladders[ladders["method"] == focus]
-    optional = [
-        rungs.assign(text=[f"{strength:g}" for strength in rungs["strength"]]),
-        crowd.sort_values("ood", ascending=False).assign(text=lambda own: own["method"]),
-    ]
-    wanted = pd.concat(
-        [pd.concat(named).assign(needed=True), pd.concat(optional).assign(needed=False)]
+) -> pd.DataFrame:
+    """Return the points to label, each with its `text` and whether it is `needed`."""
+    arrow = arrows[arrows["method"] == focus]
+    gaps = arrow["ood"] - arrow["from_ood"]
+    is_trained = honest["method"].isin(trained)
+    ring = honest[is_trained & (honest["method"] == focus)]
+    landmarks = honest[~is_trained]
+    rungs = ladders[ladders["method"] == focus]
+    greyed = arrows[~arrows["method"].isin(plane.coloured)].sort_values("ood", ascending=False)
+    return pd.concat(
+        [
+            arrow.assign(text=[f"test-set pick: {gap:+z.1f}" for gap in gaps], needed=True),
+            ring.assign(text="honest pick", needed=True),
+            landmarks.assign(text=landmarks["method"], needed=True),
+            rungs.assign(text=[f"{strength:g}" for strength in rungs["strength"]], needed=False),
+            greyed.assign(text=greyed["method"], needed=False),
+        ]
     )
+
+
+def _placed_labels(
+    plane: Plane,
+    wanted: pd.DataFrame,
+    shown: pd.DataFrame,
+    honest: pd.DataFrame,
+    arrows: pd.DataFrame,
+) -> pd.DataFrame:
+    """Return the labels that find room, each at its centre.
+
+    One that is `far` from its point gets a line, from its edge at (x, y) to the point at (x2, y2).
+    """
     labels = list(map(Label, wanted["text"], plane.pixels(wanted), wanted["needed"]))
-    heads, tails = plane.pixels(arrows), plane.pixels(arrows, ["from_in_domain", "from_ood"])
+    heads = plane.pixels(arrows)
+    shafts = np.linspace(plane.pixels(arrows, _TAIL), heads, 80)
     markers = np.vstack([plane.pixels(shown[shown["on_front"]]), plane.pixels(honest), heads])
-    lesser = np.vstack([plane.pixels(shown), *np.linspace(tails, heads, 80)])
+    lesser = np.vstack([plane.pixels(shown), *shafts])
+    centres = place(labels, markers, lesser, plane.size)
+
     rows = []
-    for method, label, centre in zip(
-        wanted["method"], labels, place(labels, markers, lesser, plane.size), strict=True
-    ):
-        if centre is not None:
-            edge = np.clip(label.anchor, centre - label.half, centre + label.half)
-            is_far = np.hypot(*(edge - label.anchor)) > NEAR + 1
-            ends = (plane.scores_at(pixels) for pixels in (centre, edge, label.anchor))
-            rows.append((method, label.text, label.is_needed, is_far, *np.concatenate(list(ends))))
-    table = pd.DataFrame(
-        rows, columns=["method", "text", "needed", "far", *AXES, "x", "y", "x2", "y2"]
+    for method, label, centre in zip(wanted["method"], labels, centres, strict=True):
+        if centre is None:
+            continue
+        edge: Points = np.clip(label.anchor, centre - label.half, centre + label.half)
+        is_far = np.hypot(*(edge - label.anchor)) > NEAR + 1
+        scores = [*plane.scores_at(centre), *plane.scores_at(edge), *plane.scores_at(label.anchor)]
+        rows.append((method, label.text, label.is_needed, is_far, *scores))
+    columns = ["method", "text", "needed", "far", *AXES, "x", "y", "x2", "y2"]
+    return pd.DataFrame(rows, columns=columns).astype({"needed": bool, "far": bool})
+
+
+# The layers, from the bottom up.
+
+
+def _band_layers(plane: Plane, attained: pd.DataFrame) -> list[Any]:
+    band = (
+        plane.layer(attained.rename(columns={"best": "ood"}))
+        .mark_area(opacity=0.15, interpolate="step-before")
+        .encode(alt.Y2("every:Q"))
+        .transform_filter("isValid(datum.every)")
     )
-    leaders = table[table["far"].astype(bool)].assign(in_domain=table["x"], ood=table["y"]).dropna()
-    bold, faint = (table[table["needed"] == needed] for needed in (True, False))
+    median = plane.layer(attained.rename(columns={"median": "ood"}))
+    return [band, median.mark_line(interpolate="step-before", strokeWidth=1, opacity=0.6)]
+
+
+def _ladder_layer(plane: Plane, ladders: pd.DataFrame) -> Any:
+    path = plane.layer(ladders).mark_line(strokeDash=[2, 3], strokeWidth=1.5)
+    return path.encode(alt.Order("strength:Q"))
+
+
+def _checkpoint_layer(plane: Plane, count: int, clickable: bool) -> Any:
+    opacities = alt.Scale(domain=[False, True], range=[0.2, 0.9])
+    marks = (
+        plane.layer()
+        .transform_filter("datum.mark == 'checkpoint'")
+        .mark_point(filled=True, size=55 if count < 300 else 28, cursor="pointer")
+        .encode(
+            plane.shape,
+            alt.Opacity("on_front:N", scale=opacities, legend=None),
+            alt.Description("trial:N"),  # Or Vega makes one from the tooltip, for every point.
+            tooltip=tooltip("method", "trial", "epoch", **plane.score_titles),
+        )
+    )
+    if not clickable:
+        return marks
+    # The selection hears clicks on every layer that has a tooltip.
+    click = alt.selection_point(name=CLICKED, fields=["trial", "epoch"], toggle=False)
+    return marks.add_params(click)
+
+
+def _label_layers(plane: Plane, labels: pd.DataFrame) -> list[Any]:
+    far = labels[labels["far"]]
+    leaders = plane.layer(far.assign(in_domain=far["x"], ood=far["y"]))
+    optional = plane.layer(labels[~labels["needed"]], grey=True)
+    needed = plane.layer(labels[labels["needed"]])
     return [
-        plane.layer(leaders).mark_rule(strokeWidth=0.7).encode(alt.X2("x2:Q"), alt.Y2("y2:Q")),
-        plane.layer(faint, grey=True).mark_text(fontSize=11).encode(alt.Text("text:N")),
-        plane.layer(bold).mark_text(fontSize=12, fontWeight="bold").encode(alt.Text("text:N")),
+        leaders.mark_rule(strokeWidth=0.7).encode(alt.X2("x2:Q"), alt.Y2("y2:Q")),
+        optional.mark_text(fontSize=11).encode(alt.Text("text:N")),
+        needed.mark_text(fontSize=12, fontWeight="bold").encode(alt.Text("text:N")),
     ]
+
+
+def _pick_layers(
+    plane: Plane, rings: pd.DataFrame, arrows: pd.DataFrame, methods: list[str], grey: bool
+) -> list[Any]:
+    """Draw these methods' arrows, from a ring at the honest pick to a head at the test-set pick."""
+
+    def layer(picks: pd.DataFrame) -> alt.Chart:
+        picks = picks[picks["method"].isin(methods)]
+        names = [f"{pick.mark} of {pick.method}" for pick in picks.itertuples()]
+        return plane.layer(picks.assign(name=names), grey)
+
+    scale = 0.4 if grey else 1
+    opacity = 0.6 if grey else 1
+    outline: Any = None if grey else "white"  # It sets a head off from its own front.
+    shafts = layer(arrows).mark_rule(strokeWidth=2.5 * scale, opacity=opacity**2, aria=False)
+    circles = layer(rings).mark_point(
+        size=260 * scale, strokeWidth=2.5 * scale, opacity=opacity, cursor="pointer"
+    )
+    heads = layer(arrows).mark_point(
+        shape=_ARROWHEAD,
+        filled=True,
+        size=330 * scale,
+        opacity=opacity,
+        stroke=outline,
+        strokeWidth=1,
+        cursor="pointer",
+    )
+    told = tooltip("mark", "method", "seed", **plane.score_titles)
+    description = alt.Description("name:N")
+    return [
+        shafts.encode(alt.X2("from_in_domain:Q"), alt.Y2("from_ood:Q")),
+        circles.encode(description, tooltip=told),
+        heads.encode(description, alt.Angle("angle:Q", scale=None), tooltip=told),
+    ]
+
+
+def _frame_layer(plane: Plane, marked: pd.DataFrame) -> Any:
+    frame = plane.layer(marked[AXES], grey=True)
+    return frame.mark_point(shape="square", size=620, strokeWidth=2, opacity=1)
+
+
+def _key_layer(height: int) -> Any:
+    """Write a key under the axis, so that the figure can be read without its caption."""
+    key = alt.Chart(pd.DataFrame({"key": [_KEY]}))
+    text = key.mark_text(align="left", color=INK, lineBreak="\n")
+    return text.encode(alt.XValue(0), alt.YValue(height + 58), alt.Text("key:N"))

@@ -7,54 +7,68 @@ import numpy as np
 from numpy.typing import NDArray
 
 Points = NDArray[np.float64]
-_LETTER = np.array([7, 14])
-_MARKER = 6
+
+NEAR = 13  # A label that stands further from its anchor needs a line to it.
+
+_LETTER_SIZE = np.array([7, 14])
+_MARKER_RADIUS = 6
 _ANGLES = np.radians([90, 270, 0, 180, 45, 135, 315, 225])
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-NEAR = 13
+_DISTANCES_IF_NEEDED = np.array([NEAR, 26, 42, 64, 90])
+_DISTANCES_IF_OPTIONAL = np.array([NEAR - 4])
 
 
 @dataclass(frozen=True)
 class Label:
     text: str
     anchor: Points
-    is_needed: (
-        bool  # Then it may stand further off, and covers as little as it can where nowhere is free.
-    )
+    # A needed label may stand further off. Where nowhere is free, it covers as little as it can.
+    is_needed: bool
 
     @property
     def half(self) -> Points:
-        return np.asarray(_LETTER * [len(self.text), 1] / 2)
+        """Half of its width and of its height."""
+        return np.asarray(_LETTER_SIZE * [len(self.text), 1] / 2)
 
 
 def place(
     labels: Sequence[Label], markers: Points, lesser: Points, size: Points
 ) -> Iterator[Points | None]:
-    """Each label's centre: clear of the earlier labels and the `markers`, and if possible of `lesser` ink."""
-    centres, halves = np.empty((0, 2)), np.empty((0, 2))
+    """Yield each label's centre, or None for an optional label that finds no room.
+
+    A label keeps clear of the earlier labels and the `markers`, and if it can, of `lesser` ink.
+    """
+    centres = np.empty((0, 2))
+    halves = np.empty((0, 2))
     for label in labels:
-        half, distances = (
-            label.half,
-            np.array([NEAR, 26, 42, 64, 90] if label.is_needed else [NEAR - 4]),
-        )
-        options = (
-            label.anchor
-            + half * np.sign(_DIRECTIONS.round(3))
-            + distances[:, None, None] * _DIRECTIONS
-        )
-        options = np.clip(options.reshape(-1, 2), half, size - half)
-        clashes = 50 * _covered(options, centres, half + halves + 1) + _covered(
-            options, markers, half + _MARKER
-        )
+        half = label.half
+        distances = _DISTANCES_IF_NEEDED if label.is_needed else _DISTANCES_IF_OPTIONAL
+        options = _options(label, distances, size)
+
+        on_labels = _covered(options, centres, half + halves + 1)
+        on_markers = _covered(options, markers, half + _MARKER_RADIUS)
+        clashes = 50 * on_labels + on_markers
         blurs = np.sqrt(_covered(options, lesser, half + 2))
         cost = 10 * clashes + blurs + distances.repeat(len(_DIRECTIONS)) / 25
         best = cost.argmin()
-        if (clashes[best] or blurs[best] > 2) and not label.is_needed:
+
+        is_clear = clashes[best] == 0 and blurs[best] <= 2
+        if not (is_clear or label.is_needed):
             yield None
             continue
-        centres, halves = np.vstack([centres, options[best]]), np.vstack([halves, half])
+        centres = np.vstack([centres, options[best]])
+        halves = np.vstack([halves, half])
         yield options[best]
 
 
+def _options(label: Label, distances: Points, size: Points) -> Points:
+    """Return a label's possible centres, at each distance in each direction, within the chart."""
+    touching = label.anchor + label.half * np.sign(_DIRECTIONS.round(3))
+    centres = touching + distances[:, None, None] * _DIRECTIONS
+    return np.asarray(np.clip(centres.reshape(-1, 2), label.half, size - label.half))
+
+
 def _covered(options: Points, others: Points, reach: Points) -> NDArray[np.intp]:
-    return np.asarray((abs(options[:, None] - others) < reach).all(axis=2).sum(axis=1))
+    """Count, for each option, the other points that are within reach on both axes."""
+    is_within_reach = (abs(options[:, None] - others) < reach).all(axis=2)
+    return np.asarray(is_within_reach.sum(axis=1))

@@ -1,81 +1,84 @@
-"""A row for each method, which stays legible however many there are."""
+"""Charts with a row for each method, which stay legible however many methods there are."""
 
 from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from study.report.charts.basic import method_rows
-from study.report.charts.style import ALARM, COLOURS, INK, WIDTH, chart, limits, tooltip
+from study.report.charts.style import (
+    ALARM,
+    COLOURS,
+    INK,
+    ROW,
+    WIDTH,
+    chart,
+    limits,
+    method_rows,
+    tooltip,
+)
 
-_ROW = alt.Step(22)
-_VERDICTS = {
+_PICK_NAMES = {"honest": "honest pick", "test_set": "test-set pick"}  # By column.
+_VERDICT_COLOURS = {
     "gain": COLOURS[2],
     "trade-off": COLOURS[1],
     "suspect gain": ALARM,
     "undecided": COLOURS[4],
     "no gain": INK,
 }
-_SHAPES = ["circle", "triangle-up", "diamond", "square", "cross"]
+_VERDICT_SHAPES = ["circle", "triangle-up", "diamond", "square", "cross"]
 
 
 def pick_ranges(table: pd.DataFrame, title: str) -> Any:
-    """From each `method`'s `honest` score to its `test_set` one, with the `gap` written beside it."""
-    picks = {"honest": "honest pick", "test_set": "test-set pick"}
-    scale = alt.Scale(domain=limits(table[list(picks)].stack()), nice=False)
+    """Draw a line from each `method`'s `honest` score to its `test_set` one, with the `gap`."""
     base = chart(table).encode(
         method_rows(table["method"].tolist()),
         tooltip=tooltip("method", honest="Honest pick", test_set="Test-set pick", gap="Gap"),
     )
-    key = alt.Legend(title=None, orient="top")
+    scale = alt.Scale(domain=limits(table[list(_PICK_NAMES)].stack()), nice=False)
+    line = base.mark_rule(color=INK, strokeWidth=2).encode(
+        alt.X("honest:Q", title=title, scale=scale, axis=alt.Axis(tickCount=8, grid=True)),
+        alt.X2("test_set:Q"),
+    )
 
-    def looks(*both: str) -> alt.Scale:
-        return alt.Scale(domain=list(picks.values()), range=list(both))
-
-    ends = [
-        base.transform_calculate(pick=repr(name))
-        .mark_point(filled=True, size=110, opacity=1)
-        .encode(
+    names = list(_PICK_NAMES.values())
+    legend = alt.Legend(title=None, orient="top")
+    colours = alt.Scale(domain=names, range=[COLOURS[0], ALARM])
+    shapes = alt.Scale(domain=names, range=["circle", "triangle-right"])
+    ends = []
+    for column, name in _PICK_NAMES.items():
+        points = base.transform_calculate(pick=repr(name)).encode(
             alt.X(f"{column}:Q"),
-            alt.Color("pick:N", scale=looks(COLOURS[0], ALARM), legend=key),
-            alt.Shape("pick:N", scale=looks("circle", "triangle-right"), legend=key),
+            alt.Color("pick:N", scale=colours, legend=legend),
+            alt.Shape("pick:N", scale=shapes, legend=legend),
         )
-        for column, name in picks.items()
-    ]
-    across = alt.X("honest:Q", title=title, scale=scale, axis=alt.Axis(tickCount=8, grid=True))
-    return alt.layer(
-        base.mark_rule(color=INK, strokeWidth=2).encode(across, alt.X2("test_set:Q")),
-        *ends,
+        ends.append(points.mark_point(filled=True, size=110, opacity=1))
+
+    gaps = (
         base.transform_calculate(end="max(datum.honest, datum.test_set)")
         .mark_text(align="left", dx=10, color=INK)
-        .encode(alt.X("end:Q"), alt.Text("gap:Q", format="+.1f")),
-    ).properties(width=WIDTH, height=_ROW)
+        .encode(alt.X("end:Q"), alt.Text("gap:Q", format="+.1f"))
+    )
+    return alt.layer(line, *ends, gaps).properties(width=WIDTH, height=ROW)
 
 
 def gain_ranges(table: pd.DataFrame, title: str) -> Any:
-    """Each `method`'s `gain`, from `low` to `high`, marked by its `verdict`."""
-    scale = alt.Scale(
-        domain=limits(pd.concat([table["gain"], table["low"], table["high"], pd.Series([0])]))
-    )
-    key = alt.Legend(title=None, orient="top", symbolStrokeWidth=0.5)
-    colour = alt.Color(
-        "verdict:N",
-        scale=alt.Scale(domain=list(_VERDICTS), range=list(_VERDICTS.values())),
-        legend=key,
-    )
+    """Draw each `method`'s `gain`, with its interval from `low` to `high` and its `verdict`."""
+    verdicts = list(_VERDICT_COLOURS)
+    legend = alt.Legend(title=None, orient="top", symbolStrokeWidth=0.5)
+    colours = alt.Scale(domain=verdicts, range=list(_VERDICT_COLOURS.values()))
+    shapes = alt.Scale(domain=verdicts, range=_VERDICT_SHAPES)
     base = chart(table).encode(
         method_rows(table["method"].tolist()),
-        colour,
+        alt.Color("verdict:N", scale=colours, legend=legend),
         tooltip=tooltip("method", "verdict", gain="Gain", low="From", high="To"),
     )
-    return alt.layer(
-        chart(pd.DataFrame({"zero": [0]})).mark_rule(color=INK).encode(alt.X("zero:Q")),
-        base.mark_rule(strokeWidth=2).encode(alt.X("low:Q"), alt.X2("high:Q")),
-        base.mark_point(filled=True, size=110, opacity=1).encode(
-            alt.X("gain:Q", title=title, scale=scale, axis=alt.Axis(tickCount=8, grid=True)),
-            alt.Shape(
-                "verdict:N", scale=alt.Scale(domain=list(_VERDICTS), range=_SHAPES), legend=key
-            ),
-        ),
-        data=base.data,
-    ).properties(width=WIDTH, height=_ROW)
+
+    plotted = pd.concat([table["gain"], table["low"], table["high"], pd.Series([0])])
+    scale = alt.Scale(domain=limits(plotted))
+    zero = chart(pd.DataFrame({"zero": [0]})).mark_rule(color=INK).encode(alt.X("zero:Q"))
+    intervals = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q"), alt.X2("high:Q"))
+    gains = base.mark_point(filled=True, size=110, opacity=1).encode(
+        alt.X("gain:Q", title=title, scale=scale, axis=alt.Axis(tickCount=8, grid=True)),
+        alt.Shape("verdict:N", scale=shapes, legend=legend),
+    )
+    return alt.layer(zero, intervals, gains, data=base.data).properties(width=WIDTH, height=ROW)

@@ -1,127 +1,157 @@
-"""For programs and spreadsheets: JSON and CSV."""
+"""JSON and CSV, for programs and spreadsheets. They name columns by their keys."""
 
 import csv
 import io
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 import pandas as pd
 
 from study.audit.statistics import Estimate
+from study.audit.task import Words
 from study.report.document import Cell, Document, Missing, Note, Number, Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NO_ESTIMATE = Estimate(math.nan)
 
 
 def dumps(value: object) -> str:
-    """NaN becomes null."""
-    return (
-        msgspec.json.format(
-            msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())
-        ).decode()
-        + "\n"
-    )
+    """Return a value as indented JSON. NumPy's scalars become numbers, and NaN becomes null."""
+    compact = msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())
+    return msgspec.json.format(compact).decode() + "\n"
 
 
 def to_json(document: Document) -> str:
-    tables = {
-        table.key: {
-            "title": table.title,
-            "caption": table.caption,
-            "rows": [dict(zip(table.columns, map(_plain, row), strict=True)) for row in table.rows],
-        }
-        for table in document.tables
-    }
+    tables = {table.key: _table_data(table, document.words) for table in document.tables}
     return dumps(document.data | {"tables": tables})
 
 
-def _plain(cell: Cell) -> Any:
-    if isinstance(cell, Number):
-        found = cell.estimate
-        interval = {"interval": found.interval, "low": found.low, "high": found.high}
-        spread = {"p": found.p, "points": found.points, "sd": found.deviation}
-        return {"value": found.value, **interval, **spread, "text": str(cell)}
-    return {"value": None, "reason": cell.reason} if isinstance(cell, Missing) else cell
+def _table_data(table: Table, words: Words) -> dict[str, Any]:
+    rows = []
+    for row in table.rows:
+        cells = [_cell_data(cell, words) for cell in row]
+        rows.append(dict(zip(table.keys, cells, strict=True)))
+    return {
+        "title": table.title,
+        "caption": table.caption,
+        "headings": {column.key: column.heading for column in table.columns},
+        "rows": rows,
+    }
+
+
+def _cell_data(cell: Cell, words: Words) -> str | dict[str, Any]:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, Missing):
+        return {"value": None, "reason": cell.reason}
+    estimate = cell.estimate
+    return {
+        "value": estimate.value,
+        "interval": words.interval(estimate.interval),
+        "low": estimate.low,
+        "high": estimate.high,
+        "p": estimate.p,
+        "points": estimate.points,
+        "sd": estimate.deviation,
+        "text": str(cell),
+    }
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def safe(value: object) -> object:
-        if isinstance(value, str):
-            return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
-        return None if value != value else value
-
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([safe(value) for value in row] for row in rows)
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow(map(_safe_in_a_spreadsheet, row))
     return text.getvalue()
 
 
-def table_frame(table: Table) -> pd.DataFrame:
-    """Each number as its value and, where any in its column has an interval, that interval's ends."""
-    columns: dict[str, Any] = {}
-    for place, (key, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
-        cells = [row[place] for row in table.rows]
-        found = [
-            cell.estimate if isinstance(cell, Number) else Estimate(math.nan) for cell in cells
-        ]
-        columns[key] = [each.value for each in found] if numeric else cells
-        if any(each.interval for each in found):
-            columns |= {
-                f"{key} low": [each.low for each in found],
-                f"{key} high": [each.high for each in found],
-            }
-        if any(
-            isinstance(cell, Number) and cell.with_deviation and cell.estimate.points
-            for cell in cells
-        ):
-            columns[f"{key} sd"] = [each.deviation for each in found]
-    return pd.DataFrame(columns)
+def _safe_in_a_spreadsheet(value: object) -> object:
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    is_nan = value != value
+    return None if is_nan else value
 
 
-def table_csv(table: Table) -> str:
-    frame = table_frame(table)
+def frame_csv(frame: pd.DataFrame) -> str:
     return csv_text([frame.columns, *frame.itertuples(index=False)])
 
 
-def to_csv(document: Document) -> str:
-    """One long table: a line for each number, with the text cells of its row in `method` and `row`.
+def table_frame(table: Table) -> pd.DataFrame:
+    """Return a table with each number as its value.
 
-    A table on its own keeps its columns.
+    Beside a column that has intervals stand `KEY_low` and `KEY_high`, and beside one that shows
+    standard deviations stands `KEY_sd`.
+    """
+    frame: dict[str, Sequence[object]] = {}
+    for place, (key, is_numeric) in enumerate(zip(table.keys, table.numeric, strict=True)):
+        cells = [row[place] for row in table.rows]
+        frame |= _numeric_columns(key, cells) if is_numeric else {key: cells}
+    return pd.DataFrame(frame)
+
+
+def _numeric_columns(key: str, cells: Sequence[Cell]) -> dict[str, Sequence[object]]:
+    estimates = [cell.estimate if isinstance(cell, Number) else _NO_ESTIMATE for cell in cells]
+    columns: dict[str, Sequence[object]] = {key: [estimate.value for estimate in estimates]}
+    if any(estimate.interval for estimate in estimates):
+        columns[f"{key}_low"] = [estimate.low for estimate in estimates]
+        columns[f"{key}_high"] = [estimate.high for estimate in estimates]
+    numbers = [cell for cell in cells if isinstance(cell, Number)]
+    if any(cell.with_deviation and cell.estimate.points for cell in numbers):
+        columns[f"{key}_sd"] = [estimate.deviation for estimate in estimates]
+    return columns
+
+
+class _Line(NamedTuple):
+    """A line of the long form. The fields are its columns."""
+
+    table: str
+    method: object = None  # The first cell of the table's row.
+    row: str | None = None  # The row's other cells of text.
+    column: str | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    interval: str | None = None
+    note: object = None
+
+
+def to_csv(document: Document) -> str:
+    """Return a whole document as one long table, with a line for each number.
+
+    A table on its own, in a document without a title, keeps its columns.
     """
     if not document.title:
-        return "".join(map(table_csv, document.tables))
-    lines: list[list[object]] = [
-        ["table", "method", "row", "column", "value", "low", "high", "interval", "note"]
-    ]
-    for section in document.sections:
-        lines += [
-            ["notes", *[None] * 7, block.text]
-            for block in section.blocks
-            if isinstance(block, Note)
-        ]
+        return "".join(frame_csv(table_frame(table)) for table in document.tables)
+
+    notes = [block for block in document.blocks if isinstance(block, Note)]
+    lines = [_Line("notes", note=note.text) for note in notes]
     for table in document.tables:
-        lines.append([table.key, None, None, "caption", *[None] * 4, table.caption])
-        for method, *cells in table.rows:
-            named = list(zip(table.columns[1:], cells, strict=True))
-            sentence = named.pop() if table.prose else None
-            lead = [
-                table.key,
-                method,
-                "; ".join(
-                    f"{name}: {cell}" for name, cell in named if isinstance(cell, str) and cell
-                ),
-            ]
-            for name, cell in named:
-                if isinstance(cell, Number):
-                    found = cell.estimate
-                    lines.append(
-                        [*lead, name, found.value, found.low, found.high, found.interval, None]
-                    )
-                elif isinstance(cell, Missing):
-                    lines.append([*lead, name, *[None] * 4, cell.reason])
-            if sentence:
-                lines.append([*lead, sentence[0], *[None] * 4, sentence[1]])
-    return csv_text(lines)
+        lines.append(_Line(table.key, column="caption", note=table.caption))
+        for row in table.rows:
+            lines += _lines_of(table, row, document.words)
+    return csv_text([_Line._fields, *lines])
+
+
+def _lines_of(table: Table, row: Sequence[Cell], words: Words) -> Iterator[_Line]:
+    cells = dict(zip(table.keys[1:], row[1:], strict=True))
+    sentence = cells.pop(table.keys[-1]) if table.prose else None
+    labels = [f"{key}: {cell}" for key, cell in cells.items() if isinstance(cell, str) and cell]
+    line = _Line(table.key, method=row[0], row="; ".join(labels))
+
+    for key, cell in cells.items():
+        if isinstance(cell, Missing):
+            yield line._replace(column=key, note=cell.reason)
+        elif isinstance(cell, Number):
+            estimate = cell.estimate
+            yield line._replace(
+                column=key,
+                value=estimate.value,
+                low=estimate.low,
+                high=estimate.high,
+                interval=words.interval(estimate.interval),
+            )
+    if table.prose:
+        yield line._replace(column=table.keys[-1], note=sentence)

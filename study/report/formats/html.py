@@ -1,4 +1,4 @@
-"""One file with its charts inside and no script, so that it opens anywhere."""
+"""One HTML file with its charts inside and no script, so that it opens anywhere."""
 
 from pathlib import Path
 
@@ -14,13 +14,16 @@ _TEMPLATES = Environment(
 
 
 def to_html(document: Document) -> str:
-    # Vega escapes the text that it draws.
+    # A picture needs no escaping here, since Vega escapes the text that it draws.
     pictures = {figure.key: Markup(render(figure, "svg").decode()) for figure in document.figures}
-    return _TEMPLATES.get_template("report.html.jinja").render(document=document, pictures=pictures)
+    template = _TEMPLATES.get_template("report.html.jinja")
+    return template.render(document=document, pictures=pictures)
 
 
 def table_style() -> str:
-    return f"<style>{_TEMPLATES.get_template('table.css.jinja').render()}</style>"
+    """Return the style element that a page needs to show `html_table`."""
+    rules = _TEMPLATES.get_template("table.css.jinja").render()
+    return f"<style>{rules}</style>"
 
 
 def html_table(table: Table) -> str:

@@ -1,4 +1,4 @@
-"""For the terminal."""
+"""Text for the terminal."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,9 @@ _GAP = 2  # Between columns.
 
 def stdout_console(width_in_a_pipe: int = WIDTH) -> Console:
     console = Console(highlight=False)
-    return console if console.is_terminal else Console(highlight=False, width=width_in_a_pipe)
+    if console.is_terminal:
+        return console
+    return Console(highlight=False, width=width_in_a_pipe)
 
 
 def print_document(document: Document, console: Console) -> None:
@@ -33,6 +35,7 @@ def print_document(document: Document, console: Console) -> None:
 
 
 def print_block(block: Block, console: Console) -> None:
+    """Print a note or a table. A figure prints nothing."""
     width = min(console.width, _PROSE_WIDTH)
     if isinstance(block, Note):
         console.print(Text(f"\n{block.text}"), width=width)
@@ -42,73 +45,85 @@ def print_block(block: Block, console: Console) -> None:
             _print_entries(block, console, width)
         else:
             _print_columns(block, console)
-        for line in filter(None, [block.caption, *block.notes]):
-            console.print(Text(line, "dim"), width=width)
+        for line in [block.caption, *block.notes]:
+            if line:
+                console.print(Text(line, "dim"), width=width)
 
 
 def _print_entries(table: Table, console: Console, width: int) -> None:
-    """Sentences get the whole width, under the cells that they belong to."""
-    for *cells, sentence in table.text_rows:
-        named = [
-            f"{name.lower()}: {cell}"
-            for name, cell in zip(table.headings[1:], cells[1:], strict=False)
-        ]
-        console.print(
-            Text.assemble((cells[0], "bold"), "".join(f", {cell}" for cell in named)), width=width
-        )
-        for line in Text(sentence).wrap(console, width - _GAP):
+    """Print each row's sentences at the whole width, under the cells that they belong to."""
+    for name, *cells, sentences in table.text_rows:
+        title = Text.assemble((name, "bold"))
+        for heading, cell in zip(table.headings[1:-1], cells, strict=True):
+            title.append(f", {heading.lower()}: {cell}")
+        console.print(title, width=width)
+        for line in Text(sentences).wrap(console, width - _GAP):
             console.print(Text(" " * _GAP) + line, width=width)
 
 
 def _print_columns(table: Table, console: Console) -> None:
-    """A table that is too wide goes on below, with the columns that name its rows again. No number is folded."""
-    rows, numeric, widths = table.text_rows, table.numeric, []
-    for place, name in enumerate(table.headings):
-        heading = [name[:_SHORT_HEADING], *name.split()]
-        widest = max(cell_len(text) for text in [*heading, " ", *(row[place] for row in rows)])
-        # Text stays whole wherever the table has room for it.
-        widths.append(
-            widest if numeric[place] or console.width > _PROSE_WIDTH else min(widest, _WIDEST_TEXT)
+    """Print a table, and never fold a number.
+
+    One that is too wide goes on below, where the columns that name its rows are repeated.
+    """
+    rows = table.text_rows
+    widths = _column_widths(table, console.width)
+    naming = _naming_columns(rows, table.numeric)
+    first_part, *later_parts = _parts(widths, naming, console.width)
+
+    console.print(_rich_table(table, first_part, widths))
+    for places in later_parts:
+        has_content = any(row[place] for row in rows for place in places[naming:])
+        if has_content:
+            console.print("", _rich_table(table, places, widths))
+
+
+def _rich_table(table: Table, places: Sequence[int], widths: Sequence[int]) -> RichTable:
+    """Return the columns of a table that are at these places."""
+    numeric = table.numeric
+    part = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for place in places:
+        part.add_column(
+            Text(table.headings[place]),
+            justify="right" if numeric[place] else "left",
+            overflow="fold",
+            max_width=widths[place],
         )
-    naming = _naming_columns(rows, numeric)
-    for part, places in enumerate(_parts(widths, naming, console.width)):
-        if part and not any(row[place] for row in rows for place in places[naming:]):
-            continue
-        drawn = RichTable(
-            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-        )
-        for place in places:
-            justify = "right" if numeric[place] else "left"
-            drawn.add_column(
-                Text(table.headings[place]),
-                justify=justify,
-                overflow="fold",
-                max_width=widths[place],
-            )  # type: ignore[arg-type]
-        for row in rows:
-            drawn.add_row(*(Text(row[place]) for place in places))
-        console.print(*[""] * bool(part), drawn)
+    for row in table.text_rows:
+        part.add_row(*(Text(row[place]) for place in places))
+    return part
+
+
+def _column_widths(table: Table, room: int) -> list[int]:
+    rows = table.text_rows
+    widths = []
+    for place, (heading, is_numeric) in enumerate(zip(table.headings, table.numeric, strict=True)):
+        texts = [heading[:_SHORT_HEADING], *heading.split(), *(row[place] for row in rows)]
+        width = max(1, *map(cell_len, texts))
+        if not is_numeric and room <= _PROSE_WIDTH:  # In a wide terminal, text stays whole too.
+            width = min(width, _WIDEST_TEXT)
+        widths.append(width)
+    return widths
 
 
 def _naming_columns(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> int:
-    """How many of the leading columns of text it takes to tell the rows apart."""
+    """Return how many of the leading columns of text it takes to tell the rows apart."""
     count = 1
-    while (
-        count < len(numeric)
-        and not numeric[count]
-        and len({tuple(row[:count]) for row in rows}) < len(rows)
-    ):
+    while count < len(numeric) and not numeric[count]:
+        names = {tuple(row[:count]) for row in rows}
+        if len(names) == len(rows):
+            break
         count += 1
     return count
 
 
 def _parts(widths: Sequence[int], naming: int, room: int) -> list[list[int]]:
+    """Share the columns out among parts that fit. Each part begins with the `naming` columns."""
     parts = [list(range(naming))]
     for place in range(naming, len(widths)):
-        if (
-            len(parts[-1]) > naming
-            and sum(widths[other] + _GAP for other in parts[-1]) + widths[place] > room
-        ):
+        used = sum(widths[earlier] + _GAP for earlier in parts[-1])
+        has_own_column = len(parts[-1]) > naming
+        if has_own_column and used + widths[place] > room:
             parts.append(list(range(naming)))
         parts[-1].append(place)
     return parts

@@ -1,16 +1,16 @@
 """One trial, and one of its epochs."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from study.audit.study import Study
-from study.report.charts.front import PICKS
+from study.record.record import LOGGED
+from study.record.splits import ID_TEST, TRAIN, VAL, score_name
 from study.report.charts.trials import curves, own_scales
 from study.report.document import Block, Figure, figure_of
-from study.store.sighted import LOGGED, logged_columns
+from study.report.wording import PICKS, capitalised
 
 _ORIGINS = {
     "ladder": "A rung of the ladder",
@@ -22,68 +22,75 @@ _ORIGINS = {
 
 
 def checkpoint(study: Study, trial: str, epoch: str) -> pd.Series | None:
-    rows = study.table[study.table["trial"] == trial]
-    return next((row for _, row in rows[rows["epoch"].astype("str") == epoch].iterrows()), None)
+    """Return the candidate that a reader names in text, or None if the study lacks it."""
+    epochs = study.table[study.table["trial"] == trial]
+    named = epochs[epochs["epoch"].astype("str") == epoch]
+    return None if named.empty else named.iloc[0]
 
 
-def picked_by(study: Study, row: pd.Series) -> list[str]:
+def picked_by(study: Study, candidate: pd.Series) -> list[str]:
+    """Return the rules that pick a candidate."""
     picks = study.picks
-    return list(
-        picks.loc[(picks["trial"] == row["trial"]) & (picks["epoch"] == row["epoch"]), "rule"]
-    )
+    is_same = (picks["trial"] == candidate["trial"]) & (picks["epoch"] == candidate["epoch"])
+    return list(picks.loc[is_same, "rule"])
 
 
-def standing(study: Study, row: pd.Series) -> str:
-    """Whose pick it is."""
-    rules = picked_by(study, row)
-    names, others = (
-        [PICKS[rule] for rule in rules if rule in PICKS],
-        [rule for rule in rules if rule not in PICKS],
-    )
-    whose = f"{row['method']} in seed {row['seed']}"
+def standing(study: Study, candidate: pd.Series) -> str:
+    """Say whose pick a candidate is."""
+    rules = picked_by(study, candidate)
+    search = f"{candidate['method']} in seed {candidate['seed']}"
+    names = [PICKS[rule] for rule in rules if rule in PICKS]
     if names:
-        return f"The {' and the '.join(names)} of {whose}."
-    return (
-        f"The {', '.join(others)} pick of {whose}."
-        if others
-        else f"No rule picks this checkpoint of {whose}."
-    )
+        return f"The {' and the '.join(names)} of {search}."
+    if rules:
+        return f"The {', '.join(rules)} pick of {search}."
+    return f"No rule picks this checkpoint of {search}."
 
 
-def scores(study: Study, row: pd.Series, answer_type: str) -> str:
-    found = {split: row.get(f"{split}_{answer_type}") for split in ("val", "id_test", study.test)}
-    listed = ", ".join(f"{split} {score:.1f}" for split, score in found.items() if pd.notna(score))
-    return f"{_ORIGINS[row['origin']]}. On {answer_type} questions: {listed or 'no score'}."
+def scores_text(study: Study, candidate: pd.Series, group: str) -> str:
+    """Say where a candidate's trial came from, and what the candidate scores on a group."""
+    scores = []
+    for split in dict.fromkeys([VAL, ID_TEST, study.test]):
+        score = candidate.get(score_name(split, group))
+        if pd.notna(score):
+            scores.append(f"{split} {score:.1f}")
+    listed = ", ".join(scores) or "no score"
+    return f"{_ORIGINS[candidate['origin']]}. On {study.words.examples_in(group)}: {listed}."
 
 
-def settings(params: Mapping[str, Any] | str) -> str:
-    named = json.loads(params) if isinstance(params, str) else params
-    return ", ".join(
-        f"{key}={value:{'.4g' if isinstance(value, float) else ''}}" for key, value in named.items()
-    )
+def settings_text(params: Mapping[str, Any]) -> str:
+    settings = []
+    for name, value in params.items():
+        settings.append(f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}")
+    return ", ".join(settings)
 
 
 def curve_figure(
     study: Study,
     trial: str,
-    answer_type: str,
+    group: str,
     epoch: int | None = None,
     size: tuple[int, int] = (620, 260),
 ) -> Block:
-    names = {f"{split}_{answer_type}": split for split in (study.test, "id_test", "val", "train")}
-    table = _by_epoch(study, trial, names, "split", "score")
+    """Return the figure of a trial's scores on a group, with a mark at one `epoch`."""
+    splits = {score_name(split, group): split for split in (study.test, ID_TEST, VAL, TRAIN)}
+    table = _by_epoch(study, trial, splits, "split", "score")
+    examples = study.words.examples_in(group)
     figure = Figure(
         "curves",
         "Learning curves",
-        f"The trial's accuracy on {answer_type} questions after each epoch. The honest pick follows val alone.",
-        lambda: curves(table, size, epoch),
+        f"The trial's {study.metric} on {examples} after each epoch. The honest pick follows val "
+        "alone.",
+        lambda: curves(table, capitalised(study.metric), size, epoch),
     )
-    return figure_of(table, f"no epoch of this trial is scored on {answer_type} questions", figure)
+    return figure_of(table, f"no epoch of this trial is scored on {examples}", figure)
 
 
 def loss_figure(study: Study, trial: str) -> Block:
-    own = {name: name.removeprefix(LOGGED) for name in logged_columns(study.table.columns)}
-    table = _by_epoch(study, trial, {"loss": "training loss", **own}, "name", "value")
+    names = {"loss": "training loss"}
+    for column in study.record.logged_columns:
+        names[column] = column.removeprefix(LOGGED)
+    table = _by_epoch(study, trial, names, "name", "value")
     figure = Figure(
         "losses",
         "Training loss and the method's own numbers",
@@ -94,8 +101,11 @@ def loss_figure(study: Study, trial: str) -> Block:
 
 
 def _by_epoch(
-    study: Study, trial: str, names: Mapping[str, str], key: str, value: str
+    study: Study, trial: str, names: Mapping[str, str], name_column: str, value_column: str
 ) -> pd.DataFrame:
-    rows = study.table[study.table["trial"] == trial].reindex(columns=["trial", "epoch", *names])
-    table = rows.melt(["trial", "epoch"], var_name=key, value_name=value).dropna()
-    return table.assign(**{key: table[key].map(names)})
+    """Return some of a trial's columns as a long table. `names` gives the name to show for each."""
+    epochs = study.table[study.table["trial"] == trial]
+    wide = epochs.reindex(columns=["trial", "epoch", *names])
+    table = wide.melt(["trial", "epoch"], var_name=name_column, value_name=value_column).dropna()
+    table[name_column] = table[name_column].map(names)
+    return table

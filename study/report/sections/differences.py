@@ -5,72 +5,66 @@ from collections.abc import Sequence
 from study.audit.claims import Claim
 from study.audit.comparison import Comparison
 from study.audit.gain import Gain
-from study.audit.statistics import holm
-from study.audit.study import NEEDS_PREDICTIONS
-from study.report.document import SEEDS, Cell, Missing, number, p_value, seeds
+from study.audit.statistics import WELCH_SUBSETS, holm
+from study.audit.task import Words
+from study.report import columns
+from study.report.document import SEEDS, Cell, Column, Missing, number, p_value, seeds
 
-COMPARISON_COLUMNS = [
-    "Seeds",
-    "Difference",
-    "p, by seeds",
-    "Difference, by images",
-    "Welch p",
-    "Overlap %",
-]
-COMPARISON_METHOD = (
-    "By images, [ ] is a 95% interval for test sampling alone. 'p, by seeds' is a t-test, paired where the sides have "
-    "equally many seeds, with Holm's correction. Welch p is Shrestha et al.'s test on 5,000 subsets of the questions, "
-    "uncorrected; it ignores seeds and selection. Overlap is the share of questions that both get right or both get "
-    f"wrong. {SEEDS}"
-)
-TWO_SEEDS = "a test over seeds needs at least two"
+DIFFERENCE = Column("difference", "Difference")
+WELCH_P = Column("welch_p", "Welch p")
+OVERLAP = Column("overlap", "Overlap %")
+P_SEEDS_AND_SAMPLING = Column("p_seeds_and_sampling", "p (seeds and test sampling)")
+_P_SEEDS = Column("p_seeds", "p (seeds)")
+_DIFFERENCE_SAMPLING = Column("difference_sampling", "Difference (test sampling)")
+
+TESTS_COLUMNS = [_P_SEEDS, _DIFFERENCE_SAMPLING, WELCH_P, OVERLAP]
+COMPARISON_COLUMNS = [columns.SEEDS, DIFFERENCE, *TESTS_COLUMNS]
+
+_TWO_SEEDS = "a test over seeds needs at least two"
 
 
-def comparison_cells(comparisons: Sequence[Comparison | Missing]) -> list[list[Cell]]:
-    adjusted = holm(
-        [found.gain.seeds.p if isinstance(found, Comparison) else None for found in comparisons]
+def comparison_caption(words: Words) -> str:
+    """Explain the `COMPARISON_COLUMNS`."""
+    return (
+        f"Under '{_DIFFERENCE_SAMPLING.heading}', [ ] is a 95% interval for the sampling of test "
+        f"{words.clusters} alone. '{_P_SEEDS.heading}' is a t-test, paired where the sides have "
+        "equally many seeds, with Holm's correction. Welch p is Shrestha et al.'s test on "
+        f"{WELCH_SUBSETS:,} subsets of the {words.examples}, uncorrected; it ignores seeds and "
+        f"selection. Overlap is the share of {words.examples} that both get right or both get "
+        f"wrong. {SEEDS}"
     )
-    return [
-        [seeds(0), *[found] * 5]
-        if isinstance(found, Missing)
-        else [
-            seeds(len(found.gain.seeds.points)),
-            number(found.gain.seeds, "", "+.1f"),
-            p_value(p, TWO_SEEDS),
-            number(found.images, NEEDS_PREDICTIONS, "+.1f"),
-            p_value(found.welch_p, "too few questions" if found.images else NEEDS_PREDICTIONS),
-            number(found.overlap, NEEDS_PREDICTIONS),
-        ]
-        for found, p in zip(comparisons, adjusted, strict=True)
-    ]
 
 
-def against_both(gains: Sequence[Gain | Missing]) -> list[list[Cell]]:
-    """Each gain with its interval for seeds and test sampling together, and that test's p after Holm's correction."""
-    adjusted, rows = (
-        holm([None if isinstance(gain, Missing) else gain.both.p for gain in gains]),
-        list[list[Cell]](),
-    )
-    for gain, p in zip(gains, adjusted, strict=True):
-        if isinstance(gain, Missing):
-            rows.append([gain, gain])
-        elif gain.both.interval:
-            rows.append([number(gain.both, "", "+.1f"), p_value(p, "")])
-        else:
-            rows.append([why_not_both(gain)] * 2)
+def comparison_cells(comparisons: Sequence[Comparison | Missing], words: Words) -> list[list[Cell]]:
+    """Return each comparison's cells for the `COMPARISON_COLUMNS`, corrected for all of them."""
+    p_values = [None if isinstance(each, Missing) else each.gain.seeds.p for each in comparisons]
+    rows: list[list[Cell]] = []
+    for comparison, corrected_p in zip(comparisons, holm(p_values), strict=True):
+        if isinstance(comparison, Missing):
+            rows.append([seeds(0), *(comparison for _ in COMPARISON_COLUMNS[1:])])
+            continue
+        why_no_welch = f"too few {words.examples}" if comparison.sampling else words.needs_outcomes
+        rows.append(
+            [
+                seeds(comparison.gain.seed_count),
+                number(comparison.gain.seeds, "", "+.1f"),
+                p_value(corrected_p, _TWO_SEEDS),
+                number(comparison.sampling, words.needs_outcomes, "+.1f"),
+                p_value(comparison.welch_p, why_no_welch),
+                number(comparison.overlap, words.needs_outcomes),
+            ]
+        )
     return rows
 
 
-def why_not_both(gain: Gain) -> Missing:
+def why_not_both(gain: Gain, words: Words) -> str:
     """Say why a gain has no interval for seeds and test sampling together."""
-    return Missing(TWO_SEEDS if gain.images.interval else NEEDS_PREDICTIONS)
+    return _TWO_SEEDS if gain.sampling.interval else words.needs_outcomes
 
 
-def over_seeds_cell(claim: Claim, score: str) -> Cell:
-    """Give a claim's gain on any score, with its interval over seeds."""
+def gain_over_seeds(claim: Claim, score: str) -> Cell:
+    """Return a cell for a claim's gain on any score, with its interval over seeds."""
     gain = claim.gain_on(score)
-    return number(
-        gain.seeds if gain else None,
-        f"there is no {score} score" if claim.gain else claim.why_not,
-        "+.1f",
-    )
+    if gain:
+        return number(gain.seeds, "", "+.1f")
+    return Missing(f"there is no {score} score" if claim.gain else claim.why_not)

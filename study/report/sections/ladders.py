@@ -1,74 +1,85 @@
-"""Accuracy against the regularizer's strength."""
+"""Scores against the regularizer's strength."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from study.audit.fronts import ladders, with_axes
 from study.audit.study import Study
-from study.report.charts.basic import lines
+from study.record.splits import ID_TEST
+from study.report.charts.basic import Variable, lines
 from study.report.charts.style import palette
 from study.report.document import Block, Figure, figure_of
+from study.report.wording import capitalised, has_groups
 
-
-def _ladder_scores(study: Study, kinds: Sequence[str], splits: dict[str, str]) -> pd.DataFrame:
-    """A long table of each rung's final scores; `splits` gives the name that each axis is shown by."""
-    parts = [
-        ladders(with_axes(study.final_rungs, study.test, kind)).assign(questions=kind)
-        for kind in kinds
-    ]
-    table = pd.concat(parts).rename(columns=splits).replace({"questions": {"yes_no": "yes/no"}})
-    return table.melt(["method", "strength", "questions"], list(splits.values()), "split", "score")
+_STRENGTH = Variable("strength", "Strength")
+_NO_RUNG = "no ladder has a finished rung"
 
 
 def strength_figure(study: Study, methods: Sequence[str]) -> Block:
-    table = _ladder_scores(study, study.answer_types, {"ood": study.test, "in_domain": "id_test"})
+    names = {"in_domain": ID_TEST}
+    if study.test != ID_TEST:
+        names = {"ood": study.test} | names
+    table = _ladder_scores(study, study.groups, names)
     table = table[table["method"].isin(methods)]
+
+    caption = "Each rung's final epoch, averaged over seeds."
+    panels = None
+    if has_groups(study):
+        caption = (
+            "Each rung's final epoch, averaged over seeds, with a panel for each "
+            f"{study.words.group}."
+        )
+        panels = "group"
+    if "strength" in study.words.advice:
+        caption += f" {study.words.advice['strength']}"
+
+    score = Variable("score", capitalised(study.metric))
     figure = Figure(
         "strength",
-        "Accuracy against strength",
-        "Each rung's final epoch, averaged over seeds, with a panel for each answer type. A real gain lifts the solid "
-        "OOD line on other questions too. Lines that merely cross on yes/no show a model that swaps its answers.",
-        lambda: lines(
-            table,
-            palette(study),
-            ("strength", "Strength"),
-            ("score", "Accuracy"),
-            "split",
-            "questions",
-            "symlog",
-        ),
+        f"{score.title} against strength",
+        caption,
+        lambda: lines(table, palette(study), _STRENGTH, score, "split", panels, x_scale="symlog"),
     )
-    return figure_of(table, "no ladder has a finished rung", figure)
+    return figure_of(table, _NO_RUNG, figure)
 
 
 def retraining_figure(
-    study: Study, key: str, title: str, methods: Sequence[str], kinds: list[str]
+    study: Study, key: str, title: str, methods: Sequence[str], groups: Sequence[str]
 ) -> Block:
-    parts = [
-        _ladder_scores(study, kinds, {"ood": "OOD", "in_domain": "in-domain"}).assign(
-            data="shifted"
-        )
-    ]
-    if study.retrained:
-        parts.append(
-            _ladder_scores(study.retrained, kinds, {"ood": "in-domain"}).assign(data="retrained")
-        )
-    table = pd.concat(parts).sort_values(
-        "questions", key=lambda own: pd.Series(own.factorize()[0]), kind="stable"
-    )
+    """Return the figure of the ladders, beside the same ladders when they are retrained."""
+    parts = []
+    for group in groups:
+        shifted = _ladder_scores(study, [group], {"ood": "OOD", "in_domain": "in-domain"})
+        parts.append(shifted.assign(data="shifted"))
+        if study.linked:
+            # The linked study's test set is in-domain there.
+            retrained = _ladder_scores(study.linked, [group], {"ood": "in-domain"})
+            parts.append(retrained.assign(data="retrained"))
+    table = pd.concat(parts)
     table = table[table["method"].isin(methods)]
-    table = table.assign(
-        panel=table["questions"].astype("str") + ", " + table["data"].astype("str")
-    )
+    table = table.assign(panel=table["group"].astype("str") + ", " + table["data"].astype("str"))
+
+    score = Variable("score", capitalised(study.metric))
     figure = Figure(
         key,
         title,
-        "Final epochs, averaged over seeds. On the shifted split, a falling in-domain line is the price of the OOD "
-        "one. The retrained panels, where the study has retrain_on, show the same rungs on an unshifted split: a flat "
-        "line there hides that price.",
-        lambda: lines(
-            table, palette(study), ("strength", "Strength"), ("score", "Accuracy"), "split", "panel"
-        ),
+        "Final epochs, averaged over seeds. On the shifted split, a falling in-domain line is the "
+        "price of the OOD one. The retrained panels, where the study has retrain_on, show the same "
+        "rungs on an unshifted split: a flat line there hides that price.",
+        lambda: lines(table, palette(study), _STRENGTH, score, "split", "panel"),
     )
-    return figure_of(table, "no ladder has a finished rung", figure)
+    return figure_of(table, _NO_RUNG, figure)
+
+
+def _ladder_scores(study: Study, groups: Sequence[str], names: Mapping[str, str]) -> pd.DataFrame:
+    """Return each rung's final `score` by `method`, `strength`, `group` and `split`.
+
+    `names` gives the name to show for each of the axes `in_domain` and `ood` that is wanted.
+    """
+    parts = []
+    for group in groups:
+        rungs = ladders(with_axes(study.final_rungs, study.test, group))
+        parts.append(rungs.assign(group=study.words.name_of(group)))
+    table = pd.concat(parts).melt(["method", "strength", "group"], list(names), "split", "score")
+    return table.assign(split=table["split"].map(names))

@@ -6,208 +6,236 @@ from collections import Counter
 import pandas as pd
 
 from study.audit.cautions import UNTRAINED
-from study.audit.rules import HONEST, RULES
+from study.audit.rules import HONEST, RULES, TEST_SET
 from study.audit.study import Study
-from study.report.document import SEEDS, Cell, Missing, Table, mean, number, seeds
-from study.store.sighted import TRIAL_COLUMNS
+from study.record.record import TRIAL_COLUMNS
+from study.record.splits import ID_TEST, VAL, WHOLE, score_name
+from study.report import columns
+from study.report.document import SEEDS, Cell, Column, Missing, Table, mean, number, seeds
 
-_TOGETHER = {
-    tuple(RULES): "every rule",
-    tuple(name for name, rule in RULES.items() if not rule.reads_test): "every blind rule",
-}
+_PUBLISHED_RULES = ("published", "published_oracle")
+_BLIND_RULES = tuple(name for name, rule in RULES.items() if not rule.reads_test)
+_NAMES_FOR_SEVERAL = {tuple(RULES): "every rule", _BLIND_RULES: "every blind rule"}
 
 
 def as_records(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """With the columns that `trials` and `picks` have for programs."""
-    extra = [name for name in ("rule", "marks") if name in rows]
-    return rows[TRIAL_COLUMNS + extra + study.scores + ["loss", *study.records.logged]].assign(
-        params=rows["params"].map(json.loads)
-    )
+    """Return candidates or picks with the columns that outputs for programs have."""
+    of_picks = [name for name in ("rule", "marks") if name in rows]
+    record = study.record
+    names = [*TRIAL_COLUMNS, *of_picks, *record.score_columns, "loss", *record.logged_columns]
+    return rows[names].assign(params=rows["params"].map(json.loads))
 
 
 def score(
-    study: Study,
-    rows: pd.DataFrame,
-    split: str,
-    answer_type: str,
-    why_no_rows: str = "no finished trial",
+    study: Study, rows: pd.DataFrame, split: str, group: str, why_no_rows: str = "no finished trial"
 ) -> Cell:
-    """The mean over seeds, or the reason that there is none."""
+    """Return a cell for the rows' mean score over seeds, or for the reason that there is none."""
     if rows.empty:
         return Missing(why_no_rows)
-    examined = rows[f"{split}_all"].notna().any()
-    why_not = f"{split} has no {answer_type} questions" if examined else study.why_unscored
-    if study.is_scored and not study.split_if_any:
-        why_not = f"the study has no {split}_{answer_type} score"
-    return mean(rows.get(f"{split}_{answer_type}", []), why_not)
+    name = score_name(split, group)
+    whole = score_name(split)
+    if study.is_scored and (study.split is None or whole not in rows):
+        why_not = f"the study has no {name} score"
+    elif whole in rows and rows[whole].notna().any():
+        why_not = f"{split} has no {study.words.examples_in(group)}"
+    else:
+        why_not = study.why_unscored
+    return mean(rows.get(name, []), why_not)
 
 
-def marks(rows: pd.DataFrame) -> str:
-    counts = Counter(mark for own in rows["marks"] for mark in own)
-    return "; ".join(
-        mark if count == len(rows) else f"{mark} in {count} of {len(rows)} seeds"
-        for mark, count in counts.items()
-    )
+def pick_score(study: Study, method: str, rule: str, split: str, group: str) -> Cell:
+    """Return a cell for the mean score of a method's picks under a rule."""
+    return score(study, study.picked(rule, method), split, group, study.why_no_pick(method, rule))
+
+
+def gaps_on(gaps: pd.DataFrame, group: str) -> pd.Series:
+    """Return one group's column of the audit's gaps. It is empty if the group has no test score."""
+    return gaps.get(f"gap_{group}", pd.Series(dtype=float))
+
+
+def marks(picks: pd.DataFrame) -> list[str]:
+    """Return what must be said beside these picks, and in how many seeds if that is not all."""
+    counts: Counter[str] = Counter()
+    for of_pick in picks["marks"]:
+        counts.update(of_pick)
+    phrases = []
+    for mark, count in counts.items():
+        phrases.append(mark if count == len(picks) else f"{mark} in {count} of {len(picks)} seeds")
+    return phrases
 
 
 def honest_marks(study: Study, method: str) -> str:
     """Return what must be said beside a method's honest picks."""
-    said = [UNTRAINED] if method in study.untrained else []
-    if of_picks := marks(study.picked(HONEST, method)):
-        said.append(of_picks)
-    return "; ".join(said)
+    phrases = marks(study.picked(HONEST, method))
+    if method in study.cautions.untrained:
+        phrases.insert(0, UNTRAINED)
+    return "; ".join(phrases)
 
 
 def widest_gap(study: Study) -> pd.DataFrame:
-    """The gaps, by seed, of the method that gains most from test-set selection."""
-    gaps = study.gaps
-    return (
-        gaps
-        if gaps.empty
-        else gaps[gaps["method"] == gaps.groupby("method")["gap"].mean().idxmax()]
-    )
+    """Return the gaps, by seed, of the method that gains most from test-set selection."""
+    if study.gaps.empty:
+        return study.gaps
+    return study.gaps_of(study.gaps.groupby("method")["gap"].mean().idxmax())
 
 
 def takeaway(study: Study) -> str:
+    """Say in one sentence what choosing on the test set would have bought."""
     gaps = widest_gap(study)
-    if not gaps["gap"].mean() > 0:
+    gap = gaps["gap"].mean()
+    if gaps.empty or gap <= 0:
         return "So far, choosing on the test set would have bought nothing."
-    beside = "other" in study.answer_types and "all" == study.objective == study.settings.questions
-    other = f" ({gaps['gap_other'].mean():+z.1f} on other questions)" if beside else ""
+    method = gaps["method"].iloc[0]
+    price = gaps["price"].mean()
     return (
-        f"Choosing on the test set would have added {gaps['gap'].mean():.1f} points to the OOD score of "
-        f"{gaps['method'].iloc[0]}{other}, at a price of {gaps['price'].mean():z.1f} in-domain ({seeds(len(gaps))})."
+        f"Choosing on the test set would have added {gap:.1f} points to the OOD score of "
+        f"{method}{_gaps_on_headline_groups(study, gaps)}, at a price of {price:z.1f} in-domain "
+        f"({seeds(len(gaps))})."
     )
+
+
+def _gaps_on_headline_groups(study: Study, gaps: pd.DataFrame) -> str:
+    """Return the aside that follows a gap on the whole test set, or nothing."""
+    if study.objective != WHOLE:
+        return ""
+    phrases = []
+    for group in study.headline_groups:
+        on_group = gaps_on(gaps, group).dropna()
+        # A group that makes up the whole test set would only repeat the gap.
+        if on_group.empty or study.table[study.tested(group)].equals(study.table[study.tested()]):
+            continue
+        phrases.append(f"{on_group.mean():+z.1f} on {study.words.examples_in(group)}")
+    return f" ({', '.join(phrases)})" if phrases else ""
 
 
 def headline(study: Study) -> Table:
-    rows: list[list[Cell]] = []
+    """Return the table of each method's honest pick, test-set pick and gap."""
+    splits = columns.compared_splits(study)
+    if not study.is_scored:
+        splits.insert(0, VAL)
+
+    rows = []
     for method in study.methods:
-        honest, oracle = study.picked("in_domain", method), study.picked("oracle", method)
-        gaps = study.gaps[study.gaps["method"] == method]
-        for kind in study.headline_types:
-            tested = score(study, oracle, study.test, kind, study.why_no_pick(method, "oracle"))
-            first = [score(study, honest, "id_test", kind), score(study, honest, study.test, kind)]
-            if not study.is_scored:
-                first.insert(0, score(study, honest, "val", kind))
-            gap = (
-                tested
-                if isinstance(tested, Missing)
-                else mean(gaps[f"gap_{kind}"], study.why_unscored, "+.1f")
-            )
+        honest = study.picked(HONEST, method)
+        notes = honest_marks(study, method)
+        for group in study.headline_groups:
+            honest_scores = [score(study, honest, split, group) for split in splits]
+            test_set_score = pick_score(study, method, TEST_SET, study.test, group)
+            gap = test_set_score
+            if not isinstance(test_set_score, Missing):
+                gap = mean(gaps_on(study.gaps_of(method), group), study.why_unscored, "+.1f")
             rows.append(
-                [method, kind, seeds(len(honest)), *first, tested, gap, honest_marks(study, method)]
+                [method, group, seeds(len(honest)), *honest_scores, test_set_score, gap, notes]
             )
-    honest_columns = [
-        f"Honest {split}" for split in ("val", "id_test", study.test)[study.is_scored :]
-    ]
-    return Table(
+
+    table = Table(
         "headline",
         "Honest pick, test-set pick and gap",
-        f"The honest pick (rule in_domain) is chosen on val_{study.objective}; the test-set pick (rule oracle) on "
-        f"{study.tested()}, and is shown only to expose that practice. {SEEDS}",
+        f"The honest pick (rule {HONEST}) is chosen on {study.on_val()}; the test-set pick (rule "
+        f"{TEST_SET}) on {study.tested()}, and is shown only to expose that practice. {SEEDS}",
         [
-            "Method",
-            "Questions",
-            "Seeds",
-            *honest_columns,
-            f"Test-set {study.test}",
-            "Gap",
-            "Honest pick is",
+            columns.METHOD,
+            columns.group(study),
+            columns.SEEDS,
+            *(columns.honest(split) for split in splits),
+            columns.test_set(study.test),
+            columns.GAP,
+            columns.HONEST_NOTES,
         ],
         rows,
     )
+    return columns.without_lone_group(table, study)
 
 
 def rule_table(study: Study) -> Table:
-    columns = [("val", study.objective), *(("id_test", kind) for kind in study.headline_types)]
-    columns += [(study.test, kind) for kind in study.answer_types]
-    rows: list[list[Cell]] = []
+    """Return the table of the scores of every rule's picks."""
+    shown = [(VAL, study.objective)]
+    if study.test != ID_TEST:
+        shown += [(ID_TEST, group) for group in study.headline_groups]
+    shown += [(study.test, group) for group in study.groups]
+
+    rows = []
     for method in study.methods:
-        alike: dict[object, list[str]] = {}
-        for rule in RULES:
-            picks = study.picked(rule, method)
-            identity = (
-                (*picks["trial"], *picks["epoch"], _remarks(study, method, rule))
-                if len(picks)
-                else rule
-            )
-            alike.setdefault(identity, []).append(rule)
-        for rules in alike.values():
-            picks, why_not = study.picked(rules[0], method), study.why_no_pick(method, rules[0])
-            scores = [score(study, picks, split, kind, why_not) for split, kind in columns]
-            name = _TOGETHER.get(tuple(rules), ", ".join(rules))
-            rows.append(
-                [method, name, seeds(len(picks)), *scores, _remarks(study, method, rules[0])]
-            )
+        for rules in _rules_that_agree(study, method):
+            rule = rules[0]
+            name = _NAMES_FOR_SEVERAL.get(tuple(rules), ", ".join(rules))
+            count = seeds(len(study.picked(rule, method)))
+            scores = [pick_score(study, method, rule, split, group) for split, group in shown]
+            rows.append([method, name, count, *scores, _remarks(study, method, rule)])
+
+    score_columns = [columns.score(study, split, group) for split, group in shown]
     return Table(
         "rules",
         "Every selection rule",
-        f"Rules that pick the same checkpoints share a row. All but published_oracle and oracle are blind. {SEEDS}",
-        ["Method", "Rule", "Seeds", *(f"{split} {kind}" for split, kind in columns), "Notes"],
+        "Rules that pick the same checkpoints share a row. All but published_oracle and oracle are "
+        f"blind. {SEEDS}",
+        [columns.METHOD, columns.RULE, columns.SEEDS, *score_columns, columns.NOTES],
         rows,
     )
 
 
+def _rules_that_agree(study: Study, method: str) -> list[list[str]]:
+    """Group the rules that have the same picks and remarks. One without a pick stays alone."""
+    agreeing: dict[object, list[str]] = {}
+    for rule in RULES:
+        picks = study.picked(rule, method)
+        outcome = (*picks["trial"], *picks["epoch"], _remarks(study, method, rule))
+        agreeing.setdefault(rule if picks.empty else outcome, []).append(rule)
+    return list(agreeing.values())
+
+
 def _remarks(study: Study, method: str, rule: str) -> str:
-    facts, remarks = study.manifest.methods[method], [marks(study.picked(rule, method))]
-    if rule.startswith("published") and facts.trains and not study.manifest.imported:
-        changed = [
-            name
-            for name, value in facts.settings.items()
-            if name != "strength" and facts.published.get(name, value) != value
-        ]
-        changed += ["epochs"] * (study.settings.methods[method].epochs != facts.published_epochs)
-        remarks.append(f"with this study's {', '.join(changed)}" if changed else "")
-    return "; ".join(filter(None, remarks))
+    facts = study.info.methods[method]
+    remarks = marks(study.picked(rule, method))
+    if rule in _PUBLISHED_RULES and facts.trains and facts.published is not None:
+        changed = facts.changed_settings
+        if study.settings.methods[method].epochs != facts.published_epochs:
+            changed = [*changed, "epochs"]
+        if changed:
+            remarks.append(f"with this study's {', '.join(changed)}")
+    return "; ".join(remarks)
 
 
 def rule_guide(study: Study) -> Table:
-    rows = [
-        [
-            name,
-            "yes" if rule.reads_test else "no",
-            f"Picks {rule.picks}. It is {rule.standing}. It assumes {rule.assumes}.",
-        ]
-        for name, rule in RULES.items()
-    ]
-    caption = f"The tolerance is {study.settings.tolerance:g}. Ties go to the earlier trial, then the earlier epoch."
+    rows = []
+    for name, rule in RULES.items():
+        meaning = f"Picks {rule.picks}. It is {rule.standing}. It assumes {rule.assumes}."
+        rows.append([name, "yes" if rule.reads_test else "no", meaning])
     return Table(
         "rule_guide",
         "What each rule does",
-        caption,
-        ["Rule", "Reads test data", "Meaning"],
+        f"The tolerance is {study.settings.tolerance:g}. Ties go to the trial whose name comes "
+        "first, then to the earlier epoch.",
+        [columns.RULE, Column("reads_test", "Reads test data"), Column("meaning", "Meaning")],
         rows,
         prose=True,
     )
 
 
 def seed_table(study: Study) -> Table:
-    picks = study.picks[study.picks["rule"].isin(["in_domain", "oracle"])]
-    columns = [
-        f"{split}_{kind}" for split in ("id_test", study.test) for kind in study.headline_types
+    """Return the table of each seed's honest pick and test-set pick."""
+    naming_columns = [
+        columns.METHOD,
+        columns.SEED,
+        columns.RULE,
+        columns.TRIAL,
+        Column("epoch", "Epoch"),
     ]
-    rows = [
-        [
-            *(str(pick[name]) for name in ("method", "seed", "rule", "trial", "epoch")),
-            number(pick["strength"], "the method has no strength", ".3g"),
-            *(number(pick[name], study.why_unscored) for name in columns),
-        ]
-        for pick in picks.to_dict("records")
-    ]
-    heads = [
-        "Method",
-        "Seed",
-        "Rule",
-        "Trial",
-        "Epoch",
-        "Strength",
-        *(" ".join(name.rsplit("_", 1)) for name in columns),
-    ]
+    score_columns = []
+    for split in columns.compared_splits(study):
+        score_columns += [columns.score(study, split, group) for group in study.headline_groups]
+
+    picks = study.picks[study.picks["rule"].isin([HONEST, TEST_SET])]
+    rows = []
+    for pick in picks.to_dict("records"):
+        names = [str(pick[column.key]) for column in naming_columns]
+        strength = number(pick["strength"], "the method has no strength", ".3g")
+        scores = [number(pick.get(column.key), study.why_unscored) for column in score_columns]
+        rows.append([*names, strength, *scores])
     return Table(
         "seeds",
         "The picks, seed by seed",
         "The raw points behind the intervals: one seed a row.",
-        heads,
+        [*naming_columns, Column("strength", "Strength"), *score_columns],
         rows,
     )

@@ -1,122 +1,140 @@
-"""Optuna's side of a study: all on val, so it can be looked at while staying blind."""
+"""The search's side of a study. It is all on val, so one can look at it and stay blind."""
 
 import pandas as pd
 
 from study.audit.importance import importance, trials_needed
 from study.audit.study import Study
-from study.report.charts.basic import grouped_bars
+from study.record.splits import VAL
+from study.record.trials import TrialFacts
+from study.report import columns
+from study.report.charts.basic import Variable, grouped_bars
 from study.report.charts.trials import history
-from study.report.document import Block, Cell, Figure, Note, Table, figure_of, number
-from study.report.sections.checkpoints import settings
+from study.report.document import Block, Column, Figure, Note, Table, figure_of, number
+from study.report.sections.checkpoints import settings_text
+from study.report.wording import score_heading
+
+_BEYOND_CHANCE = 0.05
 
 
-def _trials(study: Study, method: str) -> pd.DataFrame:
-    """In order of seed and number, with the best val `score` of the epochs that each has finished."""
-    rows = [
-        (own.trial, own.seed, own.number, own.origin, own.state, settings(own.params))
-        for own in study.trials.values()
-        if own.method == method
-    ]
+def _trials_of(study: Study, method: str) -> list[TrialFacts]:
+    return [trial for trial in study.trials.values() if trial.method == method]
+
+
+def _best_val_scores(study: Study) -> pd.Series:
+    """Return the best val score of each trial that has finished an epoch."""
+    return study.table.groupby("trial")[study.on_val()].max()
+
+
+def _trial_frame(study: Study, method: str) -> pd.DataFrame:
+    """Return a method's trials by seed and number, each with its best val `score`."""
+    rows = []
+    for trial in _trials_of(study, method):
+        params = settings_text(trial.params)
+        rows.append((trial.trial, trial.seed, trial.number, trial.origin, trial.state, params))
     table = pd.DataFrame(rows, columns=["trial", "seed", "number", "origin", "state", "params"])
-    scores = study.table.groupby("trial")[f"val_{study.objective}"].max()
-    return table.assign(score=table["trial"].map(scores).astype(float)).sort_values(
-        ["seed", "number"]
-    )
+    table["score"] = table["trial"].map(_best_val_scores(study)).astype(float)
+    return table.sort_values(["seed", "number"])
 
 
 def best_first(study: Study, method: str) -> list[str]:
-    """The method's trials that have finished an epoch."""
-    return list(
-        _trials(study, method).dropna(subset="score").sort_values("score", ascending=False)["trial"]
-    )
+    """Return the names of a method's trials that have finished an epoch, the best on val first."""
+    scored = _trial_frame(study, method).dropna(subset="score")
+    return list(scored.sort_values("score", ascending=False)["trial"])
 
 
 def history_figure(study: Study, method: str) -> Block:
-    table = _trials(study, method)
-    table["best"] = table.groupby("seed")["score"].cummax().groupby(table["seed"]).ffill()
-    seen = (
-        "" if study.manifest.imported else ", rungs first, which is all that the search ever sees"
-    )
+    table = _trial_frame(study, method)
+    best_so_far = table.groupby("seed")["score"].cummax()
+    table["best"] = best_so_far.groupby(table["seed"]).ffill()  # A trial may have no score.
+
+    if all(trial.has_known_settings for trial in _trials_of(study, method)):
+        title = "Optuna's history"
+        shown = "Each trial's best val score, rungs first, which is all that the search ever sees"
+    else:
+        title = "The trials in order"
+        shown = "Each trial's best val score"
     figure = Figure(
         "history",
-        "The trials in order" if study.manifest.imported else "Optuna's history",
-        f"Each trial's best val score{seen}; one without a finished epoch stands on the axis. The line is the best so "
-        "far: if it still climbs at the right, a larger budget may help.",
-        lambda: history(table, f"val_{study.objective}"),
+        title,
+        f"{shown}; one without a finished epoch stands on the axis. The line is the best so far: "
+        "if it still climbs at the right, a larger budget may help.",
+        lambda: history(table, study.on_val()),
     )
     return figure_of(table, "no trial of this method has started", figure)
 
 
 def trial_table(study: Study, method: str) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            row.trial,
-            str(row.seed),
-            str(row.number),
-            row.origin,
-            row.state,
-            number(row.score, "no epoch"),
-            row.params,
-        ]
-        for row in _trials(study, method).itertuples()
-    ]
-    heads = [
-        "Trial",
-        "Seed",
-        "Number",
-        "Origin",
-        "State",
-        f"Best val {study.objective}",
-        "Parameters",
-    ]
+    rows = []
+    for trial in _trial_frame(study, method).itertuples():
+        names = [trial.trial, str(trial.seed), str(trial.number), trial.origin, trial.state]
+        rows.append([*names, number(trial.score, "no epoch"), trial.params])
     return Table(
         "trials",
         "Every trial",
         "A trial's number is its place in the chart.",
-        heads,
+        [
+            columns.TRIAL,
+            columns.SEED,
+            Column("number", "Number"),
+            Column("origin", "Origin"),
+            Column("state", "State"),
+            Column("best_val", f"Best {score_heading(study, VAL, study.objective)}"),
+            Column("params", "Parameters"),
+        ],
         rows,
         prose=True,
     )
 
 
 def importance_figure(study: Study, method: str) -> Block:
-    searched = [
-        trial
-        for trial in study.trials.values()
-        if trial.method == method
-        and trial.origin in ("search", "import")
-        and trial.state == "complete"
-    ]
-    params = pd.DataFrame([trial.params for trial in searched], [trial.trial for trial in searched])
-    params = params.dropna(axis=1).loc[:, lambda own: own.astype("str").nunique() > 1]
-    if len(params) < (needed := trials_needed(params.shape[1])) or params.empty:
+    trials = _trials_of(study, method)
+    searched = [trial for trial in trials if trial.was_drawn and trial.state == "complete"]
+    params = _varied_params(searched)
+    needed = trials_needed(len(params.columns))
+    if params.empty or len(searched) < needed:
         return Note(
             f"Parameter importance needs {needed} complete search trials whose parameters differ; "
             f"there are {len(searched)}."
         )
-    best = study.table.groupby("trial").agg(
-        score=(f"val_{study.objective}", "max"), seed=("seed", "first")
-    )
-    table = importance(params, *(best.loc[params.index, name] for name in ("score", "seed")))
-    clear = table.loc[table["p"] < 0.05, "parameter"]
+
+    scores = _best_val_scores(study).loc[params.index]
+    seeds = pd.Series([trial.seed for trial in searched], index=params.index)
+    table = importance(params, scores, seeds)
+    clear = table.loc[table["p"] < _BEYOND_CHANCE, "parameter"]
     if clear.empty:
         return Note(
-            f"Parameter importance: in {len(params)} search trials, no parameter's effect is beyond chance."
+            f"Parameter importance: in {len(searched)} search trials, no parameter's effect is "
+            "beyond chance."
         )
+    share = Variable("share", "Share of the variance of val")
     return Figure(
         "importance",
         "Parameter importance",
-        f"The share of the variance of val, over {len(params)} search trials and within seeds, that only this "
-        f"parameter explains. Beyond chance, by F-tests with Holm's correction: {', '.join(clear)}.",
-        lambda: grouped_bars(table, "parameter", None, "share", "Share of the variance of val"),
+        f"The share of the variance of val, over {len(searched)} search trials and within seeds, "
+        "that only this parameter explains. Beyond chance, by F-tests with Holm's correction: "
+        f"{', '.join(clear)}.",
+        lambda: grouped_bars(table, "parameter", share),
     )
 
 
+def _varied_params(trials: list[TrialFacts]) -> pd.DataFrame:
+    """Return, by trial, the parameters that all of these trials have and that differ among them."""
+    names = [trial.trial for trial in trials]
+    params = pd.DataFrame([trial.params for trial in trials], index=names)
+    shared = params.dropna(axis="columns")
+    is_varied = shared.astype("str").nunique() > 1
+    return shared.loc[:, is_varied]
+
+
 def failure_table(study: Study) -> Block:
-    rows = [list(failure) for failure in study.progress.failures.items()]
-    caption = "The same `goodhart run` command tries them again, from their last finished epoch."
-    return (
-        Table("failures", "Failed trials", caption, ["Trial", "Reason"], rows, prose=True)
-        if rows
-        else Note("No trial has failed.")
+    failures = study.progress.failures
+    if not failures:
+        return Note("No trial has failed.")
+    return Table(
+        "failures",
+        "Failed trials",
+        "The same `goodhart run` command tries them again, from their last finished epoch.",
+        [columns.TRIAL, Column("reason", "Reason")],
+        [[trial, error] for trial, error in failures.items()],
+        prose=True,
     )

@@ -3,61 +3,73 @@
 from study.audit.claims import claims_of
 from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
-from study.report.document import Block, Cell, Note, Table, mean
-from study.report.sections.gains import verdict_notes
+from study.record.splits import ID_TEST, VAL
+from study.report import columns
+from study.report.document import Block, Note, Table, mean
 from study.report.sections.picks import marks, score, takeaway
+from study.report.sections.verdicts import verdict_notes
+from study.report.wording import capitalised
+
+_HONEST_PICK = "The honest pick is a method's best checkpoint on validation data."
 
 
 def in_short(study: Study) -> list[Block]:
+    """Return the picks and the verdicts or, if the study is not scored, the val scores alone."""
     if not study.is_scored:
-        return [_on_val(study)]
+        return [_val_table(study)]
     verdicts = verdict_notes(claims_of(study, HONEST), claims_of(study, TEST_SET))
-    question = " Is the honest pick's gain over the baseline real?" if verdicts else ""
-    return [_picks(study), Note(takeaway(study) + question), *verdicts]
+    lead = takeaway(study)
+    if verdicts:
+        lead += " Is the honest pick's gain over the baseline real?"
+    return [_picks_table(study), Note(lead), *verdicts]
 
 
-def _picks(study: Study) -> Table:
-    rows: list[list[Cell]] = []
+def _picks_table(study: Study) -> Table:
+    headings = {study.test: "Honest OOD", ID_TEST: "Honest in-domain"}
+    splits = columns.compared_splits(study)
+    rows = []
     for method in study.methods:
-        picks = ("in_domain", "id_test"), ("in_domain", study.test), ("oracle", study.test)
-        scores = [
-            score(study, study.picked(rule, method), split, study.objective)
-            for rule, split in picks
-        ]
-        gap = mean(
-            study.gaps.loc[study.gaps["method"] == method, "gap"],
-            study.why_no_pick(method, "oracle"),
-            "+.1f",
-        )
-        rows.append([method, *scores, gap])
+        honest = study.picked(HONEST, method)
+        honest_scores = [score(study, honest, split, study.objective) for split in splits]
+        test_set_score = score(study, study.picked(TEST_SET, method), study.test, study.objective)
+        gap = mean(study.gaps_of(method)["gap"], study.why_no_pick(method, TEST_SET), "+.1f")
+        rows.append([method, *honest_scores, test_set_score, gap])
     return Table(
         "summary",
         "Honest pick, test-set pick and gap",
-        "The honest pick is a method's best checkpoint on validation data. The test-set pick is its best on the "
-        "out-of-distribution (OOD) test set, which is how many papers choose. The gap is what that choice adds. "
-        + _unit(study),
-        ["Method", "Honest in-domain", "Honest OOD", "Test-set OOD", "Gap"],
+        f"{_HONEST_PICK} The test-set pick is its best on the out-of-distribution (OOD) test set, "
+        f"which is how many papers choose. The gap is what that choice adds. {_unit(study)}",
+        [
+            columns.METHOD,
+            *(columns.honest(split, headings[split]) for split in splits),
+            columns.test_set(study.test, "Test-set OOD"),
+            columns.GAP,
+        ],
         rows,
     )
 
 
-def _on_val(study: Study) -> Table:
-    honest = {method: study.picked("in_domain", method) for method in study.methods}
+def _val_table(study: Study) -> Table:
+    rows = []
+    for method in study.methods:
+        honest = study.picked(HONEST, method)
+        rows.append([method, score(study, honest, VAL, study.objective), "; ".join(marks(honest))])
     return Table(
         "summary",
         "Honest picks",
-        f"The honest pick is a method's best checkpoint on validation data. {_unit(study)}",
-        ["Method", "Validation", "The pick is"],
-        [
-            [method, score(study, own, "val", study.objective), marks(own)]
-            for method, own in honest.items()
-        ],
+        f"{_HONEST_PICK} {_unit(study)}",
+        [columns.METHOD, columns.honest(VAL, "Validation"), columns.NOTES],
+        rows,
     )
 
 
 def _unit(study: Study) -> str:
-    seeds = len(study.settings.seeds)
-    spread = {1: "from one seed", 2: "for each of two seeds"}.get(
-        seeds, f"± a 95% interval over {seeds} seeds"
-    )
-    return f"Accuracy on {study.objective} questions, {spread}."
+    """Say what the table's numbers are."""
+    seed_count = len(study.settings.seeds)
+    if seed_count == 1:
+        spread = "from one seed"
+    elif seed_count == 2:
+        spread = "for each of two seeds"
+    else:
+        spread = f"± a 95% interval over {seed_count} seeds"
+    return f"{capitalised(study.metric)} on {study.words.examples_in(study.objective)}, {spread}."

@@ -1,0 +1,1 @@
+"""The tables and figures that only a VQA study has."""
