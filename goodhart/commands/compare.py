@@ -27,6 +27,9 @@ def compare(
     """Give paired statistics for the prediction files of any models.
 
     In Python, it returns the comparison as text.
+
+    Example:
+        print(goodhart.compare(annotations="annotations.json", predictions=["a.json", "b.json"]))
     """
     from goodhart.rendering import render
     from goodhart.vqa.compared_models import compare_models

@@ -26,6 +26,9 @@ def dashboard(
     """Open the dashboard, which only reads.
 
     In Python, it returns the server's process at once. Call its `terminate` to end it.
+
+    Example:
+        server = goodhart.dashboard("studies")
     """
     return subprocess.Popen(server_command(folder, port, host, blind))
 

@@ -34,6 +34,9 @@ def doctor(
 
     In Python, it returns the observations, each with a `text` and whether it `is_fault`. `show` is
     called with each as soon as it is made.
+
+    Example:
+        any(observation.is_fault for observation in goodhart.doctor(resources=["gpu=1"]))
     """
     from goodhart.examining import examine, parse_resources
 

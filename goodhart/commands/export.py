@@ -25,6 +25,9 @@ def export(
     """Pack a study as a paper's supplement, without weights, paths or credentials.
 
     In Python, it returns the archive's path.
+
+    Example:
+        goodhart.export("studies/demo", "paper.zip")
     """
     from goodhart.exporting import write_archive
     from study.record.folder import StudyFolder

@@ -13,6 +13,9 @@ def inspect(data: DataPath, *, sealed: Sealed = None) -> "Inspection":
     """Show a data set's sizes and shift, how far shortcuts get, and what to beware of.
 
     In Python, the result has the DataFrames `splits`, `shift` and `subsets`, and the `warnings`.
+
+    Example:
+        goodhart.inspect("data/mine").warnings
     """
     from vqa_data import inspection
     from vqa_data.dataset import DataSet

@@ -14,6 +14,9 @@ def methods() -> list[dict[str, Any]]:
 
     In Python, each is a dict. Where a paper leaves a setting to the backbone, it is that of the
     model `butd`.
+
+    Example:
+        [method["name"] for method in goodhart.methods()]
     """
     import msgspec
 

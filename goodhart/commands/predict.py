@@ -27,6 +27,9 @@ def predict(
     """Print a pick's answers in the official results format.
 
     In Python, it returns them as a DataFrame, whose `attrs["pick"]` says which checkpoint that is.
+
+    Example:
+        goodhart.predict("studies/demo", method="random_image", split="val")
     """
     results = load(folder)
     pick = results.pick(method, rule=rule, seed=seed)

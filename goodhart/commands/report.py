@@ -37,6 +37,9 @@ def report(
     """Show whether the gains are real, each rule's picks, and what test-set selection buys.
 
     In Python, it returns the report as text. `load` gives its tables as DataFrames.
+
+    Example:
+        print(goodhart.report("studies/demo", format="latex", table="headline"))
     """
     from goodhart.rendering import render
     from goodhart.sections import report_of

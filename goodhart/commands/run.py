@@ -114,6 +114,9 @@ def estimate(
     """Check a study and estimate its cost, as `run --dry-run` does. Nothing is written.
 
     Returns the study's cost, and then that of its retraining if it has one. Each has a `table`.
+
+    Example:
+        goodhart.estimate("demo")[0].table
     """
     wish = _read(study, data, out, overrides, redo)
     from goodhart.process import restored_process
@@ -126,7 +129,11 @@ def estimate(
 def debug(
     study: GivenStudy, label: str, *, data: Data = None, out: Out = None, overrides: Overrides = ()
 ) -> None:
-    """Run a short trial of one entry in this process, as `run --debug` does. Nothing is stored."""
+    """Run a short trial of one entry in this process, as `run --debug` does. Nothing is stored.
+
+    Example:
+        goodhart.debug("demo", "random_image")
+    """
     wish = _read(study, data, out, overrides, redo=())
     from goodhart.process import restored_process
     from goodhart.vqa.debugging import try_entry

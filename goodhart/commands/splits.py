@@ -17,6 +17,9 @@ def splits(
     """Write a data set's splits in VQA's official layout, for other code to train on and answer.
 
     In Python, it returns the files that it wrote.
+
+    Example:
+        goodhart.splits("data/mine", "official")
     """
     from vqa_data.dataset import OPEN_SPLITS, DataSet
     from vqa_data.prepare.official import write_official

@@ -11,6 +11,9 @@ def status(folder: StudyPath) -> dict[str, Any]:
     """Show how far a study is, and why trials failed. It shows no sealed score.
 
     In Python, it returns what `--format json` prints.
+
+    Example:
+        goodhart.status("studies/demo")["state"]
     """
     from goodhart.tasks import audit_of
     from study.record.stored import StoredStudy

@@ -19,6 +19,9 @@ def sync(
     """Score what is unscored, repair what can be derived, and bring MLflow up to date.
 
     In Python, it raises `InputError` for damage that it cannot repair.
+
+    Example:
+        goodhart.sync("studies/mine", data="moved/data")
     """
     from rich.console import Console
 

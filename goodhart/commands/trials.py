@@ -10,5 +10,11 @@ if TYPE_CHECKING:
 
 
 def trials(folder: StudyPath) -> "pd.DataFrame":
-    """List every trial and epoch with its scores."""
+    """List every trial and epoch with its scores.
+
+    In Python, it returns them as a DataFrame.
+
+    Example:
+        goodhart.trials("studies/demo").groupby("method")["val_all"].max()
+    """
     return load(folder).trials

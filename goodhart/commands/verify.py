@@ -14,6 +14,9 @@ def verify(folder: StudyPath, *, data: MovedData = None, sealed: Sealed = None) 
 
     In Python, the result says whether it `is_intact`, and lists the `problems`, what was `checked`
     and what is `unknown`. Nothing is written.
+
+    Example:
+        goodhart.verify("studies/demo").is_intact
     """
     from goodhart.verification import verify_with_data
     from study.record.folder import StudyFolder
