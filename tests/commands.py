@@ -24,6 +24,8 @@ ROOT = Path(__file__).parents[1]
 
 @dataclass
 class Output:
+    """What a command printed."""
+
     out: str
     err: str
 
@@ -33,7 +35,9 @@ class Output:
 
 
 def goodhart(*arguments, code=0):
-    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    """Run a command in this process, assert that it exits with `code`, and return its output."""
+    out = _stream()
+    err = _stream()
     with (
         patch("sys.argv", ["goodhart", *map(str, arguments)]),
         redirect_stdout(out),
@@ -41,13 +45,18 @@ def goodhart(*arguments, code=0):
         pytest.raises(SystemExit) as ended,
     ):
         main()
-    output = Output(*(stream.buffer.getvalue().decode() for stream in (out, err)))
+    output = Output(out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
     assert (ended.value.code or 0) == code, output.out + output.err
     return output
 
 
+def _stream():
+    """Return a stream that keeps its text, and that has a buffer as the standard ones do."""
+    return io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+
+
 class Process:
-    """Started in a process group of its own, and ended by its ids."""
+    """A program that runs in a process group of its own, and prints to a log."""
 
     def __init__(self, command, log, **options):
         self.log = log
@@ -58,15 +67,18 @@ class Process:
                 stderr=output,
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
-                # Under a shell's `&`, it would inherit deafness to Ctrl-C.
+                # Under a shell's `&`, it would otherwise ignore Ctrl-C as its parent does.
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                 **options,
             )
 
     def wait(self):
+        """Wait for the program to end, and return its exit code."""
         return self.popen.wait(300)
 
     def until(self, condition):
+        """Wait until a condition holds, and fail if the program ends first."""
+
         def reached():
             assert self.popen.poll() is None, self.log.read_text()
             return condition()
@@ -74,18 +86,20 @@ class Process:
         return wait_for(reached)
 
     def kill(self):
-        """With all that it started."""
-        if self.popen.poll() is None:
-            with suppress(psutil.Error):
-                for child in psutil.Process(self.popen.pid).children(recursive=True):
-                    with suppress(psutil.Error):
-                        child.kill()
-            os.killpg(self.popen.pid, signal.SIGKILL)
-            self.popen.wait()
+        """Kill the program and every process that it started, by their ids."""
+        if self.popen.poll() is not None:
+            return
+        with suppress(psutil.Error):
+            for child in psutil.Process(self.popen.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()
 
 
 @contextmanager
 def started(command, log, **options):
+    """Run a program for the length of a `with` block."""
     process = Process(command, log, **options)
     try:
         yield process
@@ -94,11 +108,14 @@ def started(command, log, **options):
 
 
 def wait_for(condition, seconds=180):
+    """Call `condition` until it returns something true, and return that."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        result = condition()
+        if result:
+            return result
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
-    return result
 
 
 def free_port():

@@ -1,3 +1,5 @@
+"""The fixtures that tests in several folders share, and the order in which tests run."""
+
 import gc
 import os
 from contextlib import ExitStack
@@ -10,9 +12,10 @@ from tests import needs, samples, servers
 from tests.commands import goodhart
 from tests.stored import finished as finished_study
 
-# Tests start their own Ray and MLflow, and must never reach the ones that a developer has set up.
-for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_"))]:
-    del os.environ[name]
+# Tests start their own Ray and MLflow, and must never reach those that a developer has set up.
+for name in list(os.environ):
+    if name.startswith(("RAY_", "MLFLOW_")):
+        del os.environ[name]
 stay_off_the_network()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -50,26 +53,36 @@ def real_sample(real, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share something slow to make go to the same one of pytest's workers. Long ones start first."""
+    """Send tests that share a slow fixture to the same worker, and start the long ones first."""
     for item in items:
         if not item.get_closest_marker("xdist_group"):
-            shared = [name for name in ("cluster", "real_sample") if name in item.fixturenames]
-            item.add_marker(
-                pytest.mark.xdist_group(shared[0] if shared else item.nodeid.partition(".py")[0])
-            )
+            item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+
     slow_files = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: ("cluster" not in item.fixturenames, item.path not in slow_files))
+    items.sort(key=lambda item: (not _uses_cluster(item), item.path not in slow_files))
+
+
+def _group_of(item):
+    """Return the name of the slow fixture that a test uses, or else that of its file."""
+    for fixture in ("cluster", "real_sample"):
+        if fixture in item.fixturenames:
+            return fixture
+    return item.nodeid.partition(".py")[0]
+
+
+def _uses_cluster(item):
+    return item is not None and "cluster" in item.fixturenames
 
 
 def pytest_collection_finish():
-    """The libraries are millions of objects, which the garbage collector need not search again and again."""
+    """Keep the garbage collector from searching the libraries' millions of objects repeatedly."""
     gc.freeze()
     gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")
 def mlflow_uri(tmp_path_factory):
-    """One database for all tests, since it is slow to create."""
+    """Return the address of one database for all tests, since it is slow to create."""
     return f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
 
 
@@ -80,13 +93,12 @@ def with_mlflow(mlflow_uri, monkeypatch):
 
 @pytest.fixture(scope="session")
 def cluster(mlflow_uri):
-    """Studies that are run in this process use it."""
+    """Start a Ray cluster and connect to it, so that studies in this process run on it."""
     import ray
 
-    _cluster_in_use.enter_context(pytest.MonkeyPatch.context()).setenv(
-        "MLFLOW_TRACKING_URI", mlflow_uri
-    )
     with _cluster_in_use:
+        monkeypatch = _cluster_in_use.enter_context(pytest.MonkeyPatch.context())
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_uri)
         running = _cluster_in_use.enter_context(servers.ray_cluster())
         ray.init(running.address, log_to_driver=False, logging_level="ERROR")
         _cluster_in_use.callback(ray.shutdown)
@@ -95,17 +107,18 @@ def cluster(mlflow_uri):
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_teardown(item, nextitem):
-    """The cluster ends with its last test, since even an idle one slows all the others down."""
-    if "cluster" in item.fixturenames and not (nextitem and "cluster" in nextitem.fixturenames):
+    """End the cluster with its last test, since even an idle one slows all the others down."""
+    if _uses_cluster(item) and not _uses_cluster(nextitem):
         _cluster_in_use.close()
 
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """A stored study, for tests that only read one. `tests/stored/finished.py` says what it holds."""
+    """Return a study for tests that only read. `tests/stored/finished.py` says what it holds."""
     return finished_study.unpack(tmp_path_factory.mktemp("finished"))
 
 
 @pytest.fixture(scope="session")
 def report(finished):
+    """Return the JSON report of the finished study."""
     return goodhart("report", finished, "--format", "json").json

@@ -11,6 +11,9 @@ from vqa_data.prepare import scenes
 from vqa_data.prepare.pipeline import prepare
 from vqa_data.prepare.recipe import Recipe
 
+# Among the objects and cues, these images keep only so many regions.
+_FEW_REGIONS = {"1": 0, "2": 1}
+
 
 def write_json(path, value):
     path.write_text(json.dumps(value))
@@ -18,88 +21,102 @@ def write_json(path, value):
 
 
 def tsv_row(image, features, boxes=None, classes=None, size=(640, 480)):
-    """Six columns or, with classes, LXMERT's ten."""
-
-    def encoded(values, dtype="<f4"):
-        return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
-
+    """Return an image's line of a TSV file. It has six columns or, with classes, LXMERT's ten."""
+    width, height = size
     count = len(features)
-    boxes = np.tile([0, 0, 10, 10], (count, 1)) if boxes is None else boxes
-    tail = [count, encoded(boxes), encoded(features)]
+    if boxes is None:
+        boxes = np.tile([0, 0, 10, 10], (count, 1))
+    regions = [count, _in_base64(boxes), _in_base64(features)]
+
     if classes is None:
-        return "\t".join(map(str, [image, *size, *tail])) + "\n"
-    detections = [encoded(classes, "<i8"), encoded(np.ones(count))] * 2
-    return "\t".join(map(str, [image, *size[::-1], *detections, *tail])) + "\n"
+        cells = [image, width, height, *regions]
+    else:
+        ids_and_confidences = [_in_base64(classes, "<i8"), _in_base64(np.ones(count))]
+        # They come once for the objects, and once for their attributes.
+        cells = [image, height, width, *ids_and_confidences, *ids_and_confidences, *regions]
+    return "\t".join(map(str, cells)) + "\n"
+
+
+def _in_base64(values, dtype="<f4"):
+    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
 
 
 def official(questions):
-    asked = [
-        {"question_id": int(q.id), "image_id": int(q.image), "question": q.text} for q in questions
-    ]
-    annotations = [
-        {
-            "question_id": int(q.id),
-            "image_id": int(q.image),
-            "answer_type": q.answer_type.replace("_", "/"),
-            "answers": [{"answer": answer} for answer in q.answers],
-        }
-        for q in questions
-    ]
+    """Return the records that VQA's files of questions and of annotations would hold."""
+    asked = []
+    annotations = []
+    for question in questions:
+        ids = {"question_id": int(question.id), "image_id": int(question.image)}
+        answer_type = question.answer_type.replace("_", "/")
+        answers = [{"answer": answer} for answer in question.answers]
+        asked.append(ids | {"question": question.text})
+        annotations.append(ids | {"answer_type": answer_type, "answers": answers})
     return asked, annotations
 
 
 def write_inputs(folder, images=60):
-    """Scenes as a user's files, with an image that has one region (2) and one that has none (1)."""
+    """Write generated scenes as a user's files, and return their folder."""
     folder.mkdir(exist_ok=True)
     generated = scenes.generate(0, images)
     asked, annotations = official(generated.questions)
     write_json(folder / "questions.json", {"questions": asked})
     write_json(folder / "annotations.json", {"annotations": annotations})
+
     regions = [load() for _, load in generated.source.rows()]
-    kept = {"1": 0, "2": 1}
-    objects = [
-        {
-            "image_id": int(image.image),
-            "category_id": int(kind),
-            "bbox": [*box[:2], *(box[2:] - box[:2])],
-        }
-        for image in regions
-        for kind, box in list(zip(image.classes, image.boxes, strict=True))[: kept.get(image.image)]
-    ]
-    instances = {
-        "images": [{"id": int(image.image), "width": 1000, "height": 1000} for image in regions],
-        "annotations": objects,
-        "categories": [
-            {"id": index, "name": name} for index, name in enumerate(generated.source.class_names)
-        ],
-    }
-    write_json(folder / "instances.json", instances)
-    (folder / "features.tsv").write_text(
-        "".join(tsv_row(r.image, r.features, r.boxes, r.classes) for r in regions)
-    )
+    write_json(folder / "instances.json", _instances(regions, generated.source.class_names))
+    rows = [tsv_row(each.image, each.features, each.boxes, each.classes) for each in regions]
+    (folder / "features.tsv").write_text("".join(rows))
+
     rng = np.random.default_rng(0)
-    cues = {
-        q.id: (0.6 * generated.cues[q.id] + 0.4 * rng.random(len(generated.cues[q.id])))[
-            : kept.get(q.image)
-        ].tolist()
-        for q in generated.questions
-        if int(q.id) % 3
-    }
-    write_json(folder / "cues.json", cues)
-    words = sorted(
-        {
-            word
-            for q in generated.questions
-            for word in (*q.text.lower().rstrip("?").split(), q.answer)
-        }
-    )
-    (folder / "glove.txt").write_text(
-        "".join(f"{word} {' '.join(map(str, rng.normal(size=6)))}\n" for word in words)
-    )
+    write_json(folder / "cues.json", _noisy_cues(generated, rng))
+    (folder / "glove.txt").write_text(_word_vectors(generated.questions, rng))
     return folder
 
 
+def _instances(regions_by_image, class_names):
+    """Return the regions as COCO's object instances."""
+    images = []
+    objects = []
+    for regions in regions_by_image:
+        image_id = int(regions.image)
+        images.append({"id": image_id, "width": 1000, "height": 1000})
+        kept = slice(_FEW_REGIONS.get(regions.image))
+        for class_id, box in zip(regions.classes[kept], regions.boxes[kept], strict=True):
+            left, top, right, bottom = box
+            bbox = [left, top, right - left, bottom - top]
+            objects.append({"image_id": image_id, "category_id": int(class_id), "bbox": bbox})
+    categories = [{"id": class_id, "name": name} for class_id, name in enumerate(class_names)]
+    return {"images": images, "annotations": objects, "categories": categories}
+
+
+def _noisy_cues(generated, rng):
+    """Return cues for two questions in three, by question id."""
+    cues = {}
+    for question in generated.questions:
+        if int(question.id) % 3 == 0:
+            continue
+        exact = generated.cues[question.id]
+        noisy = 0.6 * exact + 0.4 * rng.random(len(exact))
+        cues[question.id] = noisy[: _FEW_REGIONS.get(question.image)].tolist()
+    return cues
+
+
+def _word_vectors(questions, rng):
+    """Return a random vector for every word and answer, in GloVe's text format."""
+    words = set()
+    for question in questions:
+        words.update(question.text.lower().rstrip("?").split())
+        words.add(question.answer)
+
+    lines = []
+    for word in sorted(words):
+        numbers = " ".join(map(str, rng.normal(size=6)))
+        lines.append(f"{word} {numbers}\n")
+    return "".join(lines)
+
+
 def recipe(inputs, **changes):
+    """Return the recipe for a shifted data set from the files that `write_inputs` wrote."""
     usual = {
         "questions": [inputs / "questions.json"],
         "annotations": [inputs / "annotations.json"],
@@ -110,6 +127,7 @@ def recipe(inputs, **changes):
 
 
 def tiny_data(folder, images=60, **changes):
+    """Write inputs into a folder, and return the data set with cues that is prepared from them."""
     inputs = write_inputs(folder / "inputs", images)
     cues = {"cues": {"attention": [inputs / "cues.json"]}}
     # The warning is of cues that may not suit the regions, and these were made for them.

@@ -14,17 +14,20 @@ from tests import needs
 from tests.commands import BIN, Process, free_port, listens, started, wait_for
 
 PASSWORD = "sesame-7f3a"
-# The `ray` command. One switch both keeps Ray on loopback and makes `ray start` turn a second node down;
-# setting it would have Ray look its address up through a public host, so only that check is changed.
+# This is the `ray` command. One switch both keeps Ray on loopback and makes `ray start` turn a
+# second node down. Setting it would have Ray look its address up through a public host, so only
+# that check is changed.
 RAY = """
 from types import SimpleNamespace
 from ray.scripts import scripts
-scripts.ray_constants = SimpleNamespace(**vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+constants = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
+scripts.ray_constants = SimpleNamespace(**constants)
 scripts.main()
 """
 
 
 def answers(url):
+    """Return whether a server answers at this address without an error."""
     try:
         with urllib.request.urlopen(url, timeout=5) as response:
             return response.status == 200
@@ -33,16 +36,23 @@ def answers(url):
 
 
 class Cluster:
-    """As on Kubernetes, the head runs no trials. Under root, `disk` is small and the worker cannot see `hidden`."""
+    """A head that runs no trials, as on Kubernetes, and one worker.
+
+    Under root, the folder `disk` is small and the worker cannot see into `hidden`.
+    """
 
     def __init__(self, home):
-        self.home, self.hidden, self.disk = home, home / "hidden", home / "disk"
-        self.programs = home / "programs"  # First on the nodes' PATH.
-        self.programs.mkdir()
-        self.hidden.mkdir()
-        self.disk.mkdir()
+        self.home = home
+        self.hidden = home / "hidden"
+        self.disk = home / "disk"
+        self.programs = home / "programs"  # It is first on the nodes' PATH.
+        for folder in (self.hidden, self.disk, self.programs):
+            folder.mkdir()
         (home / "ray_bootstrap_config.yaml").write_text("{}")
-        self.address, self.dashboard_port = f"127.0.0.1:{free_port()}", free_port()
+
+        self._port = free_port()
+        self.address = f"127.0.0.1:{self._port}"
+        self.dashboard_port = free_port()
         self.jobs_url = f"http://127.0.0.1:{self.dashboard_port}"
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(16)
         self.environment = os.environ | {
@@ -52,130 +62,119 @@ class Cluster:
             "RAY_health_check_initial_delay_ms": "1000",
             "RAY_worker_niceness": "0",  # Or the trials starve beside other tests.
         }
-        self.head = self.worker = None
+        self.head = None
+        self.worker = None
+        self.agent_port = None  # It is that of the node which was started last.
 
     def start_head(self):
-        ports = (
-            f"--port={self.address.split(':')[1]}",
+        self.head = self._node(
+            "head",
+            "--head",
+            "--num-cpus=0",
+            f"--temp-dir={self.home}",
+            f"--port={self._port}",
             f"--dashboard-port={self.dashboard_port}",
             f"--ray-client-server-port={free_port()}",
         )
-        self.head = self._node("head", "--head", "--num-cpus=0", f"--temp-dir={self.home}", *ports)
 
     def start_worker(self):
-        hide = [
-            "unshare",
-            "--mount",
-            "sh",
-            "-c",
-            'mount -t tmpfs none "$0" && exec "$@"',
-            self.hidden,
-        ]
-        self.worker = self._node(
-            "worker",
-            f"--address={self.address}",
-            "--num-cpus=2",
-            "--num-gpus=1",
-            prefix=hide if needs.can_isolate() else [],
-        )
+        prefix = []
+        if needs.can_isolate():
+            hide_and_run = 'mount -t tmpfs none "$0" && exec "$@"'
+            prefix = ["unshare", "--mount", "sh", "-c", hide_and_run, self.hidden]
+        options = [f"--address={self.address}", "--num-cpus=2", "--num-gpus=1"]
+        self.worker = self._node("worker", *options, prefix=prefix)
 
     def _node(self, name, *options, prefix=()):
-        self.agent_port, log = free_port(), self.home / f"{name}.log"
+        """Start a node, and return its process once it is ready."""
+        self.agent_port = free_port()
+        log = self.home / f"{name}.log"
         log.unlink(missing_ok=True)
-        usual = (
+        usual_options = [
             "--block",
             "--node-ip-address=127.0.0.1",
             "--disable-usage-stats",
             "--object-store-memory=100000000",
-        )
-        ports = (
             "--min-worker-port=0",
             "--max-worker-port=0",
             f"--dashboard-agent-listen-port={self.agent_port}",
-        )
-        node = Process(
-            [*prefix, sys.executable, "-c", RAY, "start", *usual, *ports, *options],
-            log,
-            env=self.environment | {"PYTHONUNBUFFERED": "1"},
-            cwd=self.home,
-        )
+        ]
+        command = [*prefix, sys.executable, "-c", RAY, "start", *usual_options, *options]
+        environment = self.environment | {"PYTHONUNBUFFERED": "1"}
+        node = Process(command, log, env=environment, cwd=self.home)
         node.until(lambda: "Ray runtime started" in log.read_text())
         return node
 
 
 @contextmanager
 def ray_cluster():
-    # Not pytest's folder, whose path is too long for a socket.
+    """Run a cluster for the length of a `with` block."""
+    # The path of pytest's own folder is too long for a socket.
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as home:
         cluster = Cluster(Path(home))
         try:
             if needs.can_isolate():
-                subprocess.run(
-                    ["mount", "-t", "tmpfs", "-o", "size=16m", "none", cluster.disk], check=True
-                )
+                mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "none", cluster.disk]
+                subprocess.run(mount, check=True)
             cluster.start_head()
             cluster.start_worker()
             yield cluster
         finally:
-            for node in filter(None, (cluster.worker, cluster.head)):
-                node.kill()
+            for node in (cluster.worker, cluster.head):
+                if node:
+                    node.kill()
             if cluster.disk.is_mount():
                 subprocess.run(["umount", "--lazy", cluster.disk], check=True)
 
 
 @contextmanager
 def postgres():
-    """Yields a URI with a password in it."""
-    programs = Path(
-        max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-        or needs.program("initdb")
-    ).parent
-    user, port = (
-        {"user": "nobody"} if os.geteuid() == 0 else {},
-        free_port(),
-    )  # It refuses to run as root.
+    """Run PostgreSQL for the length of a `with` block, and yield a URI with a password in it."""
+    programs = _postgres_programs()
+    user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+    port = free_port()
     with tempfile.TemporaryDirectory(prefix="postgres-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         (folder / "password").write_text(PASSWORD)
         if user:
-            shutil.chown(folder, **user)
-        options = (
+            shutil.chown(folder, user)
+        create = [
+            programs / "initdb",
+            "data",
             "--username=mlflow",
             "--pwfile=password",
             "--auth=scram-sha-256",
             "--no-sync",
             "--encoding=UTF8",
-        )
-        subprocess.run(
-            [programs / "initdb", "data", *options],
-            check=True,
-            capture_output=True,
-            cwd=folder,
-            **user,
-        )
-        command = [
-            programs / "postgres",
-            "-D",
-            "data",
-            "-F",
-            "-h",
-            "127.0.0.1",
-            "-k",
-            "",
-            "-p",
-            port,
         ]
-        with started(command, folder / "log", cwd=folder, **user) as server:
+        subprocess.run(create, check=True, capture_output=True, cwd=folder, user=user)
+
+        on_loopback_alone = ["-h", "127.0.0.1", "-k", "", "-p", port]
+        serve = [programs / "postgres", "-D", "data", "-F", *on_loopback_alone]
+        with started(serve, folder / "log", cwd=folder, user=user) as server:
             server.until(lambda: "ready to accept" in server.log.read_text())
             yield f"postgresql+psycopg://mlflow:{PASSWORD}@127.0.0.1:{port}/postgres"
 
 
+def _postgres_programs():
+    """Return the folder of PostgreSQL's programs, which Debian keeps off the PATH."""
+    in_debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = in_debian[-1] if in_debian else Path(needs.program("initdb"))
+    return initdb.parent
+
+
 class MlflowServer:
+    """A tracking server that can be killed, and started again at the same address."""
+
     def __init__(self, store, folder):
-        self.store, self.folder, self.port, self.process = store, folder, free_port(), None
+        self.store = store
+        self.folder = folder
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self.process = None
 
     def start(self):
+        """Start the server unless it runs, and return its address once it answers."""
         if self.process is None:
             command = [
                 BIN / "mlflow",
