@@ -97,8 +97,8 @@ def data_with_known_counts(tmp_path_factory):
     for name in ("train", "test"):
         (folder / f"{name}.csv").write_text("question,answer,image\n" + "".join(rows * 10))
     recipe = samples.Recipe(
-        main=samples.QuestionFiles([folder / "train.csv"]),
-        test=samples.QuestionFiles([folder / "test.csv"]),
+        questions=[folder / "train.csv"],
+        test_questions=[folder / "test.csv"],
         objects=[samples.write_inputs(folder / "inputs", 5) / "instances.json"],
         holdout=10,
     )

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from study.commands.checking import check_method
+from goodhart import check_method
 from study.errors import InputError
 from tests.trainables.kit import CLASSES, id_if_text, tiny_model
 from trainables.contract import Contract, ContractError

@@ -36,7 +36,7 @@ def test_cue_sets_follow_their_questions_into_open_and_sealed_splits(inputs, tmp
     given = json.loads((inputs / "cues.json").read_text())
     as_arrays = {int(question_id): np.array(scores) for question_id, scores in given.items()}
     (tmp_path / "cues.pkl").write_bytes(pickle.dumps(as_arrays))
-    files = {"from_json": inputs / "cues.json", "from_pickle": tmp_path / "cues.pkl"}
+    files = {"from_json": [inputs / "cues.json"], "from_pickle": [tmp_path / "cues.pkl"]}
 
     data = prepare(tmp_path / "data", recipe(inputs, cues=files))
 
@@ -93,7 +93,7 @@ def test_two_files_of_one_set_cannot_give_a_question_different_cues(inputs, tmp_
 def test_a_bad_cue_is_named(cue, message, inputs, tmp_path):
     path = write_json(tmp_path / "cues.json", {"2000": cue})
     with pytest.raises(InputError, match=f"question 2000: .*{message}"):
-        prepare(tmp_path / "data", recipe(inputs, cues={"hints": path}))
+        prepare(tmp_path / "data", recipe(inputs, cues={"hints": [path]}))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_explanations_on_features_need_class_names(inputs, tmp_path):
     options = {
         "objects": (),
         "features": [inputs / "features.tsv"],
-        "explanations": write_json(tmp_path / "explanations.json", sentences),
+        "explanations": [write_json(tmp_path / "explanations.json", sentences)],
     }
     with pytest.raises(InputError, match="--class-names"):
         prepare(tmp_path / "data", recipe(inputs, **options))

@@ -10,7 +10,7 @@ import pytest
 import torch
 from rich.progress import Progress
 
-from study.commands.preparing import prepare
+from goodhart import prepare
 from study.errors import DamagedRows, InputError, InputWarning
 from tests.samples import write_json
 from vqa_data.prepare.regions import folders

@@ -26,9 +26,9 @@ def full_recipe(inputs, tmp_path_factory):
     slice_file = write_json(tmp_path_factory.mktemp("slice") / "ids.json", ids)
     return recipe(
         inputs,
-        cues={"hints": inputs / "cues.json"},
+        cues={"hints": [inputs / "cues.json"]},
         word_vectors=inputs / "glove.txt",
-        slices={"first": [slice_file]},
+        slice={"first": [slice_file]},
     )
 
 
@@ -124,7 +124,7 @@ def test_a_large_store_is_sampled_unless_everything_is_asked_for(original, copy,
 
 
 def test_more_slices_leave_both_fingerprints_as_they_are(original, full_recipe, tmp_path):
-    without_slices = prepare(tmp_path / "data", replace(full_recipe, slices={}))
+    without_slices = prepare(tmp_path / "data", replace(full_recipe, slice={}))
     assert verify(without_slices.path) == verify(original.path)
 
 

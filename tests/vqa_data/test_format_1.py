@@ -10,7 +10,7 @@ from study.errors import InputError
 from vqa_data.answer_key import AnswerKey
 from vqa_data.dataset import DataSet
 from vqa_data.prepare.pipeline import prepare
-from vqa_data.prepare.recipe import QuestionFiles, Recipe
+from vqa_data.prepare.recipe import Recipe
 from vqa_data.sealed import SealedAnswers
 
 RELEASED = Path(__file__).parents[1] / "released/format-1.zip"
@@ -86,8 +86,12 @@ def test_without_its_manifest_the_remedy_says_that_format_1_cannot_be_made_again
 def test_a_shared_store_is_repaired_by_restoring_its_owner(sharer, released):
     owner = released / "data"
     inputs = released / "inputs"
-    files = QuestionFiles([inputs / "questions.json"], [inputs / "annotations.json"])
-    new = prepare(released / "new", Recipe(main=files, features=[owner]))
+    recipe = Recipe(
+        questions=[inputs / "questions.json"],
+        annotations=[inputs / "annotations.json"],
+        features=[owner],
+    )
+    new = prepare(released / "new", recipe)
     assert new.manifest.format == 2
     backup = shutil.copytree(owner, released / "backup")
 

@@ -19,7 +19,6 @@ from vqa_data.dataset import DataSet
 from vqa_data.inspection import inspect
 from vqa_data.prepare import scenes, splits
 from vqa_data.prepare.pipeline import prepare
-from vqa_data.prepare.recipe import QuestionFiles
 from vqa_data.sealed import SealedAnswers
 
 
@@ -94,17 +93,20 @@ def test_nothing_open_depends_on_the_test_answers(inputs, tmp_path):
     # These are written as bare lists, as VQA-CP has them.
     questions = load(inputs, "questions")["questions"]
     annotations = load(inputs, "annotations")["annotations"]
-    train = QuestionFiles(
-        [write_json(tmp_path / "train_questions.json", questions[:240])],
-        [write_json(tmp_path / "train_annotations.json", annotations[:240])],
-    )
+    train_questions = write_json(tmp_path / "train_questions.json", questions[:240])
+    train_annotations = write_json(tmp_path / "train_annotations.json", annotations[:240])
+    test_questions = write_json(tmp_path / "test_questions.json", questions[240:])
 
     def stored_files(name, test_annotations):
-        test = QuestionFiles(
-            [write_json(tmp_path / "test_questions.json", questions[240:])],
-            [write_json(tmp_path / "test_annotations.json", test_annotations)],
+        with_given_test_set = recipe(
+            inputs,
+            questions=[train_questions],
+            annotations=[train_annotations],
+            test_questions=[test_questions],
+            test_annotations=[write_json(tmp_path / "test_annotations.json", test_annotations)],
+            shift=None,
         )
-        data = prepare(tmp_path / name / "data", recipe(inputs, main=train, test=test, shift=None))
+        data = prepare(tmp_path / name / "data", with_given_test_set)
         paths = [path for path in data.path.rglob("*") if path.is_file()]
         return {str(path.relative_to(data.path)): path.read_bytes() for path in paths}
 
@@ -123,8 +125,7 @@ def test_float_ids_and_decomposed_accents_give_the_same_data(inputs, tmp_path):
             question["image_id"] = id_type(question["image_id"])
             question["question"] += f" {last_word}"
         path = write_json(tmp_path / f"{name}.json", questions)
-        files = QuestionFiles([path], [inputs / "annotations.json"])
-        return prepare(tmp_path / name, recipe(inputs, main=files)).manifest.fingerprint
+        return prepare(tmp_path / name, recipe(inputs, questions=[path])).manifest.fingerprint
 
     assert fingerprint("clean", int, "caf\u00e9") == fingerprint("exported", float, "cafe\u0301")
 
@@ -139,8 +140,8 @@ def test_compressed_files_and_mac_archives_give_the_same_data(inputs, tmp_path):
     annotations = tmp_path / "annotations.json.gz"
     annotations.write_bytes(gzip.compress((inputs / "annotations.json").read_bytes()))
 
-    packed_files = QuestionFiles([questions], [annotations])
-    packed = prepare(tmp_path / "packed", recipe(inputs, main=packed_files))
+    packed_recipe = recipe(inputs, questions=[questions], annotations=[annotations])
+    packed = prepare(tmp_path / "packed", packed_recipe)
     plain = prepare(tmp_path / "plain", recipe(inputs))
     assert packed.manifest.fingerprint == plain.manifest.fingerprint
 

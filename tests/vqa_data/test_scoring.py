@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from study.commands.scoring import score
+from goodhart import score
 from study.errors import InputError, InputWarning
 from study.files import layouts
 from tests.commands import goodhart
@@ -252,7 +252,7 @@ def test_compare_pairs_questions_whatever_the_layout_and_order(annotations, tmp_
     command = ["compare", "--annotations", annotations, "--predictions", backwards]
 
     tables = goodhart(*command, "--predictions", perfect, "--format", "json").json["tables"]
-    assert tables["differences"]["rows"][0]["Difference"]["value"] == pytest.approx(30)
+    assert tables["differences"]["rows"][0]["difference"]["value"] == pytest.approx(30)
     assert "only one has 14" in goodhart(*command, "--predictions", incomplete, code=2).err
 
 

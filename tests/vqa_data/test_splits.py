@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from study.commands.preparing import prepare
+from goodhart import prepare
 from study.errors import InputError, InputWarning
 from tests.commands import goodhart
 from tests.samples import write_json
