@@ -17,17 +17,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from benchmarks.made_up import begin_study
 from benchmarks.plain import PlainTrainer
 from benchmarks.synthetic import paper_sized
 from search_spaces.catalog import builtin_methods
+from study.execution.trial import run_trial
+from study.record.facts import ReportedEpoch
 from trainables.data.training_data import TrainingData
-from trainables.methods import Method
 from trainables.methods.shared.lookup import load_method
 from trainables.settings import ModelSettings
+from trainables.training.building import build
 from trainables.training.compute import choose_device, describe_compute
 from trainables.training.job import Job
 from trainables.training.trainer import Trainer
-from trainables.training.trial import Trial, build
 from vqa_data.dataset import DataSet
 
 BATCH = 512
@@ -55,7 +57,7 @@ def measure(methods: Sequence[str], settings: ModelSettings, repeats: int) -> di
         dataset = paper_sized(
             Path(scratch), IMAGES, questions, tested=VQA_CP_TEST_QUESTIONS, cued=False
         )
-        results["epoch"] = epochs(dataset, settings, Path(scratch, "trial"))
+        results["epoch"] = epochs(dataset, settings, Path(scratch, "study"))
     return results
 
 
@@ -93,27 +95,37 @@ def steps(name: str, settings: ModelSettings, data: TrainingData, repeats: int) 
 
 def epochs(dataset: DataSet, settings: ModelSettings, folder: Path) -> dict[str, float]:
     """Time an epoch of plain BUTD in seconds: its steps alone, and with evaluation and saving."""
-    folder.mkdir()
-    job = Job(
-        data=dataset.path,
-        folder=folder,
-        model=settings,
-        method=builtin_methods()["butd"].method,
-        params=Method.resolve({}, settings).model_dump(),
-        seed=0,
-        epochs=EPOCHS,
-        cpus=4,
-        gpus=1,
-    )
+    study = {
+        "name": "timed",
+        "data": dataset.path,
+        "model": settings.model_dump(mode="json"),
+        "seeds": [0],
+        "methods": {"butd": {"epochs": EPOCHS}},
+        "resources": {"cpu": 4, "gpu": 1},
+    }
+    _, search = begin_study(study, folder)
+    name = search.next_trial()
+    assert name is not None
+    assignment = search.assignment(name)
+    job = Job.model_validate_json(assignment.setup)
     numbers = range(1, EPOCHS + 1)
 
     def new_trainer() -> Trainer:
         trainer, _ = build(job)
         return trainer
 
+    def put_on_record(reported: list[ReportedEpoch]) -> None:
+        search.report(name, reported)
+
+    def whole_trial() -> Iterator[int]:
+        error = run_trial(assignment, put_on_record)
+        if error:
+            raise SystemExit(error)
+        return iter(numbers)
+
     new_trainer().train_epoch(1)  # Loads the data, as a worker's first trial does.
     steps_alone = _seconds_per_item(lambda: map(new_trainer().train_epoch, numbers))
-    whole_epoch = _seconds_per_item(lambda: map(Trial(job).epoch, numbers))
+    whole_epoch = _seconds_per_item(whole_trial)
     return {
         "steps": round(steps_alone, 3),
         "whole": round(whole_epoch, 3),

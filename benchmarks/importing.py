@@ -1,7 +1,7 @@
-"""How fast runs are imported.
+"""Measure how fast runs are imported.
 
 python -m benchmarks.importing scores        4,000 checkpoints
-python -m benchmarks.importing predictions   200 files of 220,000 test answers, and 16,000 in-domain ones
+python -m benchmarks.importing predictions   200 files of 220,000 test and 16,000 in-domain answers
 """
 
 import argparse
@@ -15,70 +15,76 @@ import pandas as pd
 from benchmarks.measuring import goodhart
 from vqa_data.dataset import DataSet
 
-_TESTED, _TRAINED, _ANSWERS = 220_000, 80_000, 3000
+_CHECKPOINTS = 4000
+_TEST_QUESTIONS = 220_000
+_TRAIN_QUESTIONS = 80_000
+_ANSWERS = 3000
 
 
 def _checkpoints(count: int) -> pd.DataFrame:
+    """Return a table of runs with five methods, two seeds and 20 epochs a trial."""
     rows = np.arange(count)
     trials = rows // 20
-    return pd.DataFrame(
-        {
-            "method": trials % 5,
-            "seed": trials // 5 % 2,
-            "trial": trials,
-            "epoch": rows % 20,
-            "lr": trials,
-        }
-    )
+    columns = {
+        "method": trials % 5,
+        "seed": trials // 5 % 2,
+        "trial": trials,
+        "epoch": rows % 20,
+        "lr": trials,
+    }
+    return pd.DataFrame(columns)
 
 
 def time_scores(folder: Path) -> None:
-    scores = {
-        name: np.random.default_rng(len(name)).uniform(30, 60, 4000)
-        for name in ("val_all", "ood_test_all")
-    }
-    _checkpoints(4000).assign(**scores).to_csv(folder / "runs.csv", index=False)
+    """Print the cost of importing a table of scores."""
+    rng = np.random.default_rng(0)
+    runs = _checkpoints(_CHECKPOINTS)
+    runs["val_all"] = rng.uniform(30, 60, _CHECKPOINTS)
+    runs["ood_test_all"] = rng.uniform(30, 60, _CHECKPOINTS)
+    runs.to_csv(folder / "runs.csv", index=False)
     print(goodhart("import", folder / "out", "--runs", folder / "runs.csv"))
 
 
 def time_predictions(folder: Path, files: int) -> None:
+    """Print the cost of importing so many files of predictions."""
     rng = np.random.default_rng(0)
-    votes = rng.zipf(1.3, (_TESTED + _TRAINED, 10)) % _ANSWERS
+    data = _prepare_data(folder, rng)
+    question_ids = []
+    for split in ("val", "id_test", "ood_test"):
+        question_ids += data.questions(split)["id"].astype(int).tolist()
+
+    names = [f"{number}.json" for number in range(files)]
+    for name in names:
+        answers = rng.zipf(1.3, len(question_ids)) % _ANSWERS
+        results = [
+            {"question_id": question_id, "answer": f"a{answer}"}
+            for question_id, answer in zip(question_ids, answers.tolist(), strict=True)
+        ]
+        (folder / name).write_bytes(msgspec.json.encode(results))
+
+    runs = _checkpoints(files).assign(predictions=names)
+    runs.to_csv(folder / "runs.csv", index=False)
+    print(goodhart("import", folder / "out", "--runs", folder / "runs.csv", "--data", data.path))
+
+
+def _prepare_data(folder: Path, rng: np.random.Generator) -> DataSet:
+    """Prepare a data set for scoring only, with ten answers to each question."""
+    all_votes = rng.zipf(1.3, (_TEST_QUESTIONS + _TRAIN_QUESTIONS, 10)) % _ANSWERS
     records = [
         {
             "question_id": row,
             "question": f"Is it {row}?",
             "image_id": row // 3,
-            "answers": [f"a{vote}" for vote in own],
+            "answers": [f"a{vote}" for vote in votes],
         }
-        for row, own in enumerate(votes.tolist())
+        for row, votes in enumerate(all_votes.tolist())
     ]
-    for name, part in (("test", records[:_TESTED]), ("train", records[_TESTED:])):
-        (folder / f"{name}.json").write_bytes(msgspec.json.encode(part))
-    goodhart(
-        "prepare",
-        folder / "data",
-        "--questions",
-        folder / "train.json",
-        "--test-questions",
-        folder / "test.json",
-    )
-    data = DataSet(folder / "data")
-    ids = [
-        int(key) for split in ("val", "id_test", "ood_test") for key in data.questions(split)["id"]
-    ]
-    for number in range(files):
-        answers = (rng.zipf(1.3, len(ids)) % _ANSWERS).tolist()
-        results = [
-            {"question_id": key, "answer": f"a{answer}"}
-            for key, answer in zip(ids, answers, strict=True)
-        ]
-        (folder / f"{number}.json").write_bytes(msgspec.json.encode(results))
-    table = _checkpoints(files).assign(predictions=[f"{number}.json" for number in range(files)])
-    table.to_csv(folder / "runs.csv", index=False)
-    print(
-        goodhart("import", folder / "out", "--runs", folder / "runs.csv", "--data", folder / "data")
-    )
+    test = folder / "test.json"
+    train = folder / "train.json"
+    test.write_bytes(msgspec.json.encode(records[:_TEST_QUESTIONS]))
+    train.write_bytes(msgspec.json.encode(records[_TEST_QUESTIONS:]))
+    goodhart("prepare", folder / "data", "--questions", train, "--test-questions", test)
+    return DataSet(folder / "data")
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ def print_peak():
     status = pathlib.Path("/proc/self/status").read_text()
     print(status.split("VmHWM:")[1].split()[0], file=sys.stderr)
 
-from study.cli import main
+from goodhart.cli import main
 main()
 """
 

@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.synthetic import paper_sized
 from trainables.methods import Method
 from trainables.settings import MODELS
+from trainables.training.building import build
 from trainables.training.job import Job
-from trainables.training.trial import build
 
 
 def _gigabytes(field: str) -> float:
@@ -42,7 +42,6 @@ def measure(data: Path) -> tuple[float, float]:
     model = MODELS["butd"].model_copy(update={"grouped_batches": False})
     job = Job(
         data=data,
-        folder=data,
         model=model,
         method="trainables.methods.butd:Baseline",
         params=Method.resolve({}, model).model_dump(),

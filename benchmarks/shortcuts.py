@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import goodhart
-from study.audit.study import Study
+from goodhart.tasks import open_study
 
 
 def main() -> None:
@@ -33,7 +33,7 @@ def main() -> None:
             out = Path(scratch, name)
             goodhart("run", study_file, "--out", out)
 
-            scores = Study.open(out).picked("in_domain")["id_test_all"]
+            scores = open_study(out).picked("in_domain")["id_test_all"]
             by_seed = ", ".join(f"{score:.2f}" for score in scores)
             print(f"{name:8} id_test {scores.mean():.2f} (seeds: {by_seed})", flush=True)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from vqa_data.dataset import DataSet
 from vqa_data.prepare.pipeline import prepare
-from vqa_data.prepare.recipe import QuestionFiles, Recipe
+from vqa_data.prepare.recipe import Recipe
 
 REGIONS = 36
 FEATURES = 2048
@@ -92,15 +92,15 @@ def paper_sized(
         cues = rng.random((questions, REGIONS)).round(3)
         cues_by_id = dict(enumerate(cues.tolist()))
         (folder / "cues.json").write_text(json.dumps(cues_by_id))
-        cue_files["attention"] = folder / "cues.json"
+        cue_files["attention"] = [folder / "cues.json"]
 
     recipe = Recipe(
-        main=QuestionFiles([folder / "train.json"]),
-        test=QuestionFiles([folder / "test.json"]),
+        questions=[folder / "train.json"],
+        test_questions=[folder / "test.json"],
         features=[folder / "features.hdf5"],
         cues=cue_files,
         holdout=100,
-        least_answer_count=1,
+        min_answer_count=1,
     )
     # `prepare` would warn that cues go by position, and so may not fit the features.
     with warnings.catch_warnings(action="ignore"):

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from benchmarks import gpu, launches
+from study.record.stored import StoredStudy
 from tests.trainables.kit import CLASSES, tiny_model
 from trainables.data.training_data import TrainingData
 
@@ -35,5 +36,6 @@ def test_the_gpu_benchmark_runs(data, tmp_path, monkeypatch):
     timed = gpu.steps("scr", tiny_model(), TrainingData(data, dense=True), repeats=1)
     assert timed["speed_up"].keys() == {"float32", "bfloat16"}
     assert min(timed["milliseconds"].values()) > 0
-    assert gpu.epochs(data, tiny_model(), tmp_path / "trial")["whole"] > 0
-    assert len(list((tmp_path / "trial").glob("epoch-*"))) == 2
+    assert gpu.epochs(data, tiny_model(), tmp_path / "study")["whole"] > 0
+    (trial,) = StoredStudy.open(tmp_path / "study").root.trials
+    assert [checkpoint.epoch for checkpoint in trial.checkpoints] == [1, 2]
