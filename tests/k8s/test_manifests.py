@@ -1,10 +1,12 @@
-"""Every overlay, built by kustomize and put to a real API server with the KubeRay CRDs."""
+"""Every overlay is built by kustomize, and put to a real API server with the KubeRay CRDs."""
 
 import json
 import re
 import shlex
 import subprocess
 import tomllib
+from copy import deepcopy
+from functools import cache
 
 import pytest
 import typer
@@ -12,221 +14,303 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from ruamel.yaml import YAML
 
-from search_spaces.loading import load_study
+from goodhart.cli import app
+from search_spaces.schema import load_study
 from study import __version__
-from study.cli import app
 from tests import needs
 from tests.commands import ROOT, free_port, started
 
-OVERLAYS = sorted(path.name for path in (ROOT / "k8s/overlays").iterdir())
 pytestmark = pytest.mark.slow
 
+K8S = ROOT / "k8s"
+OVERLAYS = sorted(path.name for path in (K8S / "overlays").iterdir())
+OVERLAYS_WITH_RAY = [overlay for overlay in OVERLAYS if overlay != "prepare"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+DOCKERFILE = (K8S / "Dockerfile").read_text()
 
+
+@cache
 def build(overlay):
-    text = subprocess.check_output(
-        [needs.program("kubectl"), "kustomize", ROOT / "k8s/overlays" / overlay], text=True
-    )
+    """Return an overlay's documents. All tests share them, so copy one before changing it."""
+    command = [needs.program("kubectl"), "kustomize", K8S / "overlays" / overlay]
+    text = subprocess.check_output(command, text=True)
     return list(YAML(typ="safe").load_all(text))
 
 
-def found(value, key):
-    """Every mapping within that has this key."""
-    if isinstance(value, dict) and key in value:
-        yield value
-    for item in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from found(item, key)
+def read(name):
+    return YAML(typ="safe").load(K8S / name)
 
 
-@pytest.fixture(scope="module")
-def apply(real, tmp_path_factory):
-    etcd, apiserver, kubectl = map(needs.program, ("etcd", "kube-apiserver", "kubectl"))
-    folder, port = tmp_path_factory.mktemp("kubernetes"), free_port()
-    client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-    key = rsa.generate_private_key(65537, 2048)
-    (folder / "key").write_bytes(
-        key.private_bytes(
+def mappings_with(key, value):
+    """Yield every mapping that has this key, however deep it lies within `value`."""
+    children = []
+    if isinstance(value, dict):
+        if key in value:
+            yield value
+        children = value.values()
+    elif isinstance(value, list):
+        children = value
+    for child in children:
+        yield from mappings_with(key, child)
+
+
+def values_of(key, value):
+    return [mapping[key] for mapping in mappings_with(key, value)]
+
+
+def ray_cluster_in(overlay):
+    (spec,) = mappings_with("headGroupSpec", build(overlay))
+    return spec
+
+
+def as_pods(documents):
+    """Return each template of a pod as a pod.
+
+    The namespace warns only of pods that are not restricted, and a warning fails a dry run.
+    """
+    pods = []
+    for number, spec in enumerate(mappings_with("containers", documents)):
+        volumes = list(spec.get("volumes", []))
+        for owner in mappings_with("volumeClaimTemplates", documents):
+            if owner["template"]["spec"] is spec:
+                names = [claim["metadata"]["name"] for claim in owner["volumeClaimTemplates"]]
+                volumes += [{"name": name, "emptyDir": {}} for name in names]
+        pod = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": f"pod-{number}"},
+            "spec": spec | {"volumes": volumes},
+        }
+        pods.append(pod)
+    return pods
+
+
+class ApiServer:
+    """The commands that run an API server on loopback, and a client for it."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self._port = free_port()
+        self._store_url = f"http://127.0.0.1:{free_port()}"
+
+    def store_command(self):
+        peer_url = f"http://127.0.0.1:{free_port()}"
+        return [
+            needs.program("etcd"),
+            f"--listen-client-urls={self._store_url}",
+            f"--advertise-client-urls={self._store_url}",
+            f"--listen-peer-urls={peer_url}",
+            f"--initial-advertise-peer-urls={peer_url}",
+            f"--initial-cluster=default={peer_url}",
+        ]
+
+    def server_command(self):
+        return [
+            needs.program("kube-apiserver"),
+            f"--etcd-servers={self._store_url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self._port}",
+            "--cert-dir=.",
+            "--token-auth-file=tokens",
+            "--service-account-key-file=key",
+            "--service-account-signing-key-file=key",
+            "--service-account-issuer=test",
+            "--endpoint-reconciler-type=none",
+            "--disable-admission-plugins=ServiceAccount",
+        ]
+
+    def write_key_and_token(self):
+        key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+        pem = key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
         )
-    )
-    (folder / "tokens").write_text("token,admin,1,system:masters\n")
-    store = (
-        f"--listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} "
-        f"--initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
-    )
-    serving = (
-        f"--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} "
-        "--cert-dir=. "
-        "--token-auth-file=tokens --service-account-key-file=key --service-account-signing-key-file=key "
-        "--service-account-issuer=test --endpoint-reconciler-type=none --disable-admission-plugins=ServiceAccount"
-    )
+        (self._folder / "key").write_bytes(pem)
+        (self._folder / "tokens").write_text("token,admin,1,system:masters\n")
 
-    def run(*arguments, text=None):
-        target = (
-            f"--server=https://127.0.0.1:{port}",
+    def kubectl(self, *arguments, text=None):
+        command = [
+            needs.program("kubectl"),
+            f"--server=https://127.0.0.1:{self._port}",
             "--token=token",
             "--insecure-skip-tls-verify",
             "--kubeconfig=/dev/null",
-            f"--cache-dir={folder}",
-        )
-        return subprocess.run(
-            [kubectl, *target, *arguments], input=text, capture_output=True, text=True
-        )
+            f"--cache-dir={self._folder}",
+            *arguments,
+        ]
+        return subprocess.run(command, input=text, capture_output=True, text=True)
 
-    def dry_run(documents):
-        options = (
+    def objections_to(self, documents):
+        """Apply documents in a dry run, and return the errors and warnings. None give ""."""
+        result = self.kubectl(
+            "apply",
             "--server-side",
             "--dry-run=server",
             "--validate=strict",
             "--warnings-as-errors",
             "--namespace=goodhart",
+            "--filename=-",
+            text="\n".join(map(json.dumps, documents)),
         )
-        result = run("apply", *options, "-f", "-", text="\n".join(map(json.dumps, documents)))
         return result.stderr if result.returncode else ""
 
+
+@pytest.fixture(scope="module")
+def server(real, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kubernetes")
+    server = ApiServer(folder)
+    server.write_key_and_token()
     with (
-        started([etcd, *store.split()], folder / "etcd.log", cwd=folder),
-        started([apiserver, *serving.split()], folder / "log", cwd=folder) as server,
+        started(server.store_command(), folder / "etcd.log", cwd=folder),
+        started(server.server_command(), folder / "log", cwd=folder) as process,
     ):
-        server.until(lambda: run("get", "--raw=/readyz").returncode == 0)
-        run(
-            "apply",
-            "--server-side",
-            "-f",
-            real / "kuberay",
-            "-f",
-            ROOT / "k8s/services/namespace.yaml",
-        ).check_returncode()
-        server.until(lambda: run("get", "rayclusters,rayjobs").returncode == 0)
-        yield dry_run
+        process.until(lambda: server.kubectl("get", "--raw=/readyz").returncode == 0)
+        for path in (real / "kuberay", K8S / "services/namespace.yaml"):
+            server.kubectl("apply", "--server-side", "--filename", path).check_returncode()
+        process.until(lambda: server.kubectl("get", "rayclusters,rayjobs").returncode == 0)
+        yield server
 
 
-def as_pods(documents):
-    """The namespace warns of any pod that is not restricted, and warnings fail."""
-    for number, spec in enumerate(found(documents, "containers")):
-        claims = [
-            {"name": claim["metadata"]["name"], "emptyDir": {}}
-            for owner in found(documents, "volumeClaimTemplates")
-            if owner["template"]["spec"] is spec
-            for claim in owner["volumeClaimTemplates"]
-        ]
-        yield {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"name": f"pod-{number}"},
-            "spec": spec | {"volumes": spec.get("volumes", []) + claims},
-        }
-
-
-@pytest.mark.parametrize("overlay", OVERLAYS)
-def test_the_api_server_accepts_the_overlay_and_its_pods(overlay, apply):
-    documents = build(overlay)
-    assert apply([*documents, *as_pods(documents)]) == ""
-
-
-def test_the_validation_catches_mistakes(apply):
-    assert apply([YAML(typ="safe").load(ROOT / "k8s/upload.yaml")]) == ""
+@pytest.fixture
+def gpu_cluster():
+    """Return a copy of the RayCluster document, for a test to spoil."""
     (cluster,) = [document for document in build("gpu") if document["kind"] == "RayCluster"]
-    cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]["volumes"].pop()
-    assert "shared-mem" in apply(as_pods([cluster]))
-    cluster["spec"]["autoscale"] = True
-    assert "autoscale" in apply([cluster])
+    return deepcopy(cluster)
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
-def test_what_a_schema_cannot_check(overlay):
+def test_the_api_server_accepts_the_overlay_and_its_pods(overlay, server):
     documents = build(overlay)
-    for pod in found(documents, "containers"):
-        assert all(
-            container["resources"]["requests"] and container["resources"]["limits"]
-            for container in pod["containers"]
-        )
-    assert not [
-        service
-        for service in documents
-        if service["kind"] in ("Ingress", "Secret") or service.get("spec", {}).get("type")
-    ]
-    assert not [
-        variable
-        for variable in found(documents, "name")
-        if "PASSWORD" in str(variable["name"]) and "value" in variable
-    ]
-    clusters = list(found(documents, "headGroupSpec"))
-    assert len(clusters) == (overlay != "prepare")
-    for cluster in clusters:
-        (workers,) = cluster["workerGroupSpecs"]
-        assert workers["minReplicas"] <= workers["replicas"] < workers["maxReplicas"]
-        assert cluster["authOptions"]["mode"] == "token"
-        assert cluster["headGroupSpec"]["rayStartParams"]["num-cpus"] == "0"
-        assert [claim["claimName"] for claim in found(documents, "claimName")].count("sealed") == 1
-        assert "sealed" in [
-            claim["claimName"] for claim in found(cluster["headGroupSpec"], "claimName")
-        ]
-        assert ("nvidia.com/gpu" in json.dumps(workers)) == overlay.endswith("gpu")
+    assert server.objections_to([*documents, *as_pods(documents)]) == ""
+
+
+def test_the_api_server_accepts_the_pod_for_uploads(server):
+    assert server.objections_to([read("upload.yaml")]) == ""
+
+
+def test_the_validation_catches_a_missing_volume(server, gpu_cluster):
+    (workers,) = gpu_cluster["spec"]["workerGroupSpecs"]
+    workers["template"]["spec"]["volumes"].pop()
+    assert "shared-mem" in server.objections_to(as_pods([gpu_cluster]))
+
+
+def test_the_validation_catches_an_unknown_field(server, gpu_cluster):
+    gpu_cluster["spec"]["autoscale"] = True
+    assert "autoscale" in server.objections_to([gpu_cluster])
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_every_container_has_requests_and_limits(overlay):
+    for containers in values_of("containers", build(overlay)):
+        for container in containers:
+            assert container["resources"]["requests"]
+            assert container["resources"]["limits"]
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_nothing_can_be_reached_from_outside_the_cluster(overlay):
+    for document in build(overlay):
+        assert document["kind"] != "Ingress"
+        assert not document.get("spec", {}).get("type")
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_no_password_is_written_in_a_manifest(overlay):
+    documents = build(overlay)
+    assert "Secret" not in [document["kind"] for document in documents]
+    for variable in mappings_with("name", documents):
+        if "PASSWORD" in str(variable["name"]):
+            assert "value" not in variable
+
+
+def test_preparing_data_starts_no_ray_cluster():
+    assert values_of("headGroupSpec", build("prepare")) == []
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS_WITH_RAY)
+def test_the_workers_can_scale_up_and_have_gpus_only_if_asked(overlay):
+    (workers,) = ray_cluster_in(overlay)["workerGroupSpecs"]
+    assert workers["minReplicas"] <= workers["replicas"] < workers["maxReplicas"]
+    assert ("nvidia.com/gpu" in json.dumps(workers)) == overlay.endswith("gpu")
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS_WITH_RAY)
+def test_ray_asks_for_a_token(overlay):
+    assert ray_cluster_in(overlay)["authOptions"]["mode"] == "token"
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS_WITH_RAY)
+def test_only_the_head_mounts_the_sealed_volume_and_it_runs_no_trials(overlay):
+    head = ray_cluster_in(overlay)["headGroupSpec"]
+    assert "sealed" in values_of("claimName", head)
+    assert values_of("claimName", build(overlay)).count("sealed") == 1
+    assert head["rayStartParams"]["num-cpus"] == "0"
+
+
+def goodhart_commands_in(documents):
+    """Return the words after `goodhart`, or after `python -m study`, in containers and jobs."""
+    commands = []
+    for container in mappings_with("image", documents):
+        words = container.get("command", [])
+        if words[:1] == ["goodhart"]:
+            commands.append(words[1:] + container.get("args", []))
+    for entrypoint in values_of("entrypoint", documents):
+        commands.append(shlex.split(entrypoint)[3:])
+    return commands
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_the_commands_are_ones_that_goodhart_takes(overlay):
-    documents, commands = build(overlay), typer.main.get_command(app).commands
-    lines = [
-        each["command"] + each.get("args", [])
-        for each in found(documents, "image")
-        if each.get("command", [""])[0] == "goodhart"
-    ]
-    lines += [shlex.split(job["entrypoint"])[2:] for job in found(documents, "entrypoint")]
-    assert lines
-    for _, name, *arguments in lines:
-        parameters = commands[name].make_context(name, arguments).params
+    known_commands = typer.main.get_command(app).commands
+    commands = goodhart_commands_in(build(overlay))
+    assert commands
+    for name, *arguments in commands:
+        options = known_commands[name].make_context(name, arguments).params
         if name == "run":
-            assert bool(load_study(parameters["study"])[0].resources.gpu) == overlay.endswith("gpu")
+            study, _ = load_study(options["study"])
+            assert bool(study.resources.gpu) == overlay.endswith("gpu")
 
 
-def test_the_volumes_are_given_to_the_user_that_the_pods_run_as(apply):
-    job = YAML(typ="safe").load(ROOT / "k8s/own-volumes.yaml")
-    assert re.fullmatch(
-        r'Warning: would violate PodSecurity "restricted[^\n]*\n[^\n]*\n', apply([job])
-    )
-    pod, head = (
-        job["spec"]["template"]["spec"],
-        next(found(build("gpu"), "headGroupSpec"))["headGroupSpec"],
-    )
-    (container,), user = pod["containers"], head["template"]["spec"]["securityContext"]
+def test_the_job_that_owns_the_volumes_draws_only_a_warning_for_running_as_root(server):
+    objections = server.objections_to([read("own-volumes.yaml")])
+    assert re.fullmatch(r'Warning: would violate PodSecurity "restricted.*\n.*\n', objections)
+
+
+def test_the_volumes_are_given_to_the_user_that_the_pods_run_as():
+    pod = read("own-volumes.yaml")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
     mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
-    assert container["command"] == ["chown", f"{user['runAsUser']}:{user['runAsGroup']}", *mounts]
-    assert [claim["claimName"] for claim in found(pod, "claimName")] == [
-        claim["claimName"] for claim in found(head, "claimName")
-    ]
+    head = ray_cluster_in("gpu")["headGroupSpec"]
+    security = head["template"]["spec"]["securityContext"]
+    owner = f"{security['runAsUser']}:{security['runAsGroup']}"
+
+    assert container["command"] == ["chown", owner, *mounts]
+    assert values_of("claimName", pod) == values_of("claimName", head)
 
 
-def test_the_image_holds_every_package_and_what_a_gpu_node_expects():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    packages = {
-        pattern.rstrip("*")
-        for pattern in project["tool"]["setuptools"]["packages"]["find"]["include"]
-    }
-    assert {f"!{name}" for name in packages} <= set((ROOT / ".dockerignore").read_text().split())
-    dockerfile = (ROOT / "k8s/Dockerfile").read_text()
-    assert {"TORCH_DISABLE_NATIVE_JIT=1", "LD_LIBRARY_PATH=/usr/local/nvidia/lib64"} <= set(
-        dockerfile.split()
-    )
-    assert {
-        each["image"] for each in found(build("job-gpu"), "image") if "goodhart" in each["image"]
-    } == {f"goodhart-study:{__version__}"}
+def test_the_image_holds_every_package():
+    dockerignore = (ROOT / ".dockerignore").read_text().split()
+    for pattern in PROJECT["tool"]["setuptools"]["packages"]["find"]["include"]:
+        package = pattern.removesuffix("*")
+        assert f"!{package}" in dockerignore
+
+
+def test_the_image_sets_what_a_gpu_node_expects():
+    assert "TORCH_DISABLE_NATIVE_JIT=1" in DOCKERFILE.split()
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in DOCKERFILE.split()
+
+
+def test_the_manifests_name_the_image_of_this_version():
+    images = {image for image in values_of("image", build("job-gpu")) if "goodhart" in image}
+    assert images == {f"goodhart-study:{__version__}"}
 
 
 def test_the_images_ray_is_the_projects():
     import ray
 
-    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert f"ray[default,tune]=={ray.__version__}" in dependencies
-    assert f"\nray=={ray.__version__}\n" in (ROOT / "constraints.txt").read_text()
-    assert re.search(
-        r"pip install .*--constraint /src/constraints.txt", (ROOT / "k8s/Dockerfile").read_text()
-    )
-    assert (
-        YAML(typ="safe").load(ROOT / "k8s/ray/cluster.yaml")["spec"]["rayVersion"]
-        == ray.__version__
-    )
+    assert f"ray[default,tune]=={ray.__version__}" in PROJECT["project"]["dependencies"]
+    assert f"ray=={ray.__version__}" in (ROOT / "constraints.txt").read_text().splitlines()
+    assert re.search(r"pip install .*--constraint /src/constraints.txt", DOCKERFILE)
+    assert read("ray/cluster.yaml")["spec"]["rayVersion"] == ray.__version__
