@@ -1,7 +1,8 @@
-"""Runs that were trained elsewhere."""
+"""Runs that were trained elsewhere become a study like any other."""
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,293 +12,374 @@ import pandas as pd
 import pytest
 
 import goodhart
-from study.store.records import Records
+from goodhart.vqa.predictions import in_results_format, stored_answers
+from study.record.attachments import VOCABULARY
+from study.record.stored import StoredStudy
 from tests import commands
 from tests.samples import write_json
-from tests.studies import HOSTILE, assert_mirrored
+from tests.studies import HOSTILE, assert_mirrored, files_in
 
-RULES = ["in_domain", "last_epoch", "balanced", "oracle"]
-SCORES = """method,trial,epoch,lr,val_all,id_test_all,ood_test_all
+SCORES = """\
+method,trial,epoch,lr,val_all,id_test_all,ood_test_all
 base,a,0,0.1,60,59,30
 base,a,500,0.1,62,61,28
 mine,a,0,0.1,61,60,33
 mine,b,0,0.3,55,54,45
 """
+MORE_SCORES = SCORES.replace("base,", "x,").replace("mine,", "y,")
 
 
-def report(folder):
+def report_on(folder):
     return commands.goodhart("report", folder, "--format", "json").json
 
 
-def import_text(folder, text, *options, code=0, name="runs.csv"):
-    (folder / name).write_text(text)
-    return commands.goodhart("import", folder / "out", "--runs", folder / name, *options, code=code)
+def notes_on(folder):
+    return " ".join(report_on(folder)["notes"])
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+def import_text(folder, text, *options, code=0):
+    """Import a table into the study `out` in this folder."""
+    table = folder / "runs.csv"
+    table.write_text(text)
+    return commands.goodhart("import", folder / "out", "--runs", table, *options, code=code)
+
+
+# Predictions.
 
 
 @pytest.fixture(scope="module")
-def written_out(finished, tmp_path_factory):
-    """A real study's predictions as a user's files, and the table of them."""
-    folder, records, rows = tmp_path_factory.mktemp("written"), Records(finished), []
-    for number, row in enumerate(records.table.itertuples()):
+def its_data(finished):
+    return finished.parents[1] / "data"
+
+
+@pytest.fixture(scope="module")
+def users_files(finished, tmp_path_factory):
+    """Write a real study's predictions as a user's files, such as 0-val.json, with a table."""
+    folder = tmp_path_factory.mktemp("written")
+    record = StoredStudy.open(finished).record(with_linked=False)
+    table = record.candidates[["method", "trial", "epoch", "seed", "strength"]]
+    for row in table.itertuples():
         for split in ("val", "id_test", "ood_test"):
-            answers = records.answers[records.predictions(row.trial, row.epoch, split)]
-            pairs = zip(records.folder.questions(split)["id"], answers, strict=True)
-            write_json(
-                folder / f"{number}-{split}.json",
-                [{"question_id": int(key), "answer": a} for key, a in pairs],
-            )
-        rows.append([row.method, row.trial, row.epoch, row.seed, row.strength, f"{number}-*.json"])
-    return folder, pd.DataFrame(
-        rows, columns=["method", "trial", "epoch", "seed", "strength", "predictions"]
-    )
+            answers = in_results_format(stored_answers(record, row.trial, row.epoch, split))
+            answers.to_json(folder / f"{row.Index}-{split}.json", orient="records")
 
-
-@pytest.fixture(scope="module")
-def imported(finished, written_out):
-    """In two parts, the second without saying the data set again."""
-    folder, table = written_out
+    table = table.assign(predictions=[f"{number}-*.json" for number in table.index])
     table[:9].to_csv(folder / "first.csv", index=False)
     table[9:].to_json(folder / "rest.jsonl", orient="records", lines=True)
-    commands.goodhart(
-        "import",
-        folder / "out",
-        "--runs",
-        folder / "first.csv",
-        "--data",
-        finished.parents[1] / "data",
-    )
-    commands.goodhart("import", folder / "out", "--runs", folder / "rest.jsonl")
-    return folder / "out"
+    return folder
 
 
-def test_a_studys_own_predictions_give_its_picks_gaps_and_intervals(finished, imported):
-    ours, theirs = goodhart.load(finished), goodhart.load(imported)
-    columns = [
-        "method",
-        "seed",
-        "rule",
-        "trial",
-        "epoch",
-        "val_all",
-        "val_balanced",
-        "id_test_all",
-        "ood_test_other",
-    ]
-    picks = [
-        study.picks.query("rule in @RULES")[columns].reset_index(drop=True)
-        for study in (ours, theirs)
-    ]
-    pd.testing.assert_frame_equal(*picks)
-    pd.testing.assert_frame_equal(ours.gaps, theirs.gaps)
-    pd.testing.assert_frame_equal(ours.table("gap_parts"), theirs.table("gap_parts"))
-    assert theirs.predictions(HOSTILE[0], rule="oracle").equals(
-        ours.predictions(HOSTILE[0], rule="oracle")
-    )
-    assert any("cannot vouch" in note for note in report(imported)["notes"])
+@pytest.fixture(scope="module")
+def imported(users_files, its_data):
+    """Import those files in two parts. The second does not name the data set again."""
+    out = users_files / "out"
+    commands.goodhart("import", out, "--runs", users_files / "first.csv", "--data", its_data)
+    commands.goodhart("import", out, "--runs", users_files / "rest.jsonl")
+    return out
+
+
+@pytest.fixture(scope="module")
+def original(finished):
+    return goodhart.load(finished)
+
+
+@pytest.fixture(scope="module")
+def loaded(imported):
+    return goodhart.load(imported)
+
+
+def test_a_studys_own_predictions_give_its_picks(original, loaded):
+    def picks_of(study):
+        rules = ["in_domain", "last_epoch", "balanced", "oracle"]
+        picks = study.picks[study.picks["rule"].isin(rules)]
+        names = ["method", "seed", "rule", "trial", "epoch"]
+        scores = ["val_all", "val_balanced", "id_test_all", "ood_test_other"]
+        return picks[names + scores].reset_index(drop=True)
+
+    pd.testing.assert_frame_equal(picks_of(original), picks_of(loaded))
+
+
+def test_a_studys_own_predictions_give_its_gaps_and_intervals(original, loaded):
+    pd.testing.assert_frame_equal(original.gaps, loaded.gaps)
+    pd.testing.assert_frame_equal(original.table("gap_parts"), loaded.table("gap_parts"))
+
+
+def test_imported_predictions_come_back_as_they_were(original, loaded):
+    expected = original.predictions(HOSTILE[0], rule="oracle")
+    pd.testing.assert_frame_equal(loaded.predictions(HOSTILE[0], rule="oracle"), expected)
+
+
+def test_the_report_does_not_vouch_for_the_blindness_of_imported_runs(imported):
+    assert "cannot vouch" in notes_on(imported)
+
+
+def test_imported_runs_have_no_model(loaded):
     with pytest.raises(goodhart.InputError, match="no weights"):
-        theirs.model("butd")
+        loaded.model("butd")
 
 
-@pytest.mark.parametrize("route", [pytest.param("predictions", marks=pytest.mark.slow), "scores"])
-def test_it_is_synced_verified_and_exported_like_any_study(
-    route, imported, finished, with_mlflow, tmp_path
+def assert_it_is_exported_intact(folder, scratch):
+    commands.goodhart("export", folder, scratch / "supplement.zip")
+    with zipfile.ZipFile(scratch / "supplement.zip") as archive:
+        archive.extractall(scratch / "unpacked")
+    commands.goodhart("verify", scratch / "unpacked")
+    assert report_on(scratch / "unpacked")["gaps"] == report_on(folder)["gaps"]
+
+
+@pytest.mark.slow
+def test_imported_predictions_are_scored_again_mirrored_verified_and_exported(
+    imported, its_data, with_mlflow, tmp_path
 ):
-    out, data = (
-        tmp_path / "out",
-        ["--data", finished.parents[1] / "data"] * (route == "predictions"),
-    )
-    shutil.copytree(imported, out) if data else import_text(tmp_path, SCORES)
-    before = report(out)
+    out = shutil.copytree(imported, tmp_path / "out")
+    before = report_on(out)
     shutil.rmtree(out / "sighted")
-    commands.goodhart("sync", out, *data)
-    assert report(out) == before
+
+    commands.goodhart("sync", out, "--data", its_data)
+
+    assert report_on(out) == before
     assert_mirrored(out)
-    commands.goodhart("verify", out, *data)
-    commands.goodhart("export", out, tmp_path / "supplement.zip")
-    zipfile.ZipFile(tmp_path / "supplement.zip").extractall(tmp_path / "unpacked")
-    unpacked = next((tmp_path / "unpacked").rglob("study.json")).parent
-    commands.goodhart("verify", unpacked)
-    assert report(unpacked)["gaps"] == before["gaps"]
-    (out / "imported/1/answers.json").write_text('["other"]')
-    assert "has changed since it was imported" in str(
-        commands.goodhart("verify", out, *data, code=1)
-    )
+    commands.goodhart("verify", out, "--data", its_data)
+    assert_it_is_exported_intact(out, tmp_path)
+
+
+def test_verify_notices_that_the_imported_answers_have_changed(imported, its_data, tmp_path):
+    out = shutil.copytree(imported, tmp_path / "out")
+    vocabulary = StoredStudy.open(out).root.attached[VOCABULARY].name
+    (out / vocabulary).write_text('["other"]')
+
+    output = commands.goodhart("verify", out, "--data", its_data, code=1)
+
+    assert vocabulary in output.out + output.err
 
 
 def test_answers_outside_the_candidates_earn_credit_on_the_questions_that_all_answer(
     tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    rows = {
+    right_answers = {
         "train": ["yes", "no"] * 10,
         "val": ["yes", "no"],
         "test": ["zebra", "two", "no", "yes"],
     }
-    for name, answers in rows.items():
-        lines = (
-            f"{name}{place},What is it?,{answer},{name}{place}\n"
-            for place, answer in enumerate(answers)
-        )
-        (tmp_path / f"{name}.csv").write_text(
-            "question_id,question,answer,image\n" + "".join(lines)
-        )
+    for split, answers in right_answers.items():
+        ids = [f"{split}{place}" for place in range(len(answers))]
+        columns = {"question_id": ids, "question": "What is it?", "answer": answers, "image": ids}
+        pd.DataFrame(columns).to_csv(f"{split}.csv", index=False)
     goodhart.prepare(
         "data", questions="train.csv", val_questions="val.csv", test_questions="test.csv"
     )
     write_json(tmp_path / "val.json", {"val0": "yes", "val1": "yes"})
     write_json(tmp_path / "test.json", {"test0": "A zebra.", "test1": "2", "test2": "yes"})
-    runs = pd.DataFrame(
-        [
-            {
-                "method": "m",
-                "trial": 1,
-                "predictions_val": "val.json",
-                "predictions_ood_test": "test.json",
-            }
-        ]
-    )
+    run = {
+        "method": "m",
+        "trial": 1,
+        "predictions_val": "val.json",
+        "predictions_ood_test": "test.json",
+    }
+
     with pytest.warns(goodhart.InputWarning, match="answer 3 of the 4 questions of ood_test"):
-        study = goodhart.import_runs("out", runs=runs, data="data")
-    assert study.pick()[["val_all", "id_test_all", "ood_test_all"]].tolist() == pytest.approx(
-        [50, 50, 200 / 3]
-    )
+        study = goodhart.import_runs("out", runs=pd.DataFrame([run]), data="data")
+
+    scores = study.pick()[["val_all", "id_test_all", "ood_test_all"]]
+    assert scores.tolist() == pytest.approx([50, 50, 200 / 3])
     assert study.predictions()["question_id"].tolist() == ["test0", "test1", "test2"]
-    assert all(
-        any(text in note for note in report("out")["notes"]) for text in ("3 of the 4", "flatters")
-    )
+    notes = notes_on("out")
+    assert "3 of the 4" in notes
+    assert "flatters" in notes
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda answers: None, "there is no file"),
+        (None, "there is no file"),
         (lambda answers: [*answers, {"question_id": 987654, "answer": "no"}], "question 987654"),
         (lambda answers: answers[1:], "cannot be compared"),
-        (
-            lambda answers: [{"question_id": answers[0]["question_id"]}],
-            "has no column 'prediction'",
-        ),
+        (lambda answers: [{"question_id": answers[0]["question_id"]}], "no column 'prediction'"),
     ],
 )
 def test_bad_predictions_are_refused_by_row_and_nothing_is_left(
-    spoil, message, written_out, finished, tmp_path
+    spoil, message, users_files, its_data, tmp_path
 ):
-    source, data = written_out[0], ("--data", finished.parents[1] / "data")
-    if answers := spoil(json.loads((source / "1-ood_test.json").read_text())):
-        write_json(tmp_path / "bad.json", answers)
-    head, good, bad = (
-        "method,trial,predictions_val,predictions_ood_test\n",
-        f"m,a,{source}/0-val.json,{source}/0-ood_test.json\n",
-        f"m,b,{source}/1-val.json,bad.json\n",
-    )
-    refusal = import_text(tmp_path, head + good + bad, *data, code=2).err
-    assert "runs.csv, line 3" in refusal and message in refusal and not (tmp_path / "out").exists()
-    import_text(tmp_path, head + good, *data)
-    before = contents(tmp_path / "out")
-    assert message in import_text(tmp_path, head + bad, code=2).err
-    assert contents(tmp_path / "out") == before
+    if spoil:
+        answers = json.loads((users_files / "1-ood_test.json").read_text())
+        write_json(tmp_path / "bad.json", spoil(answers))
+    header = "method,trial,predictions_val,predictions_ood_test\n"
+    good_row = f"m,a,{users_files}/0-val.json,{users_files}/0-ood_test.json\n"
+    bad_row = f"m,b,{users_files}/1-val.json,bad.json\n"
+
+    refusal = import_text(tmp_path, header + good_row + bad_row, "--data", its_data, code=2)
+    assert "runs.csv, line 3" in refusal.err
+    assert message in refusal.err
+    assert not (tmp_path / "out").exists()
+
+    import_text(tmp_path, header + good_row, "--data", its_data)
+    before = files_in(tmp_path / "out")
+    refusal = import_text(tmp_path, header + bad_row, code=2)
+    assert message in refusal.err
+    assert files_in(tmp_path / "out") == before
 
 
-def test_scores_alone_give_picks_gaps_fronts_and_budgets(tmp_path):
-    import_text(tmp_path, SCORES, "--baseline", "base")
-    study = goodhart.load(tmp_path / "out")
-    assert study.gaps[["method", "gap", "price"]].to_numpy().tolist() == [
-        ["base", 2, 2],
-        ["mine", 12, 6],
+# Scores alone.
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    """Return a study of SCORES, for tests that only read it."""
+    folder = tmp_path_factory.mktemp("scores")
+    import_text(folder, SCORES, "--baseline", "base")
+    return folder / "out"
+
+
+@pytest.fixture
+def scored_copy(scored, tmp_path):
+    return shutil.copytree(scored, tmp_path / "out")
+
+
+def test_scores_alone_give_picks(scored):
+    study = goodhart.load(scored)
+    best_on_test = study.pick("mine", rule="oracle")
+    last = study.pick("base", rule="last_epoch")
+    assert best_on_test[["trial", "params"]].tolist() == ["b", {"lr": 0.3}]
+    assert last[["trial", "epoch"]].tolist() == ["base-s0-a", 500]
+
+
+def test_scores_alone_give_gaps_budgets_and_fronts(scored):
+    study = goodhart.load(scored)
+    assert study.gaps[["method", "gap", "price"]].to_dict("records") == [
+        {"method": "base", "gap": 2, "price": 2},
+        {"method": "mine", "gap": 12, "price": 6},
     ]
-    assert study.pick("mine", rule="oracle")[["trial", "params"]].tolist() == ["b", {"lr": 0.3}]
-    assert study.pick("base", rule="last_epoch")[["trial", "epoch"]].tolist() == ["base-s0-a", 500]
-    assert study.table("budget").query("Method == 'mine'")["Gap"].tolist() == [0, 12]
-    assert study.table("fronts")["Hypervolume"].tolist() == pytest.approx([18.26, 26.28])
-    for output in ("text", "html", "latex", "markdown", "csv"):
-        assert "mine" in commands.goodhart("report", tmp_path / "out", "--format", output).out
-    assert (
-        "trained elsewhere"
-        in commands.goodhart("run", "demo", "--out", tmp_path / "out", code=2).err
-    )
-    assert (
-        "scores alone"
-        in commands.goodhart("predict", tmp_path / "out", "--method", "mine", code=2).err
-    )
+    assert study.table("budget").query("method == 'mine'")["gap"].tolist() == [0, 12]
+    assert study.table("fronts")["hypervolume"].tolist() == pytest.approx([18.26, 26.28])
 
 
-def test_an_export_from_a_tracker_with_shares_and_hostile_names(tmp_path):
+@pytest.mark.parametrize("format", ["text", "html", "latex", "markdown", "csv"])
+def test_scores_alone_are_reported_in_every_format(format, scored):
+    assert "mine" in commands.goodhart("report", scored, "--format", format).out
+
+
+def test_nothing_is_trained_in_a_folder_of_imported_runs(scored_copy):
+    refusal = commands.goodhart("run", "demo", "--out", scored_copy, code=2)
+    assert "trained elsewhere" in refusal.err
+
+
+def test_scores_alone_give_no_predictions(scored):
+    refusal = commands.goodhart("predict", scored, "--method", "mine", code=2)
+    assert "scores alone" in refusal.err
+
+
+def test_imported_scores_are_mirrored_verified_and_exported(scored_copy, with_mlflow, tmp_path):
+    before = report_on(scored_copy)
+
+    commands.goodhart("sync", scored_copy)
+
+    assert report_on(scored_copy) == before
+    assert_mirrored(scored_copy)
+    commands.goodhart("verify", scored_copy)
+    assert_it_is_exported_intact(scored_copy, tmp_path)
+
+
+def test_imported_test_scores_lie_only_in_the_sighted_folder(scored_copy):
+    shutil.rmtree(scored_copy / "sighted")
+    trials = goodhart.trials(scored_copy)
+    assert trials["val_all"].tolist() == [60, 62, 61, 55]
+    assert trials[["id_test_all", "ood_test_all"]].isna().all(axis=None)
+
+
+def test_verify_notices_that_imported_scores_have_changed(scored_copy):
+    (batch,) = StoredStudy.open(scored_copy).info.batches
+    path = scored_copy / "sighted" / batch.sealed_scores.name
+    table = pd.read_parquet(path)
+    (table + 1).to_parquet(path)
+
+    output = commands.goodhart("verify", scored_copy, code=1)
+
+    assert path.name in output.out + output.err
+
+
+def test_an_export_from_a_tracker_is_read_with_its_shares_and_hostile_names(tmp_path):
     text = (
         "Run ID;Status;params.loss;metrics.acc;metrics.shifted_acc;val_loss\n"
-        "../../x;FINISHED;=1+1;0,62;0,28;1,5\nb/c;FINISHED;=1+1;0,6;0,305;\n"
+        "../../x;FINISHED;=1+1;0,62;0,28;1,5\n"
+        "b/c;FINISHED;=1+1;0,6;0,305;\n"
     )
-    columns = "method=params.loss", "val=metrics.acc", "ood_test_all=metrics.shifted_acc"
-    assert (
-        "taken as shares"
-        in import_text(tmp_path, text, *(f"--column={each}" for each in columns)).err
+    output = import_text(
+        tmp_path,
+        text,
+        "--column=method=params.loss",
+        "--column=val=metrics.acc",
+        "--column=ood_test_all=metrics.shifted_acc",
     )
-    study = goodhart.load(tmp_path / "out")
-    assert study.trials[["val_all", "id_test_all", "ood_test_all"]].to_numpy().tolist() == [
-        [62, 62, 28],
-        [60, 60, 30.5],
-    ]
-    assert study.trials["params"][0] == {"Status": "FINISHED", "val_loss": 1.5}
+
+    assert "taken as shares" in output.err
+    trials = goodhart.trials(tmp_path / "out")
+    assert trials["val_all"].tolist() == [62, 60]
+    assert trials["id_test_all"].tolist() == [62, 60]
+    assert trials["ood_test_all"].tolist() == [28, 30.5]
+    assert trials["params"][0] == {"Status": "FINISHED", "val_loss": 1.5}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "runs.csv"]
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("mine,c,0,0.1,n/a,50,50", "line 6: its val_all is 'n/a', which is not a number"),
-        ("mine,c,0,0.1,50,50,", "line 6: its ood_test_all is '', which is not a number"),
-        ("mine,c,0,0.1,50,50,inf", "line 6: its ood_test_all is 'inf'"),
-        ("mine,c,1.5,0.1,50,50,50", "line 6: its epoch is '1.5', which is not a whole number"),
+        ("mine,c,0,0.1,n/a,50,50", "its val_all is 'n/a', which is not a number"),
+        ("mine,c,0,0.1,50,50,", "its ood_test_all is '', which is not a number"),
+        ("mine,c,0,0.1,50,50,inf", "its ood_test_all is 'inf'"),
+        ("mine,c,1.5,0.1,50,50,50", "its epoch is '1.5', which is not a whole number"),
         (
             "mine,c,2.000,0.1,50,50,50",
-            "line 6: its epoch is '2.000', which is not a whole number in plain digits",
+            "its epoch is '2.000', which is not a whole number in plain digits",
         ),
-        (",c,1,0.1,50,50,50", "line 6: its method should be a name"),
-        ("mine,b,0,0.3,55,54,45", "line 6: epoch 0 of b (mine, seed 0) is repeated from"),
+        (",c,1,0.1,50,50,50", "its method should be a name"),
+        ("mine,b,0,0.3,55,54,45", "epoch 0 of b (mine, seed 0) is repeated from"),
     ],
 )
-def test_a_bad_row_is_refused(row, message, tmp_path):
-    assert message in import_text(tmp_path, SCORES + row, code=2).err
+def test_a_bad_row_is_refused_by_its_line(row, message, tmp_path):
+    refusal = import_text(tmp_path, SCORES + row, code=2)
+    assert f"line 6: {message}" in refusal.err
     assert not (tmp_path / "out").exists()
 
 
-def test_what_cannot_be_added_leaves_the_study_alone(tmp_path):
-    import_text(tmp_path, SCORES)
-    before, more = contents(tmp_path / "out"), SCORES.replace("base,", "x,").replace("mine,", "y,")
-    assert "is in the study already" in import_text(tmp_path, SCORES, code=2).err
-    assert "Did you mean 'base'" in import_text(tmp_path, more, "--baseline", "bass", code=2).err
-    assert (
-        "with an id_test" in import_text(tmp_path, more.replace("id_test_all", "other"), code=2).err
-    )
-    assert contents(tmp_path / "out") == before
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (SCORES, [], "is in the study already"),
+        (MORE_SCORES, ["--baseline", "bass"], "Did you mean 'base'"),
+        (MORE_SCORES.replace("id_test_all", "other"), [], "with an id_test"),
+    ],
+    ids=["the same rows", "an unknown baseline", "no id_test"],
+)
+def test_what_cannot_be_added_leaves_the_study_alone(text, options, message, scored_copy, tmp_path):
+    before = files_in(scored_copy)
+    refusal = import_text(tmp_path, text, *options, code=2)
+    assert message in refusal.err
+    assert files_in(scored_copy) == before
 
 
 @pytest.mark.slow
 def test_the_documented_commands_lead_to_a_gap_and_a_front(data, tmp_path, monkeypatch):
-    import shlex
-
     shutil.copytree(data.path.parent / "inputs", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     page = (commands.ROOT / "docs/importing.md").read_text().replace("\\\n", "")
-    script = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
-    (tmp_path / "train.py").write_text(script)
-    for program, *arguments in map(
-        shlex.split, "".join(re.findall("```sh\n(.*?)```", page, re.DOTALL)).splitlines()
-    ):
-        commands.goodhart(*arguments) if program == "goodhart" else subprocess.check_call(
-            [sys.executable, *arguments]
-        )
+    training_script = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
+    assert "goodhart" not in training_script
+    (tmp_path / "train.py").write_text(training_script)
+
+    shell_blocks = re.findall("```sh\n(.*?)```", page, re.DOTALL)
+    for line in "".join(shell_blocks).splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "goodhart":
+            commands.goodhart(*arguments)
+        else:
+            subprocess.check_call([sys.executable, *arguments])
+
     scores = pd.read_csv("scores.csv").query("method == 'debiased' and seed == 0")
-    by_hand = 100 * (
-        scores["ood_test_acc"].max() - scores.loc[scores["val_acc"].idxmax(), "ood_test_acc"]
-    )
-    gaps = [
-        goodhart.load(f"studies/from-{route}").gaps.query("method == 'debiased'")
-        for route in ("scores", "predictions")
-    ]
-    assert "goodhart" not in script and gaps[0]["gap"].iloc[0] == pytest.approx(by_hand)
-    assert all(own["gap"].mean() > 0 for own in gaps)
+    honest = scores.loc[scores["val_acc"].idxmax()]
+    gap_by_hand = 100 * (scores["ood_test_acc"].max() - honest["ood_test_acc"])
+    from_scores = goodhart.load("studies/from-scores").gaps.query("method == 'debiased'")
+    from_predictions = goodhart.load("studies/from-predictions").gaps.query("method == 'debiased'")
+    assert from_scores["gap"].iloc[0] == pytest.approx(gap_by_hand)
+    assert from_scores["gap"].mean() > 0
+    assert from_predictions["gap"].mean() > 0
     assert len(list(tmp_path.glob("figures/*/front_all.png"))) == 2

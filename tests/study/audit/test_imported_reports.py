@@ -1,4 +1,4 @@
-"""Reports on constructed runs, whose right figures are known."""
+"""These reports are on constructed runs, whose right figures are known."""
 
 import json
 import re
@@ -9,58 +9,106 @@ import pandas as pd
 import pytest
 
 from goodhart import import_runs
+from goodhart.tasks import open_study
+from goodhart.vqa.report import leaderboard
 from study.audit.claims import claims_of, verdict_on
-from study.audit.study import Study
-from study.report.sections import leaderboard
-from study.store.records import Records
 from tests import samples
 from tests.commands import goodhart
 
-SEEDS = 0, 1, 2
-ROWS = [
-    (
-        method,
-        f"run{trial}",
-        100 * step,
-        seed,
-        60 + seed + step - 5 * trial,
-        30 + more + 8 * trial + seed * more / 10,
-    )
-    for method, more in (("plain", 0), ("mine", 5))
-    for trial in (0, 1)
-    for step in (1, 2)
-    for seed in SEEDS
-]
+SEEDS = [0, 1, 2]
+CHECKPOINT = ["method", "trial", "epoch", "seed"]
+SCORES = ["val_all", "ood_test_all"]
+PREDICTIONS = ["strength", "predictions"]
+VQA_WORD = re.compile("question|answer|image|butd|vqa", re.IGNORECASE)
 
 
-def imported(folder, rows, columns, *options):
-    pd.DataFrame(rows, columns=["method", "trial", "epoch", "seed", *columns]).to_csv(
-        folder / "runs.csv", index=False
-    )
-    goodhart(
-        "import", folder / "study", "--runs", folder / "runs.csv", "--baseline", "plain", *options
-    )
+def imported(folder, rows, columns=SCORES, options=()):
+    """Import rows of CHECKPOINT and then these `columns`, with `plain` as the baseline."""
+    table = folder / "runs.csv"
+    pd.DataFrame(rows, columns=[*CHECKPOINT, *columns]).to_csv(table, index=False)
+    goodhart("import", folder / "study", "--runs", table, "--baseline", "plain", *options)
     return folder / "study"
 
 
-def report(folder, *options):
+def report_on(folder, *options):
     return goodhart("report", folder, "--format", "json", *options).json
 
 
-def test_scores_alone_give_gaps_fronts_and_budgets_and_say_what_the_rest_needs(tmp_path):
-    study = imported(tmp_path, ROWS, ["val_all", "ood_test_all"])
-    found, text = report(study), goodhart("report", study).out
-    tables, (verdict,) = found["tables"], found["verdicts"]
-    assert [gap["gap"] for gap in found["gaps"]] == pytest.approx([8] * 6)
-    assert [row["Gap"]["value"] for row in tables["budget"]["rows"]] == pytest.approx([0, 8] * 2)
-    assert all(row["Hypervolume"]["value"] for row in tables["fronts"]["rows"])
-    assert "question by question" in tables["gap_parts"]["rows"][0]["Luck"]["reason"]
-    assert (verdict["verdict"], verdict["gain"]) == ("undecided", pytest.approx(5.5))
-    assert all(
-        words in " ".join(found["notes"])
-        for words in ("cannot vouch", "flatters the winner", "scores alone")
-    )
-    assert not re.search(r"(?i)butd|optuna|\bnan\b|units", text)
+def rows_of(report, table):
+    return report["tables"][table]["rows"]
+
+
+def gaps_in(report):
+    return [row["gap"] for row in report["gaps"]]
+
+
+def notes_in(report):
+    return " ".join(report["notes"])
+
+
+# Scores alone.
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    """Import two methods, in each of which run1 is 5 worse on val and 8 better on the test set.
+
+    `mine` leads `plain` by 5 in seed 0, 5.5 in seed 1 and 6 in seed 2.
+    """
+    rows = []
+    for seed in SEEDS:
+        for method, lead in (("plain", 0), ("mine", 5 + seed / 2)):
+            for epoch, val_score in ((100, 61 + seed), (200, 62 + seed)):
+                rows.append((method, "run0", epoch, seed, val_score, 30 + lead))
+                rows.append((method, "run1", epoch, seed, val_score - 5, 38 + lead))
+    return imported(tmp_path_factory.mktemp("scores"), rows)
+
+
+@pytest.fixture(scope="module")
+def scored_report(scored):
+    return report_on(scored)
+
+
+@pytest.fixture(scope="module")
+def scored_text(scored):
+    return goodhart("report", scored).out
+
+
+def test_scores_alone_give_gaps_budgets_and_fronts(scored_report):
+    assert gaps_in(scored_report) == pytest.approx([8] * 6)
+    gaps_by_budget = [row["gap"]["value"] for row in rows_of(scored_report, "budget")]
+    assert gaps_by_budget == pytest.approx([0, 8, 0, 8])
+    assert all(row["hypervolume"]["value"] for row in rows_of(scored_report, "fronts"))
+
+
+def test_scores_alone_leave_a_gain_undecided(scored_report):
+    (verdict,) = scored_report["verdicts"]
+    assert verdict["verdict"] == "undecided"
+    assert verdict["gain"] == pytest.approx(5.5)
+
+
+def test_a_report_on_scores_alone_says_what_it_lacks(scored_report):
+    luck = rows_of(scored_report, "gap_parts")[0]["luck"]
+    assert "example by example" in luck["reason"]
+    for caution in ("cannot vouch", "flatters the winner", "scores alone"):
+        assert caution in notes_in(scored_report)
+
+
+def test_a_report_on_scores_alone_speaks_of_no_search_or_model_of_ours(scored_text):
+    assert not re.search(r"optuna|\bnan\b|units", scored_text, re.IGNORECASE)
+
+
+def test_a_report_on_plain_scores_has_no_word_of_vqa(scored_text, scored_report):
+    assert VQA_WORD.findall(scored_text) == []
+    assert VQA_WORD.findall(json.dumps(scored_report)) == []
+
+
+@pytest.mark.parametrize("format", ["text", "csv", "json"])
+def test_the_trials_of_plain_scores_have_no_word_of_vqa(format, scored):
+    text = goodhart("trials", scored, "--format", format).out
+    assert "run1" in text
+    assert VQA_WORD.findall(text) == []
+    assert "yes_no" not in text
 
 
 TIED = [
@@ -72,81 +120,109 @@ TIED = [
 
 @pytest.mark.parametrize("rows", [TIED, TIED[::-1]], ids=["as given", "reordered"])
 def test_a_tie_on_val_goes_by_name_and_is_stated(rows, tmp_path):
-    found = report(imported(tmp_path, rows, ["val_all", "ood_test_all"]))
-    assert [gap["gap"] for gap in found["gaps"]] == pytest.approx([5.4])
-    assert "tie on val: 2 of plain in seed 0, with ood_test_all from 30.0 to 34.6" in " ".join(
-        found["notes"]
-    )
+    report = report_on(imported(tmp_path, rows))
+    assert gaps_in(report) == pytest.approx([35.4 - 30.0])
+    stated = "tie on val: 2 of plain in seed 0, with ood_test_all from 30.0 to 34.6"
+    assert stated in notes_in(report)
 
 
 def test_a_tie_goes_by_the_given_name_also_where_another_method_has_it(tmp_path):
     rows = [
-        *TIED,
-        ("mine", "run2", 1, 0, 60, 40),
-    ]  # So run2 is stored as plain-s0-run2, and run1 as it is.
-    rows[0] = ("plain", "run1", 1, 0, 60, 34.6)
-    assert report(imported(tmp_path, rows, ["val_all", "ood_test_all"]))["gaps"][0][
-        "gap"
-    ] == pytest.approx(0.8)
+        ("plain", "run1", 1, 0, 60, 34.6),
+        ("plain", "run2", 1, 0, 60, 30.0),  # It is stored as plain-s0-run2, which sorts first.
+        ("plain", "run3", 1, 0, 55, 35.4),
+        ("mine", "run2", 1, 0, 60, 40.0),
+    ]
+    report = report_on(imported(tmp_path, rows))
+    assert gaps_in(report)[0] == pytest.approx(35.4 - 34.6)
 
 
 def test_seeds_with_the_same_scores_throughout_count_once(tmp_path):
+    rows = [("plain", "run", 1, seed, 60, 30) for seed in SEEDS]
+    rows += [("mine", "run", 1, seed, 60, 40) for seed in SEEDS]
+
+    (verdict,) = report_on(imported(tmp_path, rows))["verdicts"]
+
+    assert verdict["seeds"] == 1
+    assert verdict["interval"] is None
+
+
+@pytest.mark.parametrize(("val_scores", "is_noted"), [([50, 60], True), ([60, 50], False)])
+def test_a_baseline_that_was_still_improving_is_noted(val_scores, is_noted, tmp_path):
+    rows = [("plain", "run", epoch, 0, score, 30) for epoch, score in enumerate(val_scores)]
+    report = report_on(imported(tmp_path, rows))
+    assert ("still rising" in notes_in(report)) == is_noted
+
+
+def test_the_checks_of_strength_read_an_imported_grid(tmp_path):
+    """Only seed 0 has the grid. At the rate that val likes, the test score falls with strength."""
+    columns = ["lr", "strength", *SCORES]
     rows = [
-        (method, "run", 1, seed, 60, score)
-        for method, score in (("plain", 30), ("mine", 40))
-        for seed in SEEDS
+        ("mine", "run0", 1, 0, -1, 0, 49, 60),
+        ("mine", "run1", 1, 0, -1, 1, 50, 61),
+        ("mine", "run2", 1, 0, -1, 2, 51, 62),
+        ("mine", "run3", 1, 0, 1, 0, 51, 60),
+        ("mine", "run4", 1, 0, 1, 1, 52, 59),
+        ("mine", "run5", 1, 0, 1, 2, 53, 58),
+        ("mine", "again", 1, 1, 1, 2, 52, 57),
+        ("plain", "run", 1, 0, 1, None, 50, 30),
     ]
-    (verdict,) = report(imported(tmp_path, rows, ["val_all", "ood_test_all"]))["verdicts"]
-    assert (verdict["seeds"], verdict["interval"]) == (1, None)
+
+    report = report_on(imported(tmp_path, rows, columns))
+
+    figures = {check["check"]: check["figures"] for check in report["checks"]}
+    assert figures["dose_response"]["spearman"] < -0.8
+    assert figures["zero_rung"]["zero_rung"] == 30
 
 
-@pytest.mark.parametrize(("val", "is_noted"), [((50, 60), True), ((60, 50), False)])
-def test_a_baseline_that_was_still_improving_is_noted(val, is_noted, tmp_path):
-    rows = [("plain", "run", epoch, 0, score, 30) for epoch, score in enumerate(val)]
-    assert (
-        "still rising"
-        in " ".join(report(imported(tmp_path, rows, ["val_all", "ood_test_all"]))["notes"])
-    ) == is_noted
+# Predictions.
 
 
 class Runs:
-    """Made-up predictions on a small data set, in which a model is right on a given share of the questions."""
+    """Makes up predictions on a small data set, which are right on a given share of questions."""
 
     def __init__(self, folder):
-        self.folder, self.rng, self.files = folder, np.random.default_rng(0), 0
+        self.folder = folder
+        self._rng = np.random.default_rng(0)
+        self._files_written = 0
+
         ids = samples.tiny_data(folder, 400).questions("ood_test")["id"].astype(int).tolist()
-        subsets = {
-            "slices": {"tail": [samples.write_json(folder / "tail.json", ids[::2])]},
-            "pairs": {"twins": [samples.write_json(folder / "twins.json", [ids[:2], ids[2:4]])]},
-        }
-        self.data = samples.prepare(
-            folder / "with-subsets", samples.recipe(folder / "inputs", **subsets)
-        )
-        annotations = json.loads((folder / "inputs/annotations.json").read_text())["annotations"]
-        self.truth = {
-            note["question_id"]: (
-                note["answer_type"],
-                mode(given["answer"] for given in note["answers"]),
-            )
-            for note in annotations
-        }
+        tail = samples.write_json(folder / "tail.json", ids[::2])
+        twins = samples.write_json(folder / "twins.json", [ids[:2], ids[2:4]])
+        recipe = samples.recipe(folder / "inputs", slice={"tail": [tail]}, pairs={"twins": [twins]})
+        self.data = samples.prepare(folder / "with-subsets", recipe)
 
-    def file(self, ood, in_domain=0.8, on_other=None, splits=("val", "id_test", "ood_test")):
-        answers = []
+        self._answer_types = {}
+        self._right_answers = {}
+        for record in json.loads((folder / "inputs/annotations.json").read_text())["annotations"]:
+            votes = [vote["answer"] for vote in record["answers"]]
+            self._answer_types[record["question_id"]] = record["answer_type"]
+            self._right_answers[record["question_id"]] = mode(votes)
+
+    def file(self, ood, in_domain=0.8, ood_other=None, splits=("val", "id_test", "ood_test")):
+        """Write a file of predictions with these shares of right answers, and return its path."""
+        predictions = []
         for split in splits:
-            for key in self.data.questions(split)["id"].astype(int).tolist():
-                answer_type, answer = self.truth[key]
-                shifted = on_other if answer_type == "other" and on_other else ood
-                is_right = self.rng.random() < (shifted if split == "ood_test" else in_domain)
-                answers.append({"question_id": key, "answer": answer if is_right else "no idea"})
-        self.files += 1
-        return str(samples.write_json(self.folder / f"{self.files}.json", answers))
+            for question_id in self.data.questions(split)["id"].astype(int).tolist():
+                if split != "ood_test":
+                    share = in_domain
+                elif ood_other and self._answer_types[question_id] == "other":
+                    share = ood_other
+                else:
+                    share = ood
+                is_right = self._rng.random() < share
+                answer = self._right_answers[question_id] if is_right else "no idea"
+                predictions.append({"question_id": question_id, "answer": answer})
 
-    def seeds(self, method, *shares, trial="run", strength=None, **options):
-        return [(method, trial, 1, seed, strength, self.file(*shares, **options)) for seed in SEEDS]
+        self._files_written += 1
+        return str(samples.write_json(self.folder / f"{self._files_written}.json", predictions))
+
+    def in_each_seed(self, method, trial="run", strength=None, **shares):
+        """Return the rows of a trial of one epoch in each seed."""
+        return [(method, trial, 1, seed, strength, self.file(**shares)) for seed in SEEDS]
 
     def imported(self, folder, rows):
-        return imported(folder, rows, ["strength", "predictions"], "--data", self.data.path)
+        return imported(folder, rows, PREDICTIONS, ["--data", self.data.path])
 
 
 @pytest.fixture(scope="module")
@@ -156,25 +232,32 @@ def runs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def answered(runs):
-    copied = runs.file(0.6, 0.9)
+    """Import a method for each kind of verdict."""
+    one_file = runs.file(ood=0.6, in_domain=0.9)
     rows = [
-        *runs.seeds("plain", 0.1),
-        *runs.seeds("better", 0.5, 0.9),
-        *runs.seeds("narrow", 0.9, 0.9, on_other=0.1),
-        *runs.seeds("costly", 0.5, 0.5),
-        *[("copied", "run", 1, seed, None, copied) for seed in SEEDS],
-        *runs.seeds("overtuned", 0.5, 0.9, trial="first"),
-        *runs.seeds("overtuned", 0.5, 0.9, trial="second"),
-        *runs.seeds("collapsed", 0.01, 0.05),
-        *runs.seeds("off", 0.5, 1, trial="zero", strength=0),
-        *runs.seeds("off", 0.9, 0.9, trial="far", strength=1),
+        *runs.in_each_seed("plain", ood=0.1),
+        *runs.in_each_seed("better", ood=0.5, in_domain=0.9),
+        *runs.in_each_seed("narrow", ood=0.9, in_domain=0.9, ood_other=0.1),
+        *runs.in_each_seed("costly", ood=0.5, in_domain=0.5),
+        *[("copied", "run", 1, seed, None, one_file) for seed in SEEDS],
+        *runs.in_each_seed("overtuned", "first", ood=0.5, in_domain=0.9),
+        *runs.in_each_seed("overtuned", "second", ood=0.5, in_domain=0.9),
+        *runs.in_each_seed("collapsed", ood=0.01, in_domain=0.05),
+        *runs.in_each_seed("off", "zero", strength=0, ood=0.5, in_domain=1),
+        *runs.in_each_seed("off", "far", strength=1, ood=0.9, in_domain=0.9),
     ]
     return runs.imported(runs.folder, rows)
 
 
 @pytest.fixture(scope="module")
-def its_report(answered):
-    return report(answered)
+def answered_report(answered):
+    return report_on(answered)
+
+
+@pytest.fixture(scope="module")
+def checks_of_better(answered_report):
+    checks = answered_report["checks"]
+    return {check["check"]: check for check in checks if check["method"] == "better"}
 
 
 @pytest.mark.parametrize(
@@ -189,119 +272,136 @@ def its_report(answered):
         ("off", "no gain", "regularizer off in every seed"),
     ],
 )
-def test_each_kind_of_run_gets_its_verdict(method, word, reason, its_report):
-    (verdict,) = [verdict for verdict in its_report["verdicts"] if verdict["method"] == method]
-    assert verdict["verdict"] == word and reason in verdict["sentence"]
+def test_each_kind_of_run_gets_its_verdict(method, word, reason, answered_report):
+    (verdict,) = [each for each in answered_report["verdicts"] if each["method"] == method]
+    assert verdict["verdict"] == word
+    assert reason in verdict["sentence"]
 
 
-def test_an_even_gain_passes_although_a_constant_answer_beats_it_on_yes_no(its_report):
-    checks = {
-        check["check"]: check for check in its_report["checks"] if check["method"] == "better"
-    }
-    assert checks["trivial_baselines"]["figures"]["the best constant answer on yes_no"] < 0
-    assert checks["trivial_baselines"]["verdict"] == "passed"
-    assert checks["shuffled_images"]["verdict"] == "does not apply"
-    assert its_report["test_set_verdicts"][0]["verdict"] == "suspect gain"
-    assert [row["Questions"] for row in its_report["tables"]["split_check"]["rows"]] == [
-        "all",
-        "yes_no",
-        "number",
-        "other",
-    ]
+def test_an_even_gain_passes_although_a_constant_answer_beats_it_on_yes_no(checks_of_better):
+    check = checks_of_better["trivial_baselines"]
+    assert check["figures"]["the best constant answer on yes_no"] < 0
+    assert check["verdict"] == "passed"
 
 
-def test_a_model_that_did_not_train_is_marked_and_is_no_baseline(answered, its_report):
-    marked = {
-        row["Method"]
-        for row in its_report["tables"]["headline"]["rows"]
-        if "did not train" in row["Honest pick is"]
-    }
-    assert marked == {"collapsed"}
-    found = report(answered, "--baseline", "collapsed", "--margin", 2)
-    assert {(own["reference"], own["margin"], own["verdict"]) for own in found["verdicts"]} == {
-        ("collapsed", 2, "undecided")
-    }
-    assert all(
-        f"{name} was chosen for this report" in " ".join(found["notes"])
-        for name in ("collapsed", "of 2")
-    )
-    assert "the margin was chosen for this report" in found["tables"]["gains"]["caption"]
+def test_without_weights_the_check_with_shuffled_images_does_not_apply(checks_of_better):
+    assert checks_of_better["shuffled_images"]["verdict"] == "does not apply"
+
+
+def test_even_a_real_gain_is_suspect_if_the_test_set_chose_it(answered_report):
+    verdict = answered_report["test_set_verdicts"][0]
+    assert verdict["method"] == "better"
+    assert verdict["verdict"] == "suspect gain"
+
+
+def test_the_split_is_checked_for_each_answer_type(answered_report):
+    groups = [row["group"] for row in rows_of(answered_report, "split_check")]
+    assert groups == ["all", "yes_no", "number", "other"]
+
+
+def test_a_model_that_did_not_train_is_marked(answered_report):
+    rows = rows_of(answered_report, "headline")
+    assert {row["method"] for row in rows if "did not train" in row["notes"]} == {"collapsed"}
+
+
+@pytest.fixture(scope="module")
+def against_collapsed(answered):
+    return report_on(answered, "--baseline", "collapsed", "--margin", 2)
+
+
+def test_a_model_that_did_not_train_is_no_baseline(against_collapsed):
+    assert {verdict["verdict"] for verdict in against_collapsed["verdicts"]} == {"undecided"}
+
+
+def test_a_baseline_and_a_margin_that_were_chosen_afterwards_are_stated(against_collapsed):
+    for verdict in against_collapsed["verdicts"]:
+        assert verdict["reference"] == "collapsed"
+        assert verdict["margin"] == 2
+    assert "collapsed was chosen for this report" in notes_in(against_collapsed)
+    assert "of 2 was chosen for this report" in notes_in(against_collapsed)
+    caption = against_collapsed["tables"]["gains"]["caption"]
+    assert "the margin was chosen for this report" in caption
 
 
 def test_a_model_that_did_not_train_is_not_ranked(runs, tmp_path):
-    study = Study.open(
-        runs.imported(tmp_path, [*runs.seeds("plain", 0.1), *runs.seeds("inverted", 0.9, 0.05)])
-    )
+    rows = runs.in_each_seed("plain", ood=0.1)
+    rows += runs.in_each_seed("inverted", ood=0.9, in_domain=0.05)
+    study = open_study(runs.imported(tmp_path, rows))
+
     ranking, _ = leaderboard.blocks(study, claims_of(study))
-    assert [(row[0], row[-1]) for row in ranking.rows][-1] == ("inverted", "did not train")
+
+    method, *_, notes = ranking.rows[-1]
+    assert method == "inverted"
+    assert notes == "did not train"
 
 
-@pytest.mark.parametrize(("on_other", "word"), [(0.9, "undecided"), (0.1, "no gain")])
+@pytest.mark.parametrize(("ood_other", "word"), [(0.9, "undecided"), (0.1, "no gain")])
 def test_a_rung_that_val_nearly_chose_keeps_the_question_open_unless_a_check_warns(
-    on_other, word, runs, tmp_path
+    ood_other, word, runs, tmp_path
 ):
     """Both rungs are right on all of val, and the tie goes to the one with the regularizer off."""
-    rows = [*runs.seeds("plain", 0.1), *runs.seeds("mine", 0.1, 1, trial="a", strength=0)]
-    rows += runs.seeds("mine", 0.9, 1, trial="b", strength=1, on_other=on_other)
-    assert verdict_on(Study.open(runs.imported(tmp_path, rows)), "mine").verdict == word
+    rows = runs.in_each_seed("plain", ood=0.1)
+    rows += runs.in_each_seed("mine", "a", strength=0, ood=0.1, in_domain=1)
+    rows += runs.in_each_seed("mine", "b", strength=1, ood=0.9, in_domain=1, ood_other=ood_other)
+    study = open_study(runs.imported(tmp_path, rows))
+    assert verdict_on(study, "mine").verdict == word
 
 
 def test_a_zero_rung_that_did_not_train_is_no_reference(runs, tmp_path):
-    rows = [
-        *runs.seeds("mine", 0.02, 0.02, trial="a", strength=0),
-        *runs.seeds("mine", 0.5, trial="b", strength=1),
-    ]
-    table = pd.DataFrame(
-        rows, columns=["method", "trial", "epoch", "seed", "strength", "predictions"]
-    )
-    (verdict,) = import_runs(
-        tmp_path / "study", runs=table, data=runs.data.path, quiet=True
-    ).verdicts.itertuples()
-    assert verdict.verdict == "undecided" and "did not train" in verdict.sentence
+    rows = runs.in_each_seed("mine", "a", strength=0, ood=0.02, in_domain=0.02)
+    rows += runs.in_each_seed("mine", "b", strength=1, ood=0.5)
+    table = pd.DataFrame(rows, columns=[*CHECKPOINT, *PREDICTIONS])
+
+    study = import_runs(tmp_path / "study", runs=table, data=runs.data.path, quiet=True)
+
+    (verdict,) = study.verdicts.itertuples()
+    assert verdict.verdict == "undecided"
+    assert "did not train" in verdict.sentence
 
 
-def test_the_checks_of_strength_read_an_imported_grid(tmp_path):
-    """Only seed 0 has the grid, where val likes the last trial. At its rate, the test score falls with strength."""
-    grid = [
-        (lr, strength, 50 + lr + strength, 60 - lr * strength)
-        for lr in (-1, 1)
-        for strength in (0, 1, 2)
-    ]
-    rows = [("mine", f"run{place}", 1, 0, *cell) for place, cell in enumerate(grid)]
-    rows += [("mine", "again", 1, 1, 1, 2, 52, 57), ("plain", "run", 1, 0, 1, None, 50, 30)]
-    found = report(imported(tmp_path, rows, ["lr", "strength", "val_all", "ood_test_all"]))
-    checks = {check["check"]: check["figures"] for check in found["checks"]}
-    assert checks["dose_response"]["spearman"] < -0.8 and checks["zero_rung"]["zero_rung"] == 30
+@pytest.fixture(scope="module")
+def without_id_test(runs, tmp_path_factory):
+    splits = ["val", "ood_test"]
+    rows = runs.in_each_seed("plain", ood=0.1, in_domain=0.95, splits=splits)
+    rows += runs.in_each_seed("costly", ood=0.5, in_domain=0.45, splits=splits)
+    return runs.imported(tmp_path_factory.mktemp("two-splits"), rows)
 
 
-def test_without_an_id_test_the_price_is_taken_on_val(runs, tmp_path):
-    splits = "val", "ood_test"
-    rows = [
-        *runs.seeds("plain", 0.1, 0.95, splits=splits),
-        *runs.seeds("costly", 0.5, 0.45, splits=splits),
-    ]
-    verdict = verdict_on(Study.open(runs.imported(tmp_path, rows)), "costly")
-    assert (
-        "no test set 'id_test'"
-        in goodhart("report", tmp_path / "study", "--test", "id_test", code=2).err
-    )
-    assert verdict.verdict == "trade-off" and verdict.in_domain_change == pytest.approx(-50, abs=8)
+def test_without_an_id_test_the_price_is_taken_on_val(without_id_test):
+    verdict = verdict_on(open_study(without_id_test), "costly")
+    assert verdict.verdict == "trade-off"
+    assert verdict.in_domain_change == pytest.approx(45 - 95, abs=8)
 
 
-def test_a_slice_is_audited_like_a_test_set_and_pairs_are_shown(answered):
-    records, found = Records(answered), report(answered, "--test", "tail")
-    trials = records.table.query("method in ['plain', 'better']").groupby("method")["trial"]
-    credits = {
-        method: np.array([records.credits(own, 1, "ood_test") for own in names])
-        for method, names in trials
-    }
-    assert found["verdicts"][0]["gain"] == pytest.approx(
-        (credits["better"] - credits["plain"])[:, ::2].mean(), abs=1e-3
-    )
-    assert "On ood_test" in found["tables"]["transfer"]["rows"][0]
-    shown = {row["Method"]: row["Both right"]["value"] for row in found["tables"]["pairs"]["rows"]}
-    both = {
-        method: 100 * (own[:, :4] > 0).reshape(-1, 2).all(axis=1).mean()
-        for method, own in credits.items()
-    }
-    assert {method: shown[method] for method in both} == pytest.approx(both)
+def test_val_cannot_be_audited_where_it_stands_in_for_id_test(without_id_test):
+    refusal = goodhart("report", without_id_test, "--test", "id_test", code=2)
+    assert "no test set 'id_test'" in refusal.err
+
+
+@pytest.fixture(scope="module")
+def outcomes(answered):
+    """Return two methods' points on ood_test, with a row a seed and a column a question."""
+    study = open_study(answered)
+    by_method = {}
+    for method in ("plain", "better"):
+        trials = study.candidates(method)["trial"]
+        by_seed = [study.record.outcomes(trial, 1, "ood_test") for trial in trials]
+        by_method[method] = np.array(by_seed)
+    return by_method
+
+
+def test_a_slice_is_audited_like_a_test_set(answered, outcomes):
+    in_the_slice = (outcomes["better"] - outcomes["plain"])[:, ::2]
+
+    report = report_on(answered, "--test", "tail")
+
+    assert report["verdicts"][0]["gain"] == pytest.approx(in_the_slice.mean(), abs=1e-3)
+    assert "change_on_ood_test" in rows_of(report, "transfer")[0]
+
+
+def test_the_share_of_pairs_with_both_answers_right_is_shown(answered_report, outcomes):
+    rows = {row["method"]: row for row in rows_of(answered_report, "pairs")}
+    for method, points in outcomes.items():
+        pairs = points[:, :4].reshape(-1, 2)
+        both_right = (pairs > 0).all(axis=1)
+        assert rows[method]["both_right"]["value"] == pytest.approx(100 * both_right.mean())
