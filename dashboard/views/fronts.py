@@ -115,9 +115,12 @@ def _choose_filters(study: Study) -> tuple[Filters, Any]:
     group = WHOLE
     if has_groups(study):
         group_column, *columns = st.columns([1, 2, 1.2, 1.9])
+        label = capitalised(study.words.examples)
         with group_column:
             # Saved links use the key "questions", whatever the task calls its examples.
-            group = address.one_of(capitalised(study.words.examples), "questions", study.groups)
+            group = address.one_of(
+                label, "questions", study.groups, format_func=study.words.name_of
+            )
     else:
         columns = st.columns([2, 1.2, 1.9])
 

@@ -1,100 +1,105 @@
-import os
+"""A folder with a study in each state that the dashboard must show."""
+
 import shutil
 from itertools import product
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
-import goodhart as api
-from study.store.folder import StudyFolder
+import goodhart
+from goodhart.vqa.details import settings_of
+from study.record.folder import StudyFolder
+from study.record.info import Launch, now
+from study.record.log import FACTS
+from study.record.stored import StoredStudy
 from tests.commands import ROOT
 
+FAILED_TRIAL = "butd-s0-000"
 
-def scores(methods, seeds=(0, 1)):
-    """Method number `n` gives up `n` points in-domain for `2 n` on the test set, in its second trial."""
-    rng, rows = np.random.default_rng(0), []
-    for n, seed, strength, epoch in product(range(methods), seeds, (0, 1), (1, 2)):
-        val, test = (
-            50 + epoch - n * strength + rng.random(),
-            20 + epoch + 2 * n * strength + rng.random(),
-        )
+
+def scores(methods):
+    """Return a table of runs, with two seeds, two trials and two epochs for each method.
+
+    In its second trial, method number n gives up n points in-domain for 2n on the test set.
+    """
+    rng = np.random.default_rng(0)
+    rows = []
+    for number, seed, strength, epoch in product(range(methods), (0, 1), (0, 1), (1, 2)):
+        in_domain = 50 + epoch - number * strength + rng.random()
+        ood = 20 + epoch + 2 * number * strength + rng.random()
         rows.append(
-            (
-                f"m{n:02d}" if n else "baseline",
-                seed,
-                f"t{strength}",
-                strength,
-                epoch,
-                val,
-                val,
-                test,
-            )
+            {
+                "method": f"m{number:02d}" if number else "baseline",
+                "seed": seed,
+                "trial": f"t{strength}",
+                "strength": strength,
+                "epoch": epoch,
+                "val_all": in_domain,
+                "id_test_all": in_domain,
+                "ood_test_all": ood,
+            }
         )
-    names = [
-        "method",
-        "seed",
-        "trial",
-        "strength",
-        "epoch",
-        "val_all",
-        "id_test_all",
-        "ood_test_all",
-    ]
-    return pd.DataFrame(rows, columns=names)
+    return pd.DataFrame(rows)
 
 
 def import_predictions(finished, out, scratch):
-    study, rows = api.load(finished), []
-    for method in ("butd", "zero_out"):
-        for seed in (0, 1):
-            for epoch, rule in enumerate(("in_domain", "oracle"), start=1):
-                splits = ("val", "id_test", "ood_test")
-                answers = pd.concat(
-                    study.predictions(method, rule=rule, seed=seed, split=split) for split in splits
-                )
-                answers.to_json(path := scratch / f"{method}-{seed}-{epoch}.json", orient="records")
-                rows.append(
-                    {
-                        "method": method,
-                        "seed": seed,
-                        "trial": "t",
-                        "epoch": epoch,
-                        "predictions": str(path),
-                    }
-                )
-    api.import_runs(
-        out, runs=pd.DataFrame(rows), data=finished / StudyFolder(finished).manifest().study.data
-    )
+    """Import some of the finished study's picks, as if they had been trained elsewhere."""
+    results = goodhart.load(finished)
+    rules = {1: "in_domain", 2: "oracle"}  # By the epoch that their picks stand for.
+    rows = []
+    for method, seed, epoch in product(("butd", "zero_out"), (0, 1), rules):
+        answers = [
+            results.predictions(method, rule=rules[epoch], seed=seed, split=split)
+            for split in ("val", "id_test", "ood_test")
+        ]
+        path = scratch / f"{method}-{seed}-{epoch}.json"
+        pd.concat(answers).to_json(path, orient="records")
+        rows.append(
+            {"method": method, "seed": seed, "trial": "t", "epoch": epoch, "predictions": str(path)}
+        )
+    data = finished / settings_of(StoredStudy.open(finished).info).data
+    goodhart.import_runs(out, runs=pd.DataFrame(rows), data=data, quiet=True)
+
+
+def writable_copy(finished, path):
+    """Copy the finished study without its retraining, and open it for writing."""
+    shutil.copytree(finished, path, ignore=shutil.ignore_patterns("retrained"))
+    return StoredStudy.open(path).upgraded()
+
+
+def plan_trials(path, count):
+    """Change how many trials a study plans, as a driver would."""
+    stored = StoredStudy.open(path)
+    stored.root.configure(stored.info.replace(planned_trials=count))
 
 
 @pytest.fixture(scope="session")
 def studies(finished, tmp_path_factory):
-    """A folder with a study in each state. The one called `running` has a failed trial, and its lock is held."""
+    """Return the folder. The study called `running` has a failed trial, and its lock is held."""
     root = tmp_path_factory.mktemp("studies")
     shutil.copytree(finished, root / "a-finished")
-    for name in ("damaged", "no-manifest", "no-scores", "running", "unstarted"):
-        shutil.copytree(
-            finished, root / name, ignore=shutil.ignore_patterns("retrained", "weights-*")
-        )
-    os.truncate(root / "damaged/sighted/records.parquet", 100)
-    for path in root.glob("no-manifest/study.*"):
-        path.unlink()
-    for path in ("no-scores/sighted", "unstarted/sighted", "unstarted/trials"):
-        shutil.rmtree(root / path)
-    (root / "unstarted/progress.json").unlink()
-    api.import_runs(root / "scores", runs=scores(24), quiet=True)
+
+    running = writable_copy(finished, root / "running")
+    for name in ("damaged", "no-scores", "unreadable"):
+        shutil.copytree(root / "running", root / name)
+    (root / "damaged" / FACTS / "000099-000000001-reported.0.json").write_text("{")
+    shutil.rmtree(root / "no-scores/sighted")
+    shutil.rmtree(root / "unreadable/record")
+
+    unstarted = StoredStudy.create(StudyFolder(root / "unstarted"), running.info.id)
+    unstarted.root.configure(running.info)
+
+    goodhart.import_runs(root / "scores", runs=scores(24), quiet=True)
     import_predictions(finished, root / "predictions", tmp_path_factory.mktemp("answers"))
-    shutil.unpack_archive(
-        ROOT / "tests/released/format-2.zip", released := tmp_path_factory.mktemp("released")
-    )
-    shutil.copytree(
-        released / "studies/frozen", root / "sliced", ignore=shutil.ignore_patterns("retrained")
-    )
-    running = StudyFolder(root / "running")
-    progress = running.progress()
-    progress.trials[0].state, progress.trials[0].error = "failed", "the loss is not finite"
-    running.write_progress(msgspec.structs.replace(progress, finished=False, planned=99))
-    with running.locked():
+
+    released = tmp_path_factory.mktemp("released")
+    shutil.unpack_archive(ROOT / "tests/released/format-2.zip", released)
+    without_retraining = shutil.ignore_patterns("retrained")
+    shutil.copytree(released / "studies/frozen", root / "sliced", ignore=without_retraining)
+
+    launches = [*running.info.launches, Launch(id="again", at=now(), version=goodhart.__version__)]
+    running.root.configure(running.info.replace(launches=launches, planned_trials=99))
+    running.root.end(FAILED_TRIAL, error="the loss is not finite")
+    with running.folder.locked():
         yield root

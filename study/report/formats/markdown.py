@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tabulate import tabulate
+from tabulate import tabulate  # type: ignore[import-untyped, unused-ignore]
 
 from study.report.document import Document, Note, Table
 
