@@ -1,13 +1,13 @@
-"""Kills a study again and again, and compares its records with an uninterrupted run's.
+"""Kill a study again and again, and compare its record with an uninterrupted run's.
 
-python -m benchmarks.soak [--kills 20] [--concurrency 1] [--seed 0]
+    python -m benchmarks.soak [--kills 20] [--concurrency 1] [--seed 0]
 
-Each kill is a SIGKILL of the driver and, every other time, of its workers too. To keep a kill cheap, one local Ray
-serves throughout, as a cluster would, and each driver is forked from a process that has done the imports.
+Each kill is a SIGKILL of the driver and, every other time, of its workers too. To keep a kill
+cheap, one local Ray serves throughout, as a cluster would, and each driver is forked from a process
+that has done the imports.
 """
 
 import argparse
-import contextlib
 import json
 import multiprocessing
 import os
@@ -15,30 +15,104 @@ import random
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import psutil
 
-from study.audit.study import Study
-from study.commands.verifying import verify
+import goodhart
+from goodhart.tasks import open_study
 from study.execution.local_ray import local_ray
 from study.execution.process import environment
-from study.store.sighted import TRIAL_COLUMNS
+from study.record.folder import StudyFolder
+from study.record.record import TRIAL_COLUMNS
+from study.record.stored import StoredStudy
 
 _IMPORTS = [
-    "study.commands.driver",
+    "goodhart.driver",
+    "goodhart.sections",
     "study.execution.tuning",
-    "study.report.building",
     "mlflow.store.db.utils",
 ]
+_TRIAL_TITLE = "ray::ImplicitFunc"  # Ray's name for a process that runs one of Tune's functions.
+_LONGEST_DELAY = 0.5  # Seconds.
+
+
+class DriverError(Exception):
+    """A driver has ended in a way that it should not have."""
+
+
+class Driver:
+    """`goodhart run` in a process of its own."""
+
+    def __init__(self, out: Path, address: str) -> None:
+        self._out = out
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(_IMPORTS)
+        self._process: BaseProcess = context.Process(target=_drive, args=(out, address))
+        self._process.start()
+
+    def finish(self) -> None:
+        self._process.join()
+        if self._process.exitcode:
+            raise self._error()
+
+    def wait_for_epochs(self, count: int) -> None:
+        while _count_epochs(self._out) < count and self._process.is_alive():
+            time.sleep(0.01)
+
+    def kill(self, with_workers: bool) -> int:
+        """Return how many workers were killed. One that is not goes on writing for a moment."""
+        if not self._process.is_alive():
+            raise self._error()
+        descendants = psutil.Process().children(recursive=True) if with_workers else []
+        self._process.kill()
+        workers = 0
+        for process in descendants:
+            with suppress(psutil.Error):
+                if "".join(process.cmdline()).startswith(_TRIAL_TITLE):
+                    process.kill()
+                    workers += 1
+        self._process.join()
+        return workers
+
+    def _error(self) -> DriverError:
+        output = self._out.with_suffix(".log").read_text()[-2000:]
+        return DriverError(f"The driver ended with {self._process.exitcode}: {output}")
 
 
 def soak(folder: Path, kills: int, seed: int, concurrency: int = 1) -> list[str]:
-    """Returns what went wrong."""
+    """Return what went wrong."""
     epochs = max(kills // 4, 2)
-    settings = {
+    (folder / "soak.yaml").write_text(json.dumps(_settings(epochs, concurrency)))
+    whole = folder / "whole"
+    killed = folder / "killed"
+    rng = random.Random(seed)
+
+    with (
+        local_ray() as ray,
+        environment({"RAY_AUTH_TOKEN": ray.token, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}),
+    ):
+        address = ray.address()
+        Driver(whole, address).finish()
+        # A kill comes after a number of epochs and a delay. The first is within pretraining.
+        last_count = len(_epoch_ids(whole)) - 2 * epochs
+        counts = sorted([1, *rng.sample(range(last_count), kills - 1)])
+        problems = _kill_at(counts, killed, address, rng)
+        Driver(killed, address).finish()
+
+    if not _repeatable(whole, concurrency).equals(_repeatable(killed, concurrency)):
+        problems.append("The records differ.")
+    if len(_epoch_ids(whole)) != len(_epoch_ids(killed)):
+        problems.append("The numbers of epochs differ.")
+    return problems + [str(problem) for problem in goodhart.verify(killed).problems]
+
+
+def _settings(epochs: int, concurrency: int) -> dict[str, Any]:
+    return {
         "name": "soak",
         "data": "scenes",
         "model": {"hidden": 32, "embedding": 16},
@@ -49,105 +123,59 @@ def soak(folder: Path, kills: int, seed: int, concurrency: int = 1) -> list[str]
             "random_image": {"ladder": [5], "refine": 1, "trials": 3, "epochs": epochs},
         },
     }
-    (folder / "soak.yaml").write_text(json.dumps(settings))
-    whole, killed, rng, problems = folder / "whole", folder / "killed", random.Random(seed), []
-    with (
-        local_ray() as ray,
-        environment({"RAY_AUTH_TOKEN": ray.token, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}),
-    ):
-        address = ray.address()
-        if _finish(_start(whole, address)):
-            return [f"the uninterrupted run failed: {_said(whole)}"]
-        total = len(_finished_epochs(whole))
-        # A moment is a number of finished epochs and a delay. The first is always within pretraining.
-        for number, count in enumerate(
-            sorted([1, *rng.sample(range(total - 2 * epochs), kills - 1)])
-        ):
-            started = time.monotonic()
-            before, driver = _finished_epochs(killed), _start(killed, address)
-            while len(list(killed.glob("[pt]*/*/epoch-*"))) < count and driver.is_alive():
-                time.sleep(0.01)
-            time.sleep(rng.uniform(0, 0.5))
-            if not driver.is_alive():
-                return [f"the driver ended by itself, with {driver.exitcode}: {_said(killed)}"]
-            _kill(driver, with_workers=number % 2 == 0)
-            after = _finished_epochs(killed)
-            seconds = time.monotonic() - started
-            print(
-                f"Kill {number + 1}, after {seconds:.0f} s: {len(after)} of {total} epochs.",
-                file=sys.stderr,
-            )
-            problems += [
-                f"{path} was lost or trained again"
-                for path in before
-                if after.get(path) != before[path]
-            ]
-        if _finish(_start(killed, address)):
-            return [*problems, f"the last run failed: {_said(killed)}"]
-    if not _repeatable(whole, concurrency).equals(_repeatable(killed, concurrency)):
-        problems.append("the records differ")
-    if len(Study.open(whole).table) != len(Study.open(killed).table):
-        problems.append("the numbers of epochs differ")
-    return problems + [
-        str(problem) for verification in verify(killed) for problem in verification.problems
-    ]
 
 
-def _repeatable(folder: Path, concurrency: int) -> pd.DataFrame:
-    """A parallel search draws by the results that are in, so only its rungs repeat."""
-    study = Study.open(folder)
-    table = study.table[[*TRIAL_COLUMNS, *study.scores, "loss"]]
-    if concurrency > 1:
-        table = (
-            table[study.table["rung"]]
-            .drop(columns="trial")
-            .sort_values(["method", "strength", "epoch"])
-        )
-    return table.reset_index(drop=True)
+def _kill_at(counts: list[int], out: Path, address: str, rng: random.Random) -> list[str]:
+    problems = []
+    workers_killed = 0
+    for number, count in enumerate(counts):
+        before = _epoch_ids(out)
+        driver = Driver(out, address)
+        driver.wait_for_epochs(count)
+        time.sleep(rng.uniform(0, _LONGEST_DELAY))
+        workers_killed += driver.kill(with_workers=number % 2 == 0)
 
-
-def _finished_epochs(study: Path) -> dict[Path, bytes]:
-    """A record holds the time at which it was trained."""
-    return {path: path.read_bytes() for path in study.glob("[pt]*/*/epoch-*")}
-
-
-def _start(out: Path, address: str) -> BaseProcess:
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(_IMPORTS)
-    driver = context.Process(target=_drive, args=(out, address))
-    driver.start()
-    return driver
+        after = _epoch_ids(out)
+        print(f"Kill {number + 1}: {len(after)} epochs are on record.", file=sys.stderr)
+        for trial, epoch in before:
+            if after.get((trial, epoch)) != before[trial, epoch]:
+                problems.append(f"Epoch {epoch} of {trial} was lost or trained again.")
+    if not workers_killed:
+        problems.append("No worker was found to kill.")
+    return problems
 
 
 def _drive(out: Path, address: str) -> None:
-    from study.cli import main as goodhart
+    from goodhart.cli import main
 
     with out.with_suffix(".log").open("wb") as log:
         for descriptor in (1, 2):
             os.dup2(log.fileno(), descriptor)
     os.environ["RAY_ADDRESS"] = address
     sys.argv = ["goodhart", "run", str(out.with_name("soak.yaml")), "--out", str(out)]
-    goodhart()
+    main()
 
 
-def _finish(driver: BaseProcess) -> int | None:
-    driver.join()
-    return driver.exitcode
+def _count_epochs(out: Path) -> int:
+    return len(list(out.glob("record/facts/*-reported.*.json")))
 
 
-def _said(out: Path) -> str:
-    return out.with_suffix(".log").read_text()[-2000:]
+def _epoch_ids(out: Path) -> dict[tuple[str, int], str]:
+    """Return each epoch's id, which changes if the epoch is trained again."""
+    if not StudyFolder(out).exists:
+        return {}
+    runs = StoredStudy.open(out).root.runs
+    return {(name, epoch): id_ for name, run in runs.items() for epoch, id_ in run.ids().items()}
 
 
-def _kill(driver: BaseProcess, with_workers: bool) -> None:
-    """A worker that outlives its driver goes on writing for a moment."""
-    descendants = psutil.Process().children(recursive=True) if with_workers else []
-    driver.kill()
-    for process in descendants:
-        with contextlib.suppress(psutil.Error):
-            if "".join(process.cmdline()).startswith("ray::CheckedTrainable"):
-                process.kill()
-    driver.join()
+def _repeatable(out: Path, concurrency: int) -> pd.DataFrame:
+    """Return what must repeat. A parallel search draws by what has ended, so only its rungs do."""
+    study = open_study(out)
+    table = study.table[[*TRIAL_COLUMNS, *study.record.score_columns, "loss"]]
+    if concurrency > 1:
+        rungs = table[study.table["rung"]].drop(columns="trial")
+        table = rungs.sort_values(["method", "strength", "epoch"])
+    return table.reset_index(drop=True)
 
 
 def main() -> None:
@@ -156,14 +184,13 @@ def main() -> None:
     parser.add_argument("--concurrency", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+
     with tempfile.TemporaryDirectory() as scratch:
         problems = soak(Path(scratch), options.kills, options.seed, options.concurrency)
+    if problems:
+        sys.exit("\n".join(problems))
     compared = "records" if options.concurrency == 1 else "rungs"
-    print(
-        "\n".join(problems)
-        or f"After {options.kills} kills, the {compared} equal an uninterrupted run's."
-    )
-    sys.exit(bool(problems))
+    print(f"After {options.kills} kills, the {compared} equal an uninterrupted run's.")
 
 
 if __name__ == "__main__":

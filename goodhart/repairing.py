@@ -36,13 +36,15 @@ def repair_and_probe(
         probe_picks(stored, scorer, None, console)
         stored.tidy()
 
+    if scorer:  # All that is left to make again is a probe of the user's own method.
+        remedy = f"It takes your own code to make it again: {folder.run_command()}."
+    else:
+        command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
+        remedy = f"It takes the data set and its sealed answers to make it again: `{command}`."
     problems = verify_files(folder).problems
-    command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
     for problem in problems:
         if isinstance(problem, DamagedError) and problem.remedy == folder.sync_remedy:
-            problem.remedy = (
-                f"It takes the data set and its sealed answers to make it again: `{command}`."
-            )
+            problem.remedy = remedy
     refuse_if_any(problems)
 
 

@@ -5,8 +5,15 @@ import re
 import shlex
 from contextlib import nullcontext
 
+from rich.console import Console
+
+from goodhart.tasks import open_study
+from goodhart.vqa.planning.request import make_request
+from goodhart.vqa.planning.wish import read_wish
 from study.execution.trial import TrialEnded, run_trial
+from study.record.facts import Checkpoint, ReportedEpoch
 from study.record.folder import StudyFolder
+from study.record.stored import StoredStudy
 from study.tracking.links import read_links
 from tests.commands import goodhart
 from tests.samples import write_json
@@ -21,8 +28,34 @@ def study_file(folder, data, **settings):
     return write_json(folder / "study.yaml", usual | settings)
 
 
+def setting(*overrides):
+    """Return the arguments that make these changes to a study file."""
+    return [word for override in overrides for word in ("--set", override)]
+
+
+def request_for(study, data, out, *overrides):
+    """Return what `run` would carry out, without touching the folder."""
+    wish = read_wish(study, overrides, data and str(data.path), out)
+    return make_request(wish, Console(stderr=True))
+
+
+def run_of(folder, trial):
+    return StoredStudy.open(folder).root.run(trial)
+
+
 def trials(folder):
     return goodhart("trials", folder, "--format", "json").json
+
+
+def losses(folder, method):
+    table = open_study(folder).table
+    return table.loc[table["method"] == method, ["strength", "epoch", "loss"]].to_numpy().tolist()
+
+
+def report_val(search, name, epoch, score):
+    """Report a made-up epoch of an active trial, and return whether the trial is pruned."""
+    checkpoint = Checkpoint(epoch=epoch, scores={"val": {"all": score}}, finished_at=0)
+    return search.report(name, [ReportedEpoch(checkpoint)])
 
 
 def run_here(search, after_report=lambda name, epoch: None):

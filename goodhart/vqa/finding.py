@@ -55,10 +55,14 @@ def data_of(
     written = stored.info.settings["data"]
     if (moved_to or written) == SCENES:
         data = builtin_scenes(folder, stored.info, scratch)
-    elif moved_to:
-        data = DataSet(as_path(moved_to))
     else:
-        data = DataSet((folder.path.resolve() / written).resolve())
+        path = as_path(moved_to) if moved_to else (folder.path.resolve() / written).resolve()
+        if recorded.format != FORMAT and not path.exists():
+            raise InputError(
+                f"The data set is not at {path}. It has format {recorded.format}, which `prepare` "
+                "no longer makes, so only a copy can replace it."
+            )
+        data = DataSet(path)
     if data.manifest.fingerprint != recorded.fingerprint:
         raise InputError(
             f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ."

@@ -117,8 +117,8 @@ class Prober:
         cpig = 100 * float(np.mean(improper)) if improper else None
 
         # Spearman's correlation for every question at once. A constant side gives NaN.
-        cue_ranks = pd.DataFrame([cues[each.row] for each in sensitivities]).rank(axis=1)
-        ranks = pd.DataFrame([each.by_region for each in sensitivities]).rank(axis=1)
+        cue_ranks = _ranks([cues[each.row] for each in sensitivities])
+        ranks = _ranks([each.by_region for each in sensitivities])
         correlation = cue_ranks.corrwith(ranks, axis=1).mean()
         spearman = None if pd.isna(correlation) else float(correlation)
         return Grounding(len(sensitivities), cpig, spearman)
@@ -150,3 +150,8 @@ class Prober:
             for place, row in enumerate(part.tolist()):
                 if counts[place]:
                     yield _Sensitivity(row, by_region[place, : counts[place]], are_correct[place])
+
+
+def _ranks(by_question: list[NDArray[np.floating]]) -> pd.DataFrame:
+    """Rank each question's regions in a row. One with fewer regions has NaN for the rest."""
+    return pd.DataFrame([dict(enumerate(values)) for values in by_question]).rank(axis=1)

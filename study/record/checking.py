@@ -20,10 +20,12 @@ def damaged_files(stored: StoredStudy, with_weights: bool) -> Iterator[DamagedEr
     """Read every file of the record, and yield what is wrong."""
     if stored.conversion:
         yield from (problem.error for problem in stored.conversion.problems)
-    yield from _damaged_facts(stored)
     yield from damaged_trials(stored.root)
+    yield from _damaged_facts(stored)
     yield from failures(_blob_readers(stored))
     yield from _damaged_code(stored)
+    yield from stored.root.missing_facts()
+    yield from stored.sighted.missing_facts()
     if with_weights:
         for run in stored.root.runs.values():
             yield from failures(_weight_readers(stored.root, run))

@@ -39,7 +39,7 @@ class ReportedEpoch(msgspec.Struct):
 
 def checkpoint_id(trial: str, epoch: int, finished_at: float, predictions: Blob | None) -> str:
     """Return what tells a checkpoint from any other training of the same epoch."""
-    return digest([msgspec.json.encode([trial, epoch, finished_at, predictions])])
+    return digest([msgspec.json.encode([trial, epoch, float(finished_at), predictions])])
 
 
 class Fact(msgspec.Struct, tag_field="kind", tag=str.lower):

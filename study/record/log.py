@@ -156,6 +156,16 @@ class FactLog:
             else:
                 self._store.delete(name)
 
+    def gaps(self) -> list[str]:
+        """Return the stamps of facts that are gone, as far as their writer's next fact shows it.
+
+        Superseded facts are removed on purpose, but only from before the snapshot.
+        """
+        since = _stamp(self._snapshot)
+        newer = {stamp for stamp in map(_stamp, self._files) if stamp > since}
+        expected = set(filter(None, map(_stamp_before, newer)))
+        return sorted(expected - newer - {since})
+
     def _read(self) -> None:
         self._last_claim = self._latest_claim()
         self._files = set(self._listed(FACTS))
@@ -248,3 +258,8 @@ def _hash(study_id: str, stem: str, content: bytes) -> str:
 
 def _stamp(name: str) -> str:
     return name.rpartition("/")[2][:16]
+
+
+def _stamp_before(stamp: str) -> str | None:
+    generation, _, count = stamp.partition("-")
+    return f"{generation}-{int(count) - 1:09d}" if int(count) > 1 else None

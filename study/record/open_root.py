@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 
 from study.errors import DamagedError
-from study.record.blobs import Blob, is_intact, write_blob
+from study.record.blobs import BLOBS, Blob, is_intact, write_blob
 from study.record.facts import (
     AnyFact,
     Checkpoint,
@@ -22,7 +22,7 @@ from study.record.log import FACTS
 from study.record.root import Root
 from study.record.runs import Run, files_to_keep
 from study.record.store import Store
-from study.record.trials import TrialStart
+from study.record.trials import TrialStart, safe_name
 
 SAVED = "saved"  # In a trial's folder, this holds the files that were reported with its epochs.
 _COPIES_OF_SETTINGS = 2
@@ -85,7 +85,9 @@ class OpenRoot(Root):
 
     def report(self, name: str, checkpoint: Checkpoint, predictions: bytes | None = None) -> None:
         if predictions is not None:
-            blob = write_blob(self.store, predictions, ".safetensors")
+            # Equal predictions do not share a file, or its loss would damage several trials.
+            prefix = f"{BLOBS}/{safe_name(name)}-{checkpoint.epoch:03d}-"
+            blob = write_blob(self.store, predictions, ".safetensors", prefix)
             checkpoint = msgspec.structs.replace(checkpoint, predictions=blob)
         self.add(Reported(self._runs[name].start, checkpoint))
 

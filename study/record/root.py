@@ -7,7 +7,7 @@ from study.errors import DamagedError
 from study.record.attachments import Attachment, encode_attachment
 from study.record.blobs import BLOBS, Blob, blob_for, is_intact, read_blob, write_blob
 from study.record.facts import AnyFact, Attached
-from study.record.log import FactLog
+from study.record.log import FACTS, FactLog
 from study.record.store import Store
 
 _FIRST_SNAPSHOT = 64  # Facts. Fewer are read quickly enough one by one.
@@ -78,6 +78,13 @@ class Root(ABC):
         return [
             DamagedError(self.store.path / name, problem, self.sync_remedy)
             for name, problem in self._log.repairable().items()
+        ]
+
+    def missing_facts(self) -> list[DamagedError]:
+        """Return what is gone without a copy. Whatever it held must be worked out again."""
+        return [
+            DamagedError(self.store.path / FACTS, f"lacks the file {stamp}", self.sync_remedy)
+            for stamp in self._log.gaps()
         ]
 
     def repair(self) -> None:

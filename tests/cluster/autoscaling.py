@@ -1,4 +1,7 @@
-"""A stand-in for the cluster in k8s/, shaped by its manifests: Ray's real autoscaler, with workers on this machine."""
+"""A stand-in for the cluster in k8s/, shaped by its manifests.
+
+It has Ray's real autoscaler, with workers on this machine.
+"""
 
 import json
 import os
@@ -19,30 +22,27 @@ ENTRYPOINT = shlex.split(
     YAML(typ="safe").load(ROOT / "k8s/components/one-shot/job.yaml")["spec"]["entrypoint"]
 )
 MOST_WORKERS = 2
-# Ray's provider for trying an autoscaler on one machine. It insists on this name and id for the head.
+# This provider is Ray's own for trying an autoscaler on one machine. It insists on the head's
+# name and id.
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
-HEAD_TYPE, HEAD_ID = "ray.head.default", "f" * 51 + "00000"
+HEAD_TYPE = "ray.head.default"
+HEAD_ID = "f" * 51 + "00000"
+
+
+def node_type(group):
+    """Describe one of the manifest's groups, with one CPU for each worker. Its GPUs are logical."""
+    limits = group["template"]["spec"]["containers"][0]["resources"]["limits"]
+    gpus = int(limits["nvidia.com/gpu"])
+    return {
+        "resources": {"CPU": 1, "GPU": gpus, "object_store_memory": 100_000_000},
+        "min_workers": max(group["replicas"], group["minReplicas"]),
+        "max_workers": min(group["maxReplicas"], MOST_WORKERS),
+        "node_config": {},
+    }
 
 
 def autoscaler_settings(address):
-    """The manifest's groups, with one CPU for each worker. Their GPUs are logical."""
-    groups = {
-        group["groupName"]: {
-            "resources": {
-                "CPU": 1,
-                "GPU": int(
-                    group["template"]["spec"]["containers"][0]["resources"]["limits"][
-                        "nvidia.com/gpu"
-                    ]
-                ),
-                "object_store_memory": 100_000_000,
-            },
-            "min_workers": max(group["replicas"], group["minReplicas"]),
-            "max_workers": min(group["maxReplicas"], MOST_WORKERS),
-            "node_config": {},
-        }
-        for group in CLUSTER["workerGroupSpecs"]
-    }
+    groups = {group["groupName"]: node_type(group) for group in CLUSTER["workerGroupSpecs"]}
     switches = dict.fromkeys(
         ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True
     )
@@ -64,41 +64,37 @@ def autoscaler_settings(address):
             HEAD_TYPE: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
             **groups,
         },
-        **{"auth": {}, "file_mounts": {}, "cluster_synced_files": []},
+        "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
         **{f"{name}_commands": [] for name in commands},
     }
 
 
 class AutoscalingCluster:
     def __init__(self, head, jobs_url, environment):
-        self._head, self._jobs_url, self._environment = head, jobs_url, environment
+        self._head = head
+        self._jobs_url = jobs_url
+        self._environment = environment
 
     def submitted(self, command, working_dir, log):
-        submit = [
-            BIN / "ray",
-            "job",
-            "submit",
-            "--address",
-            self._jobs_url,
-            "--working-dir",
-            working_dir,
-            "--",
-        ]
-        return started([*submit, *command], log, env=self._environment)
+        submit = [BIN / "ray", "job", "submit", "--address", self._jobs_url]
+        submission = [*submit, "--working-dir", working_dir, "--", *command]
+        return started(submission, log, env=self._environment)
 
     def raylets(self):
-        found = []
+        raylets = []
         for process in psutil.Process(self._head.popen.pid).children(recursive=True):
             with suppress(psutil.Error):
                 if process.name() == "raylet" and process.status() != psutil.STATUS_ZOMBIE:
-                    found.append(process)
-        return found
+                    raylets.append(process)
+        return raylets
 
     def workers(self):
         return [raylet for raylet in self.raylets() if raylet.ppid() != self._head.popen.pid]
 
     def take_away_the_worker_of(self, pid):
-        """Without notice, as when a machine is reclaimed."""
+        """Kill its node without notice, as when a machine is reclaimed."""
         (raylet,) = set(self.workers()) & set(psutil.Process(pid).parents())
         for process in [raylet, *raylet.children(recursive=True)]:
             with suppress(psutil.Error):
@@ -106,31 +102,27 @@ class AutoscalingCluster:
 
 
 def entrypoint(study, **options):
-    """The one-shot job's command, with another study and other values for all of its options."""
+    """Return the one-shot job's command, with another study and other values for its options."""
     start = ENTRYPOINT.index("run") + 1
-    flags = ENTRYPOINT[start + 1 :: 2]
-    return [
-        *ENTRYPOINT[:start],
-        study,
-        *(part for flag in flags for part in (flag, options[flag.removeprefix("--")])),
-    ]
+    command = [*ENTRYPOINT[:start], study]
+    for flag in ENTRYPOINT[start + 1 :: 2]:
+        command += [flag, options[flag.removeprefix("--")]]
+    return command
 
 
 @contextmanager
 def autoscaling_cluster(mlflow_url):
     assert CLUSTER["enableInTreeAutoscaling"]
     head = CLUSTER["headGroupSpec"]
-    (tracking,) = [
-        each["name"]
-        for each in head["template"]["spec"]["containers"][0]["env"]
-        if "mlflow" in each["value"]
-    ]
-    # Not pytest's folder, whose path is too long for a socket.
+    variables = head["template"]["spec"]["containers"][0]["env"]
+    (tracking,) = [variable["name"] for variable in variables if "mlflow" in variable["value"]]
+    # The path of pytest's own folder is too long for a socket.
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
-        home, port, dashboard_port = Path(scratch), free_port(), free_port()
-        (home / "ray_bootstrap_config.yaml").write_text(
-            "{}"
-        )  # Keeps Ray from asking cloud metadata addresses.
+        home = Path(scratch)
+        port = free_port()
+        dashboard_port = free_port()
+        # This file in its home keeps Ray from asking cloud metadata addresses.
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
         (home / "autoscaler.yaml").write_text(json.dumps(autoscaler_settings(f"127.0.0.1:{port}")))
         environment = os.environ | {
             "HOME": scratch,
@@ -165,17 +157,10 @@ def autoscaling_cluster(mlflow_url):
             "temp-dir": home,
             "autoscaling-config": home / "autoscaler.yaml",
         }
-        command = [
-            sys.executable,
-            BIN / "ray",
-            "start",
-            "--head",
-            "--block",
-            "--disable-usage-stats",
-        ]
+        command = [sys.executable, BIN / "ray", "start", "--head", "--block"]
+        command += ["--disable-usage-stats"]
         command += [f"--{name}={value}" for name, value in options.items()]
-        with started(
-            command, home / "head.log", env=environment | on_the_head, cwd=home
-        ) as process:
+        log = home / "head.log"
+        with started(command, log, env=environment | on_the_head, cwd=home) as process:
             process.until(lambda: "Ray runtime started" in process.log.read_text())
             yield AutoscalingCluster(process, f"http://127.0.0.1:{dashboard_port}", environment)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from search_spaces.loading import load_study
+from search_spaces.schema import load_study
 from tests import servers
 from tests.cluster.autoscaling import ENTRYPOINT, autoscaling_cluster, entrypoint
 from tests.cluster.watching import WatchedStudy
@@ -32,38 +32,44 @@ def autoscaling(mlflow):
 
 
 def submitted(cluster, study, data):
-    command = entrypoint(
-        study.file.name, data=data.path, sealed=data.path / "sealed", out=study.out
-    )
+    sealed = data.path / "sealed"
+    command = entrypoint(study.file.name, data=data.path, sealed=sealed, out=study.out)
     return cluster.submitted(command, study.code, study.folder / "log")
+
+
+def nodes_used(study):
+    return len({start.node for start in study.starts()})
 
 
 def test_a_study_starts_grows_shrinks_and_outlives_a_worker(
     autoscaling, mlflow, real_sample, tmp_path
 ):
-    shipped = load_study(ENTRYPOINT[ENTRYPOINT.index("run") + 1])[0].resources
-    settings = {
-        "resources": {"cpu": 1, "gpu": shipped.gpu},
-        "retries": 0,
-        "model": TINY | {"batch_size": 512},
-    }
+    shipped, _ = load_study(ENTRYPOINT[ENTRYPOINT.index("run") + 1])
     study = WatchedStudy(
-        tmp_path, "given-by-the-command", ladder=[1, 2, 3], questions="other", **settings
+        tmp_path,
+        "given-by-the-command",
+        entry={"ladder": [1, 2, 3]},
+        questions="other",
+        resources={"cpu": 1, "gpu": shipped.resources.gpu},
+        retries=0,
+        model=TINY | {"batch_size": 512},
     )
     study.tell("wait")
     (study.code / "reason.txt").write_text("came with the job")
     assert not autoscaling.workers()
-    with submitted(autoscaling, study, real_sample) as job:
-        # One trial is held, so the others need a second worker, which is let go once they have ended.
-        job.until(lambda: len(study.starts()) == 8)
-        assert len({start.node for start in study.starts()}) == 2
-        job.until(lambda: len(autoscaling.workers()) == 1)
 
+    with submitted(autoscaling, study, real_sample) as job:
+        # One trial is held, so the others need a second worker, which is let go when they end.
+        job.until(lambda: len(study.starts()) == 8)
+        assert nodes_used(study) == 2
+        job.until(lambda: len(autoscaling.workers()) == 1)
         autoscaling.take_away_the_worker_of(study.held()[0].pid)
         study.tell("copy")
         study.relent()
         assert job.wait() == 0, job.log.read_text()
-    assert len({start.node for start in study.starts()}) == 3 and len(study.starts()) == 9
+
+    assert nodes_used(study) == 3
+    assert len(study.starts()) == 9
     assert (tmp_path / "copied").read_text() == "came with the job"
     assert "Waiting up to 900 s for a worker with cpu: 1" in job.log.read_text()
     assert "they run on the CPU" in job.log.read_text()
@@ -74,9 +80,13 @@ def test_a_study_starts_grows_shrinks_and_outlives_a_worker(
 
 def test_a_request_that_no_worker_can_meet_is_refused_in_time(autoscaling, data, tmp_path):
     study = WatchedStudy(tmp_path, data.path, resources={"gpu": 2}, worker_timeout=3)
+
     with submitted(autoscaling, study, data) as job:
         assert job.wait() == 1
+
     said = job.log.read_text()
-    assert "cpu: 1, gpu: 2, and no machine has that" in said and "None came within 3 s" in said
-    assert "exit code 2" in said and "Traceback" not in said
+    assert "cpu: 1, gpu: 2, and no machine has that" in said
+    assert "None came within 3 s" in said
+    assert "exit code 2" in said
+    assert "Traceback" not in said
     assert not study.out.exists()

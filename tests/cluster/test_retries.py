@@ -2,7 +2,7 @@ from study.execution.retries import Retries
 
 
 def lose(retries, times):
-    """A worker that never said where it was counts as lost with its machine."""
+    """Let workers die before they say where they are, which counts as a lost machine."""
     outcomes = []
     for _ in range(times):
         retries.worker_died("trial", node=None)
@@ -12,9 +12,9 @@ def lose(retries, times):
 
 def test_lost_machines_fail_only_a_trial_that_gets_nowhere():
     retries = Retries(allowed=0)
-    for epoch in (1, 2):
-        assert lose(retries, 9) == [None] * 9
-        retries.epoch_ended("trial", epoch)
     assert lose(retries, 9) == [None] * 9
-    retries.epoch_ended("trial", 2)  # Reported again on resuming, which is no progress.
+
+    retries.made_progress("trial")
+
+    assert lose(retries, 9) == [None] * 9
     assert "10 times in a row" in lose(retries, 1)[0]

@@ -25,7 +25,8 @@ import ray
 import goodhart
 
 def state():
-    return dict(os.environ), [signal.getsignal(number) for number in signal.Signals], ray.is_initialized()
+    handlers = [signal.getsignal(number) for number in signal.Signals]
+    return dict(os.environ), handlers, ray.is_initialized()
 
 before = state()
 ThreadPoolExecutor(1).submit(goodhart.run, sys.argv[1], out="out").result()
@@ -33,7 +34,8 @@ assert state() == before
 
 ray.init(include_dashboard=False)
 before = state()
-assert set(goodhart.run(sys.argv[1], out="out", overrides={"seeds": [0, 1]}).trials["seed"]) == {0, 1}
+results = goodhart.run(sys.argv[1], out="out", overrides={"seeds": [0, 1]})
+assert set(results.trials["seed"]) == {0, 1}
 assert state() == before
 """
 
@@ -44,9 +46,23 @@ def why_it_does_not_start():
     return str(raised.value)
 
 
+def without_the_clusters_token(**variables):
+    environment = os.environ | variables
+    environment.pop("RAY_AUTH_TOKEN", None)
+    return environment
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def test_a_temporary_folder_too_long_for_sockets(tmp_path, monkeypatch):
-    (long := tmp_path / ("long" * 10)).mkdir()
-    monkeypatch.setenv("TMPDIR", str(long))
+    folder = tmp_path / ("long" * 10)
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
     assert "too long for its sockets. Set RAY_TMPDIR" in why_it_does_not_start()
 
 
@@ -63,12 +79,12 @@ def test_a_local_ray_that_stands_still(monkeypatch):
         ray.address()
 
 
-def test_an_address_at_which_no_ray_answers(monkeypatch):
-    monkeypatch.setattr(connection, "_SECONDS_TO_ANSWER", 0.5)
+def test_an_address_at_which_no_ray_replies(monkeypatch):
+    monkeypatch.setattr(connection, "_SECONDS_TO_REPLY", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as other_service:
         address = f"127.0.0.1:{other_service.getsockname()[1]}"
         with (
-            pytest.raises(InputError, match=r"No Ray answers .* unset RAY_ADDRESS"),
+            pytest.raises(InputError, match=r"No Ray replies .* unset RAY_ADDRESS"),
             connection.joined(address),
         ):
             pass
@@ -90,39 +106,27 @@ def test_a_hang_up_unwinds_unless_it_was_being_ignored():
 def test_sigterm_leaves_no_stack_dump_no_process_and_no_folder(data, tmp_path):
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
     study.tell("wait")
+
     with tempfile.TemporaryDirectory() as scratch:
-        environment = {
-            name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"
-        }
-        with started(
-            [BIN / "goodhart", *study.command],
-            tmp_path / "log",
-            env=environment | {"TMPDIR": scratch},
-        ) as run:
+        environment = without_the_clusters_token(TMPDIR=scratch)
+        with started([BIN / "goodhart", *study.command], tmp_path / "log", env=environment) as run:
             run.until(study.held)
             family = psutil.Process(run.popen.pid).children(recursive=True)
             run.popen.terminate()
             assert run.wait() == 143
         wait_for(lambda: not any(map(is_alive, family)), seconds=10)
         assert not list(Path(scratch).glob("goodhart-*"))
-    assert "Traceback" not in run.log.read_text() and "SIGTERM" not in run.log.read_text()
 
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    assert "Traceback" not in run.log.read_text()
+    assert "SIGTERM" not in run.log.read_text()
 
 
 @pytest.mark.slow
 def test_from_a_thread_in_a_ray_of_ours_and_then_in_the_callers(data, tmp_path):
     study = WatchedStudy(tmp_path, data.path, max_concurrent=1)
-    (tmp_path / "ray_bootstrap_config.yaml").write_text(
-        "{}"
-    )  # Keeps the caller's Ray from cloud metadata addresses.
-    environment = {name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"}
+    # This file in its home keeps the caller's Ray from cloud metadata addresses.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    environment = without_the_clusters_token(HOME=str(tmp_path))
+
     command = [sys.executable, "-c", NOTEBOOK, study.file]
-    subprocess.run(
-        command, cwd=tmp_path, env=environment | {"HOME": str(tmp_path)}, check=True, timeout=400
-    )
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=400)

@@ -1,4 +1,7 @@
-"""A user's method that logs where each epoch runs, and does in one epoch what a file beside the log tells it to."""
+"""A user's method that logs where each epoch runs, and in one epoch does what it is told.
+
+It is told by files that lie beside the log.
+"""
 
 import os
 import sys
@@ -20,14 +23,10 @@ class Watched(Method):
         in_epoch: int = 2
 
     def start_epoch(self):
+        node = ray.get_runtime_context().get_node_id()
         with Path(self.params.signals, "started").open("a") as log:
-            print(
-                os.getpid(),
-                ray.get_runtime_context().get_node_id(),
-                self.params.strength,
-                self.epoch,
-                file=log,
-            )
+            print(os.getpid(), node, self.params.strength, self.epoch, file=log)
+
         while self.told("wait"):
             time.sleep(0.05)
         if self.told("copy"):
@@ -38,9 +37,8 @@ class Watched(Method):
             sys.exit(Path("reason.txt").read_text())
 
     def loss(self, model, batch):
-        return super().loss(model, batch) * (
-            float("nan") if self.told("nan") else 1 + self.params.strength
-        )
+        factor = float("nan") if self.told("nan") else 1 + self.params.strength
+        return factor * super().loss(model, batch)
 
     def told(self, signal):
         is_time = (self.params.strength, self.epoch) == (1, self.params.in_epoch)

@@ -1,4 +1,4 @@
-"""Freezes what this checkout stores and prints. Run it once for each new format, at its release:
+"""Freeze what this checkout stores and prints. Run it once for each new format, at its release:
 
 python -m tests.released.freeze tests/released/format-N.zip
 """
@@ -14,15 +14,16 @@ from pathlib import Path
 
 import typer
 
-from study.cli import app
+from goodhart.cli import app
 from tests import samples
 from tests.commands import BIN
 
 HERE = Path(__file__).parent
-SOURCES = "--questions inputs/questions.json --annotations inputs/annotations.json --cues attention=inputs/cues.json"
+ANNOTATIONS = "--annotations inputs/annotations.json"
+SOURCES = f"--questions inputs/questions.json {ANNOTATIONS} --cues attention=inputs/cues.json"
 SETUP = [
-    f"prepare data {SOURCES} --objects inputs/instances.json --word-vectors inputs/glove.txt --shift 0.8 "
-    "--extra-test further=inputs/further.csv --slice counting=inputs/counting.json",
+    f"prepare data {SOURCES} --objects inputs/instances.json --word-vectors inputs/glove.txt "
+    "--shift 0.8 --extra-test further=inputs/further.csv --slice counting=inputs/counting.json",
     f"prepare unshifted {SOURCES} --features data --shift 0",
     "run study.yaml --out studies/frozen",
 ]
@@ -36,56 +37,62 @@ PRINTED = {
     "methods.json": "methods --format json",
     "honest.json": "predict studies/frozen --method butd",
     "oracle.json": "predict studies/frozen --method mine --rule oracle --seed 1 --split ood_test",
-    "score.json": "score --annotations inputs/annotations.json --predictions printed/oracle.json --format json",
-    "compare.json": "compare --annotations inputs/annotations.json --predictions printed/honest.json "
+    "score.json": f"score {ANNOTATIONS} --predictions printed/oracle.json --format json",
+    "compare.json": f"compare {ANNOTATIONS} --predictions printed/honest.json "
     "--predictions printed/oracle.json --format json",
 }
 EXTENSION = "--set seeds=[0,1,2] --set search_seeds=[0,1,2] --set methods.mine.ladder=[1,3]"
+FURTHER = "question,answer,image\nIs there a dog?,yes,3\nHow many cats?,2,4\n"
+FLAG_AND_CHOICES = re.compile(r"^  (--[\w-]+)(?: [\[<](\S+\|\S+)[\]>])?", re.MULTILINE)
 
 
-def freeze(folder):
-    def goodhart(command):
-        return subprocess.check_output([BIN / "goodhart", *command.split()], cwd=folder)
+def goodhart(folder, command):
+    return subprocess.check_output([BIN / "goodhart", *command.split()], cwd=folder)
 
-    (samples.write_inputs(folder / "inputs", 160) / "features.tsv").unlink()
-    (folder / "inputs/further.csv").write_text(
-        "question,answer,image\nIs there a dog?,yes,3\nHow many cats?,2,4\n"
-    )
-    asked = json.loads((folder / "inputs/questions.json").read_text())["questions"]
-    samples.write_json(
-        folder / "inputs/counting.json",
-        [q["question_id"] for q in asked if "many" in q["question"]],
-    )
+
+def write_inputs(folder):
+    inputs = samples.write_inputs(folder / "inputs", 160)
+    (inputs / "features.tsv").unlink()
+    (inputs / "further.csv").write_text(FURTHER)
+    questions = json.loads((inputs / "questions.json").read_text())["questions"]
+    counting = [each["question_id"] for each in questions if "many" in each["question"]]
+    samples.write_json(inputs / "counting.json", counting)
     for name in ("study.yaml", "every_hook.py"):
         shutil.copy(HERE / name, folder)
-    for command in SETUP:
-        goodhart(command)
+
+
+def print_outputs(folder):
     printed = folder / "printed"
     printed.mkdir()
     for name, command in PRINTED.items():
-        (printed / name).write_bytes(goodhart(command))
+        (printed / name).write_bytes(goodhart(folder, command))
     (printed / "commands.json").write_text(json.dumps(PRINTED))
-    helps = {
-        name: goodhart(f"{name} --help").decode() for name in typer.main.get_command(app).commands
-    }
-    flags = {
-        name: dict(re.findall(r"^  (--[\w-]+)(?: [\[<](\S+\|\S+)[\]>])?", text, re.M))
-        for name, text in helps.items()
-    }
+
+    flags = {}
+    for command in typer.main.get_command(app).commands:
+        help_text = goodhart(folder, f"{command} --help").decode()
+        flags[command] = dict(FLAG_AND_CHOICES.findall(help_text))
     (printed / "flags.json").write_text(json.dumps(flags))
 
-    shutil.copytree(folder / "studies/frozen", folder / "studies/extended")
-    goodhart(f"run study.yaml --out studies/extended {EXTENSION}")
-    (printed / "extended.json").write_bytes(goodhart("trials studies/extended --format json"))
-    shutil.rmtree(folder / "studies/extended")
+    extended = shutil.copytree(folder / "studies/frozen", folder / "studies/extended")
+    goodhart(folder, f"run study.yaml --out {extended} {EXTENSION}")
+    (printed / "extended.json").write_bytes(goodhart(folder, f"trials {extended} --format json"))
+    shutil.rmtree(extended)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        write_inputs(folder)
+        for command in SETUP:
+            goodhart(folder, command)
+        print_outputs(folder)
+
+        with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in sorted(folder.rglob("*")):
+                if path.is_file() and not path.name.endswith((".db", ".lock", ".pyc")):
+                    archive.write(path, path.relative_to(folder))
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive,
-    ):
-        freeze(Path(scratch))
-        for path in sorted(Path(scratch).rglob("*.*")):
-            if path.is_file() and path.suffix not in (".db", ".lock", ".pyc"):
-                archive.write(path, path.relative_to(scratch))
+    main()

@@ -1,26 +1,55 @@
-"""What is refused before Ray starts."""
+"""What is refused before Ray starts, and which changes a stored study goes on with."""
 
 import errno
 import os
 
 import pytest
 
+from goodhart.laying_out import lay_out
 from search_spaces.catalog import builtin_methods, presets
-from search_spaces.loading import load_study
-from study.commands.request import make_request
-from study.commands.running import plans
+from search_spaces.schema import load_study
+from study.record.stored import StoredStudy
 from study.search.search import Search
 from tests import samples
 from tests.commands import goodhart
 from tests.samples import write_json
+from tests.studies import report_val, request_for, setting
 from trainables.methods.ssl import Ssl
 from trainables.settings import MODELS
+from trainables.training.job import Job
 
 
 @pytest.fixture(scope="module")
 def plain_data(inputs, tmp_path_factory):
+    """A data set with neither cues nor class names."""
     recipe = samples.recipe(inputs, objects=(), features=[inputs / "features.tsv"])
     return samples.prepare(tmp_path_factory.mktemp("plain") / "data", recipe)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def run_demo(data, out, *options, code=0):
+    return goodhart("run", "demo", "--data", data.path, "--out", out, *options, code=code)
+
+
+def begin(study, data, out, *overrides):
+    """Leave a study as if the first trial of each entry had finished an epoch."""
+    request = request_for(study, data, out, *overrides)
+    root = lay_out(request).root
+    search = Search(request.plan, root)
+    for each in search.method_searches:
+        origin = "search" if each.method.trials else "ladder"
+        name = each.start(origin, each.method.rungs[0], rung=False).start.trial
+        search.active[name] = each
+        report_val(search, name, 1, 50)
+    return root.info
+
+
+def revised(request):
+    return request.revised(StoredStudy.open(request.folder.path).root)
 
 
 @pytest.mark.parametrize(
@@ -45,43 +74,19 @@ def plain_data(inputs, tmp_path_factory):
         ("seeds", "key.path=value"),
     ],
 )
-def test_a_mistake_is_named(override, message, plain_data, tmp_path):
-    refused = goodhart(
-        "run",
-        "demo",
-        "--data",
-        plain_data.path,
-        "--out",
-        tmp_path / "out",
-        "--set",
-        override,
-        code=2,
-    )
-    assert message in refused.err
-    assert not (tmp_path / "out").exists()
+def test_a_mistake_is_named(override, message, plain_data, out):
+    assert message in run_demo(plain_data, out, *setting(override), code=2).err
+    assert not out.exists()
 
 
 def test_a_folder_of_other_things_is_left_alone(data, tmp_path):
     (tmp_path / "thesis.tex").touch()
-    assert (
-        "is not a study folder"
-        in goodhart("run", "demo", "--data", data.path, "--out", tmp_path, code=2).err
-    )
+    assert "is not a study folder" in run_demo(data, tmp_path, code=2).err
 
 
-def begin(study, data, out, *overrides):
-    """As if the first trial of each entry had finished an epoch."""
-    request = make_request(*load_study(study, overrides, str(data.path)), out)
-    manifest = request.lay_out()
-    search = Search(request.plan, 0)
-    for each in search.method_searches:
-        trial = each.start(
-            "search" if each.method.trials else "ladder", each.method.rungs[0], rung=False
-        )
-        each.report(trial.trial, 1, 50)
-    search.next_job()
-    search.end(next(iter(search.active)), "stopped")
-    return manifest
+def test_a_data_set_without_regions_is_refused(inputs, tmp_path, out):
+    data = samples.prepare(tmp_path / "data", samples.recipe(inputs, objects=()))
+    assert "for scoring only" in run_demo(data, out, code=2).err
 
 
 @pytest.mark.parametrize(
@@ -93,17 +98,16 @@ def begin(study, data, out, *overrides):
         ("methods.butd.params.lr=0.1", "methods.butd.params.lr: it was 0.006, and now is 0.1"),
         ("seeds=[0]", "seeds: it was [0, 1, 2], and now is [0]"),
         ("objective=other", "objective"),
-        ("data", "data: it ran on"),
     ],
 )
-def test_resuming_with_a_difference_names_it(override, message, data, plain_data, tmp_path):
-    begin("demo", data, tmp_path / "out")
-    changed = (
-        ["--data", plain_data.path]
-        if override == "data"
-        else ["--data", data.path, "--set", override]
-    )
-    assert message in goodhart("run", "demo", "--out", tmp_path / "out", *changed, code=2).err
+def test_resuming_with_a_difference_names_it(override, message, data, out):
+    begin("demo", data, out)
+    assert message in run_demo(data, out, *setting(override), code=2).err
+
+
+def test_resuming_on_other_data_is_refused(data, plain_data, out):
+    begin("demo", data, out)
+    assert "data: it ran on" in run_demo(plain_data, out, code=2).err
 
 
 @pytest.mark.parametrize(
@@ -117,159 +121,127 @@ def test_resuming_with_a_difference_names_it(override, message, data, plain_data
         "methods.butd.space.lr={low: 0.1, high: 0.2}",
     ],
 )
-def test_a_change_that_no_trial_depends_on_is_allowed(override, data, tmp_path):
-    first = begin("demo", data, tmp_path / "out", "methods.butd.trials=0")
-    changed = load_study("demo", ["methods.butd.trials=0", override], str(data.path))
-    assert make_request(*changed, tmp_path / "out").lay_out().id == first.id
+def test_a_change_that_no_trial_depends_on_keeps_every_trial(override, data, out):
+    begin("demo", data, out, "methods.butd.trials=0")
+    before = StoredStudy.open(out).root.runs
+
+    stored = lay_out(request_for("demo", data, out, "methods.butd.trials=0", override))
+
+    assert stored.root.runs == before
 
 
-def test_anything_may_change_before_an_epoch_has_finished(data, tmp_path):
+def test_anything_may_change_before_an_epoch_has_finished(data, out):
     for hidden in (1000, 16):
-        request = make_request(
-            *load_study("demo", [f"model.hidden={hidden}"], str(data.path)), tmp_path / "out"
-        )
-        request.lay_out()
-        assert Search(request.plan, 0).next_job()[1].model.own["hidden"] == hidden
+        request = request_for("demo", data, out, f"model.hidden={hidden}")
+        search = Search(request.plan, lay_out(request).root)
+        job = Job.model_validate_json(search.assignment(search.next_trial()).setup)
+        assert job.model.own["hidden"] == hidden
 
 
-def test_a_stored_study_keeps_its_model_when_the_recipe_changes(data, tmp_path, monkeypatch):
-    first = begin("demo", data, tmp_path / "out", "model=small")
+def test_a_stored_study_keeps_its_model_when_the_recipe_changes(data, tmp_path, out, monkeypatch):
+    first = begin("demo", data, out, "model=small")
     monkeypatch.setitem(MODELS, "small", MODELS["small"].model_copy(update={"lr": 0.5, "clip": 9}))
-    loaded = load_study("demo", ["model=small"], str(data.path))
-    again, fresh = (make_request(*loaded, tmp_path / out) for out in ("out", "new"))
-    assert again.manifest() == first
+
+    again = request_for("demo", data, out, "model=small")
+    fresh = request_for("demo", data, tmp_path / "new", "model=small")
+
+    assert revised(again).settings == first.settings
     assert fresh.plan.study.model.lr == 0.5
 
 
-def test_a_changed_preset_goes_on_from_the_folder(data, tmp_path, monkeypatch, capsys):
-    preset = write_json(
-        tmp_path / "mine.yaml",
-        {"name": "mine", "data": "scenes", "methods": {"butd": {"epochs": 2}}},
-    )
-    for module in ("search_spaces.loading", "study.commands.presets"):
-        monkeypatch.setattr(f"{module}.presets", lambda: {"mine": preset})
-    begin("mine", data, tmp_path / "out")
-    (plan,) = plans("mine", str(data.path), tmp_path / "out", [])
+def test_a_changed_preset_goes_on_from_the_folder(data, tmp_path, out, monkeypatch, capsys):
+    def publish(methods):
+        write_json(preset, {"name": "mine", "data": "scenes", "methods": methods})
+
+    preset = tmp_path / "mine.yaml"
+    monkeypatch.setattr("search_spaces.schema.presets", lambda: {"mine": preset})
+    publish({"butd": {"epochs": 2}})
+    begin("mine", data, out)
+    request_for("mine", data, out)
     assert not capsys.readouterr().err
-    write_json(
-        preset, {"name": "mine", "data": "scenes", "methods": {"butd": {"epochs": 5}, "ssl": {}}}
-    )
-    (plan,) = plans("mine", None, tmp_path / "out", ["trials=3"])
-    assert {label: (entry.epochs, entry.trials) for label, entry in plan.study.methods.items()} == {
-        "butd": (2, 3)
-    }
+
+    publish({"butd": {"epochs": 5}, "ssl": {}})
+    entries = request_for("mine", None, out, "trials=3").plan.study.methods
+
+    assert list(entries) == ["butd"]
+    assert (entries["butd"].epochs, entries["butd"].trials) == (2, 3)
     assert "has changed since this study began" in capsys.readouterr().err
 
 
-def test_a_data_set_without_regions_is_refused(inputs, tmp_path):
-    data = samples.prepare(tmp_path / "data", samples.recipe(inputs, objects=()))
-    assert (
-        "for scoring only"
-        in goodhart("run", "demo", "--data", data.path, "--out", tmp_path / "out", code=2).err
-    )
-
-
-@pytest.mark.parametrize(
-    ("number", "code"), [(errno.EIO, 1), (errno.EMFILE, 1), (errno.ENOTDIR, 2)]
-)
-def test_a_fault_of_the_machine_is_not_called_bad_input(number, code, monkeypatch):
-    def fail(*_):
-        raise OSError(number, os.strerror(number))
-
-    monkeypatch.setattr("study.commands.listing.describe_methods", fail)
-    assert os.strerror(number) in goodhart("methods", code=code).err
-
-
-def test_a_stored_study_keeps_its_defaults_when_a_methods_change(data, tmp_path, monkeypatch):
-    class Corrected(Ssl.Params):
+def test_a_stored_study_keeps_its_defaults_when_a_methods_change(data, out, monkeypatch):
+    class Changed(Ssl.Params):
         warm_up: float = 0.9
-        floor: float = 1e-12
 
     def rungs():
-        request = make_request(
-            *load_study("demo", ["methods=[ssl]"], str(data.path)), tmp_path / "out"
-        )
-        request.lay_out()
+        request = request_for("demo", data, out, "methods=[ssl]")
+        lay_out(request)
         return request.plan.methods["ssl"].rungs
 
     before = rungs()
-    monkeypatch.setattr(Ssl, "Params", Corrected)
-    monkeypatch.setattr(Ssl, "before_corrections", {"floor": 0})
-    monkeypatch.setitem(
-        builtin_methods(),
-        "ssl",
-        builtin_methods()["ssl"].model_copy(update={"ladder": [7], "epochs": 2}),
-    )
+    monkeypatch.setattr(Ssl, "Params", Changed)
+    other_space = builtin_methods()["ssl"].model_copy(update={"ladder": [7], "epochs": 2})
+    monkeypatch.setitem(builtin_methods(), "ssl", other_space)
+
     assert rungs() == before
-    assert (Ssl.recorded(before[0]).warm_up, Ssl.recorded(before[0]).floor) == (0.3, 0)
+    assert before[0]["warm_up"] == 0.3
 
 
-def test_the_stored_study_file_describes_the_same_study(data, tmp_path):
-    first = make_request(
-        *load_study("leaderboard", data=str(data.path)), tmp_path / "out"
-    ).lay_out()
-    assert (
-        make_request(*load_study(str(tmp_path / "out/study.yaml")), tmp_path / "out").manifest()
-        == first
-    )
+def test_the_stored_study_file_describes_the_same_study(data, out):
+    first = lay_out(request_for("leaderboard", data, out)).info
+    again = revised(request_for(out / "study.yaml", None, out))
+
+    assert (again.settings, again.methods, again.history) == (first.settings, first.methods, [])
 
 
-def test_the_leaderboard_gives_every_method_the_same_budget_and_learning_rates(data, tmp_path):
-    plan = make_request(*load_study("leaderboard", data=str(data.path)), tmp_path / "out").plan
-    given = {
-        (
-            own.facts.fine_tunes,
-            own.epochs,
-            own.trials,
-            rung["lr"],
-            *{rate for span in own.space.values() for rate in span},
-        )
-        for own in plan.methods.values()
-        for rung in own.rungs
-        if own.facts.trains
-    }
-    assert given == {(False, 12, 1, 1.2e-2, 6e-3), (True, 3, 1, 2e-3, 2e-4)}
+def test_the_leaderboard_gives_every_method_the_same_budget_and_learning_rates(data, out):
+    budgets = set()
+    for method in request_for("leaderboard", data, out).plan.methods.values():
+        if method.facts.trains:
+            searched = {rate for choices in method.space.values() for rate in choices}
+            for rung in method.rungs:
+                rates = rung["lr"], *searched
+                budgets.add((method.facts.fine_tunes, method.epochs, method.trials, *rates))
+
+    assert budgets == {(False, 12, 1, 1.2e-2, 6e-3), (True, 3, 1, 2e-3, 2e-4)}
 
 
 @pytest.mark.parametrize("name", presets())
-def test_every_preset_plans(name, data, tmp_path):
-    study, origin = load_study(name, data=str(data.path))
-    assert make_request(study, origin, tmp_path / "out").plan.methods.keys() == study.methods.keys()
+def test_every_preset_plans(name, data, out):
+    study, _ = load_study(name)
+    assert request_for(name, data, out).plan.methods.keys() == study.methods.keys()
 
 
-def test_a_dry_run_counts_and_writes_nothing(data, tmp_path):
-    printed = goodhart(
-        "run", "demo", "--data", data.path, "--out", tmp_path / "out", "--dry-run"
-    ).out
-    assert next(line for line in printed.splitlines() if line.startswith("total")).split()[1:3] == [
-        "33",
-        "132",
-    ]
+def test_a_dry_run_counts_and_writes_nothing(data, tmp_path, out):
+    lines = run_demo(data, out, "--dry-run").out.splitlines()
+
+    (total,) = [line.split() for line in lines if line.startswith("total")]
+    assert total[1:3] == ["33", "132"]
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
     ("override", "message"), [("epochs=5000", "at most 999"), ("hidden=1000000", "memory")]
 )
-def test_a_dry_run_refuses_a_model_that_is_too_large(override, message, data, tmp_path):
-    options = (
-        "--data",
-        data.path,
-        "--out",
-        tmp_path,
-        "--set",
-        "methods=[butd]",
-        "--set",
-        f"model.{override}",
-    )
-    assert message in goodhart("run", "demo", *options, "--dry-run", code=2).err
+def test_a_dry_run_refuses_a_model_that_is_too_large(override, message, data, out):
+    changes = setting("methods=[butd]", f"model.{override}")
+    assert message in run_demo(data, out, *changes, "--dry-run", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("number", "code"), [(errno.EIO, 1), (errno.EMFILE, 1), (errno.ENOTDIR, 2)]
+)
+def test_a_fault_of_the_machine_is_not_called_bad_input(number, code, monkeypatch):
+    def fail():
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("goodhart.commands.methods.methods", fail)
+    assert os.strerror(number) in goodhart("methods", code=code).err
 
 
 def test_methods_are_listed():
     listed = {method["name"]: method for method in goodhart("methods", "--format", "json").json}
+
     assert listed.keys() == builtin_methods().keys()
-    assert (listed["hint"]["needs"], listed["hint"]["published"]["lr"]) == (
-        ["cues", "pretraining"],
-        2e-5,
-    )
+    assert listed["hint"]["needs"] == ["cues", "pretraining"]
+    assert listed["hint"]["published"]["lr"] == 2e-5
     assert "partly reconstructed" in goodhart("methods").out

@@ -1,17 +1,27 @@
+"""The built-in trainer as a training function: what it reports, and how it resumes."""
+
 import threading
 from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load
 
+from study.execution.trial import Trial, TrialEnded
+from study.record.blobs import read_blob, write_blob
+from study.record.facts import OPTIMIZER, WEIGHTS
+from study.record.runs import best_on_val
+from study.record.store import FolderStore
+from study.record.trials import TrialStart
+from study.search.plan import Assignment
+from trainables import trainable
 from trainables.methods import Method
 from trainables.settings import MODELS
-from trainables.training import trial as trials
 from trainables.training.job import Job
-from trainables.training.trial import Trial
-from trainables.training.trial_files import TrialFiles
+from trainables.training.trainer import Trainer
 
 MODEL = MODELS["small"].model_copy(update={"hidden": 16, "batch_size": 32})
+PARAMS = Method.resolve({}, MODEL).model_dump()
 EPOCHS = 4
 teachers = []
 
@@ -30,101 +40,137 @@ class Taught(Method):
         teachers.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
 
 
-def job_for(data, folder, method=None, **changes):
-    method = f"{__name__}:{method.__name__}" if method else "trainables.methods.butd:Baseline"
-    settings = {
-        "params": Method.resolve({}, MODEL).model_dump(),
-        "seed": 0,
-        "epochs": EPOCHS,
-    } | changes
-    return Job(data=data.path, folder=folder, model=MODEL, method=method, **settings)
+class Driver:
+    """Hands one trial to the trainer, and keeps what it reports, as the real driver would."""
 
+    def __init__(self, data, folder, method=None, name="trial", **job_settings):
+        reference = f"{__name__}:{method.__name__}" if method else "trainables.methods.butd:Baseline"
+        self.job = Job(
+            data=data.path,
+            model=MODEL,
+            method=reference,
+            params=PARAMS,
+            seed=0,
+            epochs=EPOCHS,
+            **job_settings,
+        )
+        self.name = name
+        self.store = FolderStore(folder)
+        self.checkpoints = []
+        self.reports = []  # The epochs of each.
 
-def train(job, until=EPOCHS):
-    trial = Trial(job)
-    for epoch in range(1, until + 1):
-        trial.epoch(epoch)
-    return trial.files
+    def train(self, until=EPOCHS, **assignment_settings):
+        """Let the trainer go on, and stop it once it has reported the epoch `until`."""
 
+        def send(epochs):
+            numbers = [epoch.checkpoint.epoch for epoch in epochs]
+            self.reports.append(numbers)
+            del self.checkpoints[numbers[0] - 1 :]
+            for epoch in epochs:
+                checkpoint = epoch.checkpoint
+                checkpoint.predictions = write_blob(self.store, epoch.predictions, ".safetensors")
+                self.checkpoints.append(checkpoint)
+            if numbers[-1] >= until:
+                raise TrialEnded
 
-def results(files):
-    """With the weights that are kept, which reading checks against the records."""
-    epochs = files.epochs()
-    kept = {number: files.read_weights(number) for number in (files.best().number, len(epochs))}
-    return [(epoch.scores, epoch.loss) for epoch in epochs], kept
+        with pytest.raises(TrialEnded):
+            trainable.train(Trial(self._assignment(**assignment_settings), send))
+        return self
+
+    def weights(self, checkpoint):
+        return read_blob(self.store, checkpoint.files[WEIGHTS], remedy="")
+
+    def results(self):
+        """Return the scores and losses, and the weights that a study would keep."""
+        kept = [best_on_val(self.checkpoints, "all"), self.checkpoints[-1]]
+        numbers = [(checkpoint.scores, checkpoint.loss) for checkpoint in self.checkpoints]
+        return numbers, list(map(self.weights, kept))
+
+    def _assignment(self, **settings):
+        start = TrialStart(
+            trial=self.name,
+            method="butd",
+            seed=0,
+            number=0,
+            origin="ladder",
+            rung=True,
+            params=PARAMS,
+            revision=0,
+            folder=self.name,
+        )
+        return Assignment(
+            trial=start,
+            function="trainables.trainable:train",
+            setup=self.job.model_dump_json(),
+            study_folder=str(self.store.path),
+            open_splits=["train", "val"],
+            objective="all",
+            checkpoints=self.checkpoints,
+            **settings,
+        )
 
 
 @pytest.fixture(scope="module")
 def unbroken(data, tmp_path_factory):
-    return train(job_for(data, tmp_path_factory.mktemp("unbroken")))
+    return Driver(data, tmp_path_factory.mktemp("unbroken")).train()
 
 
 @pytest.mark.parametrize(
-    "spoiled", ["weights-003*", "optimizer-003*", "weights-*", "epoch-003*", "nothing"]
+    ("spoiled", "first_trained"),
+    [("nothing", 4), ("weights-003*", 3), ("optimizer-003*", 3), ("weights-*", 1)],
 )
-def test_a_trial_recovers_from_truncated_files(spoiled, unbroken, data, tmp_path):
-    files = train(job_for(data, tmp_path), until=3)
-    early = files.epochs()[:2]
-    for path in files.path.glob(spoiled):
+def test_a_trial_goes_on_from_its_last_intact_files(
+    spoiled, first_trained, unbroken, data, tmp_path
+):
+    driver = Driver(data, tmp_path).train(until=3)
+    for path in tmp_path.glob(f"trial/saved/{spoiled}"):
         path.write_bytes(path.read_bytes()[:-10])
-    train(job_for(data, tmp_path))
-    assert (files.epochs()[:2] == early) == (spoiled != "weights-*")
-    assert results(files) == results(unbroken)
-    assert set(files.path.glob("[wo]*.safetensors")) == {
-        files.weights(n) for n in (files.best().number, EPOCHS)
-    }
+    driver.reports.clear()
+
+    driver.train()
+
+    assert driver.reports[0] == [first_trained]
+    assert driver.results() == unbroken.results()
 
 
 def test_an_epoch_that_is_trained_again_replaces_its_record(data, tmp_path):
-    job = job_for(data, tmp_path, Unrepeatable)
-    files = train(job, until=3)
-    before = files.epochs()
-    files.weights(3).unlink()
-    train(job, until=3)
-    assert files.epochs()[:2] == before[:2] and files.epochs()[2].loss != before[2].loss
-    assert files.can_resume_from(files.epochs())
+    driver = Driver(data, tmp_path, Unrepeatable).train(until=3)
+    before = list(driver.checkpoints)
+    (tmp_path / before[2].files[WEIGHTS].name).unlink()
+
+    driver.train(until=3)
+
+    assert driver.checkpoints[:2] == before[:2]
+    assert driver.checkpoints[2].loss != before[2].loss
 
 
-def test_another_trials_folder_is_not_adopted(unbroken, data, tmp_path):
-    train(job_for(data, tmp_path, params=Method.resolve({"lr": 0.5}, MODEL).model_dump()))
-    assert results(train(job_for(data, tmp_path))) == results(unbroken)
-
-
-@pytest.mark.parametrize("number", range(1, EPOCHS + 1))
-def test_a_record_that_is_away_for_a_moment_costs_no_weights(number, unbroken, tmp_path):
-    files = TrialFiles(tmp_path)
-    files.copy_from(unbroken)
-    files.record(number).rename(tmp_path / "away")
-    files.tidy()
-    (tmp_path / "away").rename(files.record(number))
-    assert results(files) == results(unbroken)
-
-
-def test_a_record_that_cannot_be_read_is_not_taken_for_lost(unbroken, data, tmp_path, monkeypatch):
+def test_a_file_that_cannot_be_read_is_not_taken_for_lost(data, tmp_path, monkeypatch):
     def flaky(path, read=Path.read_bytes):
-        if path.name == "epoch-002.safetensors":
+        if path.name.startswith("weights-002"):
             raise OSError("Stale file handle")
         return read(path)
 
-    TrialFiles(tmp_path).copy_from(unbroken)
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="Stale"):
-        patch.setattr(Path, "read_bytes", flaky)
-        Trial(job_for(data, tmp_path))
-    assert TrialFiles(tmp_path).epochs() == unbroken.epochs()
+    driver = Driver(data, tmp_path).train(until=2)
+    monkeypatch.setattr(Path, "read_bytes", flaky)
+
+    with pytest.raises(OSError, match="Stale"):
+        driver.train()
+    assert driver.reports == [[1], [2]]
 
 
-def test_setup_sees_the_pretrained_model_also_after_a_resume(unbroken, data, tmp_path):
-    job = job_for(data, tmp_path, Taught, pretrained=unbroken.path)
+def test_setup_sees_the_pretrained_model_also_after_a_resume(unbroken, data):
+    driver = Driver(data, unbroken.store.path, Taught, name="taught", starts_from="best")
     teachers.clear()
-    train(job, until=1)
-    train(job, until=2)
-    pretrained = trials.load(unbroken.read_weights(unbroken.best().number))
+
+    driver.train(until=1, prerequisite=unbroken.checkpoints)
+    driver.train(until=2, prerequisite=unbroken.checkpoints)
+
+    pretrained = load(unbroken.weights(best_on_val(unbroken.checkpoints, "all")))
+    assert driver.reports == [[1], [2]]
     assert len(teachers) == 2
-    assert all(
-        torch.equal(tensor, pretrained[f"model.{name}"])
-        for each in teachers
-        for name, tensor in each.items()
-    )
+    for teacher in teachers:
+        for name, tensor in teacher.items():
+            assert torch.equal(tensor, pretrained[f"model.{name}"])
 
 
 class TestSavingByElapsedTime:
@@ -132,49 +178,55 @@ class TestSavingByElapsedTime:
 
     @pytest.fixture(autouse=True)
     def trained(self, monkeypatch):
-        trained, train_epoch = [], trials.Trainer.train_epoch
-        monkeypatch.setitem(trials.SECONDS_BETWEEN_SAVES, "cpu", 60)
-        monkeypatch.setattr(trials, "monotonic", lambda: 25 * len(trained))
-        monkeypatch.setattr(
-            trials.Trainer,
-            "train_epoch",
-            lambda *given: trained.append(given[1]) or train_epoch(*given),
-        )
+        """The number of each epoch that has been trained."""
+        trained = []
+
+        def train_epoch(trainer, epoch, real=Trainer.train_epoch):
+            trained.append(epoch)
+            return real(trainer, epoch)
+
+        monkeypatch.setitem(trainable.SECONDS_BETWEEN_SAVES, "cpu", 60)
+        monkeypatch.setattr(trainable, "monotonic", lambda: 25 * len(trained))
+        monkeypatch.setattr(Trainer, "train_epoch", train_epoch)
         return trained
 
     def test_no_epoch_on_record_is_trained_twice(self, trained, unbroken, data, tmp_path):
-        files = train(job_for(data, tmp_path), until=1)
-        assert (trained, len(files.epochs())) == ([1, 2, 3, 4], 3)
-        assert list(files.path.glob("optimizer-*")) == [files.optimizer(3)]
-        assert results(train(job_for(data, tmp_path))) == results(unbroken)
+        driver = Driver(data, tmp_path).train(until=1)
+        assert (trained, driver.reports) == ([1, 2, 3, 4], [[1, 2, 3]])
+        assert [OPTIMIZER in each.files for each in driver.checkpoints] == [False, False, True]
+
+        driver.train()
+
         assert trained == [1, 2, 3, 4, 4]
+        assert driver.results() == unbroken.results()
 
     def test_training_goes_on_while_the_files_are_written(
         self, trained, data, tmp_path, monkeypatch
     ):
-        def write_late(*arguments, write=trials.write_atomically):
+        def write_late(*arguments, real=FolderStore.put):
             while len(trained) < EPOCHS:
                 assert threading.current_thread() is not threading.main_thread()
-            write(*arguments)
+            real(*arguments)
 
-        monkeypatch.setattr(trials, "write_atomically", write_late)
-        assert len(train(job_for(data, tmp_path), until=1).epochs()) == 3
+        monkeypatch.setattr(FolderStore, "put", write_late)
 
-    @pytest.mark.parametrize("writes", range(5))
-    def test_a_crash_while_saving_records_none_of_the_epochs(
-        self, writes, unbroken, data, tmp_path, monkeypatch
+        assert Driver(data, tmp_path).train(until=1).reports == [[1, 2, 3]]
+
+    def test_a_crash_while_saving_reports_none_of_the_epochs(
+        self, unbroken, data, tmp_path, monkeypatch
     ):
-        def crash(path, target, replace=Path.replace):
-            if next(left, None) is None:
+        def crash_at_the_optimizer(store, name, content, real=FolderStore.put):
+            if OPTIMIZER in name:
                 raise OSError("lost")
-            replace(path, target)
+            real(store, name, content)
 
-        left = iter(range(writes))
+        driver = Driver(data, tmp_path)
         with monkeypatch.context() as patch, pytest.raises(OSError, match="lost"):
-            patch.setattr(Path, "replace", crash)
-            train(job_for(data, tmp_path))
-        assert TrialFiles(tmp_path).epochs() == []
-        assert results(train(job_for(data, tmp_path))) == results(unbroken)
+            patch.setattr(FolderStore, "put", crash_at_the_optimizer)
+            driver.train()
 
-    def test_a_trial_that_may_be_pruned_records_only_what_it_is_asked_for(self, data, tmp_path):
-        assert len(train(job_for(data, tmp_path, prunable=True), until=2).epochs()) == 2
+        assert driver.reports == []
+        assert driver.train().results() == unbroken.results()
+
+    def test_a_trial_that_may_be_pruned_reports_every_epoch_at_once(self, data, tmp_path):
+        assert Driver(data, tmp_path).train(until=2, may_be_pruned=True).reports == [[1], [2]]

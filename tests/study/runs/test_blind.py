@@ -1,13 +1,16 @@
 """No sealed answer or score influences training, search, stopping or an honest pick."""
 
-import json
 import shutil
+from pathlib import Path
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 from study.execution.searcher import BlindSearcher
+from study.record.facts import ReportedEpoch
 from tests.commands import goodhart
 from tests.studies import assert_mirrored, study_file, trials
 from vqa_data import sealed
@@ -18,73 +21,85 @@ SETTINGS = {
     "pretrain": {"epochs": 2},
     "methods": {"random_image": {"ladder": [2, 8], "refine": 1, "trials": 3, "epochs": 3}},
 }
+TEST_SET_RULES = ("oracle", "published_oracle")
+
+
+class Original(NamedTuple):
+    out: Path
+    reports: list  # All that the workers sent to the searcher.
 
 
 def run(folder, data):
     return goodhart("run", study_file(folder, data, **SETTINGS), "--out", folder / "out")
 
 
-def blind_view(folder):
-    picks = [
-        pick
-        for pick in goodhart("report", folder / "out", "--format", "json").json["picks"]
-        if pick["rule"] not in ("oracle", "published_oracle")
-    ]
+def blind_results(out):
+    """Return the trials and the honest rules' picks, without their test scores."""
+    picks = goodhart("report", out, "--format", "json").json["picks"]
+    honest_picks = [pick for pick in picks if pick["rule"] not in TEST_SET_RULES]
     return [
         {key: value for key, value in row.items() if "_test_" not in key}
-        for row in trials(folder / "out") + picks
+        for row in trials(out) + honest_picks
     ]
+
+
+def ood_scores(out):
+    return [row["ood_test_all"] for row in trials(out)]
+
+
 
 
 @pytest.fixture(scope="module")
 def original(cluster, data, tmp_path_factory):
-    """The study's folder, and every argument that Tune passed to the searcher."""
-    folder, seen = tmp_path_factory.mktemp("original"), []
+    folder = tmp_path_factory.mktemp("original")
+    reports = []
+
+    def spy(searcher, trial_id, result, real=BlindSearcher.stops):
+        reports.append(result)
+        return real(searcher, trial_id, result)
+
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("prunes", "on_trial_result", "on_trial_complete"):
-
-            def spy(self, *arguments, real=getattr(BlindSearcher, name), **options):  # noqa: B008
-                seen.append((arguments, options))
-                return real(self, *arguments, **options)
-
-            patch.setattr(BlindSearcher, name, spy)
+        patch.setattr(BlindSearcher, "stops", spy)
         run(folder, data.path)
-    return folder, seen
+    return Original(folder / "out", reports)
 
 
-def test_the_searcher_sees_no_sealed_score(original):
-    seen = json.dumps(original[1], default=str)
-    assert "val_all" in seen
-    assert "id_test" not in seen and "ood_test" not in seen
+def test_the_searcher_is_told_no_sealed_score(original):
+    sent = [report["epochs"] for report in original.reports if "epochs" in report]
+    epochs = [
+        epoch for each in sent for epoch in msgspec.msgpack.decode(each, type=list[ReportedEpoch])
+    ]
+
+    assert len(epochs) >= len(trials(original.out))
+    assert {split for epoch in epochs for split in epoch.checkpoint.scores} == {"train", "val"}
 
 
 @pytest.mark.slow
 def test_without_sealed_answers_it_runs_the_same_and_is_scored_later(original, data, tmp_path):
     shutil.copytree(data.path, tmp_path / "data", ignore=shutil.ignore_patterns("sealed"))
-    assert "goodhart sync" in run(tmp_path, tmp_path / "data").err
-    assert blind_view(tmp_path) == blind_view(original[0])
-    assert {row["ood_test_all"] for row in trials(tmp_path / "out")} == {None}
-    assert "not scored yet" in goodhart("report", tmp_path / "out").out
+    out = tmp_path / "out"
 
-    goodhart("sync", tmp_path / "out", "--sealed", data.path / "sealed")
-    assert trials(tmp_path / "out") == trials(original[0] / "out")
-    assert_mirrored(tmp_path / "out")
+    assert "goodhart sync" in run(tmp_path, tmp_path / "data").err
+    assert blind_results(out) == blind_results(original.out)
+    assert set(ood_scores(out)) == {None}
+    assert "not scored yet" in goodhart("report", out).out
+
+    goodhart("sync", out, "--sealed", data.path / "sealed")
+    assert trials(out) == trials(original.out)
+    assert_mirrored(out)
 
 
 def test_with_scrambled_answers_it_runs_the_same(original, data, tmp_path):
-    shutil.copytree(data.path, tmp_path / "data")
-    for path in (tmp_path / "data/sealed").glob("*.parquet"):
+    scrambled = shutil.copytree(data.path, tmp_path / "data")
+    for path in scrambled.glob("sealed/*.parquet"):
         table = pq.read_table(path)
         pq.write_table(table.take(np.random.default_rng(0).permutation(len(table))), path)
-    sealed.seal(tmp_path / "data/sealed", data.manifest.sealed_splits, data.manifest.fingerprint)
-    run(tmp_path, tmp_path / "data")
-    assert blind_view(tmp_path) == blind_view(original[0])
-    scrambled, true = (
-        [row["ood_test_all"] for row in trials(folder / "out")]
-        for folder in (tmp_path, original[0])
-    )
-    assert None not in scrambled and scrambled != true
-    assert (
-        "other sealed answers"
-        in goodhart("sync", tmp_path / "out", "--data", data.path, code=2).err
-    )
+    sealed.seal(scrambled / "sealed", data.manifest.sealed_splits, data.manifest.fingerprint)
+    out = tmp_path / "out"
+
+    run(tmp_path, scrambled)
+
+    assert blind_results(out) == blind_results(original.out)
+    assert None not in ood_scores(out)
+    assert ood_scores(out) != ood_scores(original.out)
+    assert "other sealed labels" in goodhart("sync", out, "--data", data.path, code=2).err

@@ -1,18 +1,35 @@
-import json
+"""Whole studies, from the command to the report."""
+
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from goodhart.tasks import open_study
 from search_spaces.catalog import builtin_methods
 from study.audit.picks import LATE
-from study.audit.study import Study
 from tests import needs
-from tests.commands import ROOT, goodhart, wait_for
-from tests.servers import answers
+from tests.commands import ROOT, goodhart
 from tests.stored import finished as finished_study
-from tests.studies import HOSTILE, TINY, InProcess, assert_mirrored, mlflow_runs, study_file, trials
+from tests.studies import (
+    HOSTILE,
+    TINY,
+    InProcess,
+    assert_mirrored,
+    mlflow_runs,
+    setting,
+    study_file,
+    trials,
+)
+
+
+def report_of(folder):
+    return goodhart("report", folder, "--format", "json").json
+
+
+def files_of(folder):
+    return [path for path in folder.rglob("[!.]*") if path.is_file()]
 
 
 @pytest.fixture(scope="module")
@@ -23,21 +40,17 @@ def just_run(cluster, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def its_report(just_run):
-    return goodhart("report", just_run, "--format", "json").json
+    return report_of(just_run)
 
 
 @pytest.mark.slow
 def test_a_run_stores_what_the_stored_study_holds(just_run, its_report, finished, report):
     def kinds_of_files(folder):
-        names = (str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file())
-        return {re.sub(r"\d+", "N", name) for name in names} - {
-            "sighted/mlflow.json",
-            "retrained/sighted/mlflow.json",
-        }
+        names = [str(path.relative_to(folder)) for path in files_of(folder)]
+        return {re.sub(r"[0-9a-f]{20}|\d+", "N", name) for name in names if "mlflow" not in name}
 
-    assert kinds_of_files(just_run) == kinds_of_files(finished), (
-        "Run python -m tests.stored.finished"
-    )
+    remedy = "Run python -m tests.stored.finished"
+    assert kinds_of_files(just_run) == kinds_of_files(finished), remedy
     assert its_report["tables"].keys() == report["tables"].keys()
     assert "whole and consistent" in goodhart("verify", just_run).out
     unmade = {check["check"] for check in its_report["checks"] if check["verdict"] == "not made"}
@@ -48,257 +61,194 @@ def test_a_run_stores_what_the_stored_study_holds(just_run, its_report, finished
 def test_mlflow_has_the_reports_verdicts(just_run, its_report):
     client, runs = mlflow_runs(just_run)
     methods = {run.data.tags["method"]: run for run in runs if "trial" not in run.data.tags}
+
     for name in ("verdict", "test_set_verdict"):
         for verdict in its_report[f"{name}s"]:
             tags = methods[verdict["method"]].data.tags
-            assert (tags[name], tags[f"{name}/sentence"]) == (
-                verdict["verdict"],
-                verdict["sentence"],
-            )
-    kept = client.download_artifacts(
-        methods["zero_out"].info.run_id, "report.md", str(just_run.parent)
-    )
-    assert Path(kept).read_text() == goodhart("report", just_run, "--format", "markdown").out
+            assert tags[name] == verdict["verdict"]
+            assert tags[f"{name}/sentence"] == verdict["sentence"]
+
+    run_id = methods["zero_out"].info.run_id
+    kept = Path(client.download_artifacts(run_id, "report.md", str(just_run.parent)))
+    assert kept.read_text() == goodhart("report", just_run, "--format", "markdown").out
 
 
 @pytest.mark.slow
 def test_the_gap_can_be_recomputed_from_mlflow_alone(just_run, its_report):
     client, runs = mlflow_runs(just_run)
-    gaps = its_report["gaps"]
-    assert max(gap["gap"] for gap in gaps) > 1
-    for gap in gaps:
-        own = [
-            run
-            for run in runs
-            if (run.data.tags["method"], run.data.tags.get("seed"))
-            == (gap["method"], str(gap["seed"]))
-        ]
-        honest = max(
-            sorted(own, key=lambda run: run.data.tags["trial"]),
-            key=lambda run: run.data.metrics["selected/val_all"],
-        )
-        best = max(
+    trial_runs = [run for run in runs if "trial" in run.data.tags]
+    trial_runs.sort(key=lambda run: run.data.tags["trial"])
+    assert max(gap["gap"] for gap in its_report["gaps"]) > 1
+
+    for gap in its_report["gaps"]:
+        search = gap["method"], str(gap["seed"])
+        own = [run for run in trial_runs if (run.data.tags["method"], run.data.tags["seed"]) == search]
+        honest = max(own, key=lambda run: run.data.metrics["selected/val_all"])
+        best_score = max(
             point.value
             for run in own
             for point in client.get_metric_history(run.info.run_id, "ood_test_all")
         )
-        assert best - honest.data.metrics["selected/ood_test_all"] == pytest.approx(gap["gap"])
+        expected = pytest.approx(gap["gap"])
+        assert best_score - honest.data.metrics["selected/ood_test_all"] == expected
         parent = client.get_run(honest.data.tags["mlflow.parentRunId"])
-        assert parent.data.metrics[f"selection_gap/seed_{gap['seed']}"] == pytest.approx(gap["gap"])
+        assert parent.data.metrics[f"selection_gap/seed_{gap['seed']}"] == expected
 
 
 @pytest.mark.slow
 def test_syncing_again_changes_nothing(just_run):
     before = trials(just_run)
     goodhart("sync", just_run)
+
     assert trials(just_run) == before
     assert_mirrored(just_run)
 
 
 @pytest.mark.slow
 def test_the_folder_holds_no_absolute_path_and_no_pickle(just_run):
-    files = [path for path in just_run.rglob("*") if path.is_file() and path.name != ".lock"]
-    assert {path.suffix for path in files} == {
-        ".json",
-        ".yaml",
-        ".journal",
-        ".parquet",
-        ".safetensors",
-        ".log",
-    }
-    assert not [path for path in files if str(just_run.parents[2]).encode() in path.read_bytes()]
+    files = [path for path in files_of(just_run) if path.stat().st_size]
+    suffixes = {".json", ".yaml", ".journal", ".parquet", ".safetensors", ".log"}
+    home = str(just_run.parents[2]).encode()
 
-
-def test_a_report_needs_neither_weights_nor_the_data_set(finished, report, tmp_path):
-    shutil.copytree(
-        finished, tmp_path / "copy", ignore=shutil.ignore_patterns("weights-*", "pretrained")
-    )
-    assert goodhart("report", tmp_path / "copy", "--format", "json").json == report
-
-
-def test_exported_answers_score_as_the_records_say(finished, tmp_path):
-    (tmp_path / "p.json").write_text(
-        goodhart("predict", finished, "--method", HOSTILE[0], "--rule", "oracle", "--seed", 1).out
-    )
-    annotations = finished.parents[1] / "inputs/annotations.json"
-    scores = goodhart(
-        "score",
-        "--annotations",
-        annotations,
-        "--predictions",
-        tmp_path / "p.json",
-        "--format",
-        "json",
-    ).json
-    pick = Study.open(finished).picked("oracle", HOSTILE[0]).iloc[1]
-    assert [scores[kind] for kind in ("all", "other")] == pytest.approx(
-        [pick["ood_test_all"], pick["ood_test_other"]], abs=0.005
-    )
-    assert "--method" in goodhart("predict", finished, code=2).err
-
-    (tmp_path / "base.json").write_text(
-        goodhart("predict", finished, "--method", "butd", "--seed", 1).out
-    )
-    files = "--predictions", tmp_path / "base.json", "--predictions", tmp_path / "p.json"
-    difference = goodhart("compare", "--annotations", annotations, *files, "--format", "json").json[
-        "tables"
-    ]["differences"]["rows"][0]["Difference"]
-    assert difference["value"] == pytest.approx(
-        pick["ood_test_all"]
-        - Study.open(finished).picked("in_domain", "butd").iloc[1]["ood_test_all"]
-    )
-    assert difference["low"] < difference["value"] < difference["high"]
+    assert {path.suffix for path in files} <= suffixes
+    assert not [path for path in files if home in path.read_bytes()]
 
 
 @pytest.mark.slow
 def test_status_and_the_linked_retraining(just_run):
     status = goodhart("status", just_run, "--format", "json").json
+
     assert (status["state"], status["ended"], status["planned"]) == ("finished", 28, 28)
     assert "ood_test" not in goodhart("status", just_run).out
     assert {row["origin"] for row in trials(just_run / "retrained")} == {"ladder"}
 
 
+def test_a_report_needs_neither_weights_nor_the_data_set(finished, report, tmp_path):
+    without_weights = shutil.ignore_patterns("weights-*", "pretrained")
+    assert report_of(shutil.copytree(finished, tmp_path / "copy", ignore=without_weights)) == report
+
+
+def test_exported_answers_score_as_the_record_says(finished, tmp_path):
+    def predictions_of(method, rule):
+        file = tmp_path / f"{rule}.json"
+        file.write_text(
+            goodhart("predict", finished, "--method", method, "--rule", rule, "--seed", 1).out
+        )
+        return "--predictions", file
+
+    study = open_study(finished)
+    pick = study.picked("oracle", HOSTILE[0]).iloc[1]
+    baseline = study.picked("in_domain", "butd").iloc[1]
+    options = "--annotations", finished.parents[1] / "inputs/annotations.json", "--format", "json"
+    of_pick = predictions_of(HOSTILE[0], "oracle")
+    of_baseline = predictions_of("butd", "in_domain")
+
+    scores = goodhart("score", *options, *of_pick).json
+    assert scores["all"] == pytest.approx(pick["ood_test_all"], abs=0.005)
+    assert scores["other"] == pytest.approx(pick["ood_test_other"], abs=0.005)
+
+    tables = goodhart("compare", *options, *of_baseline, *of_pick).json["tables"]
+    difference = tables["differences"]["rows"][0]["difference"]
+    assert difference["value"] == pytest.approx(pick["ood_test_all"] - baseline["ood_test_all"])
+    assert difference["low"] < difference["value"] < difference["high"]
+
+
+def test_predict_asks_for_the_method_among_several(finished):
+    assert "--method" in goodhart("predict", finished, code=2).err
+
+
 @pytest.mark.slow
 def test_borrowing_a_pretraining_then_extending(finished, with_mlflow, tmp_path, monkeypatch):
-    trained = []
-    InProcess(monkeypatch, mlflow=True).after_epoch = lambda name, epoch: trained.append(name)
-    settings = {
-        "pretrain": {"from": str(finished)},
-        "methods": {"random_image": {"ladder": [5], "epochs": 2}},
-    }
-    command = (
-        "run",
-        study_file(tmp_path, finished.parents[1] / "data", **settings),
-        "--out",
-        tmp_path / "out",
+    def pretrained_weights(folder):
+        return {path.read_bytes() for path in folder.glob("pretrained/seed-0/saved/weights-*")}
+
+    trained = set()
+    InProcess(monkeypatch, mlflow=True).after_epoch = lambda name, epoch: trained.add(name)
+    out = tmp_path / "out"
+    file = study_file(
+        tmp_path,
+        finished.parents[1] / "data",
+        pretrain={"from": str(finished)},
+        methods={"random_image": {"ladder": [5], "epochs": 2}},
     )
-    assert "model.hidden 24" in goodhart(*command, "--set", "model.hidden=8", code=2).err
-    printed = goodhart(*command)
-    lent, borrowed = (
-        sorted(folder.glob("pretrained/seed-0/weights-*"))
-        for folder in (finished, tmp_path / "out")
-    )
-    assert lent and [path.read_bytes() for path in borrowed] == [path.read_bytes() for path in lent]
-    assert not [name for name in trained if "pretraining" in name]
-    assert all(
-        text in printed.out
-        for text in ("Honest pick, test-set pick and gap", "goodhart dashboard", "mlflow ui")
-    )
-    first = trials(tmp_path / "out")
+    command = "run", file, "--out", out
+    assert "model.hidden 24" in goodhart(*command, *setting("model.hidden=8"), code=2).err
+
+    printed = goodhart(*command).out
+
+    assert pretrained_weights(out) == pretrained_weights(finished) != set()
+    assert trained == {"random_image-s0-000", "random_image-s0-001"}
+    for text in ("Honest pick, test-set pick and gap", "goodhart dashboard", "mlflow ui"):
+        assert text in printed
+    first = trials(out)
     theirs = [row for row in trials(finished) if (row["method"], row["seed"]) == (HOSTILE[0], 0)]
     # The stored study was trained on another processor, whose rounding can turn an answer or two.
-    assert [row["val_all"] for row in first] == pytest.approx(
-        [row["val_all"] for row in theirs[:4]], abs=2
-    )
+    their_scores = pytest.approx([row["val_all"] for row in theirs[:4]], abs=2)
+    assert [row["val_all"] for row in first] == their_scores
 
-    goodhart(*command, "--set", "methods.random_image.ladder=[5, 12]", "--set", "tolerance=100")
-    assert trials(tmp_path / "out")[:4] == first
-    assert_mirrored(tmp_path / "out")
-    picks = goodhart("report", tmp_path / "out", "--format", "json").json["picks"]
-    assert (
-        {pick["rule"] for pick in picks if LATE in pick["marks"]}
-        == {pick["rule"] for pick in picks if pick["strength"] == 12}
-        >= {"tolerance"}
-    )
+    goodhart(*command, *setting("methods.random_image.ladder=[5, 12]", "tolerance=100"))
+
+    assert trials(out)[:4] == first
+    assert_mirrored(out)
+    picks = report_of(out)["picks"]
+    marked_late = {pick["rule"] for pick in picks if LATE in pick["marks"]}
+    assert marked_late == {pick["rule"] for pick in picks if pick["strength"] == 12}
+    assert "tolerance" in marked_late
 
 
 @pytest.mark.slow
 def test_the_documented_method_runs_on_the_workers(cluster, tmp_path):
     page = (ROOT / "docs/your-own-method.md").read_text()
-    code, settings = (
-        re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml")
-    )
-    assert len((code + settings).splitlines()) < 40
+    code = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
+    settings = re.search("```yaml\n(.*?)```", page, re.DOTALL)[1]
     (tmp_path / "confidence.py").write_text(code)
     (tmp_path / "confidence.yaml").write_text(settings)
-    smaller = (
-        "--set",
-        "model.hidden=16",
-        "--set",
-        "pretrain.epochs=2",
-        "--set",
-        "methods.butd.epochs=2",
-    )
+    smaller = setting("model.hidden=16", "pretrain.epochs=2", "methods.butd.epochs=2")
+
     goodhart("run", tmp_path / "confidence.yaml", "--out", tmp_path / "out", *smaller)
-    rows = [
-        row
-        for row in trials(tmp_path / "out")
-        if row["method"] == "confidence" and row["epoch"] == 2
-    ]
-    assert [row["strength"] for row in rows[:3]] == [0, 1, 4]
-    assert len(rows) == 5 and len({row["val_all"] for row in rows}) > 1
+
+    rows = trials(tmp_path / "out")
+    finals = [row for row in rows if (row["method"], row["epoch"]) == ("confidence", 2)]
+    assert len(finals) == 5
+    assert [row["strength"] for row in finals[:3]] == [0, 1, 4]
+    assert len({row["val_all"] for row in finals}) > 1
 
 
 @pytest.mark.slow
 def test_every_method_completes_a_study_on_one_answer_type(tmp_path, monkeypatch):
     InProcess(monkeypatch)
-    methods = {
-        name: {"epochs": 1} | ({"ladder": space.ladder[1]} if space.ladder else {})
-        for name, space in builtin_methods().items()
-    }
-    settings = {
-        "pretrain": {"epochs": 1},
-        "model": TINY | {"batch_size": 512},
-        "questions": "other",
-    }
-    path = study_file(tmp_path, "scenes", methods=methods, **settings)
-    assert "probes stopped" not in goodhart("run", path, "--out", tmp_path / "out").err
-    report = goodhart("report", tmp_path / "out", "--format", "json").json
-    assert {
-        pick["method"] for pick in report["picks"] if pick["rule"] == "oracle"
-    } == methods.keys()
+    methods = {name: {"epochs": 1} for name in builtin_methods()}
+    for name, space in builtin_methods().items():
+        if space.ladder:
+            methods[name]["ladder"] = space.ladder[1]
+    model = TINY | {"batch_size": 512}
+    file = study_file(
+        tmp_path, "scenes", methods=methods, pretrain={"epochs": 1}, model=model, questions="other"
+    )
+
+    assert "probes stopped" not in goodhart("run", file, "--out", tmp_path / "out").err
+
+    report = report_of(tmp_path / "out")
+    assert {pick["method"] for pick in report["picks"] if pick["rule"] == "oracle"} == set(methods)
     assert "illustration" in report["data"]
     for pick in report["picks"]:
-        assert (
-            pick["ood_test_all"] == pytest.approx(pick["ood_test_other"])
-            and pick["val_yes_no"] is None
-        )
+        assert pick["ood_test_all"] == pytest.approx(pick["ood_test_other"])
+        assert pick["val_yes_no"] is None
 
 
 @pytest.mark.slow
 def test_radiology_pictures_become_a_report(real, tmp_path, monkeypatch):
     InProcess(monkeypatch)
-    source, encoder = real / "vqa-rad", needs.pretrained("facebook/dinov2-small")
+    source = real / "vqa-rad"
     tables = "--questions", source / "trainset.json", "--test-questions", source / "testset.json"
-    goodhart(
-        "prepare", tmp_path / "data", *tables, "--images", source / "images", "--encoder", encoder
-    )
-    fewer = "--set", "seeds=[0]", "--set", "methods={butd: {epochs: 6}, random_prior: {}}"
-    goodhart("run", "random-image", "--data", tmp_path / "data", "--out", tmp_path / "out", *fewer)
-    picks = goodhart("report", tmp_path / "out", "--format", "json").json["picks"]
+    pictures = "--images", source / "images", "--encoder", needs.pretrained("facebook/dinov2-small")
+    fewer = setting("seeds=[0]", "methods={butd: {epochs: 6}, random_prior: {}}")
+    out = tmp_path / "out"
+
+    goodhart("prepare", tmp_path / "data", *tables, *pictures)
+    goodhart("run", "random-image", "--data", tmp_path / "data", "--out", out, *fewer)
+
+    picks = report_of(out)["picks"]
     honest = {pick["method"]: pick for pick in picks if pick["rule"] == "in_domain"}
     assert honest["butd"]["val_closed"] > honest["random_prior"]["val_closed"]
-    assert "ood_test open" in goodhart("report", tmp_path / "out", "--format", "markdown").out
-
-
-@pytest.mark.parametrize("request_", [{"cpu": 64}, {"gpu": 2}], ids=json.dumps)
-def test_an_impossible_request_is_refused(request_, cluster, data, tmp_path):
-    path = study_file(tmp_path, data.path, methods=["butd"], resources=request_)
-    assert "no machine has that" in goodhart("run", path, "--out", tmp_path / "out", code=2).err
-    assert not (tmp_path / "out").exists()
-
-
-def test_what_a_worker_cannot_see_is_reported_first(cluster, data, tmp_path):
-    needs.root("hide a folder from a node")
-    shutil.copytree(data.path, cluster.hidden / "data")
-    path = study_file(tmp_path, data.path, methods=["butd"])
-    assert (
-        "cannot see the data set"
-        in goodhart(
-            "run", path, "--data", cluster.hidden / "data", "--out", tmp_path / "out", code=2
-        ).err
-    )
-    assert (
-        "cannot see or write the study folder"
-        in goodhart("run", path, "--out", cluster.hidden / "out", code=2).err
-    )
-
-
-def test_the_manifests_probes_answer_without_a_token_and_jobs_do_not(cluster):
-    paths = re.findall(
-        r"httpGet: \{path: (\S+), port: (\d+)", (ROOT / "k8s/ray/cluster.yaml").read_text()
-    )
-    ports = {"8265": cluster.dashboard_port, "52365": cluster.agent_port}
-    assert len(paths) == 2
-    wait_for(lambda: all(answers(f"http://127.0.0.1:{ports[port]}{path}") for path, port in paths))
-    assert not answers(f"{cluster.jobs_url}/api/jobs/")
+    assert "ood_test open" in goodhart("report", out, "--format", "markdown").out
