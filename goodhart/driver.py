@@ -31,10 +31,8 @@ def drive(
     """Run a study, and then its retraining. Return the trials' failures and their logs."""
     folder = request.folder
     retraining = request.retraining
-    if sealed_in:
-        SealedAnswers(
-            request.plan.data, sealed_in
-        )  # A folder that was named must be the right one.
+    if sealed_in:  # A folder that was named must be the right one.
+        SealedAnswers(request.plan.data, sealed_in)
 
     with folder.locked():
         needs = [each.plan.needs for each in request.studies]

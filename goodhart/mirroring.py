@@ -43,7 +43,7 @@ class Mirroring:
             self._has_given_up = is_last and not is_up_to_date
 
     def finish(self) -> bool:
-        """Give MLflow the final verdicts and the artifacts. Return whether it now has everything."""
+        """Give MLflow the final verdicts and the artifacts. Return whether it is up to date."""
         if self._has_given_up:
             return False
         try:

@@ -55,7 +55,7 @@ class Results:
 
     @property
     def verdicts(self) -> pd.DataFrame:
-        """For each method: its gain over the baseline, with its interval, and whether it is real."""
+        """For each method: its gain over the baseline, its interval, and whether it is real."""
         return pd.DataFrame(self._report.data["verdicts"])
 
     @property
@@ -64,7 +64,7 @@ class Results:
         return pd.DataFrame(self._report.data["test_set_verdicts"])
 
     def table(self, name: str) -> pd.DataFrame:
-        """Return a table of the report by its key. A column with intervals has their ends beside it.
+        """Return a table of the report by its key. An interval's ends have columns of their own.
 
         Example:
             study.table("headline")

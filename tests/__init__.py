@@ -1,4 +1,5 @@
 import os
 
-# Torch reads this when it is imported. Beside other tests, threads that wait for each other are many times slower.
+# Torch reads this when it is imported. Beside other tests, threads that wait for each other are
+# many times slower.
 os.environ["OMP_NUM_THREADS"] = "1"

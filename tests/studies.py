@@ -72,7 +72,7 @@ def run_here(search, after_report=lambda name, epoch: None):
 
 
 class InProcess(nullcontext):
-    """Stands in for Ray. `after_epoch(name, epoch)` may raise KeyboardInterrupt to stop the study."""
+    """Stands in for Ray. `after_epoch(name, epoch)` may raise KeyboardInterrupt to stop it."""
 
     def __init__(self, monkeypatch, mlflow=False):
         super().__init__(self)

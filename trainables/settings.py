@@ -87,8 +87,14 @@ class ModelSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _with_builtin_defaults(cls, given: object) -> object:
-        """A user's backbone is checked when a study is planned: reading a study imports nobody's code."""
-        if not isinstance(given, dict) or ":" in (backbone := str(given.get("backbone", "butd"))):
+        """Fill in a built-in backbone's defaults.
+
+        A user's is checked only when a study is planned, since reading imports nobody's code.
+        """
+        if not isinstance(given, dict):
+            return given
+        backbone = str(given.get("backbone", "butd"))
+        if ":" in backbone:
             return given
         if backbone not in BUILTIN_BACKBONES:
             hint = f"{suggestion(backbone, BUILTIN_BACKBONES)} Name your own as module:Class."
@@ -174,20 +180,17 @@ MODELS = {name: ModelSettings.model_validate(given) for name, given in _MODELS.i
 
 
 def on_its_base(given: str | Mapping[str, Any]) -> dict[str, Any]:
-    """`model` as a study file has it, a name or changes to a `base`, with the base's settings filled in."""
+    """Return a study file's `model`, a name or changes to a `base`, with all of its settings."""
     changes = {"base": given} if isinstance(given, str) else dict(given)
-    base = str(
-        changes.pop("base", "transformer" if changes.get("backbone") == "transformer" else "small")
-    )
+    usual_base = "transformer" if changes.get("backbone") == "transformer" else "small"
+    base = str(changes.pop("base", usual_base))
     if ":" in base:
-        base, changes = "small", {"backbone": base} | changes
+        changes = {"backbone": base} | changes
+        base = "small"
     if base not in MODELS:
         raise ValueError(f"there is no model '{base}'. {suggestion(base, MODELS)}")
+
     model = MODELS[base]
-    same_backbone = changes.get("backbone", model.backbone) == model.backbone
-    return (
-        model.model_dump(
-            exclude=None if same_backbone else {*model.own, *BackboneSettings.model_fields}
-        )
-        | changes
-    )
+    if changes.get("backbone", model.backbone) == model.backbone:
+        return model.model_dump() | changes
+    return model.model_dump(exclude={*model.own, *BackboneSettings.model_fields}) | changes

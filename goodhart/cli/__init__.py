@@ -48,7 +48,7 @@ _COMMANDS = {
 }
 
 app = typer.Typer(
-    help="Tune methods blind to the OOD test set, and see what test-set selection would have bought.",
+    help="Tune methods blind to the OOD test set, and see what test-set selection buys.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

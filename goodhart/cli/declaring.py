@@ -50,7 +50,7 @@ def command_for(function: Function) -> Callable[[Function], Function]:
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse a second value for an option that takes one. It would silently replace the first."""
+        """Refuse a second value for an option that takes one. It would replace the first."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, uses in Counter(given).items():
             if not isinstance(option, TyperOption) or option.multiple or option.is_flag:

@@ -34,8 +34,8 @@ def describe_method(method: dict[str, Any]) -> str:
     lines = [f"{method['name']}: {method['summary']}"]
     for name, text in details.items():
         if text:
-            indents = {"initial_indent": f"  {name:10}", "subsequent_indent": " " * 12}
-            lines.append(textwrap.TextWrapper(110, **indents).fill(text))  # type: ignore[arg-type]
+            label = f"  {name:10}"
+            lines.append(textwrap.fill(text, 110, initial_indent=label, subsequent_indent=" " * 12))
     return "\n".join(lines)
 
 

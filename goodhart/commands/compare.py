@@ -39,7 +39,7 @@ def compare(
     files = as_paths(predictions)
     if len(files) < 2:
         raise InputError(
-            "Give --predictions at least twice: the first file is what the others are compared with."
+            "Give --predictions at least twice. The other files are compared with the first."
         )
     key = read_key(as_paths(annotations), column or {}, split_answers)
     models = [score_model([path], key, column or {}, normalise) for path in files]

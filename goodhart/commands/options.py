@@ -25,9 +25,7 @@ Annotations = Annotated[
 ]
 Normalise = Annotated[
     Literal["official", "always"],
-    Option(
-        "official compares an answer letter for letter when all annotators agree; always never does."
-    ),
+    Option("official compares letter for letter where all annotators agree. always never does."),
 ]
 AnswerColumns = Annotated[
     Mapping[str, str] | None,

@@ -68,7 +68,7 @@ def run(
 
     In Python, `study` may also be the file's content as a dict, and `overrides` a mapping by dotted
     keys. It uses the Ray that this process has, or else the one at RAY_ADDRESS, or else starts one
-    for the time of the call. Raises `InputError` for bad input, and `IncompleteError` if trials fail.
+    for the call. Raises `InputError` for bad input, and `IncompleteError` if trials fail.
 
     Example:
         study = goodhart.run("random-image", data="data/mine", overrides={"seeds": [0]})

@@ -85,7 +85,7 @@ class AnswerReader:
             if split not in by_split:
                 raise InputError(
                     f"it answers no question of {split}. The honest pick needs val, and the "
-                    "test-set pick ood_test; `goodhart splits` writes out which questions those are."
+                    "test-set pick ood_test. `goodhart splits` writes out those questions."
                 )
         return by_split
 

@@ -62,8 +62,9 @@ def due_probes(stored: StoredStudy, study: Study) -> list[Key]:
 def unprobed_picks(stored: StoredStudy, study: Study) -> list[str]:
     """Return a sentence for each pick that has its weights, and no probe at all."""
     reasons = why_unprobed(study.record)
+    usual_reason = "`goodhart sync` does that."
     return [
-        f"{trial}, epoch {epoch}, was not probed: {reasons.get(trial, '`goodhart sync` does that.')}"
+        f"{trial}, epoch {epoch}, was not probed: {reasons.get(trial, usual_reason)}"
         for trial, epoch in _with_weights(stored, _picks(study))
         if probe_of(study.record, study.checkpoint(trial, epoch)) is None
     ]
@@ -93,9 +94,7 @@ def _probe(
         try:
             model = TrainedModel(stored.root, trial, epoch, scorer.data, import_paths or (), gpus)
             probe = prober.probe(model.trainer)
-        except (
-            Exception
-        ) as error:  # A method's own code runs here, and the scores stand without it.
+        except Exception as error:  # A method's own code runs here. The scores stand without it.
             reasons[trial] = without_folders(f"{type(error).__name__}: {error}")
             messages.append(f"The probes stopped at {trial} ({type(error).__name__}: {error})")
         else:

@@ -30,7 +30,7 @@ def with_fronts(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def attainment(points: pd.DataFrame) -> pd.DataFrame:
-    """Return, at each in-domain score, the OOD score of `every` seed, the `median` and the `best`."""
+    """Return what `every` seed, the `median` and the `best` reach at each in-domain score."""
     parts = []
     for method, front in points[points["on_front"]].groupby("method", sort=False):
         levels = np.unique(front["in_domain"])

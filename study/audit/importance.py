@@ -14,7 +14,7 @@ def trials_needed(parameters: int) -> int:
 
 
 def importance(params: pd.DataFrame, scores: pd.Series, seeds: pd.Series) -> pd.DataFrame:
-    """Return each `parameter`'s `share` of the variance within seeds that only it explains, and `p`.
+    """Return the `share` of the variance within seeds that each `parameter` alone explains.
 
     Numbers enter as a parabola in their ranks, whatever scale they were drawn on, and choices as
     categories. All are fitted at once, so that one which the search moved along with another does

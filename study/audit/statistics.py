@@ -73,7 +73,7 @@ def t_interval(mean: Estimate, variance: float, freedom: float) -> Estimate:
 
 
 class ClusterBootstrap:
-    """Resamples whole clusters, since their examples err together. Every call has the same draws."""
+    """Resamples whole clusters, since their examples err together. All calls share the draws."""
 
     def __init__(self, clusters: ArrayLike, resamples: int = RESAMPLES, seed: int = 0) -> None:
         self._cluster, distinct = pd.factorize(pd.Series(clusters))

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Cluster:
     """Entering starts a local Ray in the background, if one is needed.
 
-    Then `check` the study, and `run` each search. Leaving ends only what was started or joined here.
+    Then `check` the study, and `run` each search. Leaving ends only what was begun here.
     """
 
     def __init__(self, console: Console) -> None:

@@ -12,7 +12,7 @@ MOUNT_IT = "Put it on a volume that every node mounts at the same path."
 
 
 class TaskNeeds(msgspec.Struct, frozen=True):
-    """A function of the task's that takes `argument` and a number of GPUs, and gives `Readiness`."""
+    """The task's function that takes `argument` and a number of GPUs, and gives `Readiness`."""
 
     function: str  # As "module:name".
     argument: str

@@ -1,4 +1,4 @@
-"""The script that holds a local Ray. It writes Ray's address to a file, and ends with its parent."""
+"""This script holds a local Ray. It writes Ray's address to a file, and ends with its parent."""
 
 import shutil
 import sys

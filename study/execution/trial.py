@@ -107,7 +107,7 @@ class Trial:
 
 
 def run_trial(assignment: Assignment, send: Send) -> str | None:
-    """Call a trial's training function, with its output in the trial's log. Return why it failed."""
+    """Call a trial's training function, and log its output. Return why it failed, if it did."""
     trial = Trial(assignment, send)
     try:
         with output_kept(trial.folder / LOG):

@@ -26,7 +26,7 @@ _TUNE_SETTINGS = {
 
 
 class _Stopper(tune.Stopper):
-    """Lets the searcher see every result. A stock scheduler would rank methods against each other."""
+    """Lets the searcher see every result. A stock scheduler would let methods compete."""
 
     def __init__(self, searcher: BlindSearcher) -> None:
         self._searcher = searcher

@@ -20,11 +20,11 @@ def is_blank(cell: Any) -> bool:
 
 
 def read_label(cell: Any, name: str) -> str:
-    """Return a cell as a name. Like the next two, this raises ValueError about the column `name`."""
+    """Return a cell as a label, or raise ValueError about the column `name`."""
     text = cell_text(cell)
     if not _LABEL.fullmatch(text):
         raise ValueError(
-            f"its {name} should be a name of 1 to 100 characters, with no line break or control code"
+            f"its {name} should have 1 to 100 characters, with no line break or control code"
         )
     return text
 

@@ -127,7 +127,7 @@ def _require_new(rows: Sequence[RunRow], known: pd.DataFrame) -> None:
 
 
 def _trial_names(rows: Sequence[RunRow], known: pd.DataFrame) -> dict[tuple[str, int, str], str]:
-    """Name each trial. It keeps its own name if no other has it, and otherwise gets a longer one."""
+    """Name each trial. It keeps its own name if that is unique, and otherwise gets a longer one."""
     names = {(row.method, row.seed, row.given_name): row.trial for row in known.itertuples()}
     keys = dict.fromkeys((row.method, row.seed, row.trial) for row in rows)
     new_keys = [key for key in keys if key not in names]

@@ -146,9 +146,7 @@ def _columns_to_read(
     path = records.path
     if can_score and files:
         if scores:
-            warn(
-                f"The scores in {path} are not used, since they are worked out from its predictions."
-            )
+            warn(f"The scores in {path} are not used. They are worked out from its predictions.")
         return {}, files
 
     lacking = [name for name in (score_name(VAL), score_name(OOD_TEST)) if name not in scores]

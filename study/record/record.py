@@ -78,7 +78,7 @@ class Record:
 
     @cached_property
     def candidates(self) -> pd.DataFrame:
-        """The checkpoints with their trials' facts and their scores, in the order that settles ties.
+        """The checkpoints with their trials' facts and scores, in the order that settles ties.
 
         That order is by method, seed, trial and epoch. A candidate is `final` if it is the last
         epoch of a complete trial.
@@ -106,7 +106,7 @@ class Record:
         return examples.iloc[labels.index].join(labels)
 
     def compute(self) -> list[dict[str, Any]]:
-        """Return each combination of device and libraries on record, with the `trials` that used it."""
+        """Return each combination of device and libraries, with the `trials` that used it."""
         trials = self.candidates.groupby("compute", sort=False)["trial"].unique()
         return [json.loads(compute) | {"trials": list(names)} for compute, names in trials.items()]
 

@@ -50,7 +50,9 @@ class WatchedStudy:
     def held(self):
         """Return each start of the epoch that can be told what to do."""
         return [
-            start for start in self.starts() if (start.strength, start.epoch) == (1, self.held_epoch)
+            start
+            for start in self.starts()
+            if (start.strength, start.epoch) == (1, self.held_epoch)
         ]
 
     def tell(self, signal):

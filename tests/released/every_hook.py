@@ -4,7 +4,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from trainables.methods import Batch, Butd, CuedMethod, Method, TrainingData, answer_loss, sensitivity
+from trainables.methods import (
+    Batch,
+    Butd,
+    CuedMethod,
+    Method,
+    TrainingData,
+    answer_loss,
+    sensitivity,
+)
 
 
 class EveryHook(Method):
@@ -33,11 +41,15 @@ class EveryHook(Method):
         self.noise = nn.Buffer(torch.zeros(model.answers))
 
     def start_epoch(self):
-        self.noise.copy_(torch.tensor(self.random("noise", self.epoch).normal(0, 0.01, len(self.noise))))
+        self.noise.copy_(
+            torch.tensor(self.random("noise", self.epoch).normal(0, 0.01, len(self.noise)))
+        )
 
     def training_questions(self):
         count = len(self.data.train)
-        return np.sort(self.random("subset", self.epoch).permutation(count)[: int(self.params.share * count)])
+        return np.sort(
+            self.random("subset", self.epoch).permutation(count)[: int(self.params.share * count)]
+        )
 
     def batches(self, grouped):
         return super().batches(grouped)[::-1]
@@ -49,9 +61,15 @@ class EveryHook(Method):
         assert isinstance(batch, Batch) and len(batch.tokens) == len(batch.region_mask)
         questions, regions = model.encode(batch)
         logits = model.classify(model.join(questions, regions)) + self.noise
-        misled = model.answer(questions, regions.of_other_images()).sigmoid().gather(1, batch.top_answer)[:, 0]
+        misled = (
+            model.answer(questions, regions.of_other_images())
+            .sigmoid()
+            .gather(1, batch.top_answer)[:, 0]
+        )
         blind = model.answer(questions, regions.only(~batch.region_mask))
-        added = (misled * batch.answered).mean() + answer_loss(blind, self.prior[batch.question_types])
+        added = (misled * batch.answered).mean() + answer_loss(
+            blind, self.prior[batch.question_types]
+        )
         return answer_loss(logits, batch.targets) + self.params.strength * added
 
     def losses(self, model, batch):
@@ -73,5 +91,7 @@ class Cued(CuedMethod):
         regions = regions.nudged()
         logits = model.answer(questions, regions)
         scores, counted = self.cues(batch)
-        agreement = (sensitivity(logits, batch.targets > 0, regions).tanh() * scores * counted).mean()
+        agreement = (
+            sensitivity(logits, batch.targets > 0, regions).tanh() * scores * counted
+        ).mean()
         return answer_loss(logits, batch.targets) - self.params.weight * agreement

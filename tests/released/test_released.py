@@ -208,7 +208,9 @@ def test_it_is_extended_as_that_release_extended_it(own_copy, monkeypatch):
     expected = printed("extended.json")
     assert len(rows) == len(expected)
     assert covers(rows, printed("trials.json"))
-    assert covers(rows, [{"params": row["params"]} for row in expected if row["origin"] == "ladder"])
+    assert covers(
+        rows, [{"params": row["params"]} for row in expected if row["origin"] == "ladder"]
+    )
     # Another processor rounds differently, which can turn an answer or two.
     assert train_scores(rows) == pytest.approx(train_scores(expected), abs=2)
     assert "test score again" in goodhart("verify", STUDY).out

@@ -22,7 +22,13 @@ _HINT = {"method": "hint", "ladder": [2], "epochs": 1}
 _METHODS = {
     "butd": {"epochs": 4},
     "inverted_prior": {},
-    HOSTILE[0]: {"method": "random_image", "ladder": [5, 12], "refine": 1, "trials": 2, "epochs": 2},
+    HOSTILE[0]: {
+        "method": "random_image",
+        "ladder": [5, 12],
+        "refine": 1,
+        "trials": 2,
+        "epochs": 2,
+    },
     HOSTILE[1]: _HINT,
     HOSTILE[2]: _HINT | {"params": {"cues": "fixed_random"}},
     "zero_out": {"ladder": [2], "epochs": 1},

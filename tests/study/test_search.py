@@ -140,7 +140,7 @@ def test_fine_tuning_waits_for_one_pretraining_a_seed(data, tmp_path):
 
 
 def drive_in_parallel(search, slots):
-    """Run trials of unequal lengths on a made-up clock. Return the most that one search ran at once."""
+    """Run trials of unequal lengths on a made-up clock. Return the most at once in one search."""
     durations = random.Random(0)
     running = []
     now = 0

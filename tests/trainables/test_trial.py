@@ -44,7 +44,9 @@ class Driver:
     """Hands one trial to the trainer, and keeps what it reports, as the real driver would."""
 
     def __init__(self, data, folder, method=None, name="trial", **job_settings):
-        reference = f"{__name__}:{method.__name__}" if method else "trainables.methods.butd:Baseline"
+        reference = (
+            f"{__name__}:{method.__name__}" if method else "trainables.methods.butd:Baseline"
+        )
         self.job = Job(
             data=data.path,
             model=MODEL,

@@ -16,7 +16,9 @@ _AT_ONCE = 512
 
 
 class ActivelySeeking(Method):
-    """Adapt the classifier to each question, on similar training examples (Teney and van den Hengel, 2019)."""
+    """Adapt the classifier to each question, on similar training examples
+    (Teney and van den Hengel, 2019).
+    """
 
     fine_tunes = True
     needs_backbone = StagedBackbone

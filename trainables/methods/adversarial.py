@@ -10,7 +10,9 @@ from trainables.methods.shared.losses import answer_loss, scale_gradient, softma
 
 
 class Adversarial(Method):
-    """Hide the answer from a question-only adversary, and reward the image (Ramakrishnan et al., 2018)."""
+    """Hide the answer from a question-only adversary, and reward the image
+    (Ramakrishnan et al., 2018).
+    """
 
     needs_backbone = StagedBackbone
     relies_on_split = True

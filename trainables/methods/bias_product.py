@@ -9,7 +9,9 @@ from trainables.methods.shared.prior import PriorMethod
 
 
 class BiasProduct(PriorMethod):
-    """Train in a product with the question type's prior, and test without it (Clark et al., 2019)."""
+    """Train in a product with the question type's prior, and test without it
+    (Clark et al., 2019).
+    """
 
     def setup(self, model: Any) -> None:
         super().setup(model)

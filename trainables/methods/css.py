@@ -25,7 +25,9 @@ ANSWERS_REMOVED = 5
 
 
 class Css(CuedMethod, LearnedMixin):
-    """After each step, take another with the critical regions or word masked (Chen et al., 2020)."""
+    """After each step, take another with the critical regions or word masked
+    (Chen et al., 2020).
+    """
 
     needs_cues = False
     needs_backbone = Butd

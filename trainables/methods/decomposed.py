@@ -22,7 +22,9 @@ class _DecomposedOutputs(NamedTuple):
 
 
 class Decomposed(RoutedMethod):
-    """Split a question into type, object and concept, and verify those in the image (Jing et al., 2020)."""
+    """Split a question into type, object and concept, and verify those in the image
+    (Jing et al., 2020).
+    """
 
     class Params(RoutedMethod.Params):
         attention_weight: NonNegativeFloat = 1.0

@@ -10,7 +10,9 @@ from trainables.settings import Share
 
 
 class GradientReversal(Method):
-    """Reverse a question-only adversary's gradient, after a delay and a warm-up (Grand and Belinkov, 2019)."""
+    """Reverse a question-only adversary's gradient, after a delay and a warm-up
+    (Grand and Belinkov, 2019).
+    """
 
     needs_backbone = StagedBackbone
     relies_on_split = True

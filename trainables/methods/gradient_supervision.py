@@ -13,7 +13,9 @@ from trainables.settings import Share
 
 
 class GradientSupervision(CuedMethod):
-    """Point the answer's gradient from a counterfactual image to the real one (Teney et al., 2020, ECCV)."""
+    """Point the answer's gradient from a counterfactual image to the real one
+    (Teney et al., 2020, ECCV).
+    """
 
     reconstructed = True
 

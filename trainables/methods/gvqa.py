@@ -24,7 +24,9 @@ class _GvqaLogits(NamedTuple):
 
 
 class Gvqa(RoutedMethod):
-    """Recognise concepts in the image apart from what kind of answer is wanted (Agrawal et al., 2018)."""
+    """Recognise concepts in the image apart from what kind of answer is wanted
+    (Agrawal et al., 2018).
+    """
 
     class Params(RoutedMethod.Params):
         clusters: PositiveInt = 50

@@ -15,7 +15,9 @@ MARGIN = 1e-4
 
 
 class Scr(CuedMethod):
-    """Strengthen an influential region, then criticise wrong answers that lean on it (Wu and Mooney, 2019)."""
+    """Strengthen an influential region, then criticise wrong answers that lean on it
+    (Wu and Mooney, 2019).
+    """
 
     fine_tunes = True
     uses_word_vectors = True

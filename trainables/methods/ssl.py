@@ -12,7 +12,9 @@ from trainables.settings import Optimizer, Share
 
 
 class Ssl(Method):
-    """The random-image loss after a warm-up, with a normalised joint representation (Zhu et al., 2020)."""
+    """The random-image loss after a warm-up, with a normalised joint representation
+    (Zhu et al., 2020).
+    """
 
     needs_backbone = StagedBackbone
     relies_on_split = True

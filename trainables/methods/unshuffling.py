@@ -17,7 +17,9 @@ WORD_CLUSTERS = 100
 
 
 class Unshuffling(Method):
-    """Give each environment its own classifier, and penalise their variance (Teney et al., 2021)."""
+    """Give each environment its own classifier, and penalise their variance
+    (Teney et al., 2021).
+    """
 
     needs_backbone = StagedBackbone
     uses_question_types = True

@@ -13,7 +13,9 @@ from trainables.settings import ModelSettings, Optimizer
 
 
 class ZeroOut(Method):
-    """Push every answer's score towards zero, on a part of the training set (Shrestha et al., 2020)."""
+    """Push every answer's score towards zero, on a part of the training set
+    (Shrestha et al., 2020).
+    """
 
     fine_tunes = True
 

@@ -97,7 +97,7 @@ class EntryPlanner:
     def _check_against_the_data(
         self, method: type[Method], fixed: Params, facts: MethodFacts
     ) -> None:
-        """Raise ValueError if the method cannot run on the data, and note its cue set in `facts`."""
+        """Raise ValueError if the method cannot run on the data. Note its cue set in `facts`."""
         params: Any = method.resolve(fixed, self.study.model)
         method.check(params, self.data)
         check_fit(method, params, self.study.model, self.data)

@@ -72,14 +72,15 @@ class Request:
         )
 
     def revised(self, root: OpenRoot) -> StudyInfo:
-        """Return a stored study's settings under this plan, or raise InputError if they cannot be."""
+        """Return a stored study's settings under this plan, or raise InputError."""
         stored = root.info
         before = details_of(stored)
         data = self.plan.data.manifest
         if before.data and before.data.fingerprint != data.fingerprint:
             difference = (
-                f"data: it ran on {before.data.description} (fingerprint {before.data.fingerprint}), "
-                f"and this is {data.description} (fingerprint {data.fingerprint})"
+                f"data: it ran on {before.data.description} (fingerprint "
+                f"{before.data.fingerprint}), and this is {data.description} (fingerprint "
+                f"{data.fingerprint})"
             )
             raise InputError(refusal([difference]))
 

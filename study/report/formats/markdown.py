@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tabulate import tabulate  # type: ignore[import-untyped, unused-ignore]
+from tabulate import tabulate
 
 from study.report.document import Document, Note, Table
 

@@ -134,7 +134,9 @@ def test_slices_and_pairs_are_scored_also_when_they_come_later(scene, inputs):
     ids = data.questions("ood_test")["id"].tolist()[:20]
     pairs = list(zip(ids[::2], ids[1::2], strict=True))
     head = samples.write_json(scene.folder / "head.json", ids)
-    twins = samples.write_json(scene.folder / "twins.json", [list(map(int, pair)) for pair in pairs])
+    twins = samples.write_json(
+        scene.folder / "twins.json", [list(map(int, pair)) for pair in pairs]
+    )
     recipe = samples.recipe(inputs, slice={"head": [head]}, pairs={"twins": [twins]})
 
     goodhart("sync", scene.out, "--data", samples.prepare(scene.folder / "more", recipe).path)

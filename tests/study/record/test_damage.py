@@ -85,7 +85,9 @@ def run_study(folder, images, method, code=0):
     folder.mkdir()
     inputs = samples.write_inputs(folder / "inputs", images)
     unsliced = samples.prepare(folder / "unsliced", samples.recipe(inputs))
-    ids = samples.write_json(folder / "some.json", unsliced.questions("ood_test")["id"].tolist()[:9])
+    ids = samples.write_json(
+        folder / "some.json", unsliced.questions("ood_test")["id"].tolist()[:9]
+    )
     data = samples.prepare(folder / "data", samples.recipe(inputs, slice={"some": [ids]}))
 
     (folder / "damaged_method.py").write_text(method)

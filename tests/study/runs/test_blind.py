@@ -47,8 +47,6 @@ def ood_scores(out):
     return [row["ood_test_all"] for row in trials(out)]
 
 
-
-
 @pytest.fixture(scope="module")
 def original(cluster, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")

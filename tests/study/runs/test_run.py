@@ -82,7 +82,9 @@ def test_the_gap_can_be_recomputed_from_mlflow_alone(just_run, its_report):
 
     for gap in its_report["gaps"]:
         search = gap["method"], str(gap["seed"])
-        own = [run for run in trial_runs if (run.data.tags["method"], run.data.tags["seed"]) == search]
+        own = [
+            run for run in trial_runs if (run.data.tags["method"], run.data.tags["seed"]) == search
+        ]
         honest = max(own, key=lambda run: run.data.metrics["selected/val_all"])
         best_score = max(
             point.value
