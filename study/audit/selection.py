@@ -114,7 +114,7 @@ def transfer(study: "Study") -> pd.DataFrame:
 
 
 def budgets(table: pd.DataFrame) -> pd.DataFrame:
-    """Count each search's `trials`, `candidates` and `seconds`, and its longest trial's `epochs`."""
+    """Count each search's `trials`, `candidates` and `seconds`, and its most `epochs`."""
     searches = table.groupby(_SEARCH, sort=False)
     counts = searches.agg(
         trials=("trial", "nunique"), epochs=("epoch", "max"), candidates=("epoch", "size")

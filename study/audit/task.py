@@ -20,9 +20,7 @@ class Words:
     cluster: str = "example"  # Examples that err together.
     group: str = "group"
     prediction: str = "prediction"
-    group_names: Mapping[str, str] = field(
-        default_factory=dict
-    )  # Where people spell one otherwise.
+    group_names: Mapping[str, str] = field(default_factory=dict)  # As people spell them.
     advice: Mapping[str, str] = field(default_factory=dict)  # On reading a figure, by its key.
 
     @property

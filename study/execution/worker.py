@@ -1,5 +1,6 @@
 """What runs on a worker: the check that it has all that a study needs, and then its trials."""
 
+import os
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,10 @@ from study.execution.needs import Needs, Readiness, enter_working_folder, readin
 from study.execution.trial import TrialEnded, run_trial
 from study.record.facts import ReportedEpoch
 from study.search.plan import Assignment
+
+# Tune gives a stopped function 2 s to end before it reuses the process. If that is not enough, it
+# drops the next trial without telling its searcher.
+_SECONDS_TO_UNWIND = 10**6
 
 
 def check(needs_json: str) -> str | None:
@@ -27,6 +32,7 @@ def train(config: dict[str, Any]) -> None:
     """
     if "assignment" not in config:
         raise RuntimeError("There is no work, and Tune lets an actor go only when it fails.")
+    os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = str(_SECONDS_TO_UNWIND)
     state = _check_once(config["needs"])
     node = ray.get_runtime_context().get_node_id()
     tune.report({"node": node, "problem": state.problem, "warning": state.warning})
@@ -36,6 +42,8 @@ def train(config: dict[str, Any]) -> None:
 
     def send(epochs: list[ReportedEpoch]) -> None:
         nonlocal is_stopped
+        if is_stopped:
+            raise TrialEnded
         try:
             tune.report({"epochs": msgspec.msgpack.encode(epochs)})
         except SystemExit:  # This is how Tune stops a function.
@@ -46,8 +54,9 @@ def train(config: dict[str, Any]) -> None:
     enter_working_folder(working_folder)
     # A failure is reported and not raised, since Tune could not tell it from a lost machine.
     failure = run_trial(msgspec.json.decode(config["assignment"], type=Assignment), send)
-    if not is_stopped:
-        tune.report({"failure": failure})
+    if is_stopped:
+        raise SystemExit  # If it returned, Tune would wait for a last report to be taken.
+    tune.report({"failure": failure})
 
 
 def _check(needs_json: str) -> Readiness:

@@ -331,7 +331,7 @@ def test_an_export_from_a_tracker_is_read_with_its_shares_and_hostile_names(tmp_
             "mine,c,2.000,0.1,50,50,50",
             "its epoch is '2.000', which is not a whole number in plain digits",
         ),
-        (",c,1,0.1,50,50,50", "its method should be a name"),
+        (",c,1,0.1,50,50,50", "its method should have 1 to 100 characters"),
         ("mine,b,0,0.3,55,54,45", "epoch 0 of b (mine, seed 0) is repeated from"),
     ],
 )

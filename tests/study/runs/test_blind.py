@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from goodhart.tasks import open_study
 from study.execution.searcher import BlindSearcher
 from study.record.facts import ReportedEpoch
 from tests.commands import goodhart
@@ -60,6 +61,12 @@ def original(cluster, data, tmp_path_factory):
         patch.setattr(BlindSearcher, "stops", spy)
         run(folder, data.path)
     return Original(folder / "out", reports)
+
+
+def test_a_worker_goes_on_to_the_next_trial_after_a_pruned_one(original):
+    *earlier, last = [trial.state for trial in open_study(original.out).trials.values()]
+    assert "pruned" in earlier
+    assert last in ("complete", "pruned")
 
 
 def test_the_searcher_is_told_no_sealed_score(original):
