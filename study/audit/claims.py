@@ -43,7 +43,8 @@ class Claim:
     def start(self) -> pd.DataFrame:
         """The reference's picks that the checks measure changes from. They are chosen on val.
 
-        The test set often prefers the baseline's first epoch, which any trained model beats in some group.
+        The test set often prefers the baseline's first epoch, which any trained model beats in
+        some group.
         """
         if not self.reads_test:
             return self._reference.rows
