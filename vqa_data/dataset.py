@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -62,24 +61,6 @@ class Manifest(msgspec.Struct, kw_only=True):
     slices: dict[str, str] = {}
     pairs: dict[str, str] = {}
 
-    @classmethod
-    def without_questions(cls, splits: Iterable[str]) -> Self:
-        """Return what stands for a data set where only scores on these splits are known."""
-        return cls(
-            fingerprint="",
-            name="imported scores",
-            sizes=dict.fromkeys([*USUAL_SPLITS, *splits], 0),
-            shift=None,
-            confounder=None,
-            seed=0,
-            regions="",
-            regions_fingerprint="",
-            cue_sets=[],
-            word_vector_width=None,
-            illustration=False,
-            skipped=0,
-        )
-
     @property
     def scoring_only(self) -> bool:
         """Return whether there are no regions, so that nothing can be trained on the data set."""
@@ -103,8 +84,6 @@ class Manifest(msgspec.Struct, kw_only=True):
     @property
     def description(self) -> str:
         """Return a phrase that tells a reader what the data set is."""
-        if not any(self.sizes.values()):  # Scores were imported, without any questions.
-            return self.name
         if self.illustration:
             return (
                 f"generated scenes, shift {self.shift:g}: "

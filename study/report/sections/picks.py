@@ -164,11 +164,11 @@ def rule_table(study: Study) -> Table:
             rows.append([method, name, count, *scores, _remarks(study, method, rule)])
 
     score_columns = [columns.score(study, split, group) for split, group in shown]
+    sighted = " and ".join(name for name in RULES if name not in _BLIND_RULES)
     return Table(
         "rules",
         "Every selection rule",
-        "Rules that pick the same checkpoints share a row. All but published_oracle and oracle are "
-        f"blind. {SEEDS}",
+        f"Rules that pick the same checkpoints share a row. All but {sighted} are blind. {SEEDS}",
         [columns.METHOD, columns.RULE, columns.SEEDS, *score_columns, columns.NOTES],
         rows,
     )
