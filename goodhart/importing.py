@@ -112,6 +112,7 @@ class Import:
         attach_missing(stored.root, open_attachments(data, "all", reader.answered))
         info = with_seal(info, stored.sighted, scorer)
         importer.commit(stored, info, _warned_of(reader.notes(normalise)))
+        reader.warn_of_test_sets(normalise)
         score(unscored(stored.root, stored.sighted, scorer), stored.root, stored.sighted, scorer)
 
     def _describe(self, importer: Importer, splits: list[str]) -> StudyInfo:

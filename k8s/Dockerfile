@@ -1,5 +1,5 @@
 # One image for Ray, MLflow, the dashboard and `prepare`. From the repository's root:
-#   docker build -f k8s/Dockerfile -t goodhart-study:0.2.0 .
+#   docker build -f k8s/Dockerfile -t goodhart-study:0.3.0 .
 FROM python:3.11-slim
 
 # PyPI's torch brings CUDA 13. For an older driver or card, or for none, name one of PyTorch's own indexes:

@@ -5,7 +5,7 @@ docs/contributing.md shows how its packages fit together.
 
 import os
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def stay_off_the_network() -> None:

@@ -1,4 +1,7 @@
-"""A backbone's settings and its training recipe. Free of torch, since the study file holds them."""
+"""A backbone's settings and its training recipe.
+
+This module imports no torch, since reading a study file needs it.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -13,6 +16,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import InitErrorDetails
 
 from study.errors import suggestion
 
@@ -22,7 +26,7 @@ Optimizer = Literal["adam", "adamax"]
 
 
 class Settings(BaseModel):
-    """Refuses unknown keys, so that a mistyped one cannot pass for a default."""
+    """Settings refuse unknown keys, so that a mistyped one cannot pass for a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -69,7 +73,7 @@ _Shape = TypeVar("_Shape", bound=BackboneSettings)
 
 
 class ModelSettings(Settings):
-    """Which backbone, and how it is trained. Every further key is a setting of that backbone."""
+    """These name a backbone and say how it is trained. Any further key is that backbone's."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -130,18 +134,14 @@ def _validated(shape: type[_Shape], given: Mapping[str, Any]) -> _Shape:
 
 
 def _mistake(key: str, value: object, problem: str) -> ValidationError:
-    """One that points at its key, which a ValueError in a validator does not."""
-    return ValidationError.from_exception_data(
-        "model",
-        [
-            {
-                "type": "value_error",
-                "loc": (key,),
-                "input": value,
-                "ctx": {"error": ValueError(problem)},
-            }
-        ],
-    )
+    """Return an error that points at its key, which a ValueError in a validator does not."""
+    details: InitErrorDetails = {
+        "type": "value_error",
+        "loc": (key,),
+        "input": value,
+        "ctx": {"error": ValueError(problem)},
+    }
+    return ValidationError.from_exception_data("model", [details])
 
 
 _MODELS: dict[str, dict[str, Any]] = {

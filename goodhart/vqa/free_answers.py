@@ -1,5 +1,6 @@
 """Reads answers in any words from a user's files, as arrays of places in a vocabulary."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from goodhart.vqa.open_data import Rows
 from goodhart.vqa.scorers import UNANSWERED
-from study.errors import InputError
+from study.errors import InputError, warn
 from study.importing.run_table import EVERY_SPLIT, RunRow
 from study.record.blobs import Arrays
 from study.record.splits import OOD_TEST, VAL
@@ -25,7 +26,7 @@ class AnswerReader:
         self._keys = {split: AnswerKey.of_split(data, split, labels[split]) for split in labels}
         self._columns = columns
         self._places: dict[str, int] = {}
-        self._misspelled = 0
+        self._misspelled: Counter[str] = Counter()  # By split.
         self.answered: Rows = {}
 
     def go_on_from(self, vocabulary: Sequence[str], answered: Rows) -> None:
@@ -52,11 +53,14 @@ class AnswerReader:
             smallest_type = np.min_scalar_type(len(self._places))
             predictions[split] = np.full(len(scored.key.ids), UNANSWERED, smallest_type)
             predictions[split][scored.rows] = np.array(places)[codes]
-            self._misspelled += scored.lost_to_spelling
+            self._misspelled[split] += scored.lost_to_spelling
         return predictions
 
     def notes(self, spelling: str) -> list[str]:
-        """Return what the study's readers should know of the files that were read."""
+        """Return what the study's readers should know of the files that were read.
+
+        The notes are stored in the open root, so they count nothing that takes sealed answers.
+        """
         notes = []
         for split, key in self._keys.items():
             if 0 < len(self.answered.get(split, [])) < len(key.ids):
@@ -64,9 +68,15 @@ class AnswerReader:
                     f"The runs answer {len(self.answered[split]):,} of the {len(key.ids):,} "
                     f"questions of {split}, and are scored on those."
                 )
-        if self._misspelled and spelling == "official":
-            notes.append(spelling_note(self._misspelled))
+        if self._misspelled[VAL] and spelling == "official":
+            notes.append(f"On val, {spelling_note(self._misspelled[VAL])}")
         return notes
+
+    def warn_of_test_sets(self, spelling: str) -> None:
+        """Warn of test answers that lose their credit to their spelling. This is not stored."""
+        lost = sum(count for split, count in self._misspelled.items() if split not in OPEN_SPLITS)
+        if lost and spelling == "official":
+            warn(f"On the test sets, {spelling_note(lost)}")
 
     def _read_files(self, row: RunRow) -> dict[str, ScoredAnswers]:
         by_split: dict[str, ScoredAnswers] = {}

@@ -61,6 +61,7 @@ class Prober:
                 for sensitivity in behind_answers
             },
             shuffled=self._with_shuffled_images(trainer),
+            subsets=self._scorer.seal.subsets,
         )
 
     def boxes(self) -> dict[str, list[Box]]:

@@ -17,6 +17,7 @@ class Probe(msgspec.Struct):
     grounding: dict[str, Grounding]  # By cue set.
     most_sensitive: dict[str, int]  # The region behind the prediction, by question id.
     shuffled: dict[str, float] = {}  # Its sealed scores when the images are shuffled.
+    subsets: str = ""  # The fingerprint of the slices and pairs that those scores include.
 
 
 class Box(msgspec.Struct, array_like=True):
@@ -25,7 +26,14 @@ class Box(msgspec.Struct, array_like=True):
 
 
 def probe_of(record: Record, candidate: pd.Series) -> Probe | None:
-    return record.attachments.value(f"{PROBES}{candidate.get('id')}", Probe)
+    """Return a candidate's probe, without its scores on slices that have changed since."""
+    probe = record.attachments.value(f"{PROBES}{candidate.get('id')}", Probe)
+    seal = record.info.seal
+    if probe and seal and probe.subsets != seal.subsets:
+        for name, (split, _) in record.score_columns.items():
+            if record.info.splits[split].parent:
+                probe.shuffled.pop(name, None)
+    return probe
 
 
 def probes_of(record: Record, picks: pd.DataFrame) -> dict[int, Probe]:

@@ -66,7 +66,7 @@ class BlindSearcher(Searcher):
                 self.trouble = trouble
         return Searcher.FINISHED
 
-    def stops(self, trial_id: str, result: dict[str, Any]) -> bool:
+    def take_report(self, trial_id: str, result: dict[str, Any]) -> bool:
         """Take in one of a worker's reports, and return whether its attempt is over.
 
         Tune asks this of every result, while `on_trial_result` would miss the last.

@@ -32,7 +32,7 @@ class _Stopper(tune.Stopper):
         self._searcher = searcher
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return self._searcher.stops(trial_id, result)
+        return self._searcher.take_report(trial_id, result)
 
     def stop_all(self) -> bool:
         return self._searcher.trouble is not None

@@ -5,9 +5,16 @@ import json
 import msgspec
 import pandas as pd
 
+from study.record.info import StudyInfo
 from study.record.record import Record
 from study.record.trials import TrialFacts
 
+# These fields of `StudyInfo` get through. Its notes may count what was right on a test set, and
+# its seal and its batches hash sealed values.
+_OPEN_FIELDS = """
+    id version task settings splits methods data_name baseline details is_known_blind has_open_logs
+    has_weights pretrained_epochs planned_trials plans_linked_study history launches left_out
+"""
 _OPEN_COLUMNS = ["trial", "epoch", "strength", "seconds", "finished_at", "compute"]
 
 
@@ -36,7 +43,7 @@ def blind_view(record: Record) -> Record:
 
     is_open = record.scores.columns.get_level_values("split").isin(info.open_splits)
     return Record(
-        info=info.replace(seal=None, batches=[], batch_trials=None),  # They hash sealed values.
+        info=StudyInfo(**{name: getattr(info, name) for name in _OPEN_FIELDS.split()}),
         progress=record.progress,
         trials=trials,
         checkpoints=checkpoints,

@@ -6,11 +6,13 @@ from functools import partial
 from study.errors import DamagedError
 from study.record.attachments import VOCABULARY
 from study.record.batches import LOST_BATCH
+from study.record.blobs import Blob, is_intact
 from study.record.folder import MARKER
 from study.record.log import FACTS
 from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
 from study.record.runs import Run, files_to_keep
+from study.record.store import FolderStore
 from study.record.stored import StoredStudy
 from study.record.trial_damage import damaged_trials, failures
 from study.settings.source import read_source
@@ -88,6 +90,7 @@ def _damaged_code(stored: StoredStudy) -> Iterator[DamagedError]:
     blobs = stored.info.source_files.values()
     damaged_blobs = list(failures(partial(stored.root.read, blob, remedy) for blob in blobs))
     yield from damaged_blobs
+    can_sync = not damaged_blobs and _differs_from_its_record(stored)
     for reference, expected in stored.info.code.items():
         try:
             stored_hash = read_source(reference, [folder.code]).hash
@@ -95,8 +98,14 @@ def _damaged_code(stored: StoredStudy) -> Iterator[DamagedError]:
             stored_hash = None
         if stored_hash != expected:
             problem = f"does not hold the source of {reference} that was trained with"
-            can_sync = not (damaged_blobs or stored.conversion)
             yield DamagedError(folder.code, problem, folder.sync_remedy if can_sync else remedy)
+
+
+def _differs_from_its_record(stored: StoredStudy) -> bool:
+    """Return whether writing the folder of code again from the record would change it."""
+    store = FolderStore(stored.folder.code)
+    files = stored.info.source_files
+    return not all(is_intact(store, Blob(name, blob.hash)) for name, blob in files.items())
 
 
 def _remedy_for(root: OpenRoot, run: Run) -> str:

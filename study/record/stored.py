@@ -11,7 +11,7 @@ from study.record import migrations
 from study.record.folder import CODE, LOG, MARKER, STUDY_FILE, StudyFolder
 from study.record.info import FORMAT, StudyInfo
 from study.record.log import ids_in_settings
-from study.record.marker import marker_content, read_marker
+from study.record.marker import Marker, marker_content, read_marker
 from study.record.migrations import Conversion
 from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
@@ -92,8 +92,7 @@ class StoredStudy:
         return {name: log for name, log in logs.items() if log.is_file() and log.stat().st_size}
 
     def has_marker(self) -> bool:
-        marker = read_marker(self.folder)
-        return marker is not None and marker.id == self.info.id
+        return read_marker(self.folder) == Marker(FORMAT, self.info.id)
 
     def write_derived_files(self) -> None:
         """Write the files that follow from the settings: the marker, the study file, the code."""

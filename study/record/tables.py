@@ -53,8 +53,14 @@ def read_record(root: OpenRoot, sighted: SightedRoot, linked: Record | None) -> 
     scored = sighted.scored_with(root.info.seal)
 
     parts = [_table_of_runs(root.trials)]
+    has_lost_scores = False
     for batch, table in zip(root.info.batches, read_batches(root), strict=True):
-        parts.append(_table_of_batch(batch, table, sighted))
+        try:
+            table = table.join(_given_sealed_scores(batch, sighted))
+        except DamagedError:
+            # Without its whole sighted root, a study only reads as if it had not been scored.
+            has_lost_scores = sighted.store.path.exists()
+        parts.append(table.assign(id=ids_in(table) or None))
     table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     table = table.join(_table_of_scored(table["id"], scored))
 
@@ -64,7 +70,7 @@ def read_record(root: OpenRoot, sighted: SightedRoot, linked: Record | None) -> 
     attachments = Attachments(_readers(root) | _readers(sighted))
     return Record(
         info=root.info,
-        progress=_progress(root, trials),
+        progress=_progress(root, trials, has_lost_scores),
         trials={trial.trial: trial for trial in trials},
         checkpoints=checkpoints,
         scores=score_table(scores_in(table.drop(columns=logged)), table.index),
@@ -97,12 +103,10 @@ def _table_of_runs(runs: list[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["id"])
 
 
-def _table_of_batch(batch: Batch, table: pd.DataFrame, sighted: SightedRoot) -> pd.DataFrame:
-    table = table.assign(id=ids_in(table) or None)
-    # Without its sighted root, a study reads as if it had not been scored.
-    if batch.sealed_scores and sighted.store.path.exists():
-        table = table.join(decode_table(sighted.read(batch.sealed_scores, LOST_BATCH)))
-    return table
+def _given_sealed_scores(batch: Batch, sighted: SightedRoot) -> pd.DataFrame:
+    if batch.sealed_scores is None:
+        return pd.DataFrame()
+    return decode_table(sighted.read(batch.sealed_scores, LOST_BATCH))
 
 
 def _table_of_scored(ids: pd.Series, scored: Mapping[str, Scored]) -> pd.DataFrame:
@@ -122,12 +126,12 @@ def _as_columns(scores: Scores) -> dict[str, float]:
     }
 
 
-def _progress(root: OpenRoot, trials: list[TrialFacts]) -> Progress:
+def _progress(root: OpenRoot, trials: list[TrialFacts], has_lost_scores: bool) -> Progress:
     runs = root.runs.values()
     finish = root.finish
     has_lost_trials = finish is not None and finish.trials != len(root.trials)
     has_lost_epochs = any(run.lost_epochs() for run in root.trials)
-    is_damaged = bool(root.unreadable) or has_lost_trials or has_lost_epochs
+    is_damaged = bool(root.unreadable) or has_lost_trials or has_lost_epochs or has_lost_scores
     ended = sum(trial.state != "running" for trial in trials)
     finished = finish is not None and ended == len(trials) and not is_damaged
     return Progress(

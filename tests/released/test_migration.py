@@ -83,8 +83,8 @@ def test_an_upgrade_that_is_killed_loses_nothing_and_can_be_finished(release, na
         assert_same(contents(killed), expected)
         StoredStudy.open(killed).upgraded()
         assert_same(contents(killed), expected)
-        assert not (killed / "progress.json").exists()
-        assert not (killed / "study.spare.json").exists()
+        for leftover in ("progress.json", "study.spare.json", "upgrading"):
+            assert not (killed / leftover).exists()
 
     with before_each_change(check_what_a_kill_would_leave):
         StoredStudy.open(folder).upgraded()
@@ -130,3 +130,39 @@ def test_a_study_of_a_later_format_is_refused(finished, tmp_path):
     (copy / "study.json").write_text(json.dumps(marker | {"format": 99}))
 
     assert "Upgrade goodhart-study" in goodhart("report", copy, code=2).err
+
+
+@pytest.mark.parametrize("restored", ["study.json", "*.json"])
+def test_old_files_that_are_restored_do_not_replace_a_newer_record(restored, tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack(IMPORTED, tmp_path))
+    monkeypatch.setattr("goodhart.mirroring.Mirroring.finish", lambda _: True)
+    old_copy = shutil.copytree("studies/scores", tmp_path / "old")
+    goodhart("import", "studies/scores", "--runs", "inputs/scores-more.csv")
+    extended = trials("studies/scores")
+    for path in old_copy.glob(restored):
+        shutil.copy(path, "studies/scores")
+
+    goodhart(*remedy(goodhart("verify", "studies/scores", code=1).out))
+
+    assert len(extended) > len(trials(old_copy))
+    assert trials("studies/scores") == extended
+    goodhart("verify", "studies/scores")
+
+
+def test_a_converted_study_has_the_seal_of_its_data_and_so_is_not_scored_again(tmp_path):
+    release = unpack("format-2", tmp_path)
+    sealed = json.loads((release / "data/sealed/sealed.json").read_text())
+
+    seal = StoredStudy.open(release / "studies/frozen").info.seal
+
+    assert (seal.labels, seal.subsets) == (sealed["fingerprint"], sealed["subsets_fingerprint"])
+
+
+def test_code_that_was_lost_before_the_upgrade_is_not_left_to_sync(tmp_path):
+    folder = unpack("format-2", tmp_path) / "studies/frozen"
+    (folder / "code/every_hook.py").unlink()
+
+    upgraded = StoredStudy.open(folder).upgraded()
+
+    remedies = [remedy(error.remedy)[0] for error in damaged_files(upgraded, with_weights=False)]
+    assert set(remedies) == {"run"}

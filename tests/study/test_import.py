@@ -297,6 +297,17 @@ def test_verify_notices_that_imported_scores_have_changed(scored_copy):
     assert path.name in output.out + output.err
 
 
+def test_a_study_that_lost_its_imported_test_scores_says_so_and_takes_more(scored_copy, tmp_path):
+    shutil.rmtree(scored_copy / "sighted")
+
+    import_text(tmp_path, MORE_SCORES.replace("45", "44"))
+
+    trials = goodhart.trials(scored_copy)
+    assert trials["ood_test_all"].fillna(0).tolist() == [0, 0, 0, 0, 30, 28, 33, 44]
+    assert commands.goodhart("status", scored_copy, "--json").json["damaged"]
+    commands.goodhart("verify", scored_copy, code=1)
+
+
 def test_an_export_from_a_tracker_is_read_with_its_shares_and_hostile_names(tmp_path):
     text = (
         "Run ID;Status;params.loss;metrics.acc;metrics.shifted_acc;val_loss\n"

@@ -2,4 +2,4 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 images:
-  - {name: goodhart-study, newName: goodhart-study, newTag: 0.2.0}
+  - {name: goodhart-study, newName: goodhart-study, newTag: 0.3.0}

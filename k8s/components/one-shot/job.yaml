@@ -4,7 +4,7 @@ metadata:
   name: study
 spec:
   entrypoint: >-
-    python -m study run teney-2020
+    goodhart run teney-2020
     --data /shared/data/vqa-cp --sealed /sealed/vqa-cp --out /shared/studies/teney-2020
   shutdownAfterJobFinishes: true  # Or it keeps its GPUs.
   ttlSecondsAfterFinished: 60

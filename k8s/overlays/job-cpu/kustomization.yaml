@@ -9,4 +9,4 @@ patches:
     patch: |-
       - op: replace
         path: /spec/entrypoint
-        value: python -m study run demo --out /shared/studies/demo
+        value: goodhart run demo --out /shared/studies/demo

@@ -4,8 +4,9 @@ Such a study is converted in memory whenever it is read, so reading it writes no
 command that writes to it stores that conversion. Predictions, credits and weights stay where they
 are, and the new facts name them.
 
-The new facts count only once `study.json` gives the new format, and only then are the old files
-removed. So an upgrade that is killed leaves either study whole.
+While an upgrade writes the new facts, a file `upgrading` says that they do not count yet. They
+count once `study.json` gives the new format, and only then are the old files removed. So an upgrade
+that is killed leaves either study whole.
 """
 
 import shutil
@@ -32,6 +33,7 @@ __all__ = [
 
 Redo = Collection[str]  # The entries and trials that are about to be trained again.
 
+_UNDER_WAY = "upgrading"
 _PROBLEMS_SHOWN = 10
 _REPLACED_FILES = (
     SPARE,
@@ -56,11 +58,18 @@ _REPLACED_FOLDERS = ("questions", "sighted/answers", "sighted/probes")
 def is_needed(folder: StudyFolder) -> bool:
     """Return whether a folder's study is in an earlier format."""
     marker = read_marker(folder)
-    has_new_settings = bool(settings_files(FolderStore(folder.path)))
-    if marker is None:
-        return (folder.path / SPARE).exists() or not has_new_settings
-    # The old study.json held the settings, and was much longer than a marker that is damaged.
-    return marker.format < FORMAT and b'"settings"' in (folder.path / MARKER).read_bytes()
+    if marker and marker.format >= FORMAT:
+        return False
+    if (folder.path / _UNDER_WAY).exists():
+        return True
+    # Beside today's record, an old study.json can only have been restored from an earlier copy.
+    return not settings_files(FolderStore(folder.path)) and _has_old_settings(folder)
+
+
+def _has_old_settings(folder: StudyFolder) -> bool:
+    """Return whether study.json may be an old one, which held the settings."""
+    marker = folder.path / MARKER
+    return read_marker(folder) is None or b'"settings"' in marker.read_bytes()
 
 
 def upgrade(folder: StudyFolder, redo: Redo, rescore: Rescore) -> None:
@@ -70,16 +79,20 @@ def upgrade(folder: StudyFolder, redo: Redo, rescore: Rescore) -> None:
     if in_the_way:
         raise InputError("\n".join(in_the_way[:_PROBLEMS_SHOWN]))
 
+    store = FolderStore(folder.path)
+    store.put(_UNDER_WAY, b"")
     for root in (folder.path, folder.sighted):
         shutil.rmtree(root / "record", ignore_errors=True)  # From an upgrade that was killed.
     conversion.sighted_store.flush()
     conversion.open_store.flush()
-    FolderStore(folder.path).put(MARKER, marker_content(conversion.study_id))
+    store.put(MARKER, marker_content(conversion.study_id))
+    store.delete(_UNDER_WAY)
     _remove_replaced_files(folder)
 
 
 def remove_leftovers(folder: StudyFolder) -> None:
     """Finish an upgrade that was killed while it removed the old files."""
+    FolderStore(folder.path).delete(_UNDER_WAY)
     if (folder.path / PROGRESS).exists():
         _remove_replaced_files(folder)
 

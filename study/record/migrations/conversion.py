@@ -3,10 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+import msgspec
+
 from study.errors import DamagedError
+from study.files.stored import digest
 from study.record.blobs import Blob, write_blob
 from study.record.facts import Scored
 from study.record.folder import StudyFolder
+from study.record.info import Seal
 from study.record.migrations import old_attachments
 from study.record.migrations.old_files import OldStudy
 from study.record.migrations.old_imports import OldImports, Rescore
@@ -65,7 +69,7 @@ def convert(folder: StudyFolder, rescore: Rescore = None) -> Conversion:
         if (folder.sighted / "answers").exists() or "labels" not in info.left_out:
             old_attachments.convert_labels(old, answered, sighted, problems)
         ids = _convert_scores(old, rows, root, sighted, problems)
-        old_attachments.convert_measurements(old, ids, sighted, problems)
+        old_attachments.convert_measurements(old, ids, info.seal, sighted, problems)
     root.tidy()
     sighted.tidy()
     return conversion
@@ -79,12 +83,23 @@ def _score_rows(old: OldStudy, problems: Problems) -> Rows:
     return {}
 
 
-def _seal(old: OldStudy) -> str | None:
-    """Return the fingerprint of the sealed answers. Format 1 has it in the sighted half alone."""
-    seal: str | None = old.manifest.get("seal")
+def _seal(old: OldStudy) -> Seal | None:
+    """Return the fingerprints of the sealed answers. Format 1 has only the sighted copy."""
+    labels: str | None = old.manifest.get("seal")
     with suppress(DamagedError):
-        seal = seal or old.sighted_file("seal.json").json()
-    return seal
+        labels = labels or old.sighted_file("seal.json").json()
+    return Seal(labels, _subsets_fingerprint(old)) if labels else None
+
+
+def _subsets_fingerprint(old: OldStudy) -> str:
+    """Work out from the study's copy of the slices and pairs what the data set calls them."""
+    try:
+        subsets = {"slices": {}, "pairs": {}} | old.sighted_file("subsets.json").json()
+    except DamagedError:
+        return ""
+    if not any(subsets.values()):
+        return ""
+    return digest([b"subsets.json", msgspec.json.encode(subsets, order="sorted")])
 
 
 def _source_files(folder: StudyFolder, root: OpenRoot) -> dict[str, Blob]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from study.record.attachments import VOCABULARY, examples_of, labels_of
 from study.record.blobs import Arrays
+from study.record.info import Seal
 from study.record.migrations.old_files import OldStudy, Stored
 from study.record.migrations.problems import Problems
 from study.record.open_root import OpenRoot
@@ -58,7 +59,11 @@ def convert_labels(
 
 
 def convert_measurements(
-    old: OldStudy, ids: Mapping[tuple[str, int], str], sighted: SightedRoot, problems: Problems
+    old: OldStudy,
+    ids: Mapping[tuple[str, int], str],
+    seal: Seal,
+    sighted: SightedRoot,
+    problems: Problems,
 ) -> None:
     """Attach the check of the split and the probes. `ids` are by trial and epoch."""
     for name in ("split_check", "boxes", "unprobed"):
@@ -73,7 +78,8 @@ def convert_measurements(
         if checkpoint:
             with problems.skipping_damage():
                 probe = old.sighted_file(f"probes/{path.name}").json()
-                sighted.attach(f"probes/{checkpoint}", _probe(old, probe))
+                probe = _probe(old, probe) | {"subsets": seal.subsets}
+                sighted.attach(f"probes/{checkpoint}", probe)
 
 
 def _labels(old: OldStudy, split: str, answered: Arrays | None) -> pd.DataFrame:

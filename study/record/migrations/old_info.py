@@ -59,7 +59,7 @@ def by_split(flat: Stored, splits: Iterable[str]) -> Scores:
     return scores
 
 
-def info_of(old: OldStudy, progress: Stored, seal: str | None) -> StudyInfo:
+def info_of(old: OldStudy, progress: Stored, seal: Seal | None) -> StudyInfo:
     """Describe a study that was run here, or imported from predictions."""
     manifest = old.manifest
     is_from_format_1 = manifest.get("version") is None
@@ -85,7 +85,7 @@ def info_of(old: OldStudy, progress: Stored, seal: str | None) -> StudyInfo:
         code=manifest.get("code", {}),
         history=_history(manifest["history"]),
         launches=msgspec.convert(manifest.get("starts", []), list[Launch]),
-        seal=Seal(seal) if seal else None,
+        seal=seal,
         was_scored=has_lost_its_scores or (old.folder.sighted / "credits").exists(),
         first_format=1 if is_from_format_1 else 2,
         left_out=["labels" if name == "answers" else name for name in manifest.get("left_out", [])],

@@ -8,6 +8,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend
 
 from goodhart.tasks import open_study
+from goodhart.vqa.probes import probe_of
 from study.audit.picks import LATE
 from study.record.stored import StoredStudy
 from tests import samples
@@ -163,3 +164,26 @@ def human_answers(inputs):
         str(annotation["question_id"]): [each["answer"] for each in annotation["answers"]]
         for annotation in annotations
     }
+
+
+def test_a_slice_that_has_changed_is_probed_again(scene, inputs):
+    def data_with_slice(name, ids):
+        file = samples.write_json(scene.folder / f"{name}.json", ids)
+        return samples.prepare(scene.folder / name, samples.recipe(inputs, slice={"part": [file]}))
+
+    def shuffled_scores(method):
+        study = open_study(scene.out)
+        return probe_of(study.record, study.picked("in_domain", method).iloc[0]).shuffled
+
+    whole = samples.prepare(scene.folder / "data", samples.recipe(inputs))
+    ids = whole.questions("ood_test")["id"].tolist()
+    goodhart(*scene.command, "--data", data_with_slice("few", ids[:3]).path)
+    before = shuffled_scores("butd")
+
+    goodhart("sync", scene.out, "--data", data_with_slice("every", ids).path)
+
+    after = shuffled_scores("butd")
+    assert after["part_all"] == after["ood_test_all"] != before["part_all"]
+    # Only `run` may import a user's method, so its probe now lacks the slice.
+    assert "ood_test_all" in shuffled_scores("mine")
+    assert "part_all" not in shuffled_scores("mine")

@@ -108,6 +108,7 @@ def record_of(val, sealed):
         splits=SPLITS,
         methods={"m": MethodFacts(name="m", published={"strength": 1})},
         has_open_logs=False,
+        notes=[f"{sealed.imported_parameter} predictions were nearly right."],
         seal=Seal(labels=sealed.fingerprint, subsets=sealed.fingerprint),
         batches=[Batch(checkpoints=blob, sealed_scores=blob)],
         batch_trials=blob,

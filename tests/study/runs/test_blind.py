@@ -53,12 +53,12 @@ def original(cluster, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     reports = []
 
-    def spy(searcher, trial_id, result, real=BlindSearcher.stops):
+    def spy(searcher, trial_id, result, real=BlindSearcher.take_report):
         reports.append(result)
         return real(searcher, trial_id, result)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(BlindSearcher, "stops", spy)
+        patch.setattr(BlindSearcher, "take_report", spy)
         run(folder, data.path)
     return Original(folder / "out", reports)
 
