@@ -304,7 +304,7 @@ def test_a_study_that_lost_its_imported_test_scores_says_so_and_takes_more(score
 
     trials = goodhart.trials(scored_copy)
     assert trials["ood_test_all"].fillna(0).tolist() == [0, 0, 0, 0, 30, 28, 33, 44]
-    assert goodhart.status(scored_copy).damaged
+    assert goodhart.status(scored_copy)["damaged"]
     commands.goodhart("verify", scored_copy, code=1)
 
 
