@@ -37,7 +37,7 @@ _RUNGS = 4  # The usual ladder of each of those has this many.
 def begin_study(settings: Mapping[str, Any], folder: Path) -> tuple[StoredStudy, Search]:
     """Lay a study out as `goodhart run` does, and return it with its search. Nothing is trained."""
     request = make_request(read_wish(settings, out=folder), Console(stderr=True))
-    stored = lay_out(request)
+    stored = lay_out(request, Console(quiet=True))
     return stored, Search(request.plan, stored.root)
 
 

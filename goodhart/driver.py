@@ -10,6 +10,7 @@ from goodhart.background import Chore, in_the_background
 from goodhart.laying_out import lay_out
 from goodhart.messages import caution, say
 from goodhart.mirroring import Mirroring
+from goodhart.replacing import adopt_redos, close_redos
 from goodhart.vqa.planning.request import Request
 from goodhart.vqa.probing import probe_picks
 from goodhart.vqa.scorers import CandidateScorer
@@ -37,9 +38,9 @@ def drive(
     with folder.locked():
         needs = [each.plan.needs for each in request.studies]
         cluster.check(request.plan.study, folder.path, needs)
-        if retraining and retraining.redo:  # It is done now, so a resumption need not ask again.
-            lay_out(retraining)
-            retraining = retraining.without_redo()
+        if retraining and retraining.redo:  # It is noted now, so a resumption need not ask again.
+            with folder.linked.locked():
+                lay_out(retraining, console)
 
         mirroring = Mirroring(folder, console)
         studies = {"": _run(request, sealed_in, cluster, mirroring, console)}
@@ -48,9 +49,13 @@ def drive(
                 with folder.linked.locked():
                     its_mirroring = Mirroring(folder.linked, console)
                     studies["retrained "] = _run(retraining, None, cluster, its_mirroring, console)
+                    adopt_redos(list(studies.values()), console)
                     its_mirroring.finish()
+            else:
+                adopt_redos(list(studies.values()), console)
         finally:
             mirroring.finish()  # This comes last, since the verdicts rest on the retraining too.
+        close_redos(list(studies.values()), was_asked=bool(request.redo))
 
     failures: dict[str, str] = {}
     logs: dict[str, Path] = {}
@@ -69,7 +74,7 @@ def _run(
     console: Console,
 ) -> StoredStudy:
     plan = request.plan
-    stored = lay_out(request)
+    stored = lay_out(request, console)
     say(console, f"{plan.study.name}: {plan.data.manifest.description}")
 
     scorer = _scorer_for(request, stored, sealed_in, console)
@@ -83,7 +88,8 @@ def _run(
             cluster.run(search, plan.needs)
     finally:
         with suppress(OSError):
-            write_journal(stored.root)
+            if not stored.root.redo_id:
+                write_journal(stored.root)
 
     if scorer:
         probe_picks(stored, scorer, plan.import_paths, console)
@@ -112,6 +118,8 @@ class _Scoring:
 
     def __init__(self, stored: StoredStudy, scorer: Scorer, console: Console) -> None:
         self._root = OpenRoot(stored.folder, stored.root.store, stored.id)
+        if stored.root.redo_id:
+            self._root.draft(stored.info)
         self._sighted = stored.sighted
         self._scorer = scorer
         self._console = console

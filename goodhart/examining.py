@@ -24,7 +24,8 @@ from study.record.splits import TRAIN, VAL, WHOLE
 from study.record.trials import TrialStart
 from study.search.plan import Assignment
 from study.settings.schema import Resources
-from study.tracking.address import IMPATIENCE, in_brief, without_secrets
+from study.terminal import PrintableConsole
+from study.tracking.address import IMPATIENCE, in_brief, shown
 from vqa_data.sealed import SealedAnswers
 
 
@@ -48,7 +49,7 @@ def examine(
     if volume.is_fault:
         return
 
-    console = Console(stderr=True, highlight=False)
+    console = PrintableConsole(stderr=True)
     with (
         Cluster(console) as cluster,
         tempfile.TemporaryDirectory(prefix=".doctor-", dir=studies) as scratch,
@@ -146,14 +147,13 @@ def _mlflow() -> Observation:
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its messages can quote a password.
-    shown = without_secrets(uri, uri)
     try:
         with environment(IMPATIENCE):  # Its /health replies even to a host that it refuses.
             mlflow.MlflowClient(uri).search_experiments(max_results=1)
     except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
         text = (
-            f"{shown} cannot be used ({in_brief(error, uri)}). Check that it runs, that this pod "
-            "may reach it, and that its --allowed-hosts lists this name."
+            f"{shown(uri)} cannot be used ({in_brief(error, uri)}). Check that it runs, that this "
+            "pod may reach it, and that its --allowed-hosts lists this name."
         )
         return Observation("MLflow", text, is_fault=True)
-    return Observation("MLflow", f"{shown} answers.")
+    return Observation("MLflow", f"{shown(uri)} answers.")

@@ -1,22 +1,21 @@
 """Packs a study as a paper's supplement."""
 
-import tempfile
+import shutil
 import zipfile
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+from goodhart.export_list import CONTENTS, REPORT, VERSIONS, Part, as_text, parts_of
 from goodhart.messages import refuse_if_any
 from goodhart.sections import report_of
 from goodhart.tasks import open_study
 from goodhart.verification import verify_files
-from goodhart.vqa.sharing import without_paths, without_test_answers
+from goodhart.vqa.sharing import shared_of, without_paths
 from study import __version__
 from study.audit.study import Study
-from study.errors import some_of, warn
-from study.files.stored import write_json
-from study.record.copying import copy_record
+from study.errors import InputError
+from study.files.stored import digest, write_json
+from study.record.copying import RecordCopier
 from study.record.folder import StudyFolder
 from study.record.stored import StoredStudy
 from study.report.formats.html import to_html
@@ -24,41 +23,78 @@ from study.search.optuna_view import write_journal
 
 
 def write_archive(folder: StudyFolder, archive: Path, with_answers: bool) -> None:
-    # The copy is made beside the archive, so that this appears whole or not at all.
-    with tempfile.TemporaryDirectory(prefix=".goodhart-export-", dir=archive.parent) as scratch:
-        copy = StudyFolder(Path(scratch, "study"))
-        _copy(folder, copy, with_answers, is_retraining=False)
-        if folder.linked.exists:
-            _copy(folder.linked, copy.linked, with_answers, is_retraining=True)
-
-        study = open_study(copy.path)  # The report is of the copy, so it shows nothing left out.
-        (copy.path / "report.html").write_text(to_html(report_of(study)), "utf-8")
-        write_json(copy.path / "versions.json", _versions(study))
-
-        packed = Path(scratch, "whole.zip")
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as zip_file:
-            for path in sorted(copy.path.rglob("*")):
-                if path.is_file():
-                    zip_file.write(path, path.relative_to(copy.path))
-        packed.replace(archive)
-
-    paths = sorted({text for text in _texts(study.info.settings) if text.startswith(("/", "~/"))})
-    if paths:
-        warn(
-            f"Your own settings name {some_of(paths)}. Results depend on them, so they are in the "
-            "archive."
+    if archive.exists() and not _is_as_we_left_it(archive):
+        raise InputError(
+            f"{archive} exists, and is not an export as this release wrote it. Move it away, or "
+            "choose another name."
         )
+    # The copy is made beside the archive, so that this appears whole or not at all.
+    scratch = archive.with_name(f".{archive.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)  # From an export that was killed.
+    scratch.mkdir(mode=0o700)
+    try:
+        copy = StudyFolder(scratch / "study")
+        parts = _write_supplement(folder, copy, with_answers)
+        _pack(copy.path, parts, scratch / archive.name)
+        (scratch / archive.name).replace(archive)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def contents_of(archive: Path) -> str:
+    with zipfile.ZipFile(archive) as zip_file:
+        return zip_file.read(CONTENTS).decode()
+
+
+def _write_supplement(folder: StudyFolder, copy: StudyFolder, with_answers: bool) -> list[Part]:
+    _copy(folder, copy, with_answers, is_retraining=False)
+    if folder.linked.exists:
+        _copy(folder.linked, copy.linked, with_answers, is_retraining=True)
+
+    study = open_study(copy.path)  # The report is of the copy, so it shows nothing left out.
+    (copy.path / REPORT).write_text(to_html(report_of(study)), "utf-8")
+    write_json(copy.path / VERSIONS, _versions(study))
+
+    has_answers = "labels" not in study.info.left_out
+    parts = parts_of(study.info, has_answers)
+    (copy.path / CONTENTS).write_text(as_text(parts, study.info, has_answers), "utf-8")
+    return parts
 
 
 def _copy(folder: StudyFolder, copy: StudyFolder, with_answers: bool, is_retraining: bool) -> None:
     refuse_if_any(verify_files(folder).problems)
     stored = StoredStudy.open(folder.path)
     left_out = [*stored.info.left_out, "weights"]
-    if not with_answers:
-        left_out.append("labels")
+    has_answers = with_answers and "labels" not in left_out
+    if not has_answers:
+        left_out += ["labels", "test predictions"]
     info = without_paths(stored.info).replace(left_out=list(dict.fromkeys(left_out)))
-    censor = None if with_answers else partial(without_test_answers, is_retraining=is_retraining)
-    write_journal(copy_record(stored, copy, info, censor, with_outcomes=with_answers).root)
+    shared = shared_of(stored, has_answers, is_retraining)
+    write_journal(RecordCopier(stored, copy, info, shared).copy().root)
+
+
+def _pack(folder: Path, parts: list[Part], archive: Path) -> None:
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zip_file:
+        for part in parts:
+            listed = folder / part.path
+            for path in sorted(listed.rglob("*")) if part.path.endswith("/") else [listed]:
+                if path.is_file():
+                    zip_file.write(path, path.relative_to(folder))
+        zip_file.comment = _signature(zip_file)
+
+
+def _is_as_we_left_it(archive: Path) -> bool:
+    try:
+        with zipfile.ZipFile(archive) as zip_file:
+            return zip_file.comment == _signature(zip_file)
+    except zipfile.BadZipFile:
+        return False
+
+
+def _signature(zip_file: zipfile.ZipFile) -> bytes:
+    """Return a comment for an archive, which no longer fits once a file is added or changed."""
+    members = [f"{member.filename} {member.CRC}\n".encode() for member in zip_file.infolist()]
+    return f"goodhart export {digest(members)}".encode()
 
 
 def _versions(study: Study) -> dict[str, Any]:
@@ -69,13 +105,3 @@ def _versions(study: Study) -> dict[str, Any]:
         "exported_with": __version__,
         "compute": study.record.compute(),
     }
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts(list(value.values()))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)

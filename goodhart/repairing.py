@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from goodhart.derived_files import write_derived_files
 from goodhart.messages import caution, refuse_if_any
 from goodhart.verification import verify_files
 from goodhart.vqa.details import details_of, settings_of, with_data
@@ -31,27 +32,33 @@ def repair_and_probe(
     folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None, console: Console
 ) -> None:
     """Make again whatever can be derived, and raise InputError for any other damage."""
-    stored, scorer = repair(folder, data_in, sealed_in, console)
-    if isinstance(scorer, CandidateScorer):
-        probe_picks(stored, scorer, None, console)
-        stored.tidy()
+    stored, scorer = _repair(folder, data_in, sealed_in, console)
+    if scorer:
+        _score_and_probe(stored, scorer, console)
+    write_derived_files(stored, console, keeps_edits=True)
+    write_journal(stored.root)
+    stored.tidy()
 
     if scorer:  # All that is left to make again is a probe of the user's own method.
         remedy = f"It takes your own code to make it again: {folder.run_command()}."
     else:
         command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
         remedy = f"It takes the data set and its sealed answers to make it again: `{command}`."
-    problems = verify_files(folder).problems
+    problems = [
+        problem
+        for problem in verify_files(folder).problems
+        if getattr(problem, "path", None) != folder.study_file  # It is the user's edit.
+    ]
     for problem in problems:
         if isinstance(problem, DamagedError) and problem.remedy == folder.sync_remedy:
             problem.remedy = remedy
     refuse_if_any(problems)
 
 
-def repair(
+def _repair(
     folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None, console: Console
 ) -> tuple[StoredStudy, VqaScorer | None]:
-    """Make again all that needs neither weights nor MLflow. Return the study, and its scorer."""
+    """Restore what has a copy in the study or its data set. Return the study, and its scorer."""
     stored = StoredStudy.open(folder.path)
     data, sealed = _find_data(stored, data_in, sealed_in, console)
     scorer = scorer_for(stored, data, sealed) if data and sealed else None
@@ -64,11 +71,6 @@ def repair(
     if data:
         questions = settings_of(stored.info).questions
         attach_missing(root, open_attachments(data, questions, answered_rows(stored)))
-    if scorer:
-        _score_everything(stored, scorer)
-    stored.write_derived_files()
-    write_journal(root)
-    stored.tidy()
     return stored, scorer
 
 
@@ -94,10 +96,13 @@ def _find_data(
     return data, sealed
 
 
-def _score_everything(stored: StoredStudy, scorer: VqaScorer) -> None:
+def _score_and_probe(stored: StoredStudy, scorer: VqaScorer, console: Console) -> None:
     root = stored.root
     # The data set may have been prepared again, with other slices or pairs.
     info = revise(root, with_data(stored.info, scorer.data.manifest), VQA_KEYS, redo={})
-    root.configure(with_seal(info, stored.sighted, scorer))
-    with suppress(DamagedError):  # The verification that follows names every such trial.
-        score(list(outputs_in(root)), root, stored.sighted, scorer)
+    with stored.sighted.all_at_once():  # A part of the scores would give other picks.
+        root.configure(with_seal(info, stored.sighted, scorer))
+        with suppress(DamagedError):  # The verification that follows names every such trial.
+            score(list(outputs_in(root)), root, stored.sighted, scorer)
+        if isinstance(scorer, CandidateScorer):
+            probe_picks(stored, scorer, None, console)

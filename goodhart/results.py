@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from goodhart.vqa.own_code import code_behind, refuse_to_run
 from goodhart.vqa.predictions import in_results_format, stored_answers
 from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
@@ -16,6 +17,7 @@ from study.record.stored import StoredStudy
 from study.report.document import Document
 from study.report.formats.data import table_frame
 from study.report.sections.picks import as_records, headline
+from study.settings.source import INSTALLED_ONLY, ImportPaths
 
 if TYPE_CHECKING:
     import altair as alt
@@ -117,16 +119,18 @@ class Results:
         seed: int | None = None,
         split: str = OOD_TEST,
         data: PathLike | None = None,
+        run_code: bool = False,
     ) -> pd.DataFrame:
         """Return a pick's `answer` to each `question_id` of a split.
 
-        With `data`, its weights answer that split of another data set.
+        With `data`, its weights answer that split of another data set. A method or backbone that is
+        not built in then needs `run_code`.
 
         Example:
             study.predictions("random_image").to_json("results.json", orient="records")
         """
         if data is not None:
-            model = self.model(method, rule=rule, seed=seed)
+            model = self.model(method, rule=rule, seed=seed, run_code=run_code)
             return in_results_format(model.answers_to_other_data(as_path(data), split))
         pick = self.pick(method, rule=rule, seed=seed)
         record = self._stored.record(with_linked=False)  # Predictions are no sealed score.
@@ -139,11 +143,12 @@ class Results:
         rule: str = HONEST,
         seed: int | None = None,
         data: PathLike | None = None,
+        run_code: bool = False,
     ) -> "TrainedModel":
         """Return a pick with its weights, as a torch module on the CPU.
 
-        `data` says where the data set is, if it has moved. A method of your own is imported, from
-        the installed packages or the current folder.
+        `data` says where the data set is, if it has moved. A method or backbone that is not built
+        in needs `run_code`, which runs the source that the study's folder holds.
 
         Example:
             study.model("random_image").answers("val")
@@ -155,10 +160,14 @@ class Results:
         pick = self.pick(method, rule=rule, seed=seed)
         if not self._study.info.has_weights:
             raise InputError(f"{self.name} has no weights, since its runs were trained elsewhere.")
+        if not run_code:
+            refuse_to_run(code_behind(self._study.info, pick["method"]), "Loading the model")
+        stored_source = ImportPaths(before=(self._stored.folder.code,), after=(Path.cwd(),))
+        import_paths = stored_source if run_code else INSTALLED_ONLY
         with restored_process():
             dataset = data_of(self._stored, data)
             root = self._stored.root
-            return TrainedModel(root, pick["trial"], pick["epoch"], dataset, [Path.cwd()])
+            return TrainedModel(root, pick["trial"], pick["epoch"], dataset, import_paths)
 
     @cached_property
     def _report(self) -> Document:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from goodhart.derived_files import edit_remedy, is_edited
 from goodhart.tasks import audit_of
 from goodhart.vqa.details import details_of, is_its_study_file
 from goodhart.vqa.finding import data_of
@@ -21,6 +22,7 @@ from study.record.blind import blind_view
 from study.record.checking import damaged_files
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
+from study.record.outputs import outputs_in
 from study.record.stored import StoredStudy
 from study.scoring import checking
 from study.scoring.scoring import require_same_labels
@@ -98,7 +100,11 @@ def _verify(
     with_weights = with_weights and info.has_weights and "weights" not in info.left_out
     if not is_its_study_file(folder.study_file, info):
         problem = "is not the study file that was run"
-        result.add([DamagedError(folder.study_file, problem, folder.sync_remedy)])
+        remedy = edit_remedy(stored) if is_edited(stored) else folder.sync_remedy
+        result.add([DamagedError(folder.study_file, problem, remedy)])
+    if info.plans_linked_study and stored.root.finish and not folder.linked.exists:
+        remedy = f"Restore it from a copy, or train it: {folder.run_command()}."
+        result.add([DamagedError(folder.linked.path, "is missing", remedy)])
     result.add(damaged_files(stored, with_weights))
     if result.problems:
         return
@@ -135,9 +141,12 @@ def _verify_scores(
     result: Verification,
 ) -> None:
     result.add(checking.outcomes_that_miss_their_scores(stored, study.record))
-    if data:
+    lacks_tests = "test predictions" in stored.info.left_out
+    if lacks_tests:
+        result.unknown.append("No test score was recomputed: the export has no test predictions.")
+    if data and next(outputs_in(stored.root), None):
         result.add(checking.wrong_open_scores(stored, study.record, open_scorer_for(stored, data)))
-        scores = "val and test score" if sealed else "val score"
+        scores = "val and test score" if sealed and not lacks_tests else "val score"
         result.checked.append(f"The data set, and every {scores} again from the predictions.")
     if data and sealed:
         scorer = scorer_for(stored, data, sealed)

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 from rich.console import Console
 
+from goodhart import laying_out
 from goodhart.tasks import open_study
 from goodhart.vqa.planning.request import make_request
 from goodhart.vqa.planning.wish import read_wish
@@ -37,6 +38,10 @@ def request_for(study, data, out, *overrides):
     """Return what `run` would carry out, without touching the folder."""
     wish = read_wish(study, overrides, data and str(data.path), out)
     return make_request(wish, Console(stderr=True))
+
+
+def lay_out(request):
+    return laying_out.lay_out(request, Console(stderr=True))
 
 
 def run_of(folder, trial):

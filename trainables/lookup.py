@@ -2,19 +2,19 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeVar
+
+from study.settings.source import ImportPaths
 
 _Base = TypeVar("_Base")
 
 
-def import_subclass(reference: str, base: type[_Base], import_paths: Sequence[Path]) -> type[_Base]:
+def import_subclass(reference: str, base: type[_Base], import_paths: ImportPaths) -> type[_Base]:
     """Import the class named by a reference of the form "package.module:Class".
 
     Raises ValueError with the reason if it cannot be imported or is not a subclass of `base`.
     """
-    sys.path += [str(path) for path in import_paths if str(path) not in sys.path]
+    sys.path[:] = import_paths.around(sys.path)
     module, _, name = reference.partition(":")
     try:
         imported = getattr(importlib.import_module(module), name)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from study.errors import InputError
 from study.execution.needs import MOUNT_IT, Readiness
+from study.settings.source import ImportPaths
 from trainables.backbones.lookup import load_backbone
 from trainables.methods.shared.lookup import load_method
 from trainables.settings import Settings
@@ -17,7 +18,7 @@ class TrainerNeeds(Settings):
     fingerprint: str
     methods: list[str]
     backbone: str
-    import_paths: list[Path]
+    import_paths: ImportPaths
 
 
 def check(needs_json: str, gpus: float) -> Readiness:

@@ -5,6 +5,7 @@ import errno
 import gc
 import io
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from goodhart.cli import data, results, studies
 from goodhart.cli.declaring import Command
 from study import __version__
 from study.errors import InputError
+from study.terminal import PrintableStream
 
 # With these, the user named a path that will not do. Any other system error is the machine's.
 _BAD_PATHS = {
@@ -81,6 +83,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal's encoding may lack some letter.
         sys.stdout.reconfigure(errors="backslashreplace")
 
+    with redirect_stdout(PrintableStream(sys.stdout)), redirect_stderr(PrintableStream(sys.stderr)):
+        _run_command()
+
+
+def _run_command() -> None:
     try:
         app(prog_name="goodhart")
     except InputError as error:

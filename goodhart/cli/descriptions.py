@@ -67,6 +67,8 @@ def print_status(status: dict[str, Any], folder: Path) -> None:
     print(f"Data: {status['data']}")
     if status["damaged"]:
         print("Its record is damaged. `goodhart verify` says where, and what repairs it.")
+    if status["redoing"]:
+        print(f"Until the redo of {', '.join(status['redoing'])} ends, these are the old trials.")
     if status["unscored_epochs"]:
         print(
             f"{status['unscored_epochs']:,} epochs are not scored against the sealed answers yet; "

@@ -11,7 +11,7 @@ from study.report.document import Note
 from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
 from study.report.sections.summary import in_short
-from study.tracking.address import for_a_shell, tracking_uri, without_secrets
+from study.tracking.address import for_a_shell, shown, tracking_uri
 
 _INDENT = 12
 _MLFLOW_OFFLINE = ("MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI=")
@@ -33,7 +33,7 @@ def print_outcome(path: Path, blind: bool = False, with_mlflow: bool = True) -> 
         return
     uri = tracking_uri(StudyFolder(path))
     if uri.startswith("http"):
-        _print_command("MLflow", without_secrets(uri, uri))
+        _print_command("MLflow", shown(uri))
     else:
         ui = [_program("mlflow"), "ui", "--backend-store-uri", for_a_shell(uri)]
         _print_command("MLflow", *_MLFLOW_OFFLINE, *ui)

@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from study.options import Option
+from study.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +27,7 @@ def print_document(text: str, kind: str) -> None:
     if kind == "text":
         print(text, end="")
     else:
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write(printable(text).encode())
 
 
 def print_table(title: str, table: "pd.DataFrame", caption: str = "", style: str = ".2f") -> None:

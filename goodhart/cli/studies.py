@@ -37,11 +37,15 @@ def run(
     debug: Annotated[
         str | None, Option("Run a short trial of one entry here, without Ray or a record.", "LABEL")
     ] = None,
+    run_code: Annotated[
+        bool, Option("With --dry-run, run the code that a stored study's file names.")
+    ] = False,
 ) -> None:
     if debug is not None:
         goodhart.debug(label=debug, **_only(options, "study", "data", "out", "overrides"))
     elif dry_run:
-        costs = goodhart.estimate(**_only(options, "study", "data", "out", "overrides", "redo"))
+        asked = _only(options, "study", "data", "out", "overrides", "redo")
+        costs = goodhart.estimate(**asked, run_code=run_code)
         from goodhart.cli.descriptions import print_cost
 
         for cost in costs:
@@ -109,11 +113,11 @@ def verify(options: Options) -> None:
 
 @command_for(goodhart.export)
 def export(options: Options) -> None:
+    from goodhart.exporting import contents_of
+
     archive = goodhart.export(**options)
-    holds = "It holds no test answers."
-    if options["answers"]:
-        holds = "It reveals test answers; --no-answers leaves them out."
-    print(f"Wrote {archive} ({archive.stat().st_size / 1e6:,.1f} MB). {holds}")
+    print(f"Wrote {archive} ({archive.stat().st_size / 1e6:,.1f} MB). It holds:\n")
+    print(contents_of(archive), end="")
 
 
 @command_for(goodhart.doctor)

@@ -11,6 +11,7 @@ from goodhart.commands.prepare import prepare
 from search_spaces.catalog import builtin_methods, space_of
 from study.errors import InputError, suggestion
 from study.options import PathLike, as_path
+from study.settings.source import ImportPaths
 from trainables.contract import Contract
 from trainables.methods import Method
 from trainables.methods.shared.lookup import load_method
@@ -39,7 +40,9 @@ def check_method(
         model = f"{model.__module__}:{model.__qualname__}"
     try:
         method_class = _class_of(method)
-        settings = complete_model(ModelSettings.model_validate(on_its_base(model)), [Path.cwd()])
+        settings = complete_model(
+            ModelSettings.model_validate(on_its_base(model)), ImportPaths(after=(Path.cwd(),))
+        )
         resolved = method_class.resolve(params or {}, settings)
         dataset = DataSet(as_path(data) if data else _scenes())
         method_class.check(resolved, dataset)
@@ -53,7 +56,7 @@ def _class_of(method: type | str) -> type[Method]:
     if isinstance(method, str):
         if ":" not in method and method not in builtin_methods():
             raise ValueError(f"unknown method '{method}'. {suggestion(method, builtin_methods())}")
-        return load_method(space_of(method).method, [Path.cwd()])
+        return load_method(space_of(method).method, ImportPaths(after=(Path.cwd(),)))
     if not (isinstance(method, type) and issubclass(method, Method)):
         raise ValueError(f"{method} is not a subclass of Method.")
     return method

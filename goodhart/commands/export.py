@@ -17,14 +17,14 @@ def export(
     answers: Annotated[
         bool,
         Option(
-            "Whether to include test answers, each question's credit, and examples.",
+            "Whether to include test answers, test predictions and each question's credit.",
             flag="--answers/--no-answers",
         ),
     ] = True,
 ) -> Path:
-    """Pack a study as a paper's supplement, without weights, paths or credentials.
+    """Pack a study as a paper's supplement, and list what the archive holds.
 
-    In Python, it returns the archive's path.
+    In Python, it returns the archive's path. The list is in it, as contents.txt.
 
     Example:
         goodhart.export("studies/demo", "paper.zip")

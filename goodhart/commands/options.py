@@ -38,3 +38,6 @@ AnswerColumns = Annotated[
 SplitAnswers = Annotated[
     str | None, Option("An answer lists parts, such as 'chair, table', in any order.", "SEPARATOR")
 ]
+RunCode = Annotated[
+    bool, Option("Run the methods or backbone of its own that a study's folder names.")
+]

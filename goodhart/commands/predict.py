@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from goodhart.commands.load import load
-from goodhart.commands.options import StudyPath
+from goodhart.commands.options import RunCode, StudyPath
 from study.options import Option, PathLike
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def predict(
         PathLike | None,
         Option("Answer this data set's questions, with the weights.", "DATA", "path"),
     ] = None,
+    run_code: RunCode = False,
 ) -> "pd.DataFrame":
     """Print a pick's answers in the official results format.
 
@@ -33,6 +34,8 @@ def predict(
     """
     results = load(folder)
     pick = results.pick(method, rule=rule, seed=seed)
-    answers = results.predictions(method, rule=rule, seed=seed, split=split, data=data)
+    answers = results.predictions(
+        method, rule=rule, seed=seed, split=split, data=data, run_code=run_code
+    )
     answers.attrs["pick"] = ", ".join([pick["trial"], f"epoch {pick['epoch']}", *pick["marks"]])
     return answers

@@ -25,8 +25,8 @@ def prepare(out: NewFolder, **options: Any) -> Path:
         goodhart.prepare("data/mine", questions="q.json", annotations="a.json", shift=0.6)
     """
     from rich import progress
-    from rich.console import Console
 
+    from study.terminal import PrintableConsole
     from vqa_data.prepare import pipeline
 
     converted = {}
@@ -43,7 +43,7 @@ def prepare(out: NewFolder, **options: Any) -> Path:
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
     )
-    with progress.Progress(*columns, console=Console(stderr=True)) as display:
+    with progress.Progress(*columns, console=PrintableConsole(stderr=True)) as display:
         return pipeline.prepare(as_path(out), Recipe(**converted), display).path
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from goodhart.commands.options import Sealed
+from goodhart.commands.options import RunCode, Sealed
 from study.options import Option, PathLike, as_optional_path
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ Overrides = Annotated[
 Redo = Annotated[
     Sequence[str],
     Option(
-        "Delete an entry's trials, or one trial, and train again. May be repeated.",
+        "Train an entry, or one trial, again. The old trials stay until then. May be repeated.",
         "LABEL",
         "texts",
     ),
@@ -73,13 +73,13 @@ def run(
     Example:
         study = goodhart.run("random-image", data="data/mine", overrides={"seeds": [0]})
     """
-    from rich.console import Console
     from rich.text import Text
 
     from study.execution.cluster import Cluster
+    from study.terminal import PrintableConsole
 
     wish = _read(study, data, out, overrides, redo)
-    console = Console(stderr=True, highlight=False, quiet=quiet)
+    console = PrintableConsole(stderr=True, quiet=quiet)
     with Cluster(console) as cluster:  # This comes first, so that Ray starts during the imports.
         from goodhart.process import restored_process
 
@@ -110,18 +110,23 @@ def estimate(
     out: Out = None,
     overrides: Overrides = (),
     redo: Redo = (),
+    run_code: RunCode = False,
 ) -> "list[Cost]":
     """Check a study and estimate its cost, as `run --dry-run` does. Nothing is written.
 
     Returns the study's cost, and then that of its retraining if it has one. Each has a `table`.
+    It runs each method briefly. Code that a stored study's file names needs `run_code`.
 
     Example:
         goodhart.estimate("demo")[0].table
     """
     wish = _read(study, data, out, overrides, redo)
     from goodhart.process import restored_process
+    from goodhart.vqa.own_code import code_named_in, refuse_to_run
     from goodhart.vqa.planning.estimate import costs_of
 
+    if wish.home and not run_code:
+        refuse_to_run(code_named_in(wish.study), "Timing the methods")
     with restored_process():
         return costs_of(wish)
 

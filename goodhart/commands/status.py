@@ -44,6 +44,7 @@ def status(folder: StudyPath) -> dict[str, Any]:
         "data": study.data_description,
         "state": progress.state,
         "damaged": progress.is_damaged,
+        "redoing": list(progress.redoing),
         "planned": progress.planned,
         "ended": progress.ended,
         "unscored_epochs": study.unscored_epochs,

@@ -23,16 +23,15 @@ def sync(
     Example:
         goodhart.sync("studies/mine", data="moved/data")
     """
-    from rich.console import Console
-
     from goodhart.mirroring import Mirroring
     from goodhart.repairing import repair_and_probe
     from goodhart.tasks import open_study
     from study.record.folder import StudyFolder
+    from study.terminal import PrintableConsole
 
     study_folder = StudyFolder(as_path(folder))
     study_folder.require_study()
-    console = Console(stderr=True, highlight=False, quiet=quiet)
+    console = PrintableConsole(stderr=True, quiet=quiet)
     with study_folder.locked():
         folders = [study_folder]
         repair_and_probe(study_folder, data, as_optional_path(sealed), console)

@@ -4,7 +4,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
 from safetensors.torch import load
 from torch import Tensor
 
@@ -15,6 +14,7 @@ from study.errors import one_of
 from study.record.facts import WEIGHTS
 from study.record.folder import StudyFolder
 from study.record.stored import StoredStudy
+from study.terminal import PrintableConsole
 from trainables.training.building import build
 from trainables.training.job import Job
 from trainables.training.trainer import Trainer
@@ -41,7 +41,7 @@ def try_entry(wish: Wish, label: str) -> None:
             study=wish.study.model_copy(update=changes),
             folder=StudyFolder(Path(scratch, "study")),
         )
-        request = make_request(alone, Console(stderr=True), scratch=Path(scratch))
+        request = make_request(alone, PrintableConsole(stderr=True), scratch=Path(scratch))
         plan = request.plan
         method = plan.methods[label]
         job = plan.job(method, method.rungs[-1], plan.study.seeds[0])

@@ -72,8 +72,14 @@ def splits_of(data: Manifest) -> dict[str, Split]:
     for name, parent in data.slices.items():
         splits[name] = Split(sealed=True, metric=METRIC, measures=USUAL_TYPES, parent=parent)
     for name, parent in data.pairs.items():
-        splits[name] = Split(sealed=True, metric=METRIC, measures=PAIR_MEASURES, parent=parent)
+        split = Split(sealed=True, metric=METRIC, measures=PAIR_MEASURES, parent=parent)
+        splits[split_of_pairs(name, data)] = split
     return splits
+
+
+def split_of_pairs(name: str, data: Manifest) -> str:
+    """Return the record's name for a set of pairs. A stored data set may have one called `val`."""
+    return f"pairs_{name}" if name in data.sizes or name in data.slices else name
 
 
 def measures_of(split: str) -> tuple[str, ...]:
@@ -100,13 +106,18 @@ def with_answer_types(info: StudyInfo, measures: Collection[str]) -> StudyInfo:
     return info.replace(task=VQA, splits=splits)
 
 
-def is_its_study_file(path: Path, info: StudyInfo) -> bool:
-    """Return whether a file asks for just what a study was run with."""
+def settings_in(path: Path) -> VqaStudyFile | None:
+    """Return what a study's own file asks for, or None if it is no study file."""
     try:
         _, settings = parse_yaml(read_text(path, MOST_BYTES), str(path))
-        return VqaStudyFile.model_validate({"data": "", **settings}) == settings_of(info)
+        return VqaStudyFile.model_validate({"data": "", **settings})
     except (InputError, TypeError, ValueError):
-        return False
+        return None
+
+
+def is_its_study_file(path: Path, info: StudyInfo) -> bool:
+    """Return whether a file asks for just what a study was run with."""
+    return settings_in(path) == settings_of(info)
 
 
 def pretraining_name(seed: int) -> str:

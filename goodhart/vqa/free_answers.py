@@ -9,7 +9,8 @@ import pandas as pd
 from goodhart.vqa.open_data import Rows
 from goodhart.vqa.scorers import UNANSWERED
 from study.errors import InputError, warn
-from study.importing.run_table import EVERY_SPLIT, RunRow
+from study.importing.rows import RunRow
+from study.importing.run_table import EVERY_SPLIT
 from study.record.blobs import Arrays
 from study.record.splits import OOD_TEST, VAL
 from vqa_data.answer_key import AnswerKey

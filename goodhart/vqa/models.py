@@ -1,6 +1,5 @@
 """A trial's epoch, back in memory."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +13,7 @@ from study.errors import InputError, one_of, warn
 from study.record.facts import WEIGHTS
 from study.record.open_root import OpenRoot
 from study.record.runs import Run
+from study.settings.source import ImportPaths
 from trainables.methods import Batch
 from trainables.training.building import build
 from trainables.training.job import Job
@@ -32,7 +32,7 @@ class TrainedModel(nn.Module):
         trial: str,
         epoch: int,
         data: DataSet,
-        import_paths: Sequence[Path],
+        import_paths: ImportPaths,
         gpus: float = 0,
     ) -> None:
         super().__init__()
@@ -90,9 +90,7 @@ class TrainedModel(nn.Module):
         return asked.assign(answer=self.answers(split, path))
 
 
-def _job_of(
-    root: OpenRoot, run: Run, data: DataSet, import_paths: Sequence[Path], gpus: float
-) -> Job:
+def _job_of(root: OpenRoot, run: Run, data: DataSet, import_paths: ImportPaths, gpus: float) -> Job:
     info = root.info
     settings = settings_of(info)
     facts = info.methods[run.start.method]
@@ -102,7 +100,7 @@ def _job_of(
         fingerprint=data.manifest.fingerprint,
         model=settings.model,
         method=space_of(facts.name).method,
-        import_paths=list(import_paths),
+        import_paths=import_paths,
         code={name: info.code[name] for name in references if name in info.code},
         params=run.start.params,
         seed=run.start.seed,

@@ -6,10 +6,13 @@ from goodhart.vqa.answers import vocabulary
 from study.errors import InputError, one_of
 from study.record.attachments import examples_of
 from study.record.record import Record
+from study.record.splits import VAL
 
 
 def stored_answers(record: Record, trial: str, epoch: int, split: str) -> pd.DataFrame:
     """Return the `id` of each question that a checkpoint answered, and its `answer`."""
+    if "test predictions" in record.info.left_out and split != VAL:
+        raise InputError(f"{record.info.study.name} was exported without its test predictions.")
     if record.predictions is None:
         raise InputError(f"{record.info.study.name} has scores alone, and no predictions.")
     splits = [name for name in record.info.splits if examples_of(name) in record.attachments]

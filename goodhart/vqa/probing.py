@@ -1,17 +1,14 @@
 """Decides which checkpoints to probe, and keeps what the probes find."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import pandas as pd
 from rich.console import Console
 
 from goodhart.messages import caution
-from goodhart.vqa.details import BOXES, PROBES, UNPROBED, settings_of, weights_of
+from goodhart.vqa.details import BOXES, PROBES, UNPROBED, weights_of
+from goodhart.vqa.own_code import code_behind
 from goodhart.vqa.probes import probe_of, why_unprobed
 from goodhart.vqa.scorers import CandidateScorer
 from goodhart.vqa.task import VQA_TASK
-from search_spaces.catalog import builtin_methods
 from study.audit.claims import claims_of
 from study.audit.scored_split import Key, keys_of
 from study.audit.study import Study
@@ -19,12 +16,13 @@ from study.errors import InputError
 from study.execution.output import without_folders
 from study.record.splits import score_name
 from study.record.stored import StoredStudy
+from study.settings.source import INSTALLED_ONLY, ImportPaths
 
 
 def probe_picks(
     stored: StoredStudy,
     scorer: CandidateScorer,
-    import_paths: Sequence[Path] | None,
+    import_paths: ImportPaths | None,
     console: Console,
 ) -> None:
     """Probe every checkpoint that a verdict may ask about, unless that has been done.
@@ -75,7 +73,7 @@ def _probe(
     study: Study,
     due: list[Key],
     scorer: CandidateScorer,
-    import_paths: Sequence[Path] | None,
+    import_paths: ImportPaths | None,
 ) -> list[str]:
     """Probe these checkpoints, and return a message for each that could not be."""
     from goodhart.vqa.measuring import Prober  # These two import torch.
@@ -86,13 +84,15 @@ def _probe(
     reasons = {}
     messages = []
     for trial, epoch in due:
-        if import_paths is None and _needs_users_code(study, trial):
+        if import_paths is None and code_behind(study.info, study.trials[trial].method):
             reasons[trial] = "only `goodhart run` imports code of your own."
             command = stored.folder.run_command()
             messages.append(f"Probing imports your own code, which only {command} does.")
             continue
         try:
-            model = TrainedModel(stored.root, trial, epoch, scorer.data, import_paths or (), gpus)
+            model = TrainedModel(
+                stored.root, trial, epoch, scorer.data, import_paths or INSTALLED_ONLY, gpus
+            )
             probe = prober.probe(model.trainer)
         except Exception as error:  # A method's own code runs here. The scores stand without it.
             reasons[trial] = without_folders(f"{type(error).__name__}: {error}")
@@ -103,11 +103,6 @@ def _probe(
     stored.sighted.attach(UNPROBED, reasons)
     stored.sighted.attach(BOXES, prober.boxes())
     return messages
-
-
-def _needs_users_code(study: Study, trial: str) -> bool:
-    method = study.info.methods[study.trials[trial].method].name
-    return method not in builtin_methods() or not settings_of(study.info).model.is_builtin
 
 
 def _picks(study: Study) -> list[pd.DataFrame]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from goodhart.vqa.details import PAIR_MEASURES, SPLIT_CHECK
+from goodhart.vqa.details import PAIR_MEASURES, SPLIT_CHECK, split_of_pairs
 from goodhart.vqa.open_data import Rows
 from search_spaces.schema import VqaStudyFile
 from study.errors import one_of
@@ -70,7 +70,8 @@ class VqaScorer(ABC):
             pairs = self.sealed.pairs[name]
             pairs = pairs[np.isin(pairs, self.counted.get(split, [])).all(axis=1)]
             if len(pairs):
-                scores[name] = self._pair_scores(pairs, credits[split], predictions[split])
+                shares = self._pair_scores(pairs, credits[split], predictions[split])
+                scores[split_of_pairs(name, manifest)] = shares
         return scores, {split: 100 * credit for split, credit in credits.items()}
 
     def _rows_of(self, test: str) -> tuple[str, NDArray[np.int64]]:

@@ -5,12 +5,17 @@ from typing import Any
 
 import msgspec
 
-from goodhart.vqa.details import PRIORS, PROBES, details_of
+from goodhart.vqa.details import PRIORS, PROBES, UNPROBED, details_of
 from search_spaces.schema import SCENES
 from study.record.attachments import VOCABULARY, Attachment, examples_of
-from study.record.info import Change, StudyInfo
+from study.record.copying import Shared
+from study.record.info import StudyInfo
+from study.record.outputs import outputs_in
+from study.record.redacting import without_message
+from study.record.splits import TRAIN, VAL
+from study.record.stored import StoredStudy
 
-_PATH_KEYS = ("data", "retrain_on", "pretrain.from")
+_PATH_KEYS = ("data", "retrain_on")
 
 
 def without_paths(info: StudyInfo) -> StudyInfo:
@@ -28,28 +33,38 @@ def without_paths(info: StudyInfo) -> StudyInfo:
             "from": _beside(settings["pretrain"]["from"])
         }
 
-    history = [
-        msgspec.structs.replace(revision, changes=list(map(_without_path, revision.changes)))
-        for revision in info.history
-    ]
-    return info.replace(settings=settings, history=history, details=msgspec.to_builtins(details))
+    return info.replace(settings=settings, details=msgspec.to_builtins(details))
 
 
-def without_test_answers(name: str, value: Attachment, is_retraining: bool) -> Attachment | None:
-    """Return what may be shared of an attachment if no test question's answer may be."""
-    if name == VOCABULARY or name.startswith(examples_of("")):
+def shared_of(stored: StoredStudy, with_answers: bool, is_retraining: bool) -> Shared:
+    """Return what an export may hold.
+
+    Given a checkpoint's predictions, its exact score is an equation in the answers. So without the
+    answers, those of the test sets go too. A retraining has test questions in every split.
+    """
+    predicted = list(stored.info.splits)
+    if not with_answers:
+        predicted = [] if is_retraining else [TRAIN, VAL]
+    checkpoints = {output.checkpoint for output in outputs_in(stored.root)}
+
+    def attachment(name: str, value: Attachment) -> Attachment | None:
+        if name == UNPROBED:
+            return {trial: without_message(reason) for trial, reason in value.items()}
+        if name.startswith(PROBES) and name.removeprefix(PROBES) not in checkpoints:
+            return None
+        return value if with_answers else _without_test_answers(name, value, is_retraining)
+
+    return Shared(predicted, outcomes=with_answers, attachment=attachment)
+
+
+def _without_test_answers(name: str, value: Attachment, is_retraining: bool) -> Attachment | None:
+    if name.startswith(examples_of("")):
         return value
-    if name == PRIORS and not is_retraining:  # A retraining trains on this study's test questions.
-        return value
+    if name in (VOCABULARY, PRIORS):
+        return None if is_retraining else value
     if name.startswith(PROBES):
         return value | {"most_sensitive": {}}
     return None
-
-
-def _without_path(change: Change) -> Change:
-    if change.key not in _PATH_KEYS:
-        return change
-    return Change(change.key, _beside(change.before), _beside(change.after))
 
 
 def _beside(path: Any) -> Any:

@@ -360,24 +360,17 @@ def _locate_header(start: str, knows: Callable[[str], bool]) -> tuple[str, int]:
 def _scan_parquet(path: Path, content: bytes, receiver: Receiver) -> None:
     # These are slow to import, and most files are not Parquet.
     import pyarrow as pa
-    import pyarrow.parquet as pq
+
+    from study.files.parquet import ParquetRecords
 
     receiver.unit = "row"
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
-        if file.metadata.num_rows > MOST_RECORDS:
+        records = ParquetRecords(path, content)
+        if len(records) > MOST_RECORDS:
             raise too_many(path)
-        columns = [column.path for column in file.schema if not _holds_raw_bytes(column)]
-        numbers = count(1)
-        for batch in file.iter_batches(1024, columns=columns, use_threads=False):
-            for record in batch.to_pylist(maps_as_pydicts="lossy"):
-                receiver.add(next(numbers), record)
+        for number, record in enumerate(records, start=1):
+            receiver.add(number, record)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} is cut short or is not Parquet ({error}). Save or fetch it again."
         ) from error
-
-
-def _holds_raw_bytes(column: Any) -> bool:
-    """Return whether a Parquet column holds embedded files, which can be 1,000 times the rest."""
-    return bool(column.physical_type == "BYTE_ARRAY" and column.logical_type.type == "NONE")

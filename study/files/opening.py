@@ -75,18 +75,24 @@ def read_bytes(path: Path, most_bytes: int = MOST_BYTES, member: str = "") -> by
     content = io.BytesIO()
     is_packed = infer_compression(path.name) is not None
     with within_memory(path), open_input(path, most_bytes, member) as file:
-        plausible_bytes = max(_ANY_EXPANSION_BYTES, MOST_EXPANSION * path.stat().st_size)
         chunk = file.read(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
         while chunk:
             content.write(chunk)
             _check_size(path, content.tell(), most_bytes)
-            if is_packed and content.tell() > plausible_bytes:
-                raise InputError(
-                    f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size. "
-                    "If it is the right file, unpack it and name the result."
-                )
+            if is_packed:
+                require_plausible_size(path, content.tell(), "unpack it and name the result")
             chunk = file.read(_CHUNK_BYTES)
         return content.getvalue()
+
+
+def require_plausible_size(path: Path, unpacked_bytes: int, remedy: str) -> None:
+    """Raise `InputError` if a file unpacks to far more than real data of its size would."""
+    _check_size(path, unpacked_bytes, MOST_BYTES)
+    if unpacked_bytes > max(_ANY_EXPANSION_BYTES, MOST_EXPANSION * path.stat().st_size):
+        raise InputError(
+            f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size. "
+            f"If it is the right file, {remedy}."
+        )
 
 
 def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:

@@ -6,10 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+import msgspec
 import pandas as pd
 
 from study.errors import InputError
-from study.importing.run_table import RunRow
+from study.files.stored import digest
+from study.importing.rows import RunRow
 from study.record.batches import (
     IMPORTED,
     column_of,
@@ -47,6 +49,7 @@ class Importer:
             known = pd.concat(self._earlier_tables)
         _require_new(rows, known)
         self._table = _table_of(rows, _trial_names(rows, known))
+        self._source = source_of(rows)
         self._predicted: list[dict[str, object]] = []
 
     @property
@@ -70,7 +73,11 @@ class Importer:
         stored.sighted.add_scores(checkpoint, scorer.seal, *scorer.score(predictions))
 
     def describe(
-        self, splits: Sequence[str], baseline: str | None, usual_baselines: Sequence[str]
+        self,
+        splits: Sequence[str],
+        as_shares: Sequence[str],
+        baseline: str | None,
+        usual_baselines: Sequence[str],
     ) -> StudyInfo:
         """Return the settings of the study with these rows, as far as they hold for any task."""
         everything = pd.concat([*self._earlier_tables, self._table])
@@ -79,6 +86,8 @@ class Importer:
         if earlier:
             earlier_splits = [name for name, split in earlier.splits.items() if not split.same_as]
             splits = [*earlier_splits, *splits]
+            were_shares = [name for name, split in earlier.splits.items() if split.given_as_shares]
+            as_shares = [*were_shares, *as_shares]
             baseline = baseline or earlier.baseline
         usual = [
             label for name in usual_baselines for label in sorted(methods) if label.lower() == name
@@ -86,7 +95,10 @@ class Importer:
         baseline = baseline or next(iter(usual), None)
 
         name = earlier.study.name if earlier else self._folder.path.resolve().name
-        info = describe_runs(name[:_LONGEST_NAME], everything, splits_named(splits), baseline)
+        described = splits_named(splits)
+        for split in as_shares:
+            described[split].given_as_shares = True
+        info = describe_runs(name[:_LONGEST_NAME], everything, described, baseline)
         if earlier is None:
             return info
         return info.replace(
@@ -103,6 +115,7 @@ class Importer:
         root = stored.root
         table = self._table.join(pd.DataFrame(self._predicted))
         batch = write_batch(table, info.open_splits, root.store, stored.sighted.store)
+        batch.source = self._source
         info = info.replace(
             id=stored.id,
             batches=[*info.batches, batch],
@@ -112,8 +125,12 @@ class Importer:
         if self.earlier is None:
             root.add(Finished(launch="", trials=0))  # There is nothing to train.
         root.configure(info)
-        stored.write_derived_files()
-        stored.tidy()
+
+
+def source_of(rows: Sequence[RunRow]) -> str:
+    """Return a hash of what a table's rows say."""
+    said = [[row.key, row.params, list(row.scores.items()), row.files] for row in rows]
+    return digest([msgspec.json.encode(said, enc_hook=str)])
 
 
 def _require_new(rows: Sequence[RunRow], known: pd.DataFrame) -> None:

@@ -4,9 +4,9 @@ import glob
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import pandas as pd
@@ -15,11 +15,11 @@ from study.errors import InputError, warn
 from study.files.records import Kind, Records, Role, check_roles, plain, read_records
 from study.files.text import cell_text
 from study.importing import cells
-from study.record.splits import BALANCED, ID_TEST, OOD_TEST, TRAIN, VAL, WHOLE, score_name
+from study.importing.rows import RunRow, Score
+from study.importing.units import to_points
+from study.record.splits import BALANCED, ID_TEST, OOD_TEST, TRAIN, VAL, WHOLE, Split, score_name
 
 EVERY_SPLIT = ""  # Stands for the split of a file that holds predictions for several.
-
-Score = tuple[str, str]  # A split and a measure.
 
 _USUAL_SPLITS = (TRAIN, VAL, ID_TEST, OOD_TEST)
 _NEVER_BLANK = [(split, WHOLE) for split in (VAL, ID_TEST, OOD_TEST)]
@@ -36,37 +36,26 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Expected:
-    """What a task adds to the reading of a table."""
+    """What the task and the study add to the reading of a table."""
 
     groups: Sequence[str] = ()  # Scores on these are recognised for any split.
     data_splits: Sequence[str] | None = None  # Those that it can score predictions on, if any.
     prediction_files: Sequence[Kind] = ()  # `--column` may be meant for these.
-
-
-@dataclass(frozen=True)
-class RunRow:
-    place: str  # In the user's file.
-    method: str
-    seed: int
-    trial: str
-    epoch: int
-    params: dict[str, Any]  # With `strength`, if it has one.
-    scores: dict[Score, float]
-    files: dict[str, list[Path]]  # Its predictions, by the split that they are for.
-
-    @property
-    def key(self) -> tuple[str, int, str, int]:
-        return self.method, self.seed, self.trial, self.epoch
-
-    def __str__(self) -> str:
-        return f"{self.place}: epoch {self.epoch} of {self.trial} ({self.method}, seed {self.seed})"
+    recorded: Mapping[str, Split] = field(default_factory=dict)  # Those of the study so far.
 
 
 @dataclass(frozen=True)
 class RunTable:
     rows: list[RunRow]
     splits: list[str]  # Those that it has scores for. There are none if it has predictions.
-    notes: list[str]
+    as_shares: list[str]  # Those whose scores were multiplied by 100.
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.as_shares:
+            return []
+        names = ", ".join(self.as_shares)
+        return [f"The scores of {names} lie between 0 and 1, and were taken as shares: 0.5 is 50."]
 
 
 def read_runs(runs: Path | pd.DataFrame, chosen: Mapping[str, str], expected: Expected) -> RunTable:
@@ -98,10 +87,15 @@ def _read(path: Path, chosen: Mapping[str, str], expected: Expected, shown_as: P
     records = replace(read_records(path, kind, chosen), path=shown_as)
     scores, files = _columns_to_read(records, scores, files, expected.data_splits is not None)
 
+    mark = cells.decimal_mark(
+        chain.from_iterable(records.columns[name] for name in scores),
+        chain(records.columns.get("strength", ()), *records.rest.values()),
+    )
+    has_strength = chosen.get("strength") != ""
     rows: dict[object, RunRow] = {}
     for number in range(len(records)):
         try:
-            row = _read_row(records, number, scores, files)
+            row = _read_row(records, number, scores, files, mark, has_strength)
         except ValueError as error:
             place = records.place(number)
             raise InputError(f"{place}: {error}. Fix it, or leave the row out.") from error
@@ -113,8 +107,8 @@ def _read(path: Path, chosen: Mapping[str, str], expected: Expected, shown_as: P
         rows[row.key] = row
 
     scored_splits = [split for split in splits if (split, WHOLE) in scores.values()]
-    notes = _shares_to_percent(list(rows.values()), scored_splits)
-    return RunTable(list(rows.values()), scored_splits, notes)
+    as_shares = to_points(list(rows.values()), scored_splits, expected.recorded)
+    return RunTable(list(rows.values()), scored_splits, as_shares)
 
 
 def _possible_scores(
@@ -165,7 +159,12 @@ def _columns_to_read(
 
 
 def _read_row(
-    records: Records, number: int, scores: Mapping[str, Score], files: Mapping[str, str]
+    records: Records,
+    number: int,
+    scores: Mapping[str, Score],
+    files: Mapping[str, str],
+    mark: str,
+    has_strength: bool,
 ) -> RunRow:
     row = {role: column[number] for role, column in records.columns.items()}
     names = records.names
@@ -173,10 +172,16 @@ def _read_row(
     params = cells.read_parameters(row.get("params"))
     for name, column in records.rest.items():
         if not plain(name).startswith("unnamed:"):  # This is what pandas calls an index.
-            params[name] = cells.read_parameter(column[number])
-    params["strength"] = None
-    if not cells.is_blank(row.get("strength")):
-        params["strength"] = cells.read_number(row["strength"], names["strength"])
+            params[name] = cells.read_parameter(column[number], mark)
+    is_among_parameters = has_strength and cells.is_blank(row.get("strength"))
+    strength = params.pop("strength", None) if is_among_parameters else row.get("strength")
+    namesake = params.pop("strength", None)
+    if not cells.is_blank(strength):
+        params["strength"] = cells.read_number(
+            strength, names.get("strength", "strength"), mark=mark
+        )
+    if namesake != params.get("strength"):  # Another column is the strength, or none is.
+        params["params.strength"] = namesake
 
     return RunRow(
         place=records.place(number),
@@ -186,10 +191,11 @@ def _read_row(
         epoch=cells.read_whole_number(row["epoch"], names["epoch"]) if "epoch" in row else 1,
         params={name: value for name, value in params.items() if value is not None},
         scores={
-            score: cells.read_number(row[name], names[name], highest=100)
+            score: cells.read_number(row[name], names[name], highest=100, mark=mark)
             for name, score in scores.items()
             if score in _NEVER_BLANK or not cells.is_blank(row[name])
         },
+        percentages=[score for name, score in scores.items() if "%" in cell_text(row[name])],
         files={
             split: _matching_files(records.path.parent, cell_text(row[name]))
             for name, split in files.items()
@@ -207,27 +213,3 @@ def _matching_files(home: Path, written: str) -> list[Path]:
     if not names:
         raise ValueError(f"there is no file {home / pattern}")
     return [home / name for name in names]
-
-
-def _shares_to_percent(rows: list[RunRow], splits: Sequence[str]) -> list[str]:
-    """Scale the splits whose scores are shares, in place, and return a note that says so."""
-    scaled = []
-    for split in splits:
-        overall = [row.scores.get((split, WHOLE), 0) for row in rows]
-        low_rows = [row for row, score in zip(rows, overall, strict=True) if 0 < score <= 1]
-        if 0 < max(overall) <= 1:
-            scaled.append(split)
-        elif low_rows:
-            warn(
-                f"{low_rows[0].place}: {score_name(split)} is at most 1, and is taken as a "
-                "percentage, as other rows' are."
-            )
-    if not scaled:
-        return []
-
-    for row in rows:
-        for (split, measure), value in row.scores.items():
-            if split in scaled and value <= 1:
-                row.scores[split, measure] = round(100 * value, 10)
-    names = ", ".join(scaled)
-    return [f"The scores of {names} lie between 0 and 1, and were taken as shares: 0.5 is 50."]

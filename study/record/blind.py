@@ -12,7 +12,7 @@ from study.record.trials import TrialFacts
 # These fields of `StudyInfo` get through. Its notes may count what was right on a test set, and
 # its seal and its batches hash sealed values.
 _OPEN_FIELDS = """
-    id version task settings splits methods data_name baseline details is_known_blind has_open_logs
+    id version task settings methods data_name baseline details is_known_blind has_open_logs
     has_weights pretrained_epochs planned_trials plans_linked_study history launches left_out
 """
 _OPEN_COLUMNS = ["trial", "epoch", "strength", "seconds", "finished_at", "compute"]
@@ -41,9 +41,16 @@ def blind_view(record: Record) -> Record:
     params = pd.Series({name: json.dumps(trial.params) for name, trial in trials.items()})
     checkpoints["params"] = checkpoints["trial"].map(params)
 
+    # Whether a split was given as shares was told from its scores.
+    splits = {
+        name: msgspec.structs.replace(split, given_as_shares=False)
+        for name, split in info.splits.items()
+    }
     is_open = record.scores.columns.get_level_values("split").isin(info.open_splits)
     return Record(
-        info=StudyInfo(**{name: getattr(info, name) for name in _OPEN_FIELDS.split()}),
+        info=StudyInfo(
+            splits=splits, **{name: getattr(info, name) for name in _OPEN_FIELDS.split()}
+        ),
         progress=record.progress,
         trials=trials,
         checkpoints=checkpoints,

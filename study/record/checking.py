@@ -15,7 +15,7 @@ from study.record.runs import Run, files_to_keep
 from study.record.store import FolderStore
 from study.record.stored import StoredStudy
 from study.record.trial_damage import damaged_trials, failures
-from study.settings.source import read_source
+from study.settings.source import stored_hash
 
 
 def damaged_files(stored: StoredStudy, with_weights: bool) -> Iterator[DamagedError]:
@@ -92,11 +92,7 @@ def _damaged_code(stored: StoredStudy) -> Iterator[DamagedError]:
     yield from damaged_blobs
     can_sync = not damaged_blobs and _differs_from_its_record(stored)
     for reference, expected in stored.info.code.items():
-        try:
-            stored_hash = read_source(reference, [folder.code]).hash
-        except (SyntaxError, ValueError):
-            stored_hash = None
-        if stored_hash != expected:
+        if stored_hash(reference, folder.code) != expected:
             problem = f"does not hold the source of {reference} that was trained with"
             yield DamagedError(folder.code, problem, folder.sync_remedy if can_sync else remedy)
 

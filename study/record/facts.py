@@ -24,7 +24,7 @@ class Checkpoint(msgspec.Struct, kw_only=True, omit_defaults=True):
     seconds: float | None = None
     loss: float | None = None
     logged: dict[str, float | None] = {}  # The method's own numbers.
-    compute: dict[str, str] = {}  # The device and the libraries.
+    compute: dict[str, str] = {}  # The device and the libraries. A `*_reason` is free text.
     predictions: Blob | None = None
     files: dict[str, Blob] = {}  # WEIGHTS and OPTIMIZER, which are deleted when they are outdated.
     started_from: str | None = None  # The hash of the prerequisite's weights.
@@ -86,6 +86,7 @@ class Finished(Fact):
 
     launch: str
     trials: int
+    redo: str = ""  # As in a trial's start.
 
 
 class Attached(Fact):
@@ -104,4 +105,12 @@ class Scored(Fact):
     outcomes: Blob | None
 
 
-AnyFact = Takeover | Configured | Started | Reported | Ended | Finished | Attached | Scored
+class Together(Fact):
+    """Facts that must count all at once or not at all, and so share a file."""
+
+    facts: list[Attached | Scored]
+
+
+AnyFact = (
+    Takeover | Configured | Started | Reported | Ended | Finished | Attached | Scored | Together
+)

@@ -9,18 +9,21 @@ from filelock import FileLock, Timeout
 
 from study.errors import InputError
 from study.record.log import FACTS, SNAPSHOTS, settings_files
-from study.record.store import FolderStore
+from study.record.store import FolderStore, require_inside
 
 MARKER = "study.json"  # It gives the format and the study's id.
 STUDY_FILE = "study.yaml"
 JOURNAL = "optuna.journal"
 CODE = "code"
 LOG = "output.log"
+REPLACED = "replaced"  # Here lies what a user had in a file that we wrote anew.
 
 _SIGHTED = "sighted"
 _RECORD = "record"
 # Only a study of an earlier format has one of these without a marker, and only if that was lost.
 _EARLIER_FILES = ("study.spare.json", "progress.json", JOURNAL, "sighted/records.parquet")
+_FOLDERS = (_RECORD, _SIGHTED, CODE, REPLACED, "trials", "pretrained", "retrained")
+_EARLIER_FOLDERS = ("questions", "imported")
 
 
 class StudyFolder:
@@ -100,6 +103,7 @@ class StudyFolder:
         The operating system holds the lock, so a killed process leaves none behind. Where locks
         do not work, the record's generations still keep two writers' facts apart.
         """
+        self._require_no_way_out()
         lock = FileLock(self._lock_file, timeout=1)  # `is_busy` takes it for an instant.
         try:
             lock.acquire()
@@ -123,6 +127,15 @@ class StudyFolder:
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False
+
+    def _require_no_way_out(self) -> None:
+        """Refuse to write in a folder where a symbolic link could lead the writes elsewhere."""
+        paths = [self._lock_file]
+        for name in (*_FOLDERS, *_EARLIER_FOLDERS):
+            paths += [self.path / name, *(self.path / name).rglob("*")]
+        for path in paths:
+            if path.is_symlink():
+                require_inside(self.path, path)
 
     def _remove_if_empty(self) -> None:
         """Leave no folder behind after a start that was refused."""

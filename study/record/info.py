@@ -74,6 +74,7 @@ class Batch(msgspec.Struct, kw_only=True):
 
     checkpoints: Blob  # With their open scores.
     sealed_scores: Blob | None = None  # In the sighted root, if they were given and not worked out.
+    source: str = ""  # A hash of what was read, by which the same import is known again.
 
 
 class StudyInfo(msgspec.Struct, kw_only=True, dict=True):
@@ -109,10 +110,11 @@ class StudyInfo(msgspec.Struct, kw_only=True, dict=True):
     history: list[Revision] = []
     launches: list[Launch] = []
     restarts: dict[str, int] = {}  # By entry, the revision before which its trials do not count.
+    redos: list[str] = []  # The ids of those that have taken effect.
     seal: Seal | None = None
     was_scored: bool = False  # Set where nothing else shows that sealed scores have existed.
     first_format: int = FORMAT
-    left_out: list[str] = []  # By `export`: "weights", and perhaps "labels".
+    left_out: list[str] = []  # By `export`: "weights", and perhaps "labels" and "test predictions".
 
     @cached_property
     def study(self) -> StudyFile:

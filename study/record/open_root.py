@@ -19,6 +19,7 @@ from study.record.facts import (
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.log import FACTS
+from study.record.redoing import Redoing, read_redoing
 from study.record.root import Root
 from study.record.runs import Run, files_to_keep
 from study.record.store import Store
@@ -31,15 +32,40 @@ _COPIES_OF_SETTINGS = 2
 class OpenRoot(Root):
     def __init__(self, folder: StudyFolder, store: Store, study_id: str) -> None:
         self.folder = folder
+        self._draft: StudyInfo | None = None
         super().__init__(store, study_id, folder.sync_remedy)
 
     @property
     def info(self) -> StudyInfo:
+        if self._draft:
+            return self._draft
         if self._info is None:
             raise DamagedError(
                 self.store.path / FACTS, "has lost the study's settings", self.folder.anew_remedy
             )
         return self._info
+
+    @property
+    def redoing(self) -> Redoing | None:
+        """The redo whose command has not come to its end, if there is one."""
+        return read_redoing(self.store, self._info) if self._info else None
+
+    @property
+    def redo_id(self) -> str:
+        """What marks the runs that begin now. It is empty unless this is a draft."""
+        return self._draft.redos[-1] if self._draft else ""
+
+    def draft(self, info: StudyInfo) -> None:
+        """Go on as if a redo's settings were in force. Other readers see the study as it was."""
+        self._draft = info
+        self._replay()
+
+    def adopt_draft(self) -> None:
+        """Put the redo's settings in force, and with that one write all of its runs."""
+        info = self.info
+        self._draft = None
+        self.configure(info)
+        self._replay()
 
     @property
     def runs(self) -> dict[str, Run]:
@@ -74,8 +100,12 @@ class OpenRoot(Root):
 
     def configure(self, info: StudyInfo) -> None:
         """Put new settings in force. The first of the two writes makes them visible."""
+        if self._draft:
+            self._draft = info
+            return
         if info == self._info and self.has_spare_settings:
             return
+        self._counted_redos.update(info.redos)
         for _ in range(_COPIES_OF_SETTINGS):
             self.add(Configured(info))
 
@@ -91,6 +121,13 @@ class OpenRoot(Root):
             checkpoint = msgspec.structs.replace(checkpoint, predictions=blob)
         self.add(Reported(self._runs[name].start, checkpoint))
 
+    def begin(self, trial: TrialStart) -> Run:
+        """Start a run from nothing. In a draft it gets a new folder, and spares the old run's."""
+        folder = trial.folder
+        if self._draft:
+            folder = f"{folder.partition('.')[0]}.{self.redo_id}"
+        return self.start(msgspec.structs.replace(trial, folder=folder, redo=self.redo_id))
+
     def end(self, name: str, error: str | None = None, pruned: bool = False) -> None:
         run = self._runs[name]
         if error:
@@ -99,19 +136,18 @@ class OpenRoot(Root):
             self.add(Ended(run.start, "pruned" if pruned else "complete", None, run.ids()))
 
     def note_finished(self) -> None:
-        finished = Finished(self.info.last_launch, len(self.trials))
+        finished = Finished(self.info.last_launch, len(self.trials), self.redo_id)
         if finished != self.finish:
             self.add(finished)
 
-    def copy_run(self, run: Run, source: "OpenRoot", start: TrialStart, with_weights: bool) -> None:
+    def copy_run(self, run: Run, source: "OpenRoot", start: TrialStart) -> None:
         """Put another root's run on record here, as that of the trial `start`."""
         blobs = [checkpoint.predictions for checkpoint in run.checkpoints]
-        if with_weights:
-            blobs += files_to_keep(run.checkpoints, source.info.study.objective, resumable=False)
+        blobs += files_to_keep(run.checkpoints, source.info.study.objective, resumable=False)
         for blob in filter(None, blobs):
             self.store.put(blob.name, source.read(blob, "Restore it from a copy."))
 
-        self.start(start)
+        self.begin(start)
         for checkpoint in run.checkpoints:
             self.report(start.trial, checkpoint)
         if run.state != "running":
@@ -135,20 +171,49 @@ class OpenRoot(Root):
         for name in outdated:
             self.store.delete(name)
 
-    def remove_folder(self, run: Run) -> None:
-        """Delete the log and the saved files of a run that has been superseded."""
+    def remove_unused_folders(self) -> None:
+        """Delete the logs and the saved files of runs that have been superseded."""
+        if self._draft:
+            return
+        starts = [run.start for run in self.runs.values()]
+        starts += [fact.trial for fact in self._awaited().values() if isinstance(fact, Started)]
+        unused = self._folders - {start.folder for start in starts}
+        if not unused:
+            return
         self._log.require_current()
-        for folder in (f"{run.start.folder}/{SAVED}", run.start.folder):
-            for name in self.store.names_in(folder):
-                self.store.delete(name)
+        needed = self._needed_blobs()
+        for folder in unused:
+            for name in [*self.store.names_in(f"{folder}/{SAVED}"), *self.store.names_in(folder)]:
+                if name not in needed:
+                    self.store.delete(name)
+            self.store.drop_if_empty(f"{folder}/{SAVED}")
+            self.store.drop_if_empty(folder)
+
+    def tidy(self) -> None:
+        self.remove_unused_folders()
+        super().tidy()
 
     def _clear(self) -> None:
         self._info: StudyInfo | None = None
         self._settings_files: list[str] = []
         self._runs: dict[str, Run] = {}
         self._finish: tuple[str, Finished] | None = None
+        self._folders: set[str] = set()  # Of every run, whether or not it counts.
+        self._uncounted: dict[str, AnyFact] = {}  # The facts of redos that are not in force.
+
+        settings = self._draft or next(reversed(self.settings_on_record()), None)
+        self._counted_redos = {"", *(settings.redos if settings else ())}
+
+    def settings_on_record(self) -> list[StudyInfo]:
+        """Return the settings in force, last, and before them any that are yet to be tidied."""
+        return [fact.info for _, fact in self._log.facts() if isinstance(fact, Configured)]
 
     def _apply(self, name: str, fact: AnyFact) -> None:
+        if isinstance(fact, Started) and fact.trial.folder:
+            self._folders.add(fact.trial.folder)
+        if _redo_of(fact) not in self._counted_redos:
+            self._uncounted[name] = fact
+            return
         match fact:
             case Configured(info=info):
                 earlier_copies = self._settings_files if info == self._info else []
@@ -185,12 +250,25 @@ class OpenRoot(Root):
         return run
 
     def _counts(self, trial: TrialStart) -> bool:
-        if trial.origin == "prerequisite" or self._info is None:
+        info = self._draft or self._info
+        if trial.origin == "prerequisite" or info is None:
             return True
-        is_listed = trial.method in self._info.methods
-        return is_listed and trial.revision >= self._info.restarts.get(trial.method, 0)
+        is_listed = trial.method in info.methods
+        return is_listed and trial.revision >= info.restarts.get(trial.method, 0)
+
+    def _awaited(self) -> dict[str, AnyFact]:
+        """Return the facts of the redo that is under way. Those of an abandoned one may go."""
+        redoing = self.redoing if self._uncounted else None
+        if redoing is None:
+            return {}
+        facts = self._uncounted.items()
+        return {name: fact for name, fact in facts if _redo_of(fact) == redoing.id}
 
     def _files_in_force(self) -> Iterable[str]:
+        if self._draft:  # It supersedes nothing until it is adopted.
+            yield from self._log.others(())
+            return
+        yield from self._awaited()
         yield from self._settings_files
         if self._finish:
             yield self._finish[0]
@@ -206,3 +284,9 @@ class OpenRoot(Root):
             checkpoint = fact.checkpoint
             return filter(None, [checkpoint.predictions, *checkpoint.files.values()])
         return ()
+
+
+def _redo_of(fact: AnyFact) -> str:
+    if isinstance(fact, Started | Reported | Ended):
+        return fact.trial.redo
+    return fact.redo if isinstance(fact, Finished) else ""

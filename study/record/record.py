@@ -1,7 +1,7 @@
 """A study's record as tables. The audit reads nothing else, and needs no folder."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,7 @@ class Progress:
     finished: bool
     is_running: bool = False
     failures: Mapping[str, str] = field(default_factory=dict)  # Each failed run's error.
+    redoing: Sequence[str] = ()  # The entries and trials whose replacement has not finished.
     is_damaged: bool = False  # Whether facts were lost, so that the tables may lack rows.
 
     @property

@@ -4,16 +4,16 @@ A change that would break that is refused, and any other that could touch a pick
 """
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from study.errors import InputError
 from study.record.info import Change, StudyInfo
 from study.record.open_root import OpenRoot
+from study.record.redoing import Redo
 
 Keys = tuple[str, ...]
-Redo = Mapping[str, Sequence[str]]  # By entry, the trials to train again. None means all of them.
 
 _UNLOGGED = {"name", "resources", "max_concurrent", "retries", "worker_timeout"}
 _FREE = {"trials", "refine", "tolerance", "baseline", "margin", "prune"}
@@ -47,12 +47,14 @@ def revise(root: OpenRoot, proposed: StudyInfo, task_keys: TaskKeys, redo: Redo)
         raise InputError(_refusal(comparison, stored, proposed))
 
     for label, trials in redo.items():
-        comparison.logged.append(Change(f"methods.{label}.redo", None, list(trials) or "all"))
+        if label in stored.methods:
+            comparison.logged.append(Change(f"methods.{label}.redo", None, trials or "all"))
     revised = proposed.replace(
         id=stored.id,
         version=stored.version,
         history=stored.history,
         launches=stored.launches,
+        redos=stored.redos,
         seal=stored.seal,
         was_scored=stored.was_scored,
         first_format=stored.first_format,
@@ -63,6 +65,15 @@ def revise(root: OpenRoot, proposed: StudyInfo, task_keys: TaskKeys, redo: Redo)
     return revised.replace(restarts=stored.restarts | restarts)
 
 
+def outdates_any(before: StudyInfo, after: StudyInfo, task_keys: TaskKeys) -> bool:
+    """Return whether any trial under the settings `before` would be different under `after`."""
+    every_entry = set(before.methods)
+    return any(
+        _outdated_by(keys, change, before, every_entry, task_keys)
+        for keys, change in _changes(before, after, task_keys)
+    )
+
+
 def _compare(root: OpenRoot, proposed: StudyInfo, task_keys: TaskKeys, redo: Redo) -> _Comparison:
     stored = root.info
     trained = {run.start.method for run in root.trials if run.checkpoints or run.is_settled}
@@ -71,8 +82,6 @@ def _compare(root: OpenRoot, proposed: StudyInfo, task_keys: TaskKeys, redo: Red
     to_keep = trained - comparison.restarted
 
     for keys, change in _changes(stored, proposed, task_keys):
-        if keys[0] in _UNLOGGED or keys in task_keys.unlogged:
-            continue
         comparison.logged.append(change)
         outdated = _outdated_by(keys, change, stored, searched, task_keys)
         comparison.restarted |= outdated
@@ -92,7 +101,8 @@ def _changes(
         after["search_seeds"] = proposed.study.searching_seeds
     for keys, old, new in _differences(before, after, ()):
         is_first_hash = keys[-1] == "code" and old is None
-        if not is_first_hash:
+        is_unlogged = keys[0] in _UNLOGGED or keys in task_keys.unlogged
+        if not (is_first_hash or is_unlogged):
             yield keys, Change(".".join(keys), old, new)
 
 
@@ -148,7 +158,7 @@ def refusal(differences: Sequence[str], redo: Sequence[str] = ()) -> str:
     remedy = "For anything else, choose another --out"
     if redo:
         options = shlex.join(word for label in redo for word in ("--redo", label))
-        remedy += f", or add `{options}` to delete the trials that it concerns and train them again"
+        remedy += f", or add `{options}` to train the trials that it concerns again"
     lines = [
         "This differs from the study in the folder, whose trials could not be compared with new "
         "ones:",

@@ -1,12 +1,13 @@
 """What the two roots share: replaying their facts, attachments, snapshots and tidying."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from study.errors import DamagedError
 from study.record.attachments import Attachment, encode_attachment
 from study.record.blobs import BLOBS, Blob, blob_for, is_intact, read_blob, write_blob
-from study.record.facts import AnyFact, Attached
+from study.record.facts import AnyFact, Attached, Scored, Together
 from study.record.log import FACTS, FactLog
 from study.record.store import Store
 
@@ -21,6 +22,7 @@ class Root(ABC):
         self.sync_remedy = sync_remedy
         self._log = FactLog(store, study_id)
         self._added = 0  # Facts since the last snapshot.
+        self._held: list[Attached | Scored] | None = None
         self._log.refresh()
         self._replay()
 
@@ -47,7 +49,23 @@ class Root(ABC):
             self._replay()
         return has_changed
 
+    @contextmanager
+    def all_at_once(self) -> Iterator[None]:
+        """Store the block's attachments and scores in one write, at its end. It sees them now."""
+        held: list[Attached | Scored] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+        if held:
+            self.add(Together(held))
+
     def add(self, fact: AnyFact) -> None:
+        if self._held is not None and isinstance(fact, Attached | Scored):
+            self._held.append(fact)
+            self._take("", fact)
+            return
         self._take(self._log.append(fact), fact)
         self._added += 1
         # A snapshot each time that the facts have doubled costs a constant amount for each.
@@ -95,20 +113,25 @@ class Root(ABC):
             self._log.require_current()
             self._log.remove(self.unreadable)
 
+    @property
+    def is_tidy(self) -> bool:
+        """Whether the snapshot has every fact in force, and no other is left."""
+        live_files = self._live_files()
+        return live_files <= self._log.in_snapshot and not self._log.others(live_files)
+
     def tidy(self) -> None:
         """Write a snapshot of the facts in force, and then remove what they have superseded."""
+        if self.is_tidy:
+            return
         live_files = self._live_files()
         superseded = self._log.others(live_files)
-        if not superseded and live_files <= self._log.in_snapshot:
-            return
         self._log.write_snapshot(live_files)
         self._added = 0
 
-        needed = self._blob_names(fact for name, fact in self._log.facts() if name in live_files)
         unneeded = self._blob_names(superseded.values())
         if not self.unreadable:  # Otherwise a blob may belong to a fact that is yet to be restored.
             unneeded.update(self.store.names_in(BLOBS))
-        for name in unneeded - needed:
+        for name in unneeded - self._needed_blobs():
             self.store.delete(name)
         self._log.remove(superseded)
 
@@ -120,7 +143,10 @@ class Root(ABC):
             self._take(name, fact)
 
     def _take(self, name: str, fact: AnyFact) -> None:
-        if isinstance(fact, Attached):
+        if isinstance(fact, Together):
+            for part in fact.facts:
+                self._take(name, part)
+        elif isinstance(fact, Attached):
             self.attached[fact.name] = fact.blob
             self._attachment_files[fact.name] = name
         else:
@@ -129,9 +155,17 @@ class Root(ABC):
     def _live_files(self) -> set[str]:
         return {*self._attachment_files.values(), *self._files_in_force()}
 
+    def _needed_blobs(self) -> set[str]:
+        live_files = self._live_files()
+        return self._blob_names(fact for name, fact in self._log.facts() if name in live_files)
+
     def _blob_names(self, facts: Iterable[AnyFact]) -> set[str]:
         names: set[str] = set()
         for fact in facts:
-            blobs = [fact.blob] if isinstance(fact, Attached) else self._blobs_of(fact)
-            names.update(blob.name for blob in blobs)
+            if isinstance(fact, Together):
+                names |= self._blob_names(fact.facts)
+            elif isinstance(fact, Attached):
+                names.add(fact.blob.name)
+            else:
+                names.update(blob.name for blob in self._blobs_of(fact))
         return names

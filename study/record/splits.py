@@ -22,6 +22,7 @@ class Split(msgspec.Struct, kw_only=True, omit_defaults=True):
     size: int = 0  # The number of examples, or 0 if that is not known.
     measures: tuple[str, ...] = (WHOLE,)  # Outputs have a column for these, even if it is empty.
     parent: str | None = None  # For a slice, the split that it is a part of.
+    given_as_shares: bool = False  # Whether imported scores come from 0 to 1, and are scaled.
     same_as: str | None = None  # The split whose scores stand in for this one's.
 
 

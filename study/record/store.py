@@ -1,6 +1,7 @@
 """Where a root's files are kept. The record asks no more of it than an object store can do."""
 
 import os
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -28,6 +29,9 @@ class Store(Protocol):
     def delete(self, name: str) -> None:
         """Remove a file if it is there."""
 
+    def drop_if_empty(self, folder: str) -> None:
+        """Remove a folder that has no files, where folders exist apart from their files."""
+
 
 class FolderStore:
     def __init__(self, path: Path) -> None:
@@ -44,10 +48,10 @@ class FolderStore:
             return []
 
     def put(self, name: str, content: bytes) -> None:
-        write_atomically(self._file(name), content)
+        write_atomically(self._own_file(name), content)
 
     def put_if_absent(self, name: str) -> bool:
-        file = self._file(name)
+        file = self._own_file(name)
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
             file.touch(exist_ok=False)
@@ -56,10 +60,27 @@ class FolderStore:
         return True
 
     def delete(self, name: str) -> None:
-        self._file(name).unlink(missing_ok=True)
+        self._own_file(name).unlink(missing_ok=True)
+
+    def drop_if_empty(self, folder: str) -> None:
+        with suppress(OSError):
+            self._own_file(folder).rmdir()
+
+    def _own_file(self, name: str) -> Path:
+        """Return the path of a file that is to be changed. No link may lead to it from here."""
+        file = self._file(name)
+        require_inside(self.path, file.parent)
+        return file
 
     def _file(self, name: str) -> Path:
         """Return a file's path. Names come from the record, and must not lead out of it."""
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise DamagedError(self.path, f"names {name}, outside it", "Restore it from a copy.")
         return self.path / name
+
+
+def require_inside(folder: Path, path: Path) -> None:
+    """Raise DamagedError if a symbolic link takes a path out of its folder."""
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        problem = "leads out of the study through a symbolic link"
+        raise DamagedError(path, problem, "Remove the link, or put a copy in its place.")

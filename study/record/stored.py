@@ -2,13 +2,15 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from study.errors import DamagedError, InputError
+from study.files.stored import digest
 from study.record import migrations
-from study.record.folder import CODE, LOG, MARKER, STUDY_FILE, StudyFolder
+from study.record.folder import CODE, LOG, MARKER, REPLACED, STUDY_FILE, StudyFolder
 from study.record.info import FORMAT, StudyInfo
 from study.record.log import ids_in_settings
 from study.record.marker import Marker, marker_content, read_marker
@@ -94,17 +96,43 @@ class StoredStudy:
     def has_marker(self) -> bool:
         return read_marker(self.folder) == Marker(FORMAT, self.info.id)
 
-    def write_derived_files(self) -> None:
-        """Write the files that follow from the settings: the marker, the study file, the code."""
+    def write_derived_files(self, spared: Collection[str] = ()) -> dict[str, Path]:
+        """Write the files that follow from the settings: the marker, the study file, the code.
+
+        One that we did not write is first copied aside. Return those copies, by the files' names.
+        """
         info = self.info
-        files = {MARKER: marker_content(info.id), STUDY_FILE: to_yaml(info.settings).encode()}
+        store = self.root.store
+        files = {STUDY_FILE: to_yaml(info.settings).encode()}
         for name, blob in info.source_files.items():
             with suppress(DamagedError):  # Checking the record reports it.
                 files[f"{CODE}/{name}"] = self.root.read(blob)
+
+        if not self.has_marker():
+            store.put(MARKER, marker_content(info.id))
+        copies = {}
         for name, content in files.items():
             path = self.folder.path / name
-            if not path.is_file() or path.read_bytes() != content:
-                self.root.store.put(name, content)
+            present = path.read_bytes() if path.is_file() else None
+            if name in spared or present == content:
+                continue
+            if present and not self.has_written(name):
+                copy = f"{REPLACED}/{digest([present])[:8]}/{name}"
+                store.put(copy, present)
+                copies[name] = self.folder.path / copy
+            store.put(name, content)
+        return copies
+
+    def has_written(self, name: str) -> bool:
+        """Return whether a derived file is as we wrote it, for these settings or earlier ones."""
+        content = self.root.store.get(name)
+        for info in self.root.settings_on_record():
+            if name == STUDY_FILE and content == to_yaml(info.settings).encode():
+                return True
+            blob = info.source_files.get(name.removeprefix(f"{CODE}/"))
+            if blob and blob.hash == digest([content]):
+                return True
+        return False
 
     def repair(self) -> None:
         """Restore what has a second copy, and discard sighted facts that must be made again."""
@@ -115,6 +143,8 @@ class StoredStudy:
 
     def tidy(self) -> None:
         """Write the snapshots, and remove what has been superseded."""
+        if self.root.redo_id:
+            return
         self.root.tidy()
         if not self.root.unreadable:
             self.sighted.forget_all_but({output.checkpoint for output in outputs_in(self.root)})

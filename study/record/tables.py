@@ -134,12 +134,14 @@ def _progress(root: OpenRoot, trials: list[TrialFacts], has_lost_scores: bool) -
     is_damaged = bool(root.unreadable) or has_lost_trials or has_lost_epochs or has_lost_scores
     ended = sum(trial.state != "running" for trial in trials)
     finished = finish is not None and ended == len(trials) and not is_damaged
+    redoing = root.redoing
     return Progress(
         planned=len(trials) if finished else max(root.info.planned_trials, len(trials)),
         ended=ended,
         finished=finished,
         is_running=root.folder.is_busy(),
         failures={run.start.trial: run.error or "" for run in runs if run.state == "failed"},
+        redoing=redoing.names if redoing and redoing.id not in root.info.redos else (),
         is_damaged=is_damaged,
     )
 

@@ -27,6 +27,7 @@ class TrialStart(msgspec.Struct, kw_only=True, omit_defaults=True):
     revision: int  # How many times the settings had been changed when this was started.
     folder: str = ""  # For its log and its weights, from the study's folder.
     given_name: str = ""  # What the user called it, if that is not its name here.
+    redo: str = ""  # The id of the redo that began it. It counts once the settings list that.
 
     @property
     def was_drawn(self) -> bool:

@@ -11,7 +11,7 @@ from study.record.record import Record
 from study.record.splits import WHOLE, Scores, score_name
 from study.record.stored import StoredStudy
 from study.scoring.scorer import Scorer
-from study.scoring.scoring import OUTCOME_ROUNDING, agrees, first_difference
+from study.scoring.scoring import OUTCOME_ROUNDING, agrees, first_difference, has_sealed_split
 
 
 def wrong_open_scores(
@@ -35,7 +35,10 @@ def wrong_sealed_scores(stored: StoredStudy, scorer: Scorer) -> Iterator[Damaged
     scored = stored.sighted.scored_with(stored.info.seal)
     for output in outputs_in(stored.root):
         fact = scored.get(output.checkpoint)
-        if fact and not agrees(fact, *scorer.score(output.read(stored.root)), stored.sighted):
+        predictions = output.read(stored.root)
+        if not (fact and has_sealed_split(predictions, stored.info)):
+            continue
+        if not agrees(fact, *scorer.score(predictions), stored.sighted):
             yield _wrong(stored, output.trial, output.epoch)
 
 

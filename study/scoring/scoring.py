@@ -70,15 +70,23 @@ def score(outputs: Iterable[Output], root: OpenRoot, sighted: SightedRoot, score
     damage = None
     for output in outputs:
         try:
-            scores, outcomes = scorer.score(output.read(root))
+            predictions = output.read(root)
         except DamagedError as error:
             damage = damage or error
             continue
+        if not has_sealed_split(predictions, root.info):
+            continue
+        scores, outcomes = scorer.score(predictions)
         stored = scored.get(output.checkpoint)
         if not (stored and stored.outcomes and agrees(stored, scores, outcomes, sighted)):
             sighted.add_scores(output.checkpoint, scorer.seal, scores, outcomes)
     if damage:
         raise damage
+
+
+def has_sealed_split(predictions: Arrays, info: StudyInfo) -> bool:
+    """Return whether there is anything to score. An export may have left it out."""
+    return not predictions.keys() <= set(info.open_splits)
 
 
 def agrees(stored: Scored, scores: Scores, outcomes: Arrays, sighted: SightedRoot) -> bool:

@@ -125,7 +125,7 @@ class MethodSearch:
             revision=self._root.info.revision,
             folder=f"trials/{name}",
         )
-        run = self._root.start(start)
+        run = self._root.begin(start)
         self._note(run)
         return run
 

@@ -60,7 +60,10 @@ class Search:
         """
         for prerequisite in self._due_prerequisites():
             stored = prerequisite.run_in(self.root)
-            self.root.start(stored.start if stored else prerequisite.start())
+            if stored:
+                self.root.start(stored.start)
+            else:
+                self.root.begin(prerequisite.start())
             self.active[prerequisite.name] = None
             return prerequisite.name
 

@@ -27,11 +27,11 @@ class Origin:
     given: Mapping[str, Any]  # As written and overridden, without the defaults.
 
     @property
-    def import_paths(self) -> list[Path]:
+    def code_folders(self) -> tuple[Path, ...]:
         """The folders in which the user's own code is looked for, after the installed packages."""
         if self.is_preset:
-            return [Path.cwd()]
-        return [Path.cwd(), self.path.parent.resolve()]
+            return (Path.cwd(),)
+        return Path.cwd(), self.path.parent.resolve()
 
     def locate(self, written: str) -> Path:
         """Find a path from the current folder or, if nothing is there, from the study file's."""

@@ -24,6 +24,21 @@ _NOT_THE_USERS = _OUR_PACKAGES | sys.stdlib_module_names
 
 
 @dataclass(frozen=True)
+class ImportPaths:
+    """The folders in which a user's modules are looked for, besides the installed packages."""
+
+    before: tuple[Path, ...] = ()
+    after: tuple[Path, ...] = ()
+
+    def around(self, usual: Sequence[str]) -> list[str]:
+        """Return Python's search path with these folders in it."""
+        return list(dict.fromkeys(map(str, [*self.before, *usual, *self.after])))
+
+
+INSTALLED_ONLY = ImportPaths()
+
+
+@dataclass(frozen=True)
 class Source:
     hash: str
     files: dict[str, bytes]  # By their path as a module.
@@ -64,11 +79,19 @@ def read_source(reference: str, roots: Sequence[Path]) -> Source:
     return Source(digest([repr(used).encode()]), files)
 
 
-def current_source(reference: str, import_paths: Sequence[Path]) -> Source | None:
+def stored_hash(reference: str, folder: Path) -> str | None:
+    """Return the hash of the source in a folder, or None if that is not valid Python."""
+    try:
+        return read_source(reference, [folder]).hash
+    except (SyntaxError, ValueError):
+        return None
+
+
+def current_source(reference: str, import_paths: ImportPaths) -> Source | None:
     """Return the source that an import would find now, or None if it is built in or has none.
 
-    If it was edited since this process last asked, its modules are forgotten, so that the next
-    import reads them anew.
+    If it was edited since this process last asked, or its namesake was imported from elsewhere, its
+    modules are forgotten, so that the next import reads them anew.
     """
     roots = _roots_of(reference, import_paths)
     if roots is None:
@@ -80,11 +103,13 @@ def current_source(reference: str, import_paths: Sequence[Path]) -> Source | Non
     earlier = _last_seen.get(reference, source)
     if any(source.files.get(name) != content for name, content in earlier.files.items()):
         _forget(earlier, roots)
+    if any(_is_imported_from_elsewhere(relative, roots) for relative in source.files):
+        _forget(source, roots)
     _last_seen[reference] = source
     return source if source.files else None
 
 
-def require_source(reference: str, expected: str, import_paths: Sequence[Path]) -> None:
+def require_source(reference: str, expected: str, import_paths: ImportPaths) -> None:
     """Raise ValueError unless the code has the `expected` hash.
 
     A process that has imported the right code goes on with it, whatever has become of the file.
@@ -99,25 +124,35 @@ def require_source(reference: str, expected: str, import_paths: Sequence[Path]) 
         )
 
 
-def _roots_of(reference: str, import_paths: Sequence[Path]) -> list[Path] | None:
+def _roots_of(reference: str, import_paths: ImportPaths) -> list[Path] | None:
     """Return the folders that hold the user's modules, or None if the reference is not theirs."""
     importlib.invalidate_caches()
     top = reference.partition(":")[0].partition(".")[0]
     if ":" not in reference or top in _NOT_THE_USERS or not top.isidentifier():
         return None
-    spec = PathFinder.find_spec(top, [*sys.path, *map(str, import_paths)])
+    spec = PathFinder.find_spec(top, import_paths.around(sys.path))
     if spec is None and top != "__main__":
         spec = importlib.util.find_spec(top)
     if spec is None:
         return None
     places = spec.submodule_search_locations or [spec.origin or ""]
-    return [*(Path(place).parent for place in places), *import_paths]
+    homes = [Path(place).parent for place in places]
+    return [*import_paths.before, *homes, *import_paths.after]
+
+
+def _module_name(relative: str) -> str:
+    return relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def _is_imported_from_elsewhere(relative: str, roots: Sequence[Path]) -> bool:
+    imported = getattr(sys.modules.get(_module_name(relative)), "__file__", None)
+    wanted = next(root / relative for root in roots if (root / relative).is_file())
+    return imported is not None and Path(imported).resolve() != wanted.resolve()
 
 
 def _forget(source: Source, roots: Sequence[Path]) -> None:
     for relative in source.files:
-        module = relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        sys.modules.pop(module, None)
+        sys.modules.pop(_module_name(relative), None)
         for root in roots:  # Python overlooks an edit of the same size within the same second.
             Path(importlib.util.cache_from_source(str(root / relative))).unlink(missing_ok=True)
 

@@ -23,26 +23,44 @@ def studies_folder(folder: StudyFolder) -> Path:
     return parent.parent if StudyFolder(parent).exists else parent
 
 
-def without_secrets(text: str, uri: str) -> str:
-    """Hide the URI's password in a text, in whichever spelling a library quoted it."""
-    user_info = uri.partition("://")[2].rpartition("@")[0]
-    secrets = [
-        user_info.partition(":")[2],
-        *re.findall(r"[?&]password=([^&]*)", uri),
-        os.environ.get("MLFLOW_TRACKING_PASSWORD", ""),
-    ]
-    for secret in filter(None, secrets):
-        for spelling in (secret, unquote(secret), quote(unquote(secret), safe="")):
-            text = text.replace(spelling, "***")
-    return text
+def shown(uri: str) -> str:
+    """Return an address without its user, password and query, any of which may be a token."""
+    scheme, separator, rest = uri.partition("://")
+    if scheme.startswith("sqlite") or not separator:
+        return re.split("[?#]", uri)[0]
+    place = re.split("[?#]", _split_credentials(rest)[1])[0]
+    return f"{scheme}://{place}"
 
 
 def in_brief(error: Exception, uri: str) -> str:
-    return without_secrets(f"{type(error).__name__}: {error}", uri).splitlines()[0][:200]
+    """Describe an error without the credentials, in whichever spelling a library quoted them."""
+    text = f"{type(error).__name__}: {error}"
+    credentials, place = _split_credentials(uri.partition("://")[2])
+    secrets = [
+        *credentials.split(":", 1),
+        *re.findall(r"[?&#](?:[^=&#]*=)?([^&#]*)", place),
+        os.environ.get("MLFLOW_TRACKING_PASSWORD", ""),
+        os.environ.get("MLFLOW_TRACKING_TOKEN", ""),
+    ]
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        for spelling in (secret, unquote(secret), quote(unquote(secret), safe="")):
+            text = text.replace(spelling, "***")
+    return text.splitlines()[0][:200]
+
+
+def _split_credentials(address: str) -> tuple[str, str]:
+    """Split at the last `@` before a query. People paste passwords that hold any character."""
+    before_query = re.split(r"\?\w+=", address)[0]
+    credentials = before_query.rpartition("@")[0]
+    return credentials, address.removeprefix(f"{credentials}@")
 
 
 def for_a_shell(uri: str) -> str:
-    return shlex.quote(uri) if uri.startswith("sqlite") else '"$MLFLOW_TRACKING_URI"'
+    return (
+        shlex.quote(uri)
+        if uri.startswith("sqlite") and shown(uri) == uri
+        else '"$MLFLOW_TRACKING_URI"'
+    )
 
 
 def why_behind(error: Exception, uri: str) -> str:
@@ -54,6 +72,6 @@ def why_behind(error: Exception, uri: str) -> str:
             f"`mlflow db upgrade {for_a_shell(uri)}`; `goodhart sync` then"
         )
     return (
-        f"MLflow at {without_secrets(uri, uri)} is behind ({in_brief(error, uri)}). Nothing is "
+        f"MLflow at {shown(uri)} is behind ({in_brief(error, uri)}). Nothing is "
         f"lost: {remedy} brings it up to date."
     )

@@ -3,22 +3,27 @@
 import logging
 import math
 import os
+import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from filelock import FileLock
 
+from study.files.stored import digest
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
-from study.tracking.address import IMPATIENCE, studies_folder
+from study.tracking.address import IMPATIENCE, shown, studies_folder
 from study.tracking.experiments import claim_experiment, is_own
 from study.tracking.links import MlflowLinks
 
 MIRRORED = "mirrored"  # A tag that says which state of the record a run shows. Only ours have it.
 
 _SQLITE = "sqlite:///"
+_NOT_IN_A_KEY = re.compile(r"[^\w.\- /]+")
+_LONGEST_KEY = 240  # MLflow allows 250 characters.
 
 
 class RunKey(NamedTuple):
@@ -66,11 +71,7 @@ class StudyRuns:
             self._attach(info)
 
     def links(self) -> MlflowLinks:
-        address = urlsplit(self._uri)
-        server = None
-        if address.scheme.startswith("http"):
-            host = address.netloc.rpartition("@")[2]
-            server = f"{address.scheme}://{host}{address.path}".rstrip("/")
+        server = shown(self._uri).rstrip("/") if self._uri.startswith("http") else None
         runs = {key.trial: run for key, run in self.ids.items() if key.trial}
         return MlflowLinks(server, self._experiment, runs)
 
@@ -103,15 +104,15 @@ class StudyRuns:
     ) -> None:
         entities = self._entities
         metrics = [
-            entities.Metric(point.name, float(point.value), int(1000 * point.time), int(point.step))
-            for point in points
-            if not math.isnan(point.value)
+            entities.Metric(_key(name), float(value), int(1000 * time), int(step))
+            for name, value, time, step in points
+            if not math.isnan(value)
         ]
         self._client.log_batch(
             self.ids[key],
             metrics,
-            [entities.Param(name, str(value)) for name, value in (params or {}).items()],
-            [entities.RunTag(name, value) for name, value in (tags or {}).items()],
+            [entities.Param(_key(name), str(value)) for name, value in (params or {}).items()],
+            [entities.RunTag(_key(name), value) for name, value in (tags or {}).items()],
             synchronous=True,
         )
 
@@ -145,3 +146,13 @@ class StudyRuns:
             token = page.token
             if not token:
                 return
+
+
+def _key(name: str) -> str:
+    """Return a name as MLflow accepts it. One that has to change gets a hash, to stay distinct."""
+    is_a_plain_path = posixpath.normpath(name) == name and not name.startswith(("/", ".."))
+    is_valid = is_a_plain_path and name != "." and not _NOT_IN_A_KEY.search(name)
+    if is_valid and len(name) <= _LONGEST_KEY:
+        return name
+    words = re.sub(r"\W+", "_", name).strip("_")
+    return f"{words[:_LONGEST_KEY]}_{digest([name.encode()])[:4]}"

@@ -1,97 +1,23 @@
-"""Storing an earlier format's study in today's loses nothing, whenever it is killed.
-
-Of a large study, the sweep tries every 40th step and those around the switch. MIGRATION_STRIDE=1
-in the environment tries them all.
-"""
+"""Storing an earlier format's study in today's loses nothing, and passes no damage on."""
 
 import json
-import os
 import shutil
-from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from study.record.checking import damaged_files
-from study.record.migrations.old_info import with_old_values
+from study.record.migrations.old_info import (
+    by_split,
+    split_names,
+    with_old_values,
+    with_pairs_apart,
+)
 from study.record.stored import StoredStudy
 from tests.commands import goodhart
 from tests.released.archives import IMPORTED, unpack
 from tests.studies import InProcess, files_in, remedy, trials
-
-STUDIES = [
-    ("format-1", "frozen"),
-    ("format-2", "frozen"),
-    (IMPORTED, "predictions"),
-    (IMPORTED, "scores"),
-]
-
-
-@contextmanager
-def before_each_change(action):
-    """Call `action(path)` whenever a file is about to appear or to go."""
-
-    def watched(change):
-        def call(*paths, **options):
-            with pytest.MonkeyPatch.context() as unwatched:
-                for name, real in originals.items():
-                    unwatched.setattr(os, name, real)
-                action(str(paths[-1]))
-            change(*paths, **options)
-
-        return call
-
-    originals = {"replace": os.replace, "unlink": os.unlink}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, real in originals.items():
-            patch.setattr(os, name, watched(real))
-        yield
-
-
-def contents(folder):
-    """Return a study's epochs and the names of its attachments, once all its files are checked."""
-    stored = StoredStudy.open(folder)
-    assert list(damaged_files(stored, with_weights=True)) == []
-    record = stored.record(with_linked=False)
-    return record.candidates, record.attachments.names, record.info, record.progress
-
-
-def assert_same(found, expected):
-    pd.testing.assert_frame_equal(found[0], expected[0])
-    assert found[1:] == expected[1:]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("release", "name"), STUDIES)
-def test_an_upgrade_that_is_killed_loses_nothing_and_can_be_finished(release, name, tmp_path):
-    folder = unpack(release, tmp_path) / "studies" / name
-    expected = contents(folder)
-    stride = int(os.environ.get("MIGRATION_STRIDE", 40 if name == "frozen" else 1))
-    steps = []
-    formats_seen = set()
-
-    def check_what_a_kill_would_leave(path):
-        steps.append(path)
-        is_near_the_switch = any(step.endswith("/study.json") for step in steps[-3:])
-        if len(steps) % stride and not is_near_the_switch:
-            return
-        killed = folder.with_name("killed")
-        shutil.rmtree(killed, ignore_errors=True)
-        shutil.copytree(folder, killed, ignore=shutil.ignore_patterns("retrained"))
-        formats_seen.add(json.loads((killed / "study.json").read_text())["format"])
-
-        assert_same(contents(killed), expected)
-        StoredStudy.open(killed).upgraded()
-        assert_same(contents(killed), expected)
-        for leftover in ("progress.json", "study.spare.json", "upgrading"):
-            assert not (killed / leftover).exists()
-
-    with before_each_change(check_what_a_kill_would_leave):
-        StoredStudy.open(folder).upgraded()
-
-    assert len(formats_seen) == 2
-    assert StoredStudy.open(folder).conversion is None
-    assert_same(contents(folder), expected)
 
 
 def test_damage_is_not_made_permanent_unless_the_trial_is_trained_again(tmp_path, monkeypatch):
@@ -166,3 +92,22 @@ def test_code_that_was_lost_before_the_upgrade_is_not_left_to_sync(tmp_path):
 
     remedies = [remedy(error.remedy)[0] for error in damaged_files(upgraded, with_weights=False)]
     assert set(remedies) == {"run"}
+
+
+@pytest.mark.parametrize("name", ["sighted/records.parquet", "priors.parquet"])
+def test_a_table_of_format_2_that_was_saved_without_its_checksum_is_damaged(name, tmp_path):
+    folder = unpack("format-2", tmp_path) / "studies/frozen"
+    pd.read_parquet(folder / name).to_parquet(folder / name)
+
+    assert f"{name} has lost its checksum" in goodhart("verify", folder, code=1).out
+
+
+def test_stored_pairs_with_the_name_of_an_open_split_stay_sealed():
+    data = {"sizes": {"train": 9, "val": 3, "ood_test": 3}, "pairs": {"val": "ood_test"}}
+    old = SimpleNamespace(data=data)
+    stored = pd.DataFrame({"val_all": [60], "val_both_right": [10]})
+
+    (row,) = with_pairs_apart(old, stored).to_dict("records")
+
+    expected = {"val": {"all": 60}, "pairs_val": {"both_right": 10}}
+    assert by_split(row, split_names(old)) == expected

@@ -17,7 +17,7 @@ from study.record.attachments import VOCABULARY
 from study.record.stored import StoredStudy
 from tests import commands
 from tests.samples import write_json
-from tests.studies import HOSTILE, assert_mirrored, files_in
+from tests.studies import HOSTILE, assert_mirrored, files_in, mlflow_runs
 
 SCORES = """\
 method,trial,epoch,lr,val_all,id_test_all,ood_test_all
@@ -329,6 +329,87 @@ def test_an_export_from_a_tracker_is_read_with_its_shares_and_hostile_names(tmp_
     assert trials["ood_test_all"].tolist() == [28, 30.5]
     assert trials["params"][0] == {"Status": "FINISHED", "val_loss": 1.5}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "runs.csv"]
+
+
+HEADER = "method,trial,val_all,ood_test_all\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("m,a,60,30", "m,b,50,0.9", [30, 0.9]),
+        ("m,a,0.6,0.3", "m,b,0.5,0.009", [30, 0.9]),
+        ("m,a,0.6,0.3", "m,b,50%,0.9%", [30, 0.9]),
+        ("m,a,60%,0.3%", "m,b,0.5%,0.9%", [0.3, 0.9]),
+    ],
+)
+def test_a_second_import_has_the_unit_of_the_first(first, second, expected, tmp_path):
+    import_text(tmp_path, HEADER + first)
+    import_text(tmp_path, HEADER + second)
+    assert goodhart.trials(tmp_path / "out")["ood_test_all"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("m,a,0.6,0.3", "m,b,50,0.9", "this study's scores on val are shares"),
+        ("m,a,60,30", "n,b,0.5,0.9", "every score of n is at most 1"),
+    ],
+)
+def test_a_second_import_in_another_unit_is_refused(first, second, message, tmp_path):
+    import_text(tmp_path, HEADER + first)
+    assert message in import_text(tmp_path, HEADER + second, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [("1,000;60,5;30", 1), ("1,000;61,250;30", 1), ("1.000;60.5;30", 1), ("1000;60;30", 1000)],
+)
+def test_a_tables_other_cells_tell_its_decimal_mark(cells, expected, tmp_path):
+    import_text(tmp_path, f"method;trial;strength;val_all;ood_test_all\nm;a;{cells}\n")
+    assert goodhart.trials(tmp_path / "out")["strength"].tolist() == [expected]
+
+
+@pytest.mark.parametrize("cells", ["1,000;60.5;30", "1,000;60;30", "1.000;60,5;30", "1;60;1,000"])
+def test_a_number_that_may_be_in_the_thousands_is_refused(cells, tmp_path):
+    text = f"method;trial;strength;val_all;ood_test_all\nm;a;{cells}\n"
+    assert "may be in the thousands" in import_text(tmp_path, text, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "expected"),
+    [
+        ({"params": [{"strength": 3, "lr": 1}]}, {}, {"strength": 3, "lr": 1}),
+        ({"params": ['{"strength": 3}'], "strength": [3]}, {}, {"strength": 3}),
+        ({"strength": [3], "w": [2]}, {"strength": "w"}, {"strength": 2, "params.strength": 3}),
+        ({"strength": ["high"]}, {"strength": ""}, {"params.strength": "high"}),
+        ({"checksum": ["crc32:00000000"]}, {}, {"checksum": "crc32:00000000"}),
+    ],
+)
+def test_no_parameter_is_dropped_or_changed(columns, options, expected, tmp_path):
+    runs = pd.DataFrame({"method": "m", "trial": "a", "val_all": 60, "ood_test_all": 30} | columns)
+    study = goodhart.import_runs(tmp_path / "out", runs=runs, column=options)
+    assert study.pick()["params"] == expected
+    assert goodhart.verify(tmp_path / "out").is_intact
+
+
+def test_a_column_of_unknown_role_is_not_in_the_blind_view(tmp_path):
+    import_text(tmp_path, "method,trial,val_all,ood_test_all,hard_set\nm,a,60,30,31.415\n")
+    assert "31.415" in goodhart.trials(tmp_path / "out").to_json()
+    assert "31.415" not in goodhart.load(tmp_path / "out", blind=True).trials.to_json()
+
+
+def test_mlflow_takes_any_name_of_a_column(with_mlflow, tmp_path):
+    names = ["Runtime (s)", "Runtime [s]", "../up", "a//b", "x" * 300, "lr"]
+    values = dict(zip(names, ["1", "2", "3", "4", "y" * 7000, "0.1"], strict=True))
+    row = {"method": "m", "trial": "a", "val_all": 60, "ood_test_all": 30} | values
+    goodhart.import_runs(tmp_path / "out", runs=pd.DataFrame([row]))
+
+    commands.goodhart("sync", tmp_path / "out")
+
+    (params,) = [run.data.params for run in mlflow_runs(tmp_path / "out")[1] if run.data.params]
+    assert sorted(value[:3] for value in params.values()) == ["0.1", "1", "2", "3", "4", "yyy"]
+    assert params["lr"] == "0.1"
 
 
 @pytest.mark.parametrize(

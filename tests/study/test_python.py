@@ -122,7 +122,7 @@ PARAMETERS = {
     "trials": "folder",
     "report": "folder format figures check baseline margin test table spread",
     "dashboard": "folder port host blind",
-    "predict": "folder method rule seed split data",
+    "predict": "folder method rule seed split data run_code",
     "score": "annotations predictions normalise column split_answers",
     "compare": "annotations predictions normalise column split_answers format",
     "import": "out runs data baseline column normalise sealed",
@@ -132,7 +132,7 @@ PARAMETERS = {
 ONLY_ON_THE_COMMAND_LINE = {
     "inspect": ["format"],
     "methods": ["format"],
-    "run": ["dry_run", "debug"],
+    "run": ["dry_run", "debug", "run_code"],
     "status": ["format"],
     "trials": ["format"],
     "score": ["format"],
@@ -308,9 +308,7 @@ def test_verify_finds_a_finished_study_intact_and_writes_nothing(finished):
 
 @pytest.fixture
 def copy(finished, tmp_path):
-    """Return a copy of the study with its data. To save time, it has no retraining."""
-    without_retraining = shutil.ignore_patterns("retrained", "unshifted")
-    home = shutil.copytree(finished.parents[1], tmp_path / "copy", ignore=without_retraining)
+    home = shutil.copytree(finished.parents[1], tmp_path / "copy")
     return home / "studies/finished"
 
 

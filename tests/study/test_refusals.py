@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from goodhart.laying_out import lay_out
 from search_spaces.catalog import builtin_methods, presets
 from search_spaces.schema import load_study
 from study.record.stored import StoredStudy
@@ -13,7 +12,7 @@ from study.search.search import Search
 from tests import samples
 from tests.commands import goodhart
 from tests.samples import write_json
-from tests.studies import report_val, request_for, setting
+from tests.studies import lay_out, report_val, request_for, setting
 from trainables.methods.ssl import Ssl
 from trainables.settings import MODELS
 from trainables.training.job import Job

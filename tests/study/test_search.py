@@ -11,11 +11,10 @@ import pytest
 from optuna.storages.journal import JournalFileBackend
 from scipy import stats
 
-from goodhart.laying_out import lay_out
 from goodhart.tasks import open_study
 from study.search.optuna_view import write_journal
 from study.search.search import Search
-from tests.studies import report_val, request_for
+from tests.studies import lay_out, report_val, request_for
 
 
 def search_for(folder, data, **settings):

@@ -2,12 +2,15 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 from goodhart import prepare
+from goodhart.vqa.details import splits_of
 from study.errors import InputError, InputWarning
+from tests import samples
 from tests.commands import goodhart
 from tests.samples import write_json
 from vqa_data.dataset import DataSet
@@ -184,12 +187,29 @@ def test_pairs_find_their_test_set_and_what_lies_outside_is_counted(make_data, t
         ("slice", "tail", [[201, 202]], "record 1: this is not a question id"),
         ("pairs", "flips", [[201, 202, 203]], "pairs of question ids"),
         ("pairs", "flips", [[201, 201]], "pair 1"),
+        ("pairs", "val", [[201, 202]], "already has that split"),
+        ("pairs", "val_flips", [[201, 202]], "too like the split 'val'"),
     ],
 )
 def test_a_bad_slice_or_pair_is_named(option, name, content, message, make_data, tmp_path):
     options = {option: {name: write_json(tmp_path / "ids.json", content)}}
     with pytest.raises(InputError, match=message):
         make_data(**options)
+
+
+def test_pairs_are_sealed_whatever_a_stored_data_set_calls_them(make_data):
+    names = {"valid": "ood_test", "val_flips": "ood_test", "val": "ood_test"}
+    splits = splits_of(msgspec.structs.replace(make_data().manifest, pairs=names))
+
+    assert [name for name, split in splits.items() if not split.sealed] == ["train", "val"]
+    assert list(splits)[-3:] == ["valid", "val_flips", "pairs_val"]
+    assert splits["val"].parent is None
+
+
+def test_a_given_val_is_refused_beside_a_shift_that_it_does_not_share(inputs, tmp_path):
+    given = {"val_questions": [inputs / "questions.json"], "shift": None}
+    with pytest.raises(InputError, match="would not be in-domain"):
+        samples.prepare(tmp_path / "data", samples.recipe(inputs, **given))
 
 
 def flipped_data(folder, usual_percent, answer_types=1):

@@ -1,8 +1,6 @@
 """Find the backbone class that a study file names."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
+from study.settings.source import INSTALLED_ONLY, ImportPaths
 from trainables.backbones.butd import Butd
 from trainables.backbones.protocol import Backbone
 from trainables.backbones.transformer import Transformer
@@ -11,7 +9,7 @@ from trainables.lookup import import_subclass
 _BUILTIN: dict[str, type[Backbone]] = {"butd": Butd, "transformer": Transformer}
 
 
-def load_backbone(reference: str, import_paths: Sequence[Path] = ()) -> type[Backbone]:
+def load_backbone(reference: str, import_paths: ImportPaths = INSTALLED_ONLY) -> type[Backbone]:
     """Return the backbone class for a built-in name or for "package.module:Class".
 
     Raises ValueError with the reason if the reference does not name a backbone.

@@ -1,10 +1,8 @@
 """Check before any training that a method can run on a backbone."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import torch
 
+from study.settings.source import INSTALLED_ONLY, ImportPaths
 from trainables.backbones.butd import Butd
 from trainables.backbones.lookup import load_backbone
 from trainables.data.training_data import TrainingData
@@ -14,7 +12,9 @@ from trainables.training.trainer import Trainer
 from vqa_data.dataset import DataSet
 
 
-def complete_model(model: ModelSettings, import_paths: Sequence[Path] = ()) -> ModelSettings:
+def complete_model(
+    model: ModelSettings, import_paths: ImportPaths = INSTALLED_ONLY
+) -> ModelSettings:
     """Check the backbone's settings and fill in its defaults, so that the study records them."""
     backbone = load_backbone(model.backbone, import_paths)
     settings = model.for_backbone(backbone.Settings, {})

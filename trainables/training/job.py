@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from study.record.facts import Checkpoint
 from study.record.runs import best_on_val
+from study.settings.source import INSTALLED_ONLY, ImportPaths
 from trainables.settings import ModelSettings, Settings
 
 
@@ -14,7 +15,7 @@ class Job(Settings):
     fingerprint: str | None = None  # That the data set must have.
     model: ModelSettings
     method: str  # As "package.module:Class".
-    import_paths: list[Path] = []  # Where a user's module may be.
+    import_paths: ImportPaths = INSTALLED_ONLY  # Where a user's module may be.
     code: dict[str, str] = {}  # The hash that a user's method or backbone must have.
     params: dict[str, Any]
     seed: int

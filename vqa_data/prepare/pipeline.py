@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
-from study.errors import DamagedRows, InputError, warn
+from study.errors import DamagedRows, InputError
 from study.files.stored import relative_path, write_atomically, write_json
 from vqa_data import dataset, sealed
 from vqa_data.accuracy import CREDIT_RULE, normalise
@@ -46,7 +46,8 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             splits.confounder_values(sides["train"], recipe, None, shift)
         slices = subsets.read_slices(recipe.slice)
         pairs = subsets.read_pairs(recipe.pairs)
-        check_split_names({name: f"--slice {name}" for name in slices}, recipe.extra_test)
+        options = {name: subset.option for name, subset in (slices | pairs).items()}
+        check_split_names(options, recipe.extra_test)
         explanations = cues.read_explanations(recipe.explanations)
         progress.remove_task(task)
 
@@ -115,12 +116,6 @@ def _shift(recipe: Recipe) -> float | None:
         shift = scenes.SHIFT
     else:
         shift = USUAL_SHIFT
-    if shift and (recipe.val_questions or recipe.id_test_questions):
-        warn(
-            "--shift changes the training questions' priors and not those of --val-questions or "
-            "--id-test-questions, which are then not in-domain. Give --test-questions too, or let "
-            "both be held out."
-        )
     return shift
 
 

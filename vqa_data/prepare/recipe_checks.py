@@ -57,6 +57,13 @@ def _check_splits(recipe: Recipe) -> None:
             raise InputError(f"--{prefix}-annotations needs --{prefix}-questions.")
     if not all(recipe.extra_test.values()):
         raise InputError("--extra-test needs a file of questions.")
+    has_given_holdouts = recipe.val_questions or recipe.id_test_questions
+    if has_given_holdouts and not recipe.test_questions and recipe.shift != 0:
+        raise InputError(
+            "A test set that is made by --shift changes the training questions' priors, so "
+            "--val-questions and --id-test-questions would not be in-domain. Give --test-questions "
+            "too, or give those files under --questions, so that both splits are held out."
+        )
     if recipe.test_questions and recipe.shift is not None:
         raise InputError("--shift makes a test set, so it cannot go with --test-questions.")
     if recipe.test_questions and recipe.confounder:
@@ -109,7 +116,7 @@ def _input_paths(recipe: Recipe) -> list[Path]:
 
 
 def check_split_names(options: Mapping[str, str], taken: Collection[str] = ()) -> None:
-    """Refuse names for new test sets or slices that could be mistaken for another split's.
+    """Refuse names for new test sets, slices or pairs that could be mistaken for another split's.
 
     `options` gives, for each new name, the option that it came from.
     """

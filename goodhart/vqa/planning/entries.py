@@ -1,9 +1,8 @@
 """Fills in the defaults of a study file's entries, and checks each before any training."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from study.record.info import MethodFacts, StudyInfo
 from study.search.plan import MethodPlan, Params
 from study.settings.origin import Keys, Origin
 from study.settings.schema import EVERY_OTHER, MOST_EPOCHS, Dimension, Entry, Range
+from study.settings.source import ImportPaths
 from trainables.methods import CuedMethod, Method
 from trainables.methods.shared.lookup import load_method
 from trainables.training.fit import check_fit
@@ -28,7 +28,7 @@ class EntryPlanner:
     study: VqaStudyFile
     origin: Origin
     data: DataSet
-    import_paths: Sequence[Path]
+    import_paths: ImportPaths
 
     def plan(
         self, label: str, entry: Entry, keys: Keys, stored: StudyInfo | None

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from rich.console import Console
 
 from goodhart.vqa.planning.plan import VqaPlan
 from goodhart.vqa.planning.request import make_request
 from goodhart.vqa.planning.wish import Wish
 from study.errors import InputError
 from study.search.plan import MethodPlan
+from study.terminal import PrintableConsole
 from trainables.training.building import build
 from trainables.training.evaluation import Evaluation
 from trainables.training.trainer import Trainer
@@ -37,7 +37,7 @@ class Cost:
 
 def costs_of(wish: Wish) -> list[Cost]:
     with tempfile.TemporaryDirectory() as scratch:
-        request = make_request(wish, Console(stderr=True, highlight=False), Path(scratch))
+        request = make_request(wish, PrintableConsole(stderr=True), Path(scratch))
         try:
             return [_cost_of(each.plan) for each in request.studies]
         except RuntimeError as error:

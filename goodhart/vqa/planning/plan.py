@@ -1,8 +1,7 @@
 """A checked VQA study: what each method will train, and the trainer's job for each trial."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from goodhart.vqa.details import pretraining_name
 from search_spaces.catalog import space_of
@@ -10,7 +9,7 @@ from search_spaces.schema import VqaStudyFile
 from study.execution.needs import TaskNeeds
 from study.record.trials import TrialStart
 from study.search.plan import MethodPlan, Params, Plan, Prerequisite
-from study.settings.source import Source
+from study.settings.source import ImportPaths, Source
 from trainables.readiness import TrainerNeeds
 from trainables.training.job import Job
 from vqa_data.dataset import DataSet
@@ -24,7 +23,7 @@ class VqaPlan(Plan):
     methods: Mapping[str, MethodPlan]
     data: DataSet
     pretraining: MethodPlan
-    import_paths: Sequence[Path]
+    import_paths: ImportPaths
     sources: Mapping[str, Source]  # Of the user's methods and backbone, by "module:Class".
     function: str = "trainables.trainable:train"
 
@@ -45,7 +44,7 @@ class VqaPlan(Plan):
             fingerprint=self.data.manifest.fingerprint,
             methods=[space_of(method.facts.name).method for method in self.methods.values()],
             backbone=self.study.model.backbone,
-            import_paths=list(self.import_paths),
+            import_paths=self.import_paths,
         )
         return TaskNeeds("trainables.readiness:check", needs.model_dump_json())
 
@@ -102,7 +101,7 @@ class VqaPlan(Plan):
             fingerprint=self.data.manifest.fingerprint,
             model=study.model,
             method=space_of(method.facts.name).method,
-            import_paths=list(self.import_paths),
+            import_paths=self.import_paths,
             code={name: self.sources[name].hash for name in references if name in self.sources},
             params=params,
             seed=seed,

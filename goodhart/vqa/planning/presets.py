@@ -6,6 +6,7 @@ from dataclasses import replace
 from ruamel.yaml import YAML
 
 from goodhart.vqa.details import details_of, settings_of
+from goodhart.vqa.own_code import code_named_in
 from goodhart.vqa.planning.wish import Wish
 from search_spaces.schema import SCENES, load_study
 from study.files.stored import digest
@@ -25,7 +26,10 @@ def has_outlived_its_preset(wish: Wish, stored: StudyInfo) -> bool:
     current = preset_hash(wish.origin)
     begun_with = details_of(stored).preset
     is_same_study = stored.study.name == wish.study.name
-    return is_same_study and None not in (current, begun_with) and current != begun_with
+    has_changed = None not in (current, begun_with) and current != begun_with
+    # A folder is not trusted to name code that the command did not.
+    names_other_code = code_named_in(settings_of(stored)) - code_named_in(wish.study)
+    return is_same_study and has_changed and not names_other_code
 
 
 def as_begun(wish: Wish, stored: StudyInfo) -> Wish:

@@ -1,16 +1,17 @@
 """From what `run` was asked for to a checked request, with its data and its retraining."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from rich.console import Console
 
-from goodhart.messages import caution
+from goodhart.messages import caution, say
 from goodhart.vqa.details import VQA, Details, details_of, settings_of, splits_of
 from goodhart.vqa.finding import builtin_scenes
+from goodhart.vqa.own_code import code_named_in
 from goodhart.vqa.planning.keys import VQA_KEYS
 from goodhart.vqa.planning.plan import VqaPlan
 from goodhart.vqa.planning.presets import as_begun, has_outlived_its_preset, preset_hash
@@ -25,10 +26,12 @@ from study.record.blobs import blob_for
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.open_root import OpenRoot
-from study.record.revisions import Redo, refusal, revise
+from study.record.redoing import Redo, Redoing
+from study.record.revisions import outdates_any, refusal, revise
 from study.record.stored import StoredStudy
 from study.search.samplers import sobol_dimensions
 from study.settings.origin import Origin
+from study.settings.source import stored_hash
 from vqa_data.dataset import DataSet
 
 
@@ -46,9 +49,6 @@ class Request:
     @property
     def studies(self) -> list["Request"]:
         return [self, self.retraining] if self.retraining else [self]
-
-    def without_redo(self) -> Self:
-        return replace(self, redo={})
 
     def proposed(self) -> StudyInfo:
         """Return the settings of a new study with this plan. It has no id yet."""
@@ -73,7 +73,24 @@ class Request:
 
     def revised(self, root: OpenRoot) -> StudyInfo:
         """Return a stored study's settings under this plan, or raise InputError."""
-        stored = root.info
+        return revise(root, self._proposed_for(root.info), VQA_KEYS, self.redo_left(root))
+
+    def resumed_redo(self, root: OpenRoot) -> Redoing | None:
+        """Return the redo that an earlier command began, if this one asks for the same."""
+        redoing = root.redoing
+        if redoing is None or self.redo not in ({}, redoing.redo):
+            return None
+        has_changed = outdates_any(redoing.info, self._proposed_for(root.info), VQA_KEYS)
+        return None if has_changed else redoing
+
+    def redo_left(self, root: OpenRoot) -> Redo:
+        """Return the entries and trials of a stored study that are yet to be replaced."""
+        redoing = self.resumed_redo(root)
+        if redoing is None:
+            return self.redo
+        return {} if redoing.id in root.info.redos else redoing.redo
+
+    def _proposed_for(self, stored: StudyInfo) -> StudyInfo:
         before = details_of(stored)
         data = self.plan.data.manifest
         if before.data and before.data.fingerprint != data.fingerprint:
@@ -89,11 +106,10 @@ class Request:
         )
         if before.given_model is not None and settings_of(stored).model == self.plan.study.model:
             details.given_model = before.given_model
-        proposed = self.proposed().replace(
+        return self.proposed().replace(
             details=msgspec.to_builtins(details),
             sobol_dimensions=sobol_dimensions(self.plan, stored.sobol_dimensions),
         )
-        return revise(root, proposed, VQA_KEYS, self.redo)
 
     def _plain_butd(self) -> str | None:
         labels = [
@@ -132,6 +148,8 @@ def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> R
         wish = as_begun(wish, stored)
     study = wish.study
     origin = wish.origin
+    if wish.repeats:
+        _require_stored_source(wish.repeats, code_named_in(study), console)
 
     if study.data == SCENES:
         data = builtin_scenes(folder, stored, scratch)
@@ -148,10 +166,10 @@ def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> R
         with_settings = lender or root
         if with_settings is None:
             raise origin.mistake(["pretrain", "from"], f"{pretrained_in} is not a study folder.")
-        study = with_whole_model(study, origin, stored)
+        study = with_whole_model(study, wish, stored)
         study = with_borrowed_settings(study, with_settings, data, origin)
 
-    plan = make_plan(study, origin, data, stored)
+    plan = make_plan(study, wish, data, stored)
     if lender:
         require_pretraining(plan, lender, root, origin)
     redo = _to_redo(wish.redo, plan, folder, root)
@@ -161,7 +179,7 @@ def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> R
         redo=redo,
         lender=lender,
         pretrained_in=pretrained_in,
-        retraining=_retraining(plan, folder, origin, stored, redo) if study.retrain_on else None,
+        retraining=_retraining(plan, wish, stored, redo) if study.retrain_on else None,
         given_model=given_model(origin),
         preset=preset_hash(origin),
     )
@@ -186,6 +204,20 @@ def _stored_root(folder: StudyFolder) -> OpenRoot | None:
     return root
 
 
+def _require_stored_source(home: StudyFolder, references: set[str], console: Console) -> None:
+    """Raise InputError unless a study that is repeated still has the source that it ran."""
+    if not references:
+        return
+    recorded = StoredStudy.open(home.path).info.code
+    for reference in sorted(references & recorded.keys()):
+        if stored_hash(reference, home.code) != recorded[reference]:
+            raise InputError(
+                f"{home.code} does not hold the source of {reference} that was trained with. "
+                f"{home.sync_remedy} To run other code, copy {home.study_file.name} out of there."
+            )
+        say(console, f"{reference} is taken from {home.code}.")
+
+
 def _open_data(path: Path, key: str, origin: Origin) -> DataSet:
     try:
         data = DataSet(path)
@@ -199,14 +231,12 @@ def _open_data(path: Path, key: str, origin: Origin) -> DataSet:
 def _to_redo(
     names: Sequence[str], plan: VqaPlan, folder: StudyFolder, root: OpenRoot | None
 ) -> Redo:
-    """Sort the names of entries and trials by entry. An entry that is new has nothing to redo."""
-    stored_labels = root.info.methods if root else {}
+    """Sort the names of entries and trials by entry."""
     labels = {run.start.trial: run.start.method for run in root.trials} if root else {}
-    redo: dict[str, list[str]] = {}
-    for name in names:
+    redo: Redo = {}
+    for name in sorted(set(names)):
         if name in plan.methods:
-            if name in stored_labels:
-                redo[name] = []
+            redo[name] = []
         elif name not in labels:
             hint = suggestion(name, plan.methods)
             raise InputError(f"--redo {name}: {folder.path} has no such entry or trial. {hint}")
@@ -215,14 +245,14 @@ def _to_redo(
     return redo
 
 
-def _retraining(
-    plan: VqaPlan, folder: StudyFolder, origin: Origin, stored: StudyInfo | None, redo: Redo
-) -> Request:
+def _retraining(plan: VqaPlan, wish: Wish, stored: StudyInfo | None, redo: Redo) -> Request:
     """Plan the ladders again on unshifted data.
 
     That data holds this study's test questions, so nothing from there comes back to the search.
     """
     study = plan.study
+    origin = wish.origin
+    folder = wish.folder
     data = _open_data(origin.locate(study.retrain_on or ""), "retrain_on", origin)
     if data.manifest.shift or data.manifest.fingerprint == plan.data.manifest.fingerprint:
         problem = (
@@ -246,7 +276,7 @@ def _retraining(
     root = StoredStudy.open(folder.linked.path).root if folder.linked.exists else None
     # A retraining that is new takes the defaults that its parent recorded.
     linked_plan = make_plan(
-        study.model_copy(update=changes), origin, data, root.info if root else stored
+        study.model_copy(update=changes), wish, data, root.info if root else stored
     )
     whole_entries = [label for label, trials in redo.items() if not trials]
     linked_redo = _to_redo(whole_entries, linked_plan, folder.linked, root)

@@ -1,6 +1,5 @@
 """Makes a study file's plan, with every default filled in."""
 
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,9 +8,9 @@ from pydantic import ValidationError
 from goodhart.vqa.details import details_of, settings_of
 from goodhart.vqa.planning.entries import EntryPlanner
 from goodhart.vqa.planning.plan import VqaPlan
+from goodhart.vqa.planning.wish import Wish
 from search_spaces.schema import VqaStudyFile
 from study.errors import suggestion
-from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.splits import TRAIN, VAL, WHOLE
 from study.settings.origin import Origin
@@ -22,13 +21,12 @@ from trainables.training.fit import complete_model
 from vqa_data.dataset import DataSet
 
 
-def make_plan(
-    study: VqaStudyFile, origin: Origin, data: DataSet, stored: StudyInfo | None
-) -> VqaPlan:
+def make_plan(study: VqaStudyFile, wish: Wish, data: DataSet, stored: StudyInfo | None) -> VqaPlan:
     """Plan a study. Where it asks for what a `stored` one did, it keeps that one's defaults."""
+    origin = wish.origin
+    import_paths = wish.import_paths
     _require_answer_types(study, origin, data)
-    study = with_whole_model(study, origin, stored)
-    import_paths = _import_paths(origin)
+    study = with_whole_model(study, wish, stored)
     names = {label: entry.method or label for label, entry in study.methods.items()}
     sources = {}
     for reference in (*names.values(), study.model.backbone):
@@ -65,13 +63,16 @@ def given_model(origin: Origin) -> Any:
     return msgspec.to_builtins(origin.given.get("model") or {})
 
 
-def with_whole_model(study: VqaStudyFile, origin: Origin, stored: StudyInfo | None) -> VqaStudyFile:
+def with_whole_model(study: VqaStudyFile, wish: Wish, stored: StudyInfo | None) -> VqaStudyFile:
     """Fill in the model's defaults. A stored study that asked for the same keeps those it had."""
+    origin = wish.origin
+    import_paths = wish.import_paths
     model = study.model
-    import_paths = _import_paths(origin)
     source = current_source(model.backbone, import_paths)
     if stored and details_of(stored).given_model == given_model(origin):
-        model = settings_of(stored).model if _is_unedited(stored, model.backbone, source) else model
+        recorded = settings_of(stored).model
+        if recorded.backbone == model.backbone and _is_unedited(stored, model.backbone, source):
+            model = recorded
     try:
         return study.model_copy(update={"model": complete_model(model, import_paths)})
     except ValidationError as error:
@@ -87,12 +88,6 @@ def _require_answer_types(study: VqaStudyFile, origin: Origin, data: DataSet) ->
         if name not in known:
             problem = f"val has no questions of type '{name}'. {suggestion(name, known)}"
             raise origin.mistake([key], problem)
-
-
-def _import_paths(origin: Origin) -> list[Path]:
-    """Return where the user's code is looked for. A stored study's file also has its `code/`."""
-    home = StudyFolder(origin.path.parent.resolve())
-    return [*origin.import_paths, home.code] if home.exists else origin.import_paths
 
 
 def _is_unedited(stored: StudyInfo, reference: str, source: Source | None) -> bool:

@@ -58,7 +58,7 @@ def borrow_pretraining(plan: VqaPlan, lender: OpenRoot, own: OpenRoot) -> None:
     for pretraining in _lacking(plan, own):
         run = pretraining.finished_in(lender)
         if run:
-            own.copy_run(run, lender, pretraining.start(), with_weights=True)
+            own.copy_run(run, lender, pretraining.start())
 
 
 def _lacking(plan: VqaPlan, own: OpenRoot | None) -> list[Prerequisite]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from search_spaces.schema import VqaStudyFile, load_study
-from study.record.folder import StudyFolder
+from study.record.folder import STUDY_FILE, StudyFolder
 from study.record.trials import safe_name
 from study.settings.loading import GivenStudy
 from study.settings.origin import Origin
+from study.settings.source import ImportPaths
 
 STUDIES = Path("studies")
 
@@ -21,6 +22,31 @@ class Wish:
     overrides: Sequence[str]
     data: str | None
     redo: Sequence[str]  # Entries and trials.
+
+    @property
+    def home(self) -> StudyFolder | None:
+        """The stored study whose own file was given, if that is so."""
+        path = self.origin.path
+        folder = StudyFolder(path.parent.resolve())
+        is_a_file = self.origin.tree is not None and not self.origin.is_preset
+        return folder if is_a_file and folder.exists else None
+
+    @property
+    def repeats(self) -> StudyFolder | None:
+        """The stored study that is to be run again in another folder, if that is so."""
+        home = self.home
+        is_its_own_file = self.origin.path.name == STUDY_FILE
+        return (
+            home if home and is_its_own_file and home.path != self.folder.path.resolve() else None
+        )
+
+    @property
+    def import_paths(self) -> ImportPaths:
+        """Where the user's code is looked for. A repetition takes the stored source first."""
+        usual = self.origin.code_folders
+        if self.repeats:
+            return ImportPaths(before=(self.repeats.code,), after=usual)
+        return ImportPaths(after=(*usual, self.home.code) if self.home else usual)
 
 
 def read_wish(

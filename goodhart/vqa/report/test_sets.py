@@ -3,7 +3,7 @@
 from itertools import product
 
 from goodhart.vqa.answers import split_check
-from goodhart.vqa.details import PAIR_MEASURES
+from goodhart.vqa.details import PAIR_MEASURES, split_of_pairs
 from goodhart.vqa.report.data_set import data_of
 from study.audit.study import Study
 from study.record.splits import TRAIN, score_name
@@ -60,7 +60,8 @@ def pair_blocks(study: Study) -> list[Block]:
         return []
     why_not = "no pair has both of its questions scored" if study.is_scored else study.why_unscored
     rows = []
-    for method, pairs, rule in product(study.methods, data.pairs, PICKS):
+    pair_sets = [split_of_pairs(name, data) for name in data.pairs]
+    for method, pairs, rule in product(study.methods, pair_sets, PICKS):
         picks = study.picked(rule, method)
         shares = [mean(picks[score_name(pairs, measure)], why_not) for measure in PAIR_MEASURES]
         rows.append([method, pairs, rule, seeds(len(picks)), *shares])

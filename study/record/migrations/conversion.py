@@ -1,5 +1,6 @@
 """Converts a study of format 1 or 2 to today's facts, in memory."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,13 +15,15 @@ from study.record.info import Seal
 from study.record.migrations import old_attachments
 from study.record.migrations.old_files import OldStudy
 from study.record.migrations.old_imports import OldImports, Rescore
-from study.record.migrations.old_info import by_split, info_of, split_names
+from study.record.migrations.old_info import by_split, info_of, split_names, with_pairs_apart
 from study.record.migrations.old_trials import Rows, convert_runs
 from study.record.migrations.overlay import OverlayStore
 from study.record.migrations.problems import Problems
 from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
 from study.record.sighted_root import SightedRoot
+from study.record.store import require_inside
+from study.settings.source import read_source
 
 __all__ = ["Conversion", "Rescore", "convert"]
 
@@ -56,7 +59,7 @@ def convert(folder: StudyFolder, rescore: Rescore = None) -> Conversion:
         info = imports.convert(info, rows, (root, sighted), rescore, problems)
         answered = imports.first_predictions() if imports.has_predictions else None
     else:
-        info = info.replace(source_files=_source_files(folder, root))
+        info = info.replace(source_files=_source_files(folder, info.code, root))
         convert_runs(old, progress, rows, root, problems)
     root.configure(info)
     has_lost_something = any(problem.is_loss for problem in problems)
@@ -79,7 +82,8 @@ def _score_rows(old: OldStudy, problems: Problems) -> Rows:
     file = old.sighted_file("records.parquet")
     if file.path.exists():
         with problems.skipping_damage():
-            return {(row["trial"], row["epoch"]): row for row in file.table().to_dict("records")}
+            rows = with_pairs_apart(old, file.table()).to_dict("records")
+            return {(row["trial"], row["epoch"]): row for row in rows}
     return {}
 
 
@@ -102,11 +106,17 @@ def _subsets_fingerprint(old: OldStudy) -> str:
     return digest([b"subsets.json", msgspec.json.encode(subsets, order="sorted")])
 
 
-def _source_files(folder: StudyFolder, root: OpenRoot) -> dict[str, Blob]:
-    return {
-        path.relative_to(folder.code).as_posix(): write_blob(root.store, path.read_bytes(), ".py")
-        for path in sorted(folder.code.rglob("*.py"))
-    }
+def _source_files(
+    folder: StudyFolder, references: Iterable[str], root: OpenRoot
+) -> dict[str, Blob]:
+    """Store the source that these classes use. The folder may also hold what is no longer used."""
+    blobs = {}
+    for reference in references:
+        with suppress(SyntaxError, ValueError, DamagedError):  # `verify` reports what is lacking.
+            for name, content in read_source(reference, [folder.code]).files.items():
+                require_inside(folder.path, folder.code / name)
+                blobs[name] = write_blob(root.store, content, ".py")
+    return blobs
 
 
 def _convert_scores(

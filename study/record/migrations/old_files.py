@@ -20,6 +20,7 @@ from study.errors import DamagedError
 from study.files.stored import digest
 from study.record.blobs import Blob, decode_arrays, decode_table
 from study.record.folder import JOURNAL, MARKER, StudyFolder
+from study.record.store import require_inside
 
 SPARE = "study.spare.json"
 PROGRESS = "progress.json"
@@ -33,7 +34,9 @@ _STATES = {"RUNNING": "running", "COMPLETE": "complete", "PRUNED": "pruned", "FA
 class OldFile:
     """Reading one raises DamagedError if it is missing, or is not what was written."""
 
-    def __init__(self, root: Path, name: str, place: str, remedy: str) -> None:
+    def __init__(self, root: Path, name: str, place: str, remedy: str, checked: bool) -> None:
+        self._root = root
+        self._must_have_checksum = checked
         self.name = name
         self.path = root / name
         self._place = place
@@ -63,11 +66,14 @@ class OldFile:
         return DamagedError(self.path, problem, self._remedy)
 
     def _content(self) -> bytes:
+        require_inside(self._root, self.path)
         try:
             content = self.path.read_bytes()
         except FileNotFoundError:
             raise self.damaged("is missing") from None
         stated = _CHECKSUM.search(content)
+        if self._must_have_checksum and not stated:
+            raise self.damaged("has lost its checksum")
         if stated:
             other_bytes = self._place.encode() + content[: stated.start()] + content[stated.end() :]
             if int(stated[1], 16) != zlib.crc32(other_bytes):
@@ -86,6 +92,7 @@ class OldStudy:
     def __init__(self, folder: StudyFolder) -> None:
         self.folder = folder
         self.manifest = self._read_manifest()
+        self.has_checksums = self.manifest.get("version") is not None  # It began in format 2.
         self.settings: Stored = self.manifest["settings"]
         self.data: Stored = self.manifest["data"]
         self.imported: Stored | None = self.manifest.get("imported")
@@ -93,16 +100,18 @@ class OldStudy:
     def file(self, name: str) -> OldFile:
         """Return a file that is tied to the study."""
         place = f"{self.manifest['id']}/{name}"
-        return OldFile(self.folder.path, name, place, self.folder.sync_remedy)
+        return OldFile(self.folder.path, name, place, self.folder.sync_remedy, self.has_checksums)
 
     def sighted_file(self, name: str) -> OldFile:
         place = f"{self.manifest['id']}/sighted/{name}"
-        return OldFile(self.folder.sighted, name, place, self.folder.sync_remedy)
+        return OldFile(
+            self.folder.sighted, name, place, self.folder.sync_remedy, self.has_checksums
+        )
 
     def copy_of_data(self, name: str) -> OldFile:
         """Return a file that is tied to the data set."""
         place = f"{self.data['fingerprint']}/{name}"
-        return OldFile(self.folder.path, name, place, self.folder.sync_remedy)
+        return OldFile(self.folder.path, name, place, self.folder.sync_remedy, self.has_checksums)
 
     def progress(self) -> Stored:
         """Return progress.json or, if that is lost, the same from Optuna's journal."""
@@ -130,7 +139,9 @@ class OldStudy:
         errors = []
         for name in (MARKER, SPARE):
             try:
-                copies.append(OldFile(self.folder.path, name, "", remedy).json())
+                copy = OldFile(self.folder.path, name, "", remedy, checked=False).json()
+                is_checked = isinstance(copy, dict) and copy.get("version") is not None
+                copies.append(OldFile(self.folder.path, name, "", remedy, is_checked).json())
             except DamagedError as error:
                 errors.append(error)
         keys = {"id", "settings", "data", "methods", "history"}
@@ -145,8 +156,9 @@ class OldStudy:
 
     def _standing(self, manifest: Stored) -> tuple[bool, int, int, bool]:
         """Rank the two copies: one that is this folder's comes first, and then the later one."""
+        place = f"{manifest['id']}/{PROGRESS}"
         try:
-            OldFile(self.folder.path, PROGRESS, f"{manifest['id']}/{PROGRESS}", "").json()
+            OldFile(self.folder.path, PROGRESS, place, "", checked=False).json()
         except DamagedError:
             owns_progress = False
         else:

@@ -1,8 +1,10 @@
 """Turns the manifest of formats 1 and 2 into a `StudyInfo`."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
+import pandas as pd
 
 from study.record.info import ANY_TASK, Launch, MethodFacts, Revision, Seal, StudyInfo
 from study.record.migrations.old_files import OldStudy, Stored
@@ -31,6 +33,8 @@ _FIRST_PRESETS = {
     "teney-2020": "a264897b631eb7379a4d",
 }
 
+_NOTE_ON_SHARES = re.compile(r"The scores of (.+) lie between 0 and 1")
+
 # These parameters did not exist at first. With these values, the methods do what they did then.
 _BEFORE_CORRECTIONS: dict[str, Stored] = {
     "cf_vqa": {"floor": 0.0},
@@ -45,7 +49,22 @@ def with_old_values(method: str, params: Stored) -> Stored:
 
 
 def split_names(old: OldStudy) -> list[str]:
-    return [*old.data["sizes"], *old.data.get("slices", {}), *old.data.get("pairs", {})]
+    return [*old.data["sizes"], *old.data.get("slices", {}), *_pair_splits(old).values()]
+
+
+def with_pairs_apart(old: OldStudy, table: pd.DataFrame) -> pd.DataFrame:
+    """Rename the scores of pairs that have a split's name, so that none counts as that split's."""
+    names = {
+        f"{name}_{measure}": f"{split}_{measure}"
+        for name, split in _pair_splits(old).items()
+        for measure in _OF_PAIRS
+    }
+    return table.rename(columns=names)
+
+
+def _pair_splits(old: OldStudy) -> dict[str, str]:
+    taken = [*old.data["sizes"], *old.data.get("slices", {})]
+    return {name: f"pairs_{name}" if name in taken else name for name in old.data.get("pairs", {})}
 
 
 def by_split(flat: Stored, splits: Iterable[str]) -> Scores:
@@ -102,7 +121,9 @@ def without_data(info: StudyInfo, measured: Iterable[tuple[str, str]]) -> StudyI
         return info
     given = {split for split, _ in measured}
     splits = {
-        name: Split(sealed=split.sealed, same_as=split.same_as)
+        name: Split(
+            sealed=split.sealed, given_as_shares=split.given_as_shares, same_as=split.same_as
+        )
         for name, split in info.splits.items()
         if name in given or split.same_as
     }
@@ -111,6 +132,9 @@ def without_data(info: StudyInfo, measured: Iterable[tuple[str, str]]) -> StudyI
 
 def _as_imported(info: StudyInfo, imported: Stored) -> StudyInfo:
     splits = dict(info.splits)
+    for match in filter(None, map(_NOTE_ON_SHARES.match, imported["notes"])):
+        for name in match[1].split(", "):
+            splits[name] = msgspec.structs.replace(splits[name], given_as_shares=True)
     if imported["val_as_id_test"]:
         splits[ID_TEST] = msgspec.structs.replace(splits[ID_TEST], sealed=False, same_as=VAL)
     return info.replace(
@@ -136,7 +160,8 @@ def _splits(old: OldStudy) -> dict[str, Split]:
     for name, parent in old.data.get("slices", {}).items():
         splits[name] = Split(sealed=True, metric="accuracy", measures=usual, parent=parent)
     for name, parent in old.data.get("pairs", {}).items():
-        splits[name] = Split(sealed=True, metric="accuracy", measures=_OF_PAIRS, parent=parent)
+        split = Split(sealed=True, metric="accuracy", measures=_OF_PAIRS, parent=parent)
+        splits[_pair_splits(old)[name]] = split
     return splits
 
 

@@ -205,7 +205,8 @@ def _note_unlisted(old: OldStudy, listed: set[str], problems: Problems) -> None:
 
 
 def _epoch_file(old: OldStudy, folder: str, number: int, remedy: str) -> OldFile:
-    return OldFile(old.folder.path, f"{folder}/epoch-{number:03d}.safetensors", "", remedy)
+    name = f"{folder}/epoch-{number:03d}.safetensors"
+    return OldFile(old.folder.path, name, "", remedy, old.has_checksums)
 
 
 def _last_epoch(old: OldStudy, folder: str) -> int:

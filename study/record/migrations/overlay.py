@@ -39,6 +39,9 @@ class OverlayStore:
     def delete(self, name: str) -> None:
         self._written.pop(name, None)
 
+    def drop_if_empty(self, folder: str) -> None:
+        pass
+
     def flush(self) -> None:
         """Write everything to the folder. The settings go last, since they make it a study."""
         in_order = sorted(

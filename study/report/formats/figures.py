@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import vl_convert
 
-from study.files.stored import write_atomically
+from study.files.outputs import write_outputs
 from study.record.trials import safe_name
 from study.report.document import Document, Figure
 
@@ -23,7 +23,10 @@ def render(figure: Figure, kind: PictureFormat) -> bytes:
 
 def save_figures(document: Document, folder: Path) -> int:
     """Write each of a document's figures in every picture format, and return how many it has."""
-    for figure in document.figures:
-        for kind in PICTURE_FORMATS:
-            write_atomically(folder / f"{safe_name(figure.key)}.{kind}", render(figure, kind))
+    pictures = {
+        f"{safe_name(figure.key)}.{kind}": render(figure, kind)
+        for figure in document.figures
+        for kind in PICTURE_FORMATS
+    }
+    write_outputs(folder, pictures)
     return len(document.figures)

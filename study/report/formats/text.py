@@ -9,6 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from study.report.document import Block, Document, Note, Table
+from study.terminal import PrintableConsole
 
 WIDTH = 80
 _PROSE_WIDTH = 110
@@ -18,10 +19,10 @@ _GAP = 2  # Between columns.
 
 
 def stdout_console(width_in_a_pipe: int = WIDTH) -> Console:
-    console = Console(highlight=False)
+    console = PrintableConsole()
     if console.is_terminal:
         return console
-    return Console(highlight=False, width=width_in_a_pipe)
+    return PrintableConsole(width=width_in_a_pipe)
 
 
 def print_document(document: Document, console: Console) -> None:

@@ -120,6 +120,11 @@ def _on_progress(study: Study) -> list[str]:
             f"Failed: {', '.join(progress.failures)}. `goodhart status` says why; finished epochs "
             "still count."
         )
+    if progress.redoing:
+        texts.append(
+            f"A redo of {', '.join(progress.redoing)} has begun. Until it has finished, the old "
+            "trials count."
+        )
     if progress.is_damaged:
         texts.append(
             "The study's record is damaged, so trials or epochs may be missing here. "

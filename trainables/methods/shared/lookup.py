@@ -1,13 +1,11 @@
 """Find the method class that a study file names."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
+from study.settings.source import INSTALLED_ONLY, ImportPaths
 from trainables.lookup import import_subclass
 from trainables.methods.shared.base import Method
 
 
-def load_method(reference: str, import_paths: Sequence[Path] = ()) -> type[Method]:
+def load_method(reference: str, import_paths: ImportPaths = INSTALLED_ONLY) -> type[Method]:
     """Import the method class named by "package.module:Class".
 
     Raises ValueError with the reason if the reference does not name a method.

@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from study.errors import InputError, some_of, warn
+from study.errors import InputError, some_of
 from vqa_data.prepare.regions.arrays import FEATURES, KNOWN, regions_of
 from vqa_data.prepare.regions.source import (
     MOST_FEATURES,
@@ -34,9 +34,9 @@ def hdf5_source(path: Path) -> RegionSource:
         image_count = arrays.image_count
         unowned_regions = arrays.count_unowned_regions()
     if unowned_regions:
-        warn(
-            f"{path}: '{_SPANS}' gives {unowned_regions:,} regions to no image. "
-            "An end should be one past the last."
+        raise InputError(
+            f"{path}: '{_SPANS}' gives {unowned_regions:,} regions to no image, so they would be "
+            "lost. An end should be one past the image's last region."
         )
     valid_rows = {row for row in index.values() if isinstance(row, int) and 0 <= row < image_count}
     if len(valid_rows) != len(index):
@@ -116,11 +116,12 @@ class _Hdf5Arrays:
         }
 
     def count_unowned_regions(self) -> int:
-        """Return how many of the regions that lie end to end are in no image's span."""
+        """Return how many of the regions that lie end to end fall between the images' spans."""
         if self._spans is None:
             return 0
-        owned = int(np.diff(self._spans[:]).sum())
-        return max(self._feature_rows - owned, 0)
+        spans = self._spans[:]
+        owned = int(np.diff(spans).sum())
+        return max(int(spans.max(initial=0)) - owned, 0)
 
     def load(self, image: str, row: int) -> ImageRegions:
         """Read one image's regions, or raise `ValueError` if they are damaged."""
