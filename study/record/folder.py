@@ -23,7 +23,6 @@ _RECORD = "record"
 # Only a study of an earlier format has one of these without a marker, and only if that was lost.
 _EARLIER_FILES = ("study.spare.json", "progress.json", JOURNAL, "sighted/records.parquet")
 _FOLDERS = (_RECORD, _SIGHTED, CODE, REPLACED, "trials", "pretrained", "retrained")
-_EARLIER_FOLDERS = ("questions", "imported")
 
 
 class StudyFolder:
@@ -131,7 +130,7 @@ class StudyFolder:
     def _require_no_way_out(self) -> None:
         """Refuse to write in a folder where a symbolic link could lead the writes elsewhere."""
         paths = [self._lock_file]
-        for name in (*_FOLDERS, *_EARLIER_FOLDERS):
+        for name in _FOLDERS:
             paths += [self.path / name, *(self.path / name).rglob("*")]
         for path in paths:
             if path.is_symlink():

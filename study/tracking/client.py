@@ -16,7 +16,7 @@ from study.files.stored import digest
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.tracking.address import IMPATIENCE, shown, studies_folder
-from study.tracking.experiments import claim_experiment, is_own
+from study.tracking.experiments import claim_experiment, is_current
 from study.tracking.links import MlflowLinks
 
 MIRRORED = "mirrored"  # A tag that says which state of the record a run shows. Only ours have it.
@@ -66,8 +66,8 @@ class StudyRuns:
             self._attach(info)
 
     def follow(self, info: StudyInfo) -> None:
-        """Move to another experiment if a copy of the study has taken this one further."""
-        if not is_own(self._client.get_experiment(self._experiment), info):
+        """Claim an experiment anew if this study, or a copy of it, has been launched since."""
+        if not is_current(self._client.get_experiment(self._experiment), info):
             self._attach(info)
 
     def links(self) -> MlflowLinks:

@@ -10,7 +10,12 @@ from study.record.info import StudyInfo
 _LAUNCH = "start"  # A tag: the latest launch of the study that the experiment shows.
 
 
-def is_own(experiment: Any, info: StudyInfo) -> bool:
+def is_current(experiment: Any, info: StudyInfo) -> bool:
+    """Return whether an experiment shows a study's latest launch."""
+    return _is_own(experiment, info) and _launch_of(experiment) == info.last_launch
+
+
+def _is_own(experiment: Any, info: StudyInfo) -> bool:
     return experiment.lifecycle_stage == "active" and _launch_of(experiment) in _lineage(info)
 
 
@@ -19,7 +24,7 @@ def claim_experiment(client: Any, info: StudyInfo, artifacts: Path | None) -> st
     lineage = _lineage(info)
     identity = re.sub(r"\W", "", info.id)
     tagged = client.search_experiments(filter_string=f"tags.study = '{identity}'")
-    own = [experiment for experiment in tagged if is_own(experiment, info)]
+    own = [experiment for experiment in tagged if _is_own(experiment, info)]
     if own:
         latest = max(own, key=lambda experiment: lineage.index(_launch_of(experiment)))
         if _launch_of(latest) != info.last_launch:

@@ -20,6 +20,7 @@ from tests.released.archives import IMPORTED, unpack
 from tests.studies import InProcess, files_in, remedy, trials
 
 
+@pytest.mark.slow
 def test_damage_is_not_made_permanent_unless_the_trial_is_trained_again(tmp_path, monkeypatch):
     monkeypatch.chdir(unpack("format-2", tmp_path))
     InProcess(monkeypatch)

@@ -146,6 +146,7 @@ def test_its_probes_still_count():
     assert all(checks["figures"])
 
 
+@pytest.mark.slow
 def test_it_is_verified_and_exported_and_nothing_is_written_to_it(release, tmp_path):
     before = files_in(Path())
 

@@ -232,3 +232,9 @@ def test_an_empty_file_of_class_names_is_refused(tmp_path):
     (tmp_path / "empty.txt").write_text("\n")
     with pytest.raises(InputError, match=r"empty\.txt is empty"):
         read_class_names(tmp_path / "empty.txt")
+
+
+def test_spans_whose_ends_would_lose_a_region_are_refused(tmp_path):
+    arrays = {"image_features": np.vstack([FEATURES, FEATURES]), "pos_boxes": [[0, 2], [3, 5]]}
+    with pytest.raises(InputError, match="regions to no image"):
+        write_hdf5(tmp_path, arrays)

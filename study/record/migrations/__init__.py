@@ -98,10 +98,9 @@ def remove_leftovers(folder: StudyFolder) -> None:
 
 
 def _remove_replaced_files(folder: StudyFolder) -> None:
+    store = FolderStore(folder.path)
     for pattern in _REPLACED_FILES:
         for path in list(folder.path.glob(pattern)):
-            path.unlink()
+            store.delete(path.relative_to(folder.path).as_posix())
     for name in _REPLACED_FOLDERS:
-        path = folder.path / name
-        if path.is_dir() and not any(path.iterdir()):
-            path.rmdir()
+        store.drop_if_empty(name)

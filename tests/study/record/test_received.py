@@ -10,7 +10,9 @@ import pytest
 from goodhart import InputError, load
 from tests import samples
 from tests.commands import goodhart
-from tests.studies import files_in, setting, trials
+from tests.studies import files_in, lay_out, request_for, setting, trials
+
+pytestmark = pytest.mark.usefixtures("without_probes")
 
 TELLTALE = "import pathlib\npathlib.Path({!r}).touch()\n"
 
@@ -83,7 +85,7 @@ def test_a_repetition_runs_the_stored_source_and_not_its_namesake(scene, tmp_pat
 
 @pytest.mark.parametrize("name", ["code", "sighted", "record/files", "trials", ".lock"])
 def test_nothing_is_written_through_a_link(name, scene, tmp_path):
-    goodhart(*scene.command)
+    lay_out(request_for(scene.command[1], None, scene.out))
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "own_method.py").write_text("mine")

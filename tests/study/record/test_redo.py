@@ -6,6 +6,8 @@ from goodhart import load, status
 from tests.commands import goodhart
 from tests.studies import losses, setting, trials
 
+pytestmark = pytest.mark.usefixtures("without_probes")
+
 
 def stop():
     raise KeyboardInterrupt

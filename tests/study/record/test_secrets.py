@@ -149,6 +149,7 @@ def test_runs_that_were_imported(tmp_path):
     assert first["zqheaderqz"] != second["zqheaderqz"]
 
 
+@pytest.mark.slow
 def test_a_study_of_an_earlier_format(tmp_path):
     folder = unpack("format-2", tmp_path) / "studies/frozen"
     litter(folder, tmp_path / "private.py")
