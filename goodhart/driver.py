@@ -38,8 +38,8 @@ def drive(
     with folder.locked():
         needs = [each.plan.needs for each in request.studies]
         cluster.check(request.plan.study, folder.path, needs)
-        if retraining and retraining.redo:  # It is noted now, so a resumption need not ask again.
-            with folder.linked.locked():
+        if retraining and retraining.redo and folder.linked.exists:
+            with folder.linked.locked():  # It is noted now, so a resumption need not ask again.
                 lay_out(retraining, console)
 
         mirroring = Mirroring(folder, console)

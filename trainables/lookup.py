@@ -14,7 +14,7 @@ def import_subclass(reference: str, base: type[_Base], import_paths: ImportPaths
 
     Raises ValueError with the reason if it cannot be imported or is not a subclass of `base`.
     """
-    sys.path[:] = import_paths.around(sys.path)
+    sys.path[:] = import_paths.search_path()
     module, _, name = reference.partition(":")
     try:
         imported = getattr(importlib.import_module(module), name)

@@ -129,12 +129,10 @@ class StudyFolder:
 
     def _require_no_way_out(self) -> None:
         """Refuse to write in a folder where a symbolic link could lead the writes elsewhere."""
-        paths = [self._lock_file]
-        for name in _FOLDERS:
-            paths += [self.path / name, *(self.path / name).rglob("*")]
-        for path in paths:
-            if path.is_symlink():
-                require_inside(self.path, path)
+        for name in (self._lock_file.name, *_FOLDERS):
+            require_inside(self.path, self.path / name)
+            for link in filter(Path.is_symlink, (self.path / name).rglob("*")):
+                require_inside(self.path, link)
 
     def _remove_if_empty(self) -> None:
         """Leave no folder behind after a start that was refused."""

@@ -154,8 +154,9 @@ class OpenRoot(Root):
             self.end(start.trial, run.error, pruned=run.state == "pruned")
 
     def has_kept_files(self, run: Run) -> bool:
-        """Return whether a run that has ended has all of its epochs, and the weights it keeps."""
+        """Return whether a run that has ended has its epochs, predictions and kept weights."""
         kept = files_to_keep(run.checkpoints, self.info.study.objective, resumable=False)
+        kept |= {each.predictions for each in run.checkpoints if each.predictions}
         return not run.lost_epochs() and all(map(partial(is_intact, self.store), kept))
 
     def remove_saved_files(self, run: Run, keep: set[Blob]) -> None:

@@ -30,9 +30,16 @@ class ImportPaths:
     before: tuple[Path, ...] = ()
     after: tuple[Path, ...] = ()
 
-    def around(self, usual: Sequence[str]) -> list[str]:
-        """Return Python's search path with these folders in it."""
-        return list(dict.fromkeys(map(str, [*self.before, *usual, *self.after])))
+    def search_path(self) -> list[str]:
+        """Return Python's search path with these folders in it, and without another study's."""
+        if self == INSTALLED_ONLY:  # A method that is loaded may yet import from its folder.
+            return list(sys.path)
+        usual = [entry for entry in sys.path if not isinstance(entry, _StudyEntry)]
+        return [*map(_StudyEntry, self.before), *usual, *map(_StudyEntry, self.after)]
+
+
+class _StudyEntry(str):
+    """Marks an entry of Python's search path as one that is there for a study's code."""
 
 
 INSTALLED_ONLY = ImportPaths()
@@ -130,7 +137,7 @@ def _roots_of(reference: str, import_paths: ImportPaths) -> list[Path] | None:
     top = reference.partition(":")[0].partition(".")[0]
     if ":" not in reference or top in _NOT_THE_USERS or not top.isidentifier():
         return None
-    spec = PathFinder.find_spec(top, import_paths.around(sys.path))
+    spec = PathFinder.find_spec(top, import_paths.search_path())
     if spec is None and top != "__main__":
         spec = importlib.util.find_spec(top)
     if spec is None:

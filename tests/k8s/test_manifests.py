@@ -250,14 +250,14 @@ def test_only_the_head_mounts_the_sealed_volume_and_it_runs_no_trials(overlay):
 
 
 def goodhart_commands_in(documents):
-    """Return the words after `goodhart`, or after `python -m study`, in containers and jobs."""
+    """Return the words after `goodhart` in containers and jobs."""
     commands = []
     for container in mappings_with("image", documents):
         words = container.get("command", [])
         if words[:1] == ["goodhart"]:
             commands.append(words[1:] + container.get("args", []))
     for entrypoint in values_of("entrypoint", documents):
-        commands.append(shlex.split(entrypoint)[3:])
+        commands.append(shlex.split(entrypoint)[1:])
     return commands
 
 

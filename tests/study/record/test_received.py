@@ -8,9 +8,11 @@ import zipfile
 import pytest
 
 from goodhart import InputError, load
+from study.settings.source import ImportPaths, current_source
 from tests import samples
 from tests.commands import goodhart
 from tests.studies import files_in, lay_out, request_for, setting, trials
+from trainables.methods.shared.lookup import load_method
 
 pytestmark = pytest.mark.usefixtures("without_probes")
 
@@ -64,6 +66,18 @@ def test_python_asks_too_before_it_loads_a_model(received):
     with pytest.raises(InputError, match="run_code=True"):
         load(folder).model("mine")
     assert not ran.exists()
+
+
+def test_a_reused_process_does_not_take_an_earlier_studys_module(scene, tmp_path):
+    other = tmp_path / "other"
+    other.mkdir()
+    (other / "own_method.py").write_text(scene.method.read_text().replace("Pays", "Earns"))
+    shutil.copy(scene.helpers, other)
+
+    for folder, word in ((tmp_path, "Pays"), (other, "Earns")):
+        import_paths = ImportPaths(after=(folder,))
+        current_source("own_method:Mine", import_paths)
+        assert load_method("own_method:Mine", import_paths).__doc__.startswith(word)
 
 
 def test_a_repetition_runs_the_stored_source_and_not_its_namesake(scene, tmp_path, monkeypatch):
