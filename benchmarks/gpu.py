@@ -28,6 +28,7 @@ from trainables.methods.shared.lookup import load_method
 from trainables.settings import ModelSettings
 from trainables.training.building import build
 from trainables.training.compute import choose_device, describe_compute
+from trainables.training.graphs import drop_graphs
 from trainables.training.job import Job
 from trainables.training.trainer import Trainer
 from vqa_data.dataset import DataSet
@@ -51,6 +52,7 @@ def measure(methods: Sequence[str], settings: ModelSettings, repeats: int) -> di
         data = TrainingData(dataset, settings.tokeniser, device=choose_device(gpus=1))
         for name in methods:
             results[name] = steps(name, settings, data, repeats)
+            drop_graphs()
 
     with tempfile.TemporaryDirectory() as scratch:
         questions = VQA_CP_TRAIN_QUESTIONS + VQA_CP_TEST_QUESTIONS
@@ -64,7 +66,9 @@ def measure(methods: Sequence[str], settings: ModelSettings, repeats: int) -> di
 def steps(name: str, settings: ModelSettings, data: TrainingData, repeats: int) -> dict[str, Any]:
     """Time a method's step in three ways that take turns, and report the medians."""
     method = load_method(builtin_methods()[name].method)
-    trainer = Trainer(method, method.resolve({}, settings), settings, data, seed=0, epochs=2)
+    trainer = Trainer(
+        method, method.resolve({}, settings), settings, data, seed=0, epochs=2, cuda_graphs=True
+    )
     trainer.start_epoch(2)  # SCR's second phase.
     rng = np.random.default_rng(0)
     cuts = list(rng.integers(len(data.train), size=(WARM_UP + TIMED, BATCH)))
@@ -102,6 +106,7 @@ def epochs(dataset: DataSet, settings: ModelSettings, folder: Path) -> dict[str,
         "seeds": [0],
         "methods": {"butd": {"epochs": EPOCHS}},
         "resources": {"cpu": 4, "gpu": 1},
+        "cuda_graphs": True,
     }
     _, search = begin_study(study, folder)
     name = search.next_trial()

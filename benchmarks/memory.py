@@ -39,7 +39,7 @@ def measure(data: Path) -> tuple[float, float]:
 
     threading.Thread(target=watch, daemon=True).start()
     # Without grouping, a batch holds more images and so takes more memory.
-    model = MODELS["butd"].model_copy(update={"grouped_batches": False})
+    model = MODELS["butd"]
     job = Job(
         data=data,
         model=model,

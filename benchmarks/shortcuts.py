@@ -1,41 +1,43 @@
-"""Compare in-domain accuracy with and without the two shortcuts, over three seeds.
+"""Measure what grouped batches and the shared dropout mask cost the small model on val.
 
-The shortcuts are grouped batches and the shared dropout mask.
-
-python -m benchmarks.shortcuts DATA
+python -m benchmarks.shortcuts DATA [--seeds 5]
 """
 
 import argparse
-import json
-import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import goodhart
-from goodhart.tasks import open_study
+import numpy as np
+import torch
+from scipy import stats
+
+from benchmarks.on_val import best_epoch
+from trainables.data.training_data import TrainingData
+from trainables.settings import MODELS
+from vqa_data.dataset import DataSet
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", help='a prepared data set, or "scenes"')
-    data = parser.parse_args().data
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, used in (("with", True), ("without", False)):
-            model = {"grouped_batches": used, "shared_dropout": used}
-            settings = {
-                "name": name,
-                "data": data,
-                "model": model,
-                "seeds": [0, 1, 2],
-                "methods": ["butd"],
-            }
-            study_file = Path(scratch, "study.yaml")
-            study_file.write_text(json.dumps(settings))
-            out = Path(scratch, name)
-            goodhart("run", study_file, "--out", out)
+    parser.add_argument("data", type=Path, help="a prepared data set")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    data = TrainingData(DataSet(options.data))
 
-            scores = open_study(out).picked("in_domain")["id_test_all"]
-            by_seed = ", ".join(f"{score:.2f}" for score in scores)
-            print(f"{name:8} id_test {scores.mean():.2f} (seeds: {by_seed})", flush=True)
+    runs = {}
+    for used in (True, False):
+        changes = {"grouped_batches": used, "shared_dropout": used}
+        model = MODELS["small"].model_copy(update=changes)
+        runs[used] = [best_epoch("butd", model, data, seed).scores for seed in range(options.seeds)]
+
+    for answer_type in runs[True][0]:
+        with_them = [scores[answer_type] for scores in runs[True]]
+        without = [scores[answer_type] for scores in runs[False]]
+        low, high = stats.ttest_ind(with_them, without, equal_var=False).confidence_interval()
+        print(
+            f"{answer_type:8} with {np.mean(with_them):.2f}, without {np.mean(without):.2f}, "
+            f"difference {(low + high) / 2:+.2f} [{low:+.2f}, {high:+.2f}]"
+        )
 
 
 if __name__ == "__main__":

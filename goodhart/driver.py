@@ -92,7 +92,7 @@ def _run(
                 write_journal(stored.root)
 
     if scorer:
-        probe_picks(stored, scorer, plan.import_paths, console)
+        probe_picks(stored, scorer, plan.import_paths, cluster.carry_out, console)
     stored.tidy()
     return stored
 

@@ -17,6 +17,7 @@ from goodhart.vqa.probing import probe_picks
 from goodhart.vqa.scorers import CandidateScorer, VqaScorer
 from goodhart.vqa.scoring import answered_rows, scorer_for
 from study.errors import DamagedError, InputError
+from study.execution.errands import in_this_process
 from study.options import PathLike
 from study.record.folder import StudyFolder
 from study.record.outputs import outputs_in
@@ -105,4 +106,4 @@ def _score_and_probe(stored: StoredStudy, scorer: VqaScorer, console: Console) -
         with suppress(DamagedError):  # The verification that follows names every such trial.
             score(list(outputs_in(root)), root, stored.sighted, scorer)
         if isinstance(scorer, CandidateScorer):
-            probe_picks(stored, scorer, None, console)
+            probe_picks(stored, scorer, None, in_this_process, console)

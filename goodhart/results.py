@@ -155,7 +155,7 @@ class Results:
         """
         from goodhart.process import restored_process
         from goodhart.vqa.finding import data_of
-        from goodhart.vqa.models import TrainedModel
+        from goodhart.vqa.models import TrainedModel, saved_model
 
         pick = self.pick(method, rule=rule, seed=seed)
         if not self._study.info.has_weights:
@@ -167,7 +167,9 @@ class Results:
         with restored_process():
             dataset = data_of(self._stored, data)
             root = self._stored.root
-            return TrainedModel(root, pick["trial"], pick["epoch"], dataset, import_paths)
+            return TrainedModel(
+                saved_model(root, pick["trial"], int(pick["epoch"]), dataset, import_paths)
+            )
 
     @cached_property
     def _report(self) -> Document:

@@ -34,7 +34,7 @@ class VqaStudyFile(StudyFile):
     pretrain: Pretrain = Pretrain()
     retrain_on: str | None = None
     layout: Literal["teney-2020", "shrestha-2020", "leaderboard"] | None = None
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False  # They have not yet been tested on a card.
 
     @classmethod
     def written_out(cls, key: str, value: Any) -> Any:

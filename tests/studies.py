@@ -11,6 +11,7 @@ from goodhart import laying_out
 from goodhart.tasks import open_study
 from goodhart.vqa.planning.request import make_request
 from goodhart.vqa.planning.wish import read_wish
+from study.execution.errands import in_this_process
 from study.execution.trial import TrialEnded, run_trial
 from study.record.facts import Checkpoint, ReportedEpoch
 from study.record.folder import StudyFolder
@@ -91,6 +92,9 @@ class InProcess(nullcontext):
 
     def run(self, search, task_needs):
         run_here(search, self.after_epoch)
+
+    def carry_out(self, errands):
+        return in_this_process(errands)
 
 
 def remedy(message):

@@ -46,7 +46,7 @@ class ButdSettings(BackboneSettings):
     attention_dropout: Dropout = 0.2
     joint_dropout: Dropout = 0.0
     output_bias: float | None = None
-    shared_dropout: bool = True  # A shortcut that changes training slightly.
+    shared_dropout: bool = False  # A shortcut that changes training slightly.
 
 
 class TransformerSettings(BackboneSettings):
@@ -86,7 +86,7 @@ class ModelSettings(Settings):
     batch_size: PositiveInt = 512
     clip: PositiveFloat = 0.25
     epochs: PositiveInt = 30
-    grouped_batches: bool = True  # A shortcut that changes training slightly.
+    grouped_batches: bool = False  # A shortcut that changes training slightly.
 
     @model_validator(mode="before")
     @classmethod
@@ -153,6 +153,8 @@ _MODELS: dict[str, dict[str, Any]] = {
         "lr": 6e-3,
         "batch_size": 256,
         "epochs": 10,
+        "grouped_batches": True,
+        "shared_dropout": True,
     },
     "butd": {},
     "updn": {

@@ -21,6 +21,7 @@ from study.record.runs import best_on_val, files_to_keep
 from study.record.splits import VAL
 from trainables.training.building import build, checked_fingerprint
 from trainables.training.compute import choose_device, describe_compute
+from trainables.training.graphs import drop_graphs
 from trainables.training.job import Job
 
 # A card's epoch can be shorter than a save, and leaves the host free for one. A CPU's is neither.
@@ -37,8 +38,11 @@ def train(trial: Trial) -> None:
         return
     if job.copies_pretraining:
         trial.report(*_copies_of_pretraining(trial, job))
-    else:
+        return
+    try:
         _Training(trial, job, start, done).run()
+    finally:
+        drop_graphs()
 
 
 @dataclass
@@ -102,6 +106,7 @@ class _Training:
             seconds=time() - started,
             compute=describe_compute(job.gpus) | trainer.paths,
             started_from=self._started_from,
+            warnings=trainer.slowdowns,
         )
 
         latest = _Unreported(result)

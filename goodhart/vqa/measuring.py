@@ -1,76 +1,54 @@
-"""Measurements that need both weights and sealed answers: shuffled images, and grounding."""
+"""Completes a worker's probe with the sealed answers: scores on shuffled images, and grounding."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from functools import cached_property
 
+import msgspec
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from goodhart.vqa.probes import Box, Grounding, Probe
 from goodhart.vqa.scorers import CandidateScorer
+from study.record.blobs import decode_arrays
 from study.record.splits import OOD_TEST, by_name
-from trainables.data.questions import Indices, Questions
-from trainables.data.training_data import cut
-from trainables.training.compute import flushing_denormals
+from trainables.data.questions import Indices
+from trainables.probes import BlindProbe, example_rows, sensitivities, shuffled_rows
+from trainables.training.saved_model import SavedModel
 from trainables.training.trainer import Trainer
 
-CUED_SAMPLE = 2000
-EXAMPLES = 256
-
+_CUED_SAMPLE = 2000
 _RELEVANT_REGIONS = 3
-_BATCH_SIZE = 128
 
 Cues = Mapping[int, NDArray[np.float32]]  # By a question's row, a score for each region.
 
 
-@dataclass(frozen=True)
-class _Sensitivity:
-    row: int
-    by_region: NDArray[np.float32]
-    is_correct: bool
-
-
 class Prober:
     def __init__(self, scorer: CandidateScorer) -> None:
-        data = scorer.data
         self._scorer = scorer
-        self._regions = data.regions
         self._labels = scorer.sealed.labels[OOD_TEST]
-        self._questions: dict[str, Questions] = {}
+        self._asked = scorer.data.questions(OOD_TEST)
+        self._ids = self._asked["id"].to_numpy()
 
-        asked = data.questions(OOD_TEST)
-        self._ids = asked["id"].to_numpy()
-        self._images = asked["image"].map(data.regions.rows).to_numpy()
-        self._shuffled_rows = {
-            split: np.random.default_rng(0).permutation(rows)
-            for split, rows in scorer.counted.items()
-        }
-        rows = self._shuffled_rows[OOD_TEST]
-        self._examples = rows[data.regions.counts[self._images[rows]] > 0][:EXAMPLES]
-        self._cues = {name: self._labels.cues(name) for name in data.manifest.cue_sets}
-
-    def probe(self, trainer: Trainer) -> Probe:
-        groundings = {name: self._grounding(trainer, cues) for name, cues in self._cues.items()}
-        behind_answers = self._sensitivities(trainer, self._examples, of_prediction=True)
+    def complete(self, encoded_probe: bytes, model: SavedModel) -> Probe:
+        """Score a `BlindProbe`. The model is loaded only if test questions have cues."""
+        blind = msgspec.msgpack.decode(encoded_probe, type=BlindProbe)
+        scores, _ = self._scorer.score(decode_arrays(blind.shuffled_answers))
+        examples = self._counted(np.array(list(blind.most_sensitive), np.int64))
         return Probe(
-            grounding={name: result for name, result in groundings.items() if result.questions},
-            most_sensitive={
-                self._ids[sensitivity.row]: int(sensitivity.by_region.argmax())
-                for sensitivity in behind_answers
-            },
-            shuffled=self._with_shuffled_images(trainer),
+            grounding=self._groundings(model.load()) if self._cues else {},
+            most_sensitive={self._ids[row]: blind.most_sensitive[row] for row in examples},
+            shuffled=by_name(scores),
             subsets=self._scorer.seal.subsets,
         )
 
     def boxes(self) -> dict[str, list[Box]]:
         """Return the regions of the examples' images, by question id."""
-        regions = self._regions
+        regions = self._scorer.data.regions
         names = dict(enumerate(regions.manifest.class_names))
         boxes = {}
-        for row in self._examples:
-            image = int(self._images[row])
+        for row in self._counted(example_rows(self._scorer.data)):
+            image = regions.rows[self._asked["image"].iloc[row]]
             corners = regions.relative_boxes(image).astype(float).round(3)
             classes = regions.classes[regions.span(image)]
             if np.isfinite(corners).all():
@@ -80,77 +58,45 @@ class Prober:
                 ]
         return boxes
 
-    def _with_shuffled_images(self, trainer: Trainer) -> dict[str, float]:
-        """Score each test set with every question asked about another's image.
+    @cached_property
+    def _cues(self) -> dict[str, Cues]:
+        """A sample of each set of cues that the test questions have."""
+        rows = self._counted(shuffled_rows(len(self._ids)))
+        samples: dict[str, Cues] = {}
+        for name in self._scorer.data.manifest.cue_sets:
+            cues = self._labels.cues(name)
+            cued_rows = rows[np.isin(rows, list(cues))][:_CUED_SAMPLE]
+            if len(cued_rows):
+                samples[name] = {row: cues[row] for row in cued_rows.tolist()}
+        return samples
 
-        The whole set is scored, since a sample would warn by chance.
-        """
-        predictions = {}
-        for split, rows in self._shuffled_rows.items():
-            questions = self._asked(trainer, split)
-            predictions[split] = np.zeros(len(questions), np.int64)
-            if len(rows):
-                asked = questions[rows]
-                shuffled = replace(asked, images=np.roll(asked.images, 1))
-                predictions[split][rows] = trainer.predict(shuffled)
-        scores, _ = self._scorer.score(predictions)
-        return by_name(scores)
+    def _counted(self, rows: Indices) -> Indices:
+        return rows[np.isin(rows, self._scorer.counted[OOD_TEST])]
 
-    def _asked(self, trainer: Trainer, split: str) -> Questions:
-        if split not in self._questions:
-            self._questions[split] = trainer.data.split(split)
-        return self._questions[split]
-
-    @flushing_denormals()
-    def _grounding(self, trainer: Trainer, cues: Cues) -> Grounding:
+    def _groundings(self, trainer: Trainer) -> dict[str, Grounding]:
         """Take Shrestha et al.'s measures, always against the relevant cues."""
-        rows = self._shuffled_rows[OOD_TEST]
-        cued_rows = rows[np.isin(rows, list(cues))][:CUED_SAMPLE]
-        sensitivities = list(self._sensitivities(trainer, cued_rows, of_prediction=False))
-        if not sensitivities:
-            return Grounding(0, None, None)
+        questions = trainer.data.split(OOD_TEST)
+        credits = self._labels.credits
+        groundings = {}
+        for name, cues in self._cues.items():
+            measured = sensitivities(trainer, questions[np.array(list(cues))], credits)
+            if not measured:
+                continue
 
-        improper = []
-        for sensitivity in sensitivities:
-            relevant = np.argsort(-cues[sensitivity.row], kind="stable")[:_RELEVANT_REGIONS]
-            if sensitivity.is_correct:
-                improper.append(sensitivity.by_region.argmax() not in relevant)
-        cpig = 100 * float(np.mean(improper)) if improper else None
+            improper = []
+            for each in measured:
+                relevant = np.argsort(-cues[each.row], kind="stable")[:_RELEVANT_REGIONS]
+                if credits[each.row, each.answer] > 0:
+                    improper.append(each.by_region.argmax() not in relevant)
+            cpig = 100 * float(np.mean(improper)) if improper else None
 
-        # Spearman's correlation for every question at once. A constant side gives NaN.
-        cue_ranks = _ranks([cues[each.row] for each in sensitivities])
-        ranks = _ranks([each.by_region for each in sensitivities])
-        correlation = cue_ranks.corrwith(ranks, axis=1).mean()
-        spearman = None if pd.isna(correlation) else float(correlation)
-        return Grounding(len(sensitivities), cpig, spearman)
-
-    def _sensitivities(
-        self, trainer: Trainer, rows: Indices, of_prediction: bool
-    ) -> Iterator[_Sensitivity]:
-        """Yield the gradients by each region, of the prediction or else of the right answers.
-
-        They are plain gradients of the method's own `predict`, and so suit any architecture.
-        """
-        trainer.modules.eval()
-        for part in cut(rows, _BATCH_SIZE):
-            batch = trainer.data.batch(self._asked(trainer, OOD_TEST)[part]).with_own_images()
-            scores = trainer.method.predict(trainer.model, batch)
-            is_right = batch.send(self._labels.credits[part].toarray() > 0)
-            predicted = scores.argmax(dim=1, keepdim=True)
-            chosen = scores.gather(1, predicted) if of_prediction else scores[is_right]
-            total = chosen[chosen.isfinite()].sum()
-            if not total.requires_grad:
-                return
-            (slopes,) = torch.autograd.grad(total, batch.features, allow_unused=True)
-            if slopes is None:  # The method's answer does not depend on the image.
-                return
-
-            by_region = slopes.sum(dim=2).cpu().numpy()
-            counts = self._regions.counts[batch.questions.images]
-            are_correct = is_right.gather(1, predicted).flatten().tolist()
-            for place, row in enumerate(part.tolist()):
-                if counts[place]:
-                    yield _Sensitivity(row, by_region[place, : counts[place]], are_correct[place])
+            # Spearman's correlation for every question at once. A constant side gives NaN.
+            cue_ranks = _ranks([cues[each.row] for each in measured])
+            ranks = _ranks([each.by_region for each in measured])
+            correlation = cue_ranks.corrwith(ranks, axis=1).mean()
+            spearman = None if pd.isna(correlation) else float(correlation)
+            groundings[name] = Grounding(len(measured), cpig, spearman)
+        return groundings
 
 
 def _ranks(by_question: list[NDArray[np.floating]]) -> pd.DataFrame:

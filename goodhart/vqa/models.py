@@ -4,19 +4,19 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from safetensors.torch import load
 from torch import Tensor, nn
 
 from goodhart.vqa.details import pretraining_name, settings_of, weights_of
 from search_spaces.catalog import space_of
 from study.errors import InputError, one_of, warn
+from study.record.blobs import Blob, is_intact
 from study.record.facts import WEIGHTS
 from study.record.open_root import OpenRoot
 from study.record.runs import Run
 from study.settings.source import ImportPaths
 from trainables.methods import Batch
-from trainables.training.building import build
 from trainables.training.job import Job
+from trainables.training.saved_model import SavedModel
 from vqa_data.dataset import DataSet
 
 
@@ -26,32 +26,14 @@ class TrainedModel(nn.Module):
     `model` is the backbone, and `method` holds the layers that the method added.
     """
 
-    def __init__(
-        self,
-        root: OpenRoot,
-        trial: str,
-        epoch: int,
-        data: DataSet,
-        import_paths: ImportPaths,
-        gpus: float = 0,
-    ) -> None:
+    def __init__(self, saved: SavedModel) -> None:
         super().__init__()
-        weights = weights_of(root, trial, epoch)
-        if weights is None:
-            raise InputError(
-                f"{trial} has no weights for epoch {epoch}. A trial keeps those of its best epoch "
-                "on val and its last."
-            )
-        run = root.run(trial)
-        job = _job_of(root, run, data, import_paths, gpus)
         try:
-            self.trainer, _ = build(job, _pretrained_weights(root, job))
+            self.trainer = saved.load()
         except ValueError as error:
             raise InputError(str(error)) from error
         self.model = self.trainer.model
         self.method = self.trainer.method
-        self.load_state_dict(load(root.read(weights, root.folder.redo_remedy(trial))))
-        self.method.epoch = epoch
         self.eval()
 
     def forward(self, batch: Batch) -> Tensor:
@@ -90,6 +72,32 @@ class TrainedModel(nn.Module):
         return asked.assign(answer=self.answers(split, path))
 
 
+def saved_model(
+    root: OpenRoot,
+    trial: str,
+    epoch: int,
+    data: DataSet,
+    import_paths: ImportPaths,
+    gpus: float = 0,
+) -> SavedModel:
+    """Describe a checkpoint without loading it. Raises InputError if it has no weights."""
+    weights = weights_of(root, trial, epoch)
+    if weights is None:
+        raise InputError(
+            f"{trial} has no weights for epoch {epoch}. A trial keeps those of its best epoch "
+            "on val and its last."
+        )
+    job = _job_of(root, root.run(trial), data, import_paths, gpus)
+    return SavedModel(
+        job=job.model_dump_json(),
+        epoch=epoch,
+        study_folder=str(root.store.path.resolve()),
+        weights=weights,
+        pretrained=_pretrained_weights(root, job),
+        remedy=root.folder.redo_remedy(trial),
+    )
+
+
 def _job_of(root: OpenRoot, run: Run, data: DataSet, import_paths: ImportPaths, gpus: float) -> Job:
     info = root.info
     settings = settings_of(info)
@@ -109,13 +117,14 @@ def _job_of(root: OpenRoot, run: Run, data: DataSet, import_paths: ImportPaths, 
         questions=settings.questions,
         starts_from=settings.pretrain.epoch if facts.fine_tunes else None,
         gpus=gpus,
+        streams_features=True,
     )
 
 
-def _pretrained_weights(root: OpenRoot, job: Job) -> dict[str, Tensor] | None:
-    """Return the weights that the trial started from, which a method may consult as it is built."""
+def _pretrained_weights(root: OpenRoot, job: Job) -> Blob | None:
     pretraining = root.runs.get(pretraining_name(job.seed))
-    if not (pretraining and pretraining.is_settled and root.has_kept_files(pretraining)):
+    if not (pretraining and pretraining.is_settled):
         return None
     start = job.starting_checkpoint(pretraining.checkpoints)
-    return load(root.read(start.files[WEIGHTS])) if start else None
+    weights = start.files.get(WEIGHTS) if start else None
+    return weights if weights and is_intact(root.store, weights) else None

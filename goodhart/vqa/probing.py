@@ -1,5 +1,8 @@
 """Decides which checkpoints to probe, and keeps what the probes find."""
 
+from typing import TYPE_CHECKING
+
+import msgspec
 import pandas as pd
 from rich.console import Console
 
@@ -13,32 +16,38 @@ from study.audit.claims import claims_of
 from study.audit.scored_split import Key, keys_of
 from study.audit.study import Study
 from study.errors import InputError
-from study.execution.output import without_folders
+from study.execution.errands import Errand, Workers, describe_failure
 from study.record.splits import score_name
 from study.record.stored import StoredStudy
 from study.settings.source import INSTALLED_ONLY, ImportPaths
+
+if TYPE_CHECKING:
+    from trainables.training.saved_model import SavedModel
+
+_BLIND_PROBE = "trainables.probes:probe"
 
 
 def probe_picks(
     stored: StoredStudy,
     scorer: CandidateScorer,
     import_paths: ImportPaths | None,
+    workers: Workers,
     console: Console,
 ) -> None:
     """Probe every checkpoint that a verdict may ask about, unless that has been done.
 
-    Without `import_paths`, a user's methods and backbone are left out, since a folder is not
-    trusted to name code.
+    The `workers` do all that needs no answers. Without `import_paths`, a user's methods and
+    backbone are left out, since a folder is not trusted to name code.
     """
     try:
         study = Study(stored.record(with_linked=False), VQA_TASK)
         due = due_probes(stored, study)
         if due or not stored.sighted.has_intact(BOXES):
             with console.status("Probing the picks with shuffled images and cues"):
-                messages = _probe(stored, study, due, scorer, import_paths)
+                messages = _probe(stored, study, due, scorer, import_paths, workers)
             for message in dict.fromkeys(messages):
                 caution(console, message)
-    except InputError as error:
+    except (InputError, TimeoutError) as error:
         caution(console, f"The probes stopped early: {error}")
 
 
@@ -74,31 +83,41 @@ def _probe(
     due: list[Key],
     scorer: CandidateScorer,
     import_paths: ImportPaths | None,
+    workers: Workers,
 ) -> list[str]:
     """Probe these checkpoints, and return a message for each that could not be."""
     from goodhart.vqa.measuring import Prober  # These two import torch.
-    from goodhart.vqa.models import TrainedModel
+    from goodhart.vqa.models import saved_model
 
-    prober = Prober(scorer)
-    gpus = study.settings.resources.gpu
     reasons = {}
     messages = []
-    for trial, epoch in due:
-        if import_paths is None and code_behind(study.info, study.trials[trial].method):
+    if import_paths is None:
+        own = [key for key in due if code_behind(study.info, study.trials[key[0]].method)]
+        due = [key for key in due if key not in own]
+        for trial, _ in own:
             reasons[trial] = "only `goodhart run` imports code of your own."
             command = stored.folder.run_command()
             messages.append(f"Probing imports your own code, which only {command} does.")
-            continue
-        try:
-            model = TrainedModel(
-                stored.root, trial, epoch, scorer.data, import_paths or INSTALLED_ONLY, gpus
-            )
-            probe = prober.probe(model.trainer)
-        except Exception as error:  # A method's own code runs here. The scores stand without it.
-            reasons[trial] = without_folders(f"{type(error).__name__}: {error}")
-            messages.append(f"The probes stopped at {trial} ({type(error).__name__}: {error})")
-        else:
-            stored.sighted.attach(f"{PROBES}{study.checkpoint(trial, epoch)['id']}", probe)
+
+    def model(trial: str, epoch: int, gpus: float) -> "SavedModel":
+        paths = import_paths or INSTALLED_ONLY
+        return saved_model(stored.root, trial, int(epoch), scorer.data, paths, gpus)
+
+    gpus = study.settings.resources.gpu
+    errands = [Errand(_BLIND_PROBE, msgspec.msgpack.encode(model(*key, gpus))) for key in due]
+    prober = Prober(scorer)
+    for (trial, epoch), reply in zip(due, workers(errands), strict=True):
+        failure = reply.failure
+        if failure is None:
+            try:
+                probe = prober.complete(reply.result, model(trial, epoch, gpus=0))
+            except Exception as error:  # A method's own code runs here.
+                failure = describe_failure(error)
+            else:
+                stored.sighted.attach(f"{PROBES}{study.checkpoint(trial, epoch)['id']}", probe)
+        if failure:  # The scores stand without the probe.
+            reasons[trial] = failure
+            messages.append(f"The probes stopped at {trial} ({failure})")
 
     stored.sighted.attach(UNPROBED, reasons)
     stored.sighted.attach(BOXES, prober.boxes())

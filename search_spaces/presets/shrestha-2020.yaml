@@ -4,7 +4,7 @@
 name: shrestha-2020
 layout: shrestha-2020
 data: data/vqa-cp
-model: {base: updn, grouped_batches: false, shared_dropout: false}
+model: updn
 seeds: [0, 1, 2, 3, 4]
 resources: {cpu: 4, gpu: 1}
 pretrain: {epochs: 40, epoch: last}

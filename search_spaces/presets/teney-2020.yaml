@@ -3,7 +3,7 @@
 name: teney-2020
 layout: teney-2020
 data: data/vqa-cp
-model: {base: butd, grouped_batches: false, shared_dropout: false}
+model: butd
 seeds: [0, 1, 2]
 resources: {cpu: 4, gpu: 1}
 pretrain: {epochs: 25, epoch: last}

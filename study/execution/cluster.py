@@ -5,7 +5,7 @@ Ray is slow to import. Here that is put off until a local Ray has begun to start
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.text import Text
 
+from study.execution.errands import Errand, Reply
 from study.execution.local_ray import local_ray
 from study.execution.needs import Needs, TaskNeeds
 from study.execution.process import unwinding_on_termination
@@ -88,6 +89,12 @@ class Cluster:
                 run_on_tune(searcher, self._capacity.bundle)
         finally:
             self._capacity.request(0)
+
+    def carry_out(self, errands: Sequence[Errand]) -> Iterator[Reply]:
+        """Let the workers carry out errands, as many at once as there is room for trials."""
+        from study.execution.dispatching import dispatch
+
+        return dispatch(errands, self._capacity, self._working_folder)
 
     def _say(self, message: str, style: str = "") -> None:
         self._console.print(Text(message, style), soft_wrap=True)

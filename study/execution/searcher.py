@@ -33,6 +33,7 @@ class _Attempt:
 
     name: str
     node: str | None = None  # Known once it has started.
+    failure: str | None = None
 
 
 class BlindSearcher(Searcher):
@@ -80,7 +81,8 @@ class BlindSearcher(Searcher):
                 self._give_up(trial_id, InputError(result["problem"]))
             return bool(result["problem"])
         if "epochs" not in result:
-            return True
+            attempt.failure = result.get("failure")
+            return attempt.failure is None  # After a failure, the worker ends its own process.
 
         epochs = msgspec.msgpack.decode(result["epochs"], type=list[ReportedEpoch])
         try:
@@ -89,6 +91,9 @@ class BlindSearcher(Searcher):
             self._give_up(trial_id, trouble)
             return True
         self._retries.made_progress(attempt.name)
+        for epoch in epochs:
+            for warning in epoch.warnings:
+                self._display.warn_once(warning)
         self._display.redraw()
         return is_pruned
 
@@ -98,12 +103,12 @@ class BlindSearcher(Searcher):
         attempt = self._attempts.pop(trial_id, None)
         if attempt is None or self.trouble:
             return
-        if error or result is None:
+        if attempt.failure is None and (error or result is None):
             self._retries.worker_died(attempt.name, attempt.node)
             return
         self._spare_since = None if self._capacity.is_local else time.monotonic()
         try:
-            self._end(attempt.name, result.get("failure"))
+            self._end(attempt.name, attempt.failure)
         except Exception as trouble:
             self.trouble = trouble
 

@@ -38,6 +38,7 @@ class EpochResult:
     compute: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)  # Under WEIGHTS and OPTIMIZER.
     started_from: str | None = None  # The hash of the prerequisite's weights.
+    warnings: Sequence[str] = ()  # The user sees each of them once in a run.
 
 
 class Trial:
@@ -103,7 +104,7 @@ class Trial:
             started_from=result.started_from,
         )
         predictions = None if result.predictions is None else encode_arrays(result.predictions)
-        return ReportedEpoch(checkpoint, predictions)
+        return ReportedEpoch(checkpoint, predictions, list(result.warnings))
 
 
 def run_trial(assignment: Assignment, send: Send) -> str | None:

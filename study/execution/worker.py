@@ -28,7 +28,7 @@ def train(config: dict[str, Any]) -> None:
 
     The first report says where it is and what is lacking there. Tune places a trial on any node,
     however lately that has joined, so only here is the check sure to come before training. The
-    last report says how it ended, and the driver then stops it.
+    last report says how it ended. Tune reuses the process unless this function raises an error.
     """
     if "assignment" not in config:
         raise RuntimeError("There is no work, and Tune lets an actor go only when it fails.")
@@ -57,6 +57,8 @@ def train(config: dict[str, Any]) -> None:
     if is_stopped:
         raise SystemExit  # If it returned, Tune would wait for a last report to be taken.
     tune.report({"failure": failure})
+    if failure:
+        raise RuntimeError("A failure can ruin a process, as a CUDA error does, so this one ends.")
 
 
 def _check(needs_json: str) -> Readiness:

@@ -35,6 +35,7 @@ class ReportedEpoch(msgspec.Struct):
 
     checkpoint: Checkpoint
     predictions: bytes | None = None
+    warnings: list[str] = []  # These are shown, and not stored.
 
 
 def checkpoint_id(trial: str, epoch: int, finished_at: float, predictions: Blob | None) -> str:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 
+import psutil
 import pytest
 import ray
 import torch
@@ -31,6 +32,20 @@ def test_a_methods_exit_is_reported_as_such_and_relative_paths_hold(
     assert "memory" not in said
     assert len(study.held()) == 1
     assert "resources.gpu is 0: the trials run on the CPU" in said
+
+
+@pytest.mark.slow
+def test_a_process_in_which_a_trial_failed_runs_no_other(cluster, data, tmp_path):
+    """After a fatal CUDA error, every later trial in it would fail too."""
+    study = WatchedStudy(tmp_path, data.path, {"ladder": [1, 2]}, max_concurrent=1, retries=0)
+    study.tell("raise")
+
+    assert "RuntimeError: told to" in goodhart(*study.command, code=1).err
+
+    process_of = {start.strength: start.pid for start in study.starts()}
+    assert process_of[0] == process_of[1] != process_of[2]
+    assert run_of(study.out, "watched-s0-002").state == "complete"
+    wait_for(lambda: not psutil.pid_exists(process_of[1]), seconds=30)
 
 
 @pytest.mark.slow

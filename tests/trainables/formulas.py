@@ -145,7 +145,7 @@ def scr(method, model, examples):
             lead = (scores[rival] - scores[example.top_answer]).relu()
             distance = answer_distance(method, rival, example.top_answer)
             leaning = example.sensitivity(rival)[region] - sensitivity[region]
-            criticisms.append(lead * distance * influential[proposals[rank]] * leaning)
+            criticisms.append(lead * distance * influential[region] * leaning)
             if lead > 0:
                 leading_rivals += 1
 
@@ -194,7 +194,9 @@ def rubi(method, model, examples):
     question_only = []
     for example in examples:
         guess = method.question.layers(example.question.detach())
-        masked.append((example.logits * guess.sigmoid(), example.targets))
+        is_early = method.epoch == 1 and method.params.unmasked  # The first of four epochs.
+        mask = 1 if is_early else guess.sigmoid()
+        masked.append((example.logits * mask, example.targets))
         question_only.append((method.question.head(guess), example.targets))
     return mean_cross_entropy(masked) + mean_cross_entropy(question_only)
 

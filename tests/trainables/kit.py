@@ -36,7 +36,7 @@ def trainer_for(
     if not isinstance(data, TrainingData):
         data = TrainingData(data, settings.tokeniser, dense=dense)
     resolved = method.resolve(params, settings)
-    return Trainer(method, resolved, settings, data, seed, epochs, pretrained)
+    return Trainer(method, resolved, settings, data, seed, epochs, pretrained, cuda_graphs=True)
 
 
 def exact_trainer(name, data, base="butd", epoch=4, **params):
@@ -104,16 +104,17 @@ class TrainingOutcome(NamedTuple):
 
 
 def train_and_predict(trainer):
-    """Train every epoch, and then answer enough questions to fill several batches."""
+    """Train every epoch, and after each answer enough questions to fill several batches."""
+    val = trainer.data.split("val")
+    questions = val[np.arange(1600) % len(val)]
     losses = []
     logged = []
+    answers = []
     for epoch in range(1, trainer.method.epochs + 1):
         losses.append(trainer.train_epoch(epoch))
         logged.append(trainer.logged)
-    weights = trainer.weights()
-    val = trainer.data.split("val")
-    answers = trainer.predict(val[np.arange(1600) % len(val)])
-    return TrainingOutcome(losses, logged, weights, answers)
+        answers.append(trainer.predict(questions))
+    return TrainingOutcome(losses, logged, trainer.weights(), np.concatenate(answers))
 
 
 def assert_same_outcome(actual, expected):

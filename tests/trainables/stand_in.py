@@ -1,11 +1,16 @@
 """This stands in for a CUDA graph on a CPU.
 
 Like a real graph, it replays operators on the same memory and runs none of the work's Python.
+And like a real one, it cannot be replayed once any other has been destroyed since its capture.
 """
+
+import weakref
 
 from torch import Tensor, no_grad
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+
+_destroyed = []
 
 
 class OperatorRecorder(TorchDispatchMode):
@@ -25,15 +30,18 @@ def capture(work, device, skipping=""):
     """Record the work, and return a function that replays it without the operator `skipping`."""
     with OperatorRecorder() as recorder:
         output = work()
+    destroyed_before = len(_destroyed)
 
     @no_grad()
     def replay():
+        assert len(_destroyed) == destroyed_before, "Its cuBLAS workspace has been freed."
         for func, args, kwargs, recorded_result in recorder.calls:
             name = func.__name__.partition(".")[0]
             if name != skipping:
                 _overwrite(recorded_result, func(*args, **kwargs))
         return output
 
+    weakref.finalize(replay, _destroyed.append, None)
     return replay
 
 

@@ -1,17 +1,19 @@
 """Test what methods decide besides their loss: questions, cues, rates and draws."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from tests import samples
-from tests.trainables.kit import trainer_for
+from tests.trainables.kit import CLASSES, trainer_for
 from trainables.data.training_data import TrainingData
 from trainables.methods.cf_vqa import CfVqa
 from trainables.methods.css import Css
 from trainables.methods.inverted_prior import InvertedPrior
+from trainables.settings import MODELS
 
 
 def questions_in(trainer, epoch):
@@ -42,6 +44,28 @@ def test_cue_variants_use_the_same_questions(cues, same, data):
     in_second_epoch, _ = trainer.method.cues(batch)
     assert torch.equal(in_first_epoch, in_second_epoch) == same
     assert np.allclose(in_first_epoch[0], true_cues[row]) == (cues == "relevant")
+
+
+@pytest.mark.parametrize(
+    ("available", "for_hint", "for_scr"),
+    [
+        (["derived", "explanations"], "explanations", "explanations"),
+        (["attention", "derived"], "attention", "attention"),
+        (["attention", "derived", "explanations"], "attention", "explanations"),
+        (["derived"], "derived", "derived"),
+    ],
+)
+def test_cues_from_people_are_taken_before_derived_ones(available, for_hint, for_scr):
+    dataset = SimpleNamespace(manifest=SimpleNamespace(cue_sets=available))
+    params = SimpleNamespace(cue_set=None)
+    assert CLASSES["hint"].cue_set(params, dataset) == for_hint
+    assert CLASSES["scr"].cue_set(params, dataset) == for_scr
+
+
+@pytest.mark.parametrize("name", ["butd", "updn"])
+def test_a_model_under_a_papers_name_takes_no_shortcut(name):
+    assert not MODELS[name].grouped_batches
+    assert not MODELS[name].own["shared_dropout"]
 
 
 def test_a_cued_method_can_train_on_all_questions(data):

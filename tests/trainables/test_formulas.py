@@ -22,6 +22,8 @@ CASES = [
     ("adversarial", {"strength": 7}),
     ("gradient_reversal", {"strength": 40}),
     ("rubi", {}),
+    ("rubi", {"epoch": 1}),
+    ("rubi", {"epoch": 1, "unmasked": 0}),
     ("reweight", {}),
     ("bias_product", {}),
     ("learned_mixin", {}),
@@ -77,7 +79,7 @@ def test_loss_follows_its_formula(name, options, data, data_with_vectors):
 
 
 def test_every_method_that_trains_has_a_formula():
-    untrained = {"random_prior", "inverted_prior", "top_answer_masked"}
+    untrained = {"random_prior", "inverted_prior", "top_answer_masked", "logit_adjustment"}
     assert {name for name, _ in CASES} == builtin_methods().keys() - untrained
 
 
@@ -95,6 +97,12 @@ def without_top_answer(method, example):
     return torch.where(example.logits == example.logits.max(), -torch.inf, example.logits)
 
 
+def less_the_log_prior(method, example):
+    train = method.data.train
+    counts = train.targets.toarray()[train.types == example.type].sum(axis=0) + 1
+    return example.logits - torch.tensor(counts / counts.sum()).log()
+
+
 def backbone_alone(method, example):
     return classify(example.model, example.joint)
 
@@ -105,6 +113,7 @@ def backbone_alone(method, example):
         ("cf_vqa", total_less_direct_effect),
         ("unshuffling", mean_classifier),
         ("top_answer_masked", without_top_answer),
+        ("logit_adjustment", less_the_log_prior),
         ("learned_mixin_h", backbone_alone),
     ],
 )
@@ -114,4 +123,4 @@ def test_prediction_follows_its_rule(name, rule, data):
     examples = examples_of(trainer, questions)
     expected = torch.stack([rule(trainer.method, example) for example in examples])
     scores = trainer.method.predict(trainer.model, trainer.data.batch(questions))
-    torch.testing.assert_close(scores, expected)
+    torch.testing.assert_close(scores, expected, rtol=1e-6, atol=1e-6)

@@ -1,5 +1,6 @@
 """A graph is used only once its replay has agreed with the ordinary path."""
 
+import gc
 import importlib
 from functools import partial
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 from torch import nn
 
+from search_spaces.schema import load_study
 from tests.trainables import stand_in
 from tests.trainables.kit import (
     CLASSES,
@@ -21,7 +23,7 @@ from trainables.data import dense
 from trainables.data.training_data import TrainingData
 from trainables.methods import Method
 from trainables.methods.random_image import RandomImage
-from trainables.training.graphs import CAPTURES
+from trainables.training.graphs import CAPTURES, drop_graphs
 from trainables.training.trainer import Trainer
 
 NOT_CAPTURED = {"css", "actively_seeking"}
@@ -44,7 +46,8 @@ def enable_graphs(monkeypatch):
             monkeypatch.setattr(module, "_get_capturable_supported_devices", lambda **_: ["cpu"])
         return captures
 
-    return enable
+    yield enable
+    drop_graphs()
 
 
 def train_both_ways(method, data, enable_graphs, capture=stand_in.capture, **options):
@@ -91,8 +94,9 @@ class NewTableEachEpoch(Method):
         ("butd", {"base": "updn"}, 1),
         ("random_image", {"base": "transformer"}, 1),
         ("gradient_reversal", {"strength": 200}, 1),  # Its ramp moves with every step.
-        ("rubi", {}, 1),  # So does its learning rate.
-        # The second phase of these two is another graph.
+        ("rubi", {"unmasked": 0}, 1),  # So does its learning rate.
+        # The second phase of these is another graph.
+        ("rubi", {}, 2),
         ("scr", {"batch_size": 64, "cues": "variable_random"}, 2),
         ("ssl", {}, 2),
         (Averaging, {}, 1),
@@ -106,12 +110,30 @@ def test_a_graph_trains_as_the_ordinary_path_does(
     trainer, captures = train_both_ways(method, data, enable_graphs, **options)
     assert trainer.paths["step"] == "graph"
     assert trainer.paths["evaluation"] == "graph"
-    assert captures == step_captures + 1  # Evaluation has a graph of its own.
+    assert captures == 2 * step_captures  # Evaluation's graph is dropped with the step's.
+    assert not trainer.slowdowns
 
 
 def test_a_graph_takes_streamed_features(data, enable_graphs, monkeypatch):
     monkeypatch.setattr(dense, "fits", lambda *_: False)
     trainer, _ = train_both_ways("butd", data, enable_graphs)
+    assert trainer.paths["step"] == "graph"
+    (slowdown,) = trainer.slowdowns
+    assert "streamed" in slowdown
+
+
+def test_a_graph_survives_the_end_of_another_trainer(data, enable_graphs):
+    enable_graphs()
+    earlier = trainer_for("butd", data, dense=True)
+    earlier.train_epoch(1)
+    trainer = trainer_for("butd", data, dense=True)
+    steps = trainer.steps(trainer.start_epoch(1))
+    next(steps)
+
+    del earlier
+    gc.collect()
+
+    assert all(loss.isfinite() for loss in steps)
     assert trainer.paths["step"] == "graph"
 
 
@@ -175,6 +197,7 @@ def test_what_cannot_be_captured_is_never_tried_and_trains_the_ordinary_way(
     trainer, captures = train_both_ways(method, data, enable_graphs, epochs=1)
     assert trainer.paths["step"] == "ordinary"
     assert reason in trainer.paths["step_reason"]
+    assert any(reason in slowdown for slowdown in trainer.slowdowns)
     evaluation_captures = 1 if trainer.paths["evaluation"] == "graph" else 0
     assert captures == evaluation_captures
 
@@ -200,21 +223,31 @@ def failing_capture(work, device):
     ids=["fails", "stale batch", "no update"],
 )
 def test_a_graph_that_fails_or_disagrees_leaves_no_trace(capture, reason, data, enable_graphs):
-    trainer, captures = train_both_ways(Averaging, data, enable_graphs, capture)
+    model = {"output_bias": -6}  # The loss then differs much from batch to batch.
+    trainer, captures = train_both_ways(Averaging, data, enable_graphs, capture, model=model)
     assert trainer.paths["step"] == "ordinary"
     assert reason in trainer.paths["step_reason"]
     assert captures == 2  # One for the step and one for evaluation: a failure is not repeated.
 
 
-def test_graphs_can_be_switched_off(data, enable_graphs):
+def test_graphs_are_off_unless_they_are_asked_for(data, enable_graphs):
     captures = enable_graphs()
     model = tiny_model()
     params = Method.resolve({}, model)
     dense_data = TrainingData(data, dense=True)
-    trainer = Trainer(Method, params, model, dense_data, seed=0, epochs=1, cuda_graphs=False)
+    trainer = Trainer(Method, params, model, dense_data, seed=0, epochs=1)
     train_and_predict(trainer)
     assert not captures
     assert trainer.paths["step_reason"] == "cuda_graphs is false"
+    assert not trainer.slowdowns
+    assert not load_study("teney-2020")[0].cuda_graphs
+
+
+def test_no_kernel_is_compiled_for_a_device_though_torch_was_imported_first(data):
+    triton = torch.backends.python_native.triton
+    triton.enable()
+    trainer_for("butd", TrainingData(data, device=torch.device("meta")))
+    assert not triton.enabled
 
 
 def test_a_graph_goes_on_from_a_checkpoint(data, enable_graphs):
@@ -244,3 +277,20 @@ def test_it_trains_on_cuda(name, gpu_share, data):
     expected = "ordinary" if name in NOT_CAPTURED else "graph"
     assert trainer.paths["step"] == expected, trainer.paths
     assert trainer.paths["evaluation"] == expected, trainer.paths
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", ["butd", "scr", "ssl"])  # The last two are captured anew.
+def test_on_cuda_the_graphs_answer_as_the_ordinary_path_does_after_every_epoch(name, data):
+    on_card = TrainingData(data, device=torch.device("cuda"))
+    trainer = trainer_for(name, on_card, epochs=4, batch_size=32)
+    val = on_card.split("val")
+    questions = val[np.arange(1600) % len(val)]
+    for epoch in range(1, 5):
+        trainer.train_epoch(epoch)
+        torch.cuda.empty_cache()  # A workspace that was freed is now gone for good.
+        answers = trainer.predict(questions)
+
+        assert (trainer.paths["step"], trainer.paths["evaluation"]) == ("graph", "graph")
+        ordinary_answers = trainer.predict_for(data, "val")[questions.rows]
+        assert (answers == ordinary_answers).mean() > 0.98

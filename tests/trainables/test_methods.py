@@ -1,10 +1,12 @@
 """Test what every built-in method must do, beyond the contract."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from search_spaces.catalog import builtin_methods
 from tests.trainables import formulas
@@ -109,16 +111,34 @@ def test_a_step_never_reads_from_the_device(name, data):
     assert {trainer.step(batch).device.type for batch in batches} == {"meta"}
 
 
+class CoarseSigmoids(TorchFunctionMode):
+    """Notes each place in a method that takes the sigmoid of a bf16 tensor."""
+
+    def __init__(self):
+        super().__init__()
+        self.places = set()
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        caller = sys._getframe(1)
+        is_sigmoid = "sigmoid" in getattr(function, "__name__", "")
+        is_in_method = caller.f_globals["__name__"].startswith("trainables.methods")
+        if is_sigmoid and is_in_method and args[0].dtype == torch.bfloat16:
+            self.places.add((caller.f_code.co_filename, caller.f_lineno))
+        return function(*args, **kwargs or {})
+
+
 @pytest.mark.parametrize("name", TRAINED)
-def test_it_trains_under_bfloat16_autocast(name, data):
+def test_it_trains_under_bfloat16_autocast_with_sigmoids_in_float32(name, data):
     trainer = trainer_for(name, data, dense=True)
     trainer._autocast = lambda: torch.autocast("cpu", torch.bfloat16)
     trainer.start_epoch(4)
     questions = mixed_questions(trainer.data)
     table = trainer.data.on_device(questions, torch.bfloat16)
     batches = table.batches([np.arange(len(questions))] * 4)
-    assert all(trainer.step(batch).isfinite() for batch in batches)
-    assert len(trainer.predict(questions)) == len(questions)
+    with CoarseSigmoids() as coarse:
+        assert all(trainer.step(batch).isfinite() for batch in batches)
+        assert len(trainer.predict(questions)) == len(questions)
+    assert coarse.places == set()
 
 
 @pytest.mark.parametrize("name", CLASSES)

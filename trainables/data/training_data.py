@@ -63,6 +63,11 @@ class TrainingData:
         vars(duplicate).update(deepcopy(vars(self), memo))
         return duplicate
 
+    @property
+    def streams_features(self) -> bool:
+        """Whether each batch's features are sent to the device, and not kept there."""
+        return self._regions is not None and self._regions.resident is None
+
     def split(self, name: str) -> Questions:
         """Read all the questions of a split."""
         return Questions.of(self.dataset, name, self.tokeniser)

@@ -9,7 +9,7 @@ from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.data.training_data import cut
 from trainables.methods.shared.base import Method
-from trainables.methods.shared.losses import answer_loss
+from trainables.methods.shared.losses import answer_loss, precise
 from trainables.methods.shared.retrieval import Retriever
 
 _AT_ONCE = 512
@@ -59,7 +59,7 @@ class ActivelySeeking(Method):
         rate = self.params.step_size / rows.shape[1] * self.answer_scale
 
         with torch.no_grad():
-            initial_logits = model.output(support)
+            initial_logits = precise(model.output(support))
             similarity = (support * self.unit_scale) @ support.mT
             summed_errors = initial_logits.sigmoid() - targets
             for _ in range(self.params.steps - 1):

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.branched import Branch, RubiRecipe
-from trainables.methods.shared.losses import softmax_loss
+from trainables.methods.shared.losses import precise, softmax_loss
 
 
 class _Effects(NamedTuple):
@@ -61,7 +61,7 @@ class CfVqa(RubiRecipe):
 
     def _fused(self, logits: Tensor) -> Tensor:
         """Return log(σ(logits) + floor)."""
-        logits = logits.to(self.constant.dtype)
+        logits = precise(logits)
         if self.params.floor == 0:
             return F.logsigmoid(logits)
         return torch.log(logits.sigmoid() + self.params.floor)

@@ -9,7 +9,7 @@ from trainables.backbones.butd import Butd
 from trainables.backbones.layers import HIDDEN_LOGIT, masked_softmax, mlp
 from trainables.data.batch import Batch
 from trainables.data.questions import MOST_TOKENS, PAD
-from trainables.methods.shared.losses import softmax_loss
+from trainables.methods.shared.losses import precise, softmax_loss
 from trainables.methods.shared.routed import RoutedMethod
 from trainables.settings import Share
 
@@ -58,7 +58,7 @@ class Decomposed(RoutedMethod):
         places = torch.arange(MOST_TOKENS, device=batch.tokens.device)
         states_type = (places < batch.type_lengths[:, None]) & (batch.tokens != PAD)
 
-        scores = outputs.scores.float().clamp(1e-6, 1 - 1e-6)
+        scores = outputs.scores.clamp(1e-6, 1 - 1e-6)
         targets = batch.targets
         answer_losses = -(targets * scores.log() + (1 - targets) * (1 - scores).log())
         on_route = self.is_polar(batch)[:, None] == self.polar
@@ -91,11 +91,12 @@ class Decomposed(RoutedMethod):
 
         attended = model.attend(self.object(object_phrase), model.project_regions(batch))
         image = model.image_layer(attended)
-        yes_score = (image * self.concept(concept_phrase)).sum(dim=1, keepdim=True).sigmoid()
+        concept = self.concept(concept_phrase)
+        yes_score = precise(image * concept).sum(dim=1, keepdim=True).sigmoid()
 
-        plausible = self.mask(type_phrase)
+        plausible = precise(self.mask(type_phrase))
         plausibility = plausible.detach().sigmoid()
-        other_scores = plausibility * (image @ self.answer(self.meanings).T).sigmoid()
+        other_scores = plausibility * precise(image @ self.answer(self.meanings).T).sigmoid()
         polar_scores = torch.where(self.yes, yes_score, 1 - yes_score)
         scores = torch.where(self.polar, polar_scores, other_scores)
         return _DecomposedOutputs(

@@ -4,7 +4,7 @@ from torch import Tensor
 from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.branched import Branch
-from trainables.methods.shared.losses import answer_loss
+from trainables.methods.shared.losses import answer_loss, precise
 from trainables.methods.shared.prior import PriorMethod
 
 
@@ -29,5 +29,5 @@ class Gge(PriorMethod):
         prior = self.prior(batch)
         guess = self.question.head(self.question(model.summarise(questions)))
         branch_loss = answer_loss(guess, unexplained_by(prior))
-        backbone_loss = answer_loss(logits, unexplained_by(guess.sigmoid() + prior))
+        backbone_loss = answer_loss(logits, unexplained_by(precise(guess).sigmoid() + prior))
         return branch_loss + backbone_loss

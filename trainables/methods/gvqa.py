@@ -12,7 +12,7 @@ from trainables.backbones.layers import HIDDEN_LOGIT
 from trainables.data.batch import Batch
 from trainables.methods.shared.clusters import cluster
 from trainables.methods.shared.concepts import Concepts, after_type
-from trainables.methods.shared.losses import softmax_loss
+from trainables.methods.shared.losses import precise, softmax_loss
 from trainables.methods.shared.routed import RoutedMethod
 
 
@@ -85,7 +85,7 @@ class Gvqa(RoutedMethod):
         concepts = self.concept_head(model.classifier(first_hop + second_hop))
         clusters = self.cluster_head(wording)
 
-        seen_concepts = concepts.detach().sigmoid()
+        seen_concepts = precise(concepts.detach()).sigmoid()
         wanted_concepts = clusters.detach().softmax(dim=1) @ self.membership.T
         other_answers = self.answerer(seen_concepts * wanted_concepts)
 

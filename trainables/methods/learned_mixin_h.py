@@ -3,6 +3,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from trainables.methods.learned_mixin import LearnedMixin
+from trainables.methods.shared.losses import precise
 
 
 class LearnedMixinH(LearnedMixin):
@@ -16,7 +17,7 @@ class LearnedMixinH(LearnedMixin):
     params: Params
 
     def penalty(self, trusted: Tensor) -> Tensor:
-        return self.params.strength * bernoulli_entropy(trusted)
+        return self.params.strength * bernoulli_entropy(precise(trusted))
 
 
 def bernoulli_entropy(logits: Tensor) -> Tensor:

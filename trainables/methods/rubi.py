@@ -4,7 +4,8 @@ from torch import Tensor
 from trainables.backbones.protocol import StagedBackbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.branched import Branch, RubiRecipe
-from trainables.methods.shared.losses import softmax_loss
+from trainables.methods.shared.losses import precise, softmax_loss
+from trainables.settings import Share
 
 
 class Rubi(RubiRecipe):
@@ -12,6 +13,7 @@ class Rubi(RubiRecipe):
 
     class Params(RubiRecipe.Params):
         question_weight: NonNegativeFloat = 1.0
+        unmasked: Share = 1 / 3  # The first epochs have no mask. In the paper, all have it.
 
     params: Params
 
@@ -22,7 +24,9 @@ class Rubi(RubiRecipe):
     def loss(self, model: StagedBackbone, batch: Batch) -> Tensor:
         questions, regions = model.encode(batch)
         guess = self.question(model.summarise(questions))
-        masked_logits = model.answer(questions, regions) * guess.sigmoid()
-        masked_loss = softmax_loss(masked_logits, batch.targets)
+        logits = model.answer(questions, regions)
+        if self.is_past(self.params.unmasked):
+            logits = logits * precise(guess).sigmoid()
+        main_loss = softmax_loss(logits, batch.targets)
         question_loss = softmax_loss(self.question.head(guess), batch.targets)
-        return masked_loss + self.params.question_weight * question_loss
+        return main_loss + self.params.question_weight * question_loss

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from trainables.backbones.protocol import Backbone
 from trainables.data.batch import Batch
 from trainables.methods.shared.cued import CuedMethod
-from trainables.methods.shared.losses import answer_loss, mean_where, sensitivity
+from trainables.methods.shared.losses import answer_loss, mean_where, precise, sensitivity
 from trainables.settings import Optimizer, Share
 
 PROPOSALS = 5
@@ -31,6 +31,7 @@ class Scr(CuedMethod):
         lr: PositiveFloat = 5e-5
         second_lr: PositiveFloat = 1e-4
         rank_as_region: bool = False  # Repeats an index slip of both public codebases.
+        slips_mask: bool = True  # With the slip, also reads the mask there, as they do.
         optimizer: Optimizer = "adam"
         batch_size: PositiveInt = 384
 
@@ -65,7 +66,8 @@ class Scr(CuedMethod):
         added = self.params.influence_weight * mean_where(least_violation > 0, least_violation)
 
         if criticises:
-            region = rank if self.params.rank_as_region else proposals.gather(1, rank)
+            true_region = proposals.gather(1, rank)
+            region = rank if self.params.rank_as_region else true_region
             right_sensitivity = sensitivities.gather(1, region)
             # A sensitivity is linear in `right_answers`, so this one derivative gives every
             # answer's sensitivity to the region.
@@ -73,7 +75,9 @@ class Scr(CuedMethod):
                 right_sensitivity.sum(), right_answers, create_graph=True
             )
             excess = answer_sensitivities - right_sensitivity
-            leaning = excess * influential.gather(1, proposals.gather(1, rank))
+            leaning = excess * influential.gather(
+                1, region if self.params.slips_mask else true_region
+            )
             criticism = self._criticism(logits, leaning, batch, cued)
             added = added + self.params.criticism_weight * criticism
         return answer_loss(logits, batch.targets) + self.params.strength * added
@@ -84,8 +88,8 @@ class Scr(CuedMethod):
         `leaning`, B × K, is how much more each answer depends on it than the right answers do.
         """
         rivals = logits.topk(min(RIVALS, logits.shape[1])).indices
-        rival_scores = logits.gather(1, rivals).sigmoid()
-        right_score = logits.gather(1, batch.top_answer).sigmoid()
+        rival_scores = precise(logits.gather(1, rivals)).sigmoid()
+        right_score = precise(logits.gather(1, batch.top_answer)).sigmoid()
         lead = (rival_scores - right_score).relu() * cued.any(dim=1, keepdim=True)
         cosine_distance = 1 - (self.meanings[rivals] * self.meanings[batch.top_answer]).sum(dim=2)
         total: Tensor = (lead * cosine_distance * leaning.gather(1, rivals)).sum()

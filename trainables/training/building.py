@@ -3,6 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from study.errors import InputError
@@ -18,18 +19,21 @@ from vqa_data.dataset import DataSet
 
 
 def build(job: Job, pretrained: dict[str, Tensor] | None = None) -> tuple[Trainer, Evaluation]:
+    """Return what `build_trainer` does, and the evaluation that follows each of its epochs."""
+    return build_trainer(job, pretrained), _evaluation_on(_data_for(job))
+
+
+def build_trainer(job: Job, pretrained: dict[str, Tensor] | None = None) -> Trainer:
     """Return a trainer before its first step, with fresh weights unless some are `pretrained`."""
-    fingerprint = checked_fingerprint(job)
-    data, evaluation = _load(job.data, fingerprint, job.model.tokeniser, job.questions, job.gpus)
+    data = _data_for(job)
     for reference, expected in job.code.items():
         require_source(reference, expected, job.import_paths)
     load_backbone(job.model.backbone, job.import_paths)
     method = load_method(job.method, job.import_paths)
     params = method.recorded(job.params)
-    trainer = Trainer(
+    return Trainer(
         method, params, job.model, data, job.seed, job.epochs, pretrained, job.cuda_graphs
     )
-    return trainer, evaluation
 
 
 def checked_fingerprint(job: Job) -> str:
@@ -45,9 +49,18 @@ def checked_fingerprint(job: Job) -> str:
     return fingerprint
 
 
+def _data_for(job: Job) -> TrainingData:
+    fingerprint = checked_fingerprint(job)
+    device = choose_device(job.gpus)
+    share = 0 if job.streams_features else job.gpus
+    return _load(job.data, fingerprint, job.model.tokeniser, job.questions, device, share)
+
+
 @lru_cache(maxsize=1)  # A worker runs trial after trial on the same data.
 def _load(
-    path: Path, fingerprint: str, tokeniser: str, questions: str, gpus: float
-) -> tuple[TrainingData, Evaluation]:
-    data = TrainingData(DataSet(path), tokeniser, questions, choose_device(gpus), gpus)
-    return data, Evaluation(data)
+    path: Path, fingerprint: str, tokeniser: str, questions: str, device: torch.device, share: float
+) -> TrainingData:
+    return TrainingData(DataSet(path), tokeniser, questions, device, share)
+
+
+_evaluation_on = lru_cache(maxsize=1)(Evaluation)

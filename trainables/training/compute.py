@@ -45,6 +45,16 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+def forbid_compiling() -> None:
+    """Keep torch from compiling kernels at run time, which needs a C compiler on the worker.
+
+    TORCH_DISABLE_NATIVE_JIT does the same, but only if it is set before torch is imported.
+    """
+    native = torch.backends.python_native
+    for language in native.all_dsls:
+        getattr(native, language).disable()
+
+
 @contextmanager
 def flushing_denormals() -> Iterator[None]:
     """Treat floats under 1e-38 as 0 on this thread.

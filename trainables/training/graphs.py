@@ -75,6 +75,18 @@ def _waiting_forbidden() -> Iterator[None]:
         torch.cuda.set_sync_debug_mode(previous_mode)
 
 
+# Every graph of this process is kept here, so that none is destroyed but by `drop_graphs`.
+_replays: dict["Graph", Replay] = {}
+
+
+def drop_graphs() -> None:
+    """Destroy all of this process's graphs together.
+
+    They share a cuBLAS workspace, and destroying one frees it under the others.
+    """
+    _replays.clear()
+
+
 class Graph:
     """A graph replays some work on any batch of a table that has the size it was captured with.
 
@@ -103,7 +115,7 @@ class Graph:
             require_static(traces)
             self._calls = traces[0].calls
             capture = CAPTURES[self._device.type]
-            self._replay = capture(partial(self._run, work), self._device)
+            _replays[self] = capture(partial(self._run, work), self._device)
 
         for inputs, cut in zip(samples, cuts, strict=True):
             with _restoring(state, self._device) as changes_so_far:
@@ -116,7 +128,12 @@ class Graph:
     def __call__(self, inputs: Sequence[Tensor]) -> Tensor:
         """Replay the work on a batch's inputs. The next call overwrites the result."""
         self._load(inputs)
-        return self._replay()
+        return _replays[self]()
+
+    @property
+    def exists(self) -> bool:
+        """Whether it can still be replayed, which it cannot after `drop_graphs`."""
+        return self in _replays
 
     def still_does(self, work: Work, state: State) -> bool:
         """Return whether the work makes the same calls as when it was captured.

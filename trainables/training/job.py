@@ -26,7 +26,8 @@ class Job(Settings):
     copies_pretraining: bool = False  # It would repeat the pretraining step for step.
     cpus: float = 1
     gpus: float = 0
-    cuda_graphs: bool = True
+    streams_features: bool = False  # Even where they would fit on the card.
+    cuda_graphs: bool = False
 
     def starting_checkpoint(self, pretraining: Sequence[Checkpoint]) -> Checkpoint | None:
         """Return the one of the pretraining's checkpoints that this run starts from, if any."""

@@ -1,5 +1,6 @@
 """Run work on batch after batch, as a graph where that is possible and safe."""
 
+import gc
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -10,7 +11,7 @@ from trainables.data.dense import DenseQuestions
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import TrainingData
 from trainables.training.compute import has_bfloat16
-from trainables.training.graphs import PROOF_BATCHES, Graph, State, Work
+from trainables.training.graphs import PROOF_BATCHES, Graph, State, Work, drop_graphs
 
 
 class Runner:
@@ -31,6 +32,10 @@ class Runner:
     def path(self) -> str:
         return "graph" if self._graph else "ordinary"
 
+    @property
+    def has_fallen_back(self) -> bool:
+        return self._table is not None and self._graph is None
+
     def run(
         self, work: Work, state: State, questions: Questions, cuts: Sequence[Indices]
     ) -> Iterator[Tensor]:
@@ -43,7 +48,7 @@ class Runner:
         if self._refusal is None:
             self._prepare_graph(work, state, table, cuts)
         for cut, inputs in zip(cuts, table.inputs(cuts), strict=True):
-            if self._graph and len(cut) == self._graph.size:
+            if self._graph and self._graph.exists and len(cut) == self._graph.size:
                 yield self._graph(inputs)
             else:
                 yield work(table.batch(inputs, cut))
@@ -54,7 +59,7 @@ class Runner:
             return self._table
         dtype = torch.bfloat16 if has_bfloat16(self._data.device) else torch.float32
         self._table = self._data.on_device(questions, dtype)
-        self._graph = None
+        self._drop_graph()
         return self._table
 
     def _prepare_graph(
@@ -63,10 +68,11 @@ class Runner:
         """Keep the graph if it still does the work, and otherwise try to capture a new one."""
         size = max(len(cut) for cut in cuts)
         full_cuts = [cut for cut in cuts if len(cut) == size]
+        graph = self._graph
         try:
-            if self._graph and self._graph.size == size and self._graph.still_does(work, state):
+            if graph and graph.exists and graph.size == size and graph.still_does(work, state):
                 return
-            self._graph = None  # Frees its memory for the next.
+            self._drop_graph()  # This frees its memory for the next.
             if len(full_cuts) < PROOF_BATCHES:
                 self.reason = f"there are fewer than {PROOF_BATCHES} full batches"
                 return
@@ -74,11 +80,21 @@ class Runner:
             proof_cuts = full_cuts[::spacing][:PROOF_BATCHES]
             self._graph = Graph(work, state, table, proof_cuts)
             self.reason = f"its replay agreed with the ordinary path on {PROOF_BATCHES} batches"
+            return
         except Exception as error:
             # If the fault is the method's, the ordinary path raises it again.
             self.reason = _describe_failure(error)
-            self._graph = None
-            self._refusal = self.reason
+
+        # A failed capture is destroyed too, so the other graphs go with it, and at once.
+        self._refusal = self.reason
+        self._graph = None
+        drop_graphs()
+        gc.collect()
+
+    def _drop_graph(self) -> None:
+        if self._graph and self._graph.exists:
+            drop_graphs()
+        self._graph = None
 
 
 def _describe_failure(error: Exception) -> str:

@@ -18,7 +18,7 @@ from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import TrainingData
 from trainables.methods.shared.base import Method
 from trainables.settings import ModelSettings
-from trainables.training.compute import flushing_denormals, has_bfloat16
+from trainables.training.compute import flushing_denormals, forbid_compiling, has_bfloat16
 from trainables.training.graphs import CAPTURES
 from trainables.training.prediction_batches import compact_batches, compact_cuts, dense_cuts
 from trainables.training.runner import Runner
@@ -34,7 +34,7 @@ def _explaining_memory() -> Iterator[None]:
         raise MemoryError(
             "The GPU ran out of memory. Lower batch_size (under `model` or the method's `params`) "
             "or the model's size, or give each trial more of the card with `resources.gpu`. "
-            "`cuda_graphs: false` saves some too."
+            "`cuda_graphs`, if you switched it on, takes some too."
         ) from error
 
 
@@ -55,8 +55,10 @@ class Trainer:
         seed: int,
         epochs: int,
         pretrained: Mapping[str, Tensor] | None = None,
-        cuda_graphs: bool = True,
+        cuda_graphs: bool = False,
     ) -> None:
+        if data.device.type != "cpu":
+            forbid_compiling()
         # A worker gives the same data to trial after trial, and a method may alter it.
         self.data = deepcopy(data)
         self.settings = settings
@@ -76,6 +78,7 @@ class Trainer:
         # A module that `setup` left in eval mode, such as a frozen teacher, stays in it.
         self._kept_in_eval = [module for module in self.modules.modules() if not module.training]
 
+        self._wants_graphs = cuda_graphs and self._can_capture
         self._graph_refusal = self._why_not_graphs(cuda_graphs)
         step_refusal = self._graph_refusal if method.trains else "the method does not train"
         self._step_runner = Runner(self.data, step_refusal)
@@ -108,6 +111,24 @@ class Trainer:
             "step_reason": self._step_runner.reason,
             "evaluation_reason": self._evaluation_runner.reason,
         }
+
+    @property
+    def slowdowns(self) -> list[str]:
+        """Return a sentence for each way in which the work has fallen back to a slower one."""
+        sentences = []
+        name = type(self.method).__name__
+        runners = {"evaluates": self._evaluation_runner}
+        if self.method.trains:
+            runners["trains"] = self._step_runner
+        for verb, runner in runners.items():
+            if self._wants_graphs and runner.has_fallen_back:
+                sentences.append(f"{name} {verb} slowly, without a graph: {runner.reason}.")
+        if self.data.streams_features:
+            sentences.append(
+                "The features do not fit on the card beside the model, so they are streamed, which "
+                "is slower. Give each trial a whole card with `resources.gpu`, or a larger one."
+            )
+        return sentences
 
     @property
     def undeclared(self) -> str | None:
@@ -191,8 +212,12 @@ class Trainer:
             states.setdefault(int(index), {})[name] = tensor.clone()
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": states})
 
+    @property
+    def _can_capture(self) -> bool:
+        return self.data.dense and self.data.device.type in CAPTURES
+
     def _why_not_graphs(self, wanted: bool) -> str | None:
-        if not (self.data.dense and self.data.device.type in CAPTURES):
+        if not self._can_capture:
             return "there is no GPU"
         if not wanted:
             return "cuda_graphs is false"

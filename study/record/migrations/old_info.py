@@ -39,6 +39,8 @@ _NOTE_ON_SHARES = re.compile(r"The scores of (.+) lie between 0 and 1")
 _BEFORE_CORRECTIONS: dict[str, Stored] = {
     "cf_vqa": {"floor": 0.0},
     "inverted_prior": {"numerals": None},
+    "rubi": {"unmasked": 0.0},
+    "scr": {"slips_mask": False},
 }
 
 

@@ -27,6 +27,7 @@ from goodhart.vqa.scoring import scorer_for
 from study.audit.claims import Claim, checks_for, claims_of, verdict_on
 from study.audit.picks import OFF
 from study.errors import InputError
+from study.execution.errands import in_this_process
 from study.record.attachments import Attachments
 from study.record.stored import StoredStudy
 from study.report.document import Column, Document, Note, Section, Table
@@ -302,9 +303,15 @@ def test_a_probe_scores_the_picks_own_weights_on_the_whole_test_set(copy, study,
     assert truly_shuffled["id_test_other"] != pytest.approx(picks.at[0, "id_test_other"], abs=0.8)
 
     delete_probes(copy, picks)
-    monkeypatch.setattr("goodhart.vqa.measuring.np.roll", lambda images, _: images)
+    monkeypatch.setattr("trainables.probes.np.roll", lambda images, _: images)
     data = DataSet(copy.folder.path.parents[1] / "data")
-    probe_picks(copy, scorer_for(copy, data, SealedAnswers(data)), None, Console(quiet=True))
+    probe_picks(
+        copy,
+        scorer_for(copy, data, SealedAnswers(data)),
+        None,
+        in_this_process,
+        Console(quiet=True),
+    )
 
     probes = probes_of(copy.record(), picks)
     assert list(probes) == [0, 1]

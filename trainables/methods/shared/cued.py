@@ -14,6 +14,8 @@ from trainables.data.questions import Indices
 from trainables.methods.shared.base import Method
 from vqa_data.dataset import DataSet
 
+_FROM_PEOPLE = ("attention", "explanations")
+
 
 class CuedMethod(Method):
     """A cued method learns from scores of how relevant each region is to a question."""
@@ -94,19 +96,19 @@ class CuedMethod(Method):
 
 
 def _choose_cue_set(requested: str | None, usual: str, dataset: DataSet) -> str:
-    """Return the requested cue set, or else the data set's only one, or else the usual one."""
+    """Return the requested cue set, or else the usual one, one from people, or the only one."""
     available = dataset.manifest.cue_sets
     if not available:
         raise ValueError(
             "it needs cues, and the data set has none. "
             "Prepare it with --cues NAME=FILE or --explanations FILE."
         )
-    if requested is None and len(available) > 1 and usual not in available:
+    preferred = [name for name in (usual, *_FROM_PEOPLE) if name in available]
+    if requested is None and not preferred and len(available) > 1:
         raise ValueError(
             f"the data set has the cue sets {', '.join(available)}. Choose one with params.cue_set."
         )
-    default = available[0] if len(available) == 1 else usual
-    name = requested or default
+    name = requested or (preferred or available)[0]
     if name not in available:
         raise ValueError(f"the data set has no cue set '{name}'. {suggestion(name, available)}")
     return name

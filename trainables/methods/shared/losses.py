@@ -47,3 +47,8 @@ def sensitivity(logits: Tensor, answers: Tensor, regions: Regions) -> Tensor:
 def scale_gradient(tensor: Tensor, factor: Tensor | float) -> Tensor:
     """Return the tensor's value unchanged, but multiply the gradient through it by a factor."""
     return tensor.detach() + factor * (tensor - tensor.detach())
+
+
+def precise(logits: Tensor) -> Tensor:
+    """Return logits in at least float32. Autocast does not, and bf16 takes σ(7) for 1."""
+    return logits.to(torch.promote_types(logits.dtype, torch.float32))

@@ -1,7 +1,8 @@
 """`Encoder` makes region features by pooling a pretrained model's last feature map to a grid."""
 
-import math
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from PIL import Image, ImageOps
 from torch.nn import functional as F
 
 from study.errors import InputError
+from vqa_data.prepare.regions.grids import find_grid
 from vqa_data.prepare.regions.source import ImageRegions
 
 GRID = 6  # 36 regions, like the bottom-up features.
@@ -37,28 +39,33 @@ class Encoder:
         vision_model = getattr(model, "vision_model", model)
         self._model = vision_model.to(self._device).eval()
         # The processor's output for any picture shows the size that the model expects.
-        self._input_side = self._pixels(Image.new("RGB", (256, 256))).shape[-1]
+        blank = self._pixels(Image.new("RGB", (256, 256)))
+        self._input_side = blank.shape[-1]
+        try:
+            self._to_grid = find_grid(partial(self._run, output_hidden_states=True), blank.shape)
+        except ValueError as error:
+            raise InputError(
+                f"--encoder {name} cannot give regions: {error}. Choose a model that keeps a grid, "
+                "such as DINOv2, CLIP, ViT, Swin or a ResNet."
+            ) from error
 
     def encode(self, image: str, path: Path) -> ImageRegions:
         """Return the regions of one picture, which are the cells of a grid."""
         picture = _open(path)
         # It is squeezed and not cropped: a question may be about the edge, and boxes must be true.
         square = picture.resize((self._input_side, self._input_side), Image.Resampling.BICUBIC)
-        with torch.inference_mode():
-            pixels = self._pixels(square, do_resize=False, do_center_crop=False)
-            output = self._model(pixel_values=pixels.to(self._device, self._model.dtype))
-            feature_map = output.last_hidden_state[0]
-        if feature_map.ndim == 2:
-            # A transformer gives tokens, of which the patches follow the class and register tokens.
-            side = math.isqrt(len(feature_map))
-            patches = feature_map[-side * side :]
-            feature_map = patches.T.reshape(-1, side, side)
+        pixels = self._pixels(square, do_resize=False, do_center_crop=False)
+        feature_map = self._to_grid(self._run(pixels).last_hidden_state[0])
         pooled = F.adaptive_avg_pool2d(feature_map.float(), GRID)
         features = pooled.flatten(1).T.cpu().numpy()
 
         cells = np.array([(x, y, x + 1, y + 1) for y in range(GRID) for x in range(GRID)])
         boxes = cells / GRID * np.tile(picture.size, 2)
         return ImageRegions(image, features, boxes, size=picture.size)
+
+    @torch.inference_mode()
+    def _run(self, pixels: torch.Tensor, **options: bool) -> Any:
+        return self._model(pixel_values=pixels.to(self._device, self._model.dtype), **options)
 
     def _pixels(self, picture: Image.Image, **options: bool) -> torch.Tensor:
         inputs = self._processor(picture, return_tensors="pt", **options)
