@@ -57,7 +57,8 @@ def example_rows(dataset: DataSet) -> Indices:
     """Return the test questions that are probed one by one. Their images have regions."""
     images = dataset.questions(OOD_TEST)["image"].map(dataset.regions.rows).to_numpy()
     rows = shuffled_rows(len(images))
-    return rows[dataset.regions.counts[images[rows]] > 0][:_EXAMPLES]
+    with_regions: Indices = rows[dataset.regions.counts[images[rows]] > 0]
+    return with_regions[:_EXAMPLES]
 
 
 @flushing_denormals()

@@ -15,6 +15,7 @@ from study.record.info import MethodFacts, StudyInfo
 from study.record.open_root import OpenRoot
 from study.record.splits import BALANCED, ID_TEST, TRAIN, VAL, Split
 from study.settings.parsing import MOST_BYTES, parse_yaml
+from study.settings.schema import StudyFile
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import OPEN_SPLITS, Manifest
 
@@ -117,7 +118,12 @@ def settings_in(path: Path) -> VqaStudyFile | None:
 
 def is_its_study_file(path: Path, info: StudyInfo) -> bool:
     """Return whether a file asks for just what a study was run with."""
-    return settings_in(path) == settings_of(info)
+    asked = settings_in(path)
+    if asked is None:
+        return False
+    # Without a data set, the record has none of VQA's own keys, and the file may have any.
+    keys = None if details_of(info).data else set(StudyFile.model_fields)
+    return asked.model_dump(include=keys) == settings_of(info).model_dump(include=keys)
 
 
 def pretraining_name(seed: int) -> str:

@@ -40,3 +40,4 @@ methods:
   random_prior:
   inverted_prior: {trials: 0}
   top_answer_masked:
+  logit_adjustment:  # The front that the others must beat.

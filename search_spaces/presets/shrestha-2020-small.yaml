@@ -1,5 +1,6 @@
 # shrestha-2020 for a laptop, sized for 30,000 training questions of which half have a cue.
-# Each method takes about as many steps as in the paper, at the paper's learning rate.
+# Where the data has explanations, HINT and SCR take those, and so take fewer steps. Otherwise
+# each method takes about as many steps as in the paper, at the paper's learning rate.
 name: shrestha-2020-small
 layout: shrestha-2020
 data: scenes

@@ -1,5 +1,5 @@
 # Shrestha et al. (2020), "A negative case analysis of visual grounding methods for VQA".
-# HINT takes the cue set "attention" and SCR "explanations", unless the data set has only one.
+# HINT takes the cue set "attention" and SCR "explanations". Each takes the other's before derived cues.
 # Add --set retrain_on=DATA for the VQA v2 columns and Figure 2.
 name: shrestha-2020
 layout: shrestha-2020

@@ -1,6 +1,7 @@
 """Storing an earlier format's study in today's loses nothing, and passes no damage on."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -17,7 +18,7 @@ from study.record.migrations.old_info import (
 from study.record.stored import StoredStudy
 from tests.commands import goodhart
 from tests.released.archives import IMPORTED, unpack
-from tests.studies import InProcess, files_in, remedy, trials
+from tests.studies import InProcess, files_in, remedy, request_for, trials
 
 
 @pytest.mark.slow
@@ -44,11 +45,25 @@ def test_damage_is_not_made_permanent_unless_the_trial_is_trained_again(tmp_path
         ("cf_vqa", {"lr": 0.1}, {"lr": 0.1, "floor": 0}),
         ("cf_vqa", {"floor": 1e-12}, {"floor": 1e-12}),
         ("inverted_prior", {}, {"numerals": None}),
-        ("rubi", {"lr": 0.1}, {"lr": 0.1}),
+        ("rubi", {"lr": 0.1}, {"lr": 0.1, "unmasked": 0}),
+        ("scr", {"rank_as_region": True}, {"rank_as_region": True, "slips_mask": False}),
+        ("hint", {"lr": 0.1}, {"lr": 0.1}),
     ],
 )
 def test_a_parameter_that_came_later_is_written_in_with_its_old_effect(method, stored, expected):
     assert with_old_values(method, stored) == expected
+
+
+def test_a_first_study_of_a_papers_model_keeps_the_shortcuts_that_it_had(tmp_path):
+    home = unpack("format-1", tmp_path)
+    file = home / "study.yaml"
+    text = file.read_text().replace("base: small", "base: butd")
+    file.write_text(re.sub(r"  (grouped_batches|shared_dropout): true\n", "", text))
+
+    model = request_for(file, None, home / "studies/frozen").plan.study.model
+
+    assert model.grouped_batches
+    assert model.own["shared_dropout"]
 
 
 def test_a_study_of_a_later_format_is_refused(finished, tmp_path):

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -50,7 +51,7 @@ def forbid_compiling() -> None:
 
     TORCH_DISABLE_NATIVE_JIT does the same, but only if it is set before torch is imported.
     """
-    native = torch.backends.python_native
+    native: Any = torch.backends.python_native
     for language in native.all_dsls:
         getattr(native, language).disable()
 

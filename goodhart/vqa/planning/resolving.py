@@ -69,7 +69,7 @@ def with_whole_model(study: VqaStudyFile, wish: Wish, stored: StudyInfo | None) 
     import_paths = wish.import_paths
     model = study.model
     source = current_source(model.backbone, import_paths)
-    if stored and details_of(stored).given_model == given_model(origin):
+    if stored and _asks_for_the_same_model(model, origin, stored):
         recorded = settings_of(stored).model
         if recorded.backbone == model.backbone and _is_unedited(stored, model.backbone, source):
             model = recorded
@@ -79,6 +79,17 @@ def with_whole_model(study: VqaStudyFile, wish: Wish, stored: StudyInfo | None) 
         raise origin.invalid(["model"], error, ModelSettings) from error
     except ValueError as error:
         raise origin.mistake(["model"], str(error)) from error
+
+
+def _asks_for_the_same_model(model: ModelSettings, origin: Origin, stored: StudyInfo) -> bool:
+    given = given_model(origin)
+    given_before = details_of(stored).given_model
+    if given_before is not None:
+        return bool(given == given_before)
+    # Format 1 did not record what was asked for, and had these two on by default.
+    ignored = {name for name in ("grouped_batches", "shared_dropout") if name not in given}
+    recorded = settings_of(stored).model
+    return model.model_dump(exclude=ignored) == recorded.model_dump(exclude=ignored)
 
 
 def _require_answer_types(study: VqaStudyFile, origin: Origin, data: DataSet) -> None:
