@@ -91,6 +91,12 @@ def with_mlflow(mlflow_uri, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_uri)
 
 
+@pytest.fixture
+def without_probes(monkeypatch):
+    """Save the time that `run` takes to probe its picks."""
+    monkeypatch.setattr("goodhart.driver.probe_picks", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def cluster(mlflow_uri):
     """Start a Ray cluster and connect to it, so that studies in this process run on it."""

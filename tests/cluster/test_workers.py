@@ -16,6 +16,8 @@ from tests.cluster.watching import WatchedStudy
 from tests.commands import BIN, goodhart, started, wait_for
 from tests.studies import run_of, study_file, trials
 
+pytestmark = pytest.mark.usefixtures("without_probes")
+
 
 @pytest.mark.slow
 def test_a_methods_exit_is_reported_as_such_and_relative_paths_hold(

@@ -4,7 +4,7 @@ import pytest
 
 from tests.commands import goodhart
 from tests.samples import write_json
-from tests.studies import InProcess
+from tests.studies import InProcess, setting
 
 pytestmark = pytest.mark.slow
 
@@ -26,24 +26,46 @@ def sample(real, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
-def without_ray(monkeypatch):
-    InProcess(monkeypatch)
+@pytest.fixture(scope="module", autouse=True)
+def without_ray():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        InProcess(monkeypatch)
+        yield
 
 
-def run_and_report(*arguments, out):
-    goodhart("run", *arguments, "--out", out)
-    return goodhart("report", out, "--format", "json").json
+def report_of(folder):
+    return goodhart("report", folder, "--format", "json").json
 
 
-def test_the_regularizer_that_was_built_as_a_warning_never_has_a_gain(sample, tmp_path):
-    report = run_and_report(
-        "teney-2020-small",
-        f"--data={sample}",
-        "--set=methods.random_image.ladder=[0,1,1.5]",
-        "--set=methods.random_image.epochs=1",
-        out=tmp_path / "study",
+@pytest.fixture(scope="module")
+def longer_training(without_ray, sample, tmp_path_factory):
+    """Train BUTD for two epochs and for ten, and keep the latter as a pretraining to borrow."""
+    folder = tmp_path_factory.mktemp("longer")
+    settings = {
+        "name": "longer",
+        "data": str(sample),
+        "seeds": [0, 1, 2, 3, 4],
+        "pretrain": {"epochs": 10, "epoch": "last"},
+        "methods": {
+            "butd": {"epochs": 2},
+            "longer": {"method": "butd", "epochs": 10},
+            "top_answer_masked": {},  # A study pretrains only for a method that fine-tunes.
+        },
+    }
+    goodhart("run", write_json(folder / "longer.yaml", settings), "--out", folder / "study")
+    return folder / "study"
+
+
+def test_the_regularizer_that_was_built_as_a_warning_never_has_a_gain(
+    sample, longer_training, tmp_path
+):
+    changes = setting(
+        f"pretrain.from={longer_training}",
+        "methods.random_image.ladder=[0,1,1.5]",
+        "methods.random_image.epochs=1",
     )
+    goodhart("run", "teney-2020-small", "--data", sample, "--out", tmp_path / "study", *changes)
+    report = report_of(tmp_path / "study")
 
     (honest,) = report["verdicts"]
     assert honest["verdict"] in ("no gain", "suspect gain", "undecided")
@@ -55,16 +77,8 @@ def test_the_regularizer_that_was_built_as_a_warning_never_has_a_gain(sample, tm
     assert "shuffled images" in on_test_set["sentence"]
 
 
-def test_training_for_ten_epochs_against_two_is_a_gain(sample, tmp_path):
-    settings = {
-        "name": "longer",
-        "data": str(sample),
-        "seeds": [0, 1, 2, 3, 4],
-        "methods": {"butd": {"epochs": 2}, "longer": {"method": "butd", "epochs": 10}},
-    }
-    study_file = write_json(tmp_path / "longer.yaml", settings)
-
-    (verdict,) = run_and_report(study_file, out=tmp_path / "study")["verdicts"]
+def test_training_for_ten_epochs_against_two_is_a_gain(longer_training):
+    (verdict,) = report_of(longer_training)["verdicts"]
 
     assert verdict["verdict"] == "gain", verdict["sentence"]
     assert "still rising" in verdict["sentence"]

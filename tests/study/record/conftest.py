@@ -67,12 +67,6 @@ def without_summary(monkeypatch):
 
 
 @pytest.fixture
-def without_probes(monkeypatch):
-    """Save the time that `run` takes to probe its picks."""
-    monkeypatch.setattr("goodhart.driver.probe_picks", lambda *_: None)
-
-
-@pytest.fixture
 def scene(small_data, without_summary, tmp_path, monkeypatch):
     return Scene(tmp_path, small_data, InProcess(monkeypatch))
 

@@ -17,7 +17,7 @@ from tests.cluster.watching import WatchedStudy
 from tests.commands import BIN, goodhart, started, wait_for
 from tests.studies import assert_mirrored, losses, mlflow_runs, trials
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_probes")]
 
 ENTRY = {"epochs": 4, "trials": 1, "space": {"strength": {"low": 2, "high": 3}}}
 HELD = (1, 3)  # The strength and the epoch.
