@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from study.record.blobs import encode_arrays
-from study.record.splits import OOD_TEST
+from study.record.splits import OOD_TEST, WHOLE
 from trainables.data.questions import Indices, Questions
 from trainables.data.training_data import cut
 from trainables.training.compute import flushing_denormals
@@ -20,6 +20,7 @@ from trainables.training.trainer import Trainer
 from vqa_data.dataset import DataSet
 
 _EXAMPLES = 256
+_USUAL_ANSWER_TYPES = 3
 _BATCH_SIZE = 128
 
 
@@ -41,7 +42,7 @@ def probe(encoded_model: bytes) -> bytes:
     splits = {name: trainer.data.split(name) for name in dataset.manifest.sealed_splits}
     answers = {name: _with_shuffled_images(trainer, split) for name, split in splits.items()}
 
-    examples = splits[OOD_TEST][example_rows(dataset)]
+    examples = splits[OOD_TEST][example_rows(dataset, trainer.data.answer_type)]
     most_sensitive = {
         each.row: int(each.by_region.argmax()) for each in sensitivities(trainer, examples)
     }
@@ -53,12 +54,16 @@ def shuffled_rows(count: int) -> Indices:
     return np.random.default_rng(0).permutation(count)
 
 
-def example_rows(dataset: DataSet) -> Indices:
-    """Return the test questions that are probed one by one. Their images have regions."""
+def example_rows(dataset: DataSet, answer_type: str) -> Indices:
+    """Return the test questions that are probed one by one. Their images have regions.
+
+    A question's answer type is sealed. So a study of one type probes more, and then keeps its own.
+    """
+    count = _EXAMPLES if answer_type == WHOLE else _EXAMPLES * _USUAL_ANSWER_TYPES
     images = dataset.questions(OOD_TEST)["image"].map(dataset.regions.rows).to_numpy()
     rows = shuffled_rows(len(images))
     with_regions: Indices = rows[dataset.regions.counts[images[rows]] > 0]
-    return with_regions[:_EXAMPLES]
+    return with_regions[:count]
 
 
 @flushing_denormals()

@@ -47,7 +47,7 @@ class Prober:
         regions = self._scorer.data.regions
         names = dict(enumerate(regions.manifest.class_names))
         boxes = {}
-        for row in self._counted(example_rows(self._scorer.data)):
+        for row in self._counted(example_rows(self._scorer.data, self._scorer.study.questions)):
             image = regions.rows[self._asked["image"].iloc[row]]
             corners = regions.relative_boxes(image).astype(float).round(3)
             classes = regions.classes[regions.span(image)]

@@ -117,7 +117,7 @@ def _job_of(root: OpenRoot, run: Run, data: DataSet, import_paths: ImportPaths, 
         questions=settings.questions,
         starts_from=settings.pretrain.epoch if facts.fine_tunes else None,
         gpus=gpus,
-        streams_features=True,
+        keeps_features_on_card=False,
     )
 
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from goodhart.messages import caution
 from goodhart.vqa.details import BOXES, PROBES, UNPROBED, weights_of
 from goodhart.vqa.own_code import code_behind
-from goodhart.vqa.probes import probe_of, why_unprobed
+from goodhart.vqa.probes import boxes_of, probe_of, why_unprobed
 from goodhart.vqa.scorers import CandidateScorer
 from goodhart.vqa.task import VQA_TASK
 from study.audit.claims import claims_of
@@ -120,7 +120,8 @@ def _probe(
             messages.append(f"The probes stopped at {trial} ({failure})")
 
     stored.sighted.attach(UNPROBED, reasons)
-    stored.sighted.attach(BOXES, prober.boxes())
+    earlier_boxes = boxes_of(study.record) if stored.sighted.has_intact(BOXES) else {}
+    stored.sighted.attach(BOXES, earlier_boxes | prober.boxes())
     return messages
 
 

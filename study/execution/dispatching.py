@@ -16,9 +16,10 @@ def dispatch(
     errands: Sequence[Errand], capacity: Capacity, working_folder: Path
 ) -> Iterator[Reply]:
     """Yield the replies in order. Raises TimeoutError if the workers are gone for too long."""
-    task = ray.remote(on_worker("study.execution.errands:on_this_worker")).options(
-        num_cpus=capacity.bundle["CPU"], num_gpus=capacity.bundle.get("GPU", 0)
-    )
+    gpus = capacity.bundle.get("GPU", 0)
+    # A process that has used a card holds some of its memory, and may have been ruined by an error.
+    as_a_task = ray.remote(num_cpus=capacity.bundle["CPU"], num_gpus=gpus, max_calls=int(gpus > 0))
+    task = as_a_task(on_worker("study.execution.errands:on_this_worker"))
     pending = [
         task.remote((msgspec.msgpack.encode(errand), str(working_folder))) for errand in errands
     ]

@@ -28,6 +28,11 @@ class MethodFacts(msgspec.Struct, kw_only=True):
     traits: dict[str, Any] = {}  # What else it declares to its task.
 
     @property
+    def has_front(self) -> bool:
+        """Whether it has epochs or rungs to draw a front through, and is not a single landmark."""
+        return self.trains or self.has_strength
+
+    @property
     def has_strength(self) -> bool:
         return "strength" in (self.published or {})
 

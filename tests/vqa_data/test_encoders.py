@@ -19,6 +19,14 @@ TOKENS = {
     "num_attention_heads": 2,
 }
 RESNET = {"embedding_size": 8, "hidden_sizes": [8, 8], "depths": [1, 1]}
+HIERA = {
+    "num_query_pool": 2,
+    "masked_unit_attention": [True, True, False],
+    "image_size": [SIDE, SIDE],
+    "embed_dim": 8,
+    "depths": [1] * 3,
+    "num_heads": [1] * 3,
+}
 SWIN = {"image_size": SIDE, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1], "window_size": 3}
 
 
@@ -39,6 +47,8 @@ def encoder_of(kind, settings, folder):
         ("dinov2_with_registers", TOKENS | {"num_register_tokens": 16}),
         ("yolos", TOKENS | {"image_size": [SIDE, SIDE], "num_detection_tokens": 100}),
         ("swin", SWIN),
+        ("dinov3_convnext", {"hidden_sizes": [8, 8], "depths": [1, 1]}),
+        ("hiera", HIERA),
         ("resnet", RESNET),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -52,7 +52,7 @@ def checked_fingerprint(job: Job) -> str:
 def _data_for(job: Job) -> TrainingData:
     fingerprint = checked_fingerprint(job)
     device = choose_device(job.gpus)
-    share = 0 if job.streams_features else job.gpus
+    share = job.gpus if job.keeps_features_on_card else 0
     return _load(job.data, fingerprint, job.model.tokeniser, job.questions, device, share)
 
 

@@ -26,7 +26,8 @@ class Job(Settings):
     copies_pretraining: bool = False  # It would repeat the pretraining step for step.
     cpus: float = 1
     gpus: float = 0
-    streams_features: bool = False  # Even where they would fit on the card.
+    # A model that only predicts reads each image once, and so needs no features on the card.
+    keeps_features_on_card: bool = True
     cuda_graphs: bool = False
 
     def starting_checkpoint(self, pretraining: Sequence[Checkpoint]) -> Checkpoint | None:

@@ -280,7 +280,7 @@ def _retraining(plan: VqaPlan, wish: Wish, stored: StudyInfo | None, redo: Redo)
     )
     whole_entries = [label for label, trials in redo.items() if not trials]
     linked_redo = _to_redo(whole_entries, linked_plan, folder.linked, root)
-    request = Request(linked_plan, folder.linked, linked_redo)
+    request = Request(linked_plan, folder.linked, linked_redo, given_model=given_model(origin))
     if root:
         request.revised(root)
     return request

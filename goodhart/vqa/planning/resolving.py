@@ -84,10 +84,11 @@ def with_whole_model(study: VqaStudyFile, wish: Wish, stored: StudyInfo | None) 
 def _asks_for_the_same_model(model: ModelSettings, origin: Origin, stored: StudyInfo) -> bool:
     given = given_model(origin)
     given_before = details_of(stored).given_model
-    if given_before is not None:
+    if given_before is not None or stored.first_format > 1:
         return bool(given == given_before)
     # Format 1 did not record what was asked for, and had these two on by default.
-    ignored = {name for name in ("grouped_batches", "shared_dropout") if name not in given}
+    given_keys = set(given) if isinstance(given, dict) else set()
+    ignored = {"grouped_batches", "shared_dropout"} - given_keys
     recorded = settings_of(stored).model
     return model.model_dump(exclude=ignored) == recorded.model_dump(exclude=ignored)
 

@@ -17,7 +17,7 @@ from study.report.wording import PICKS
 
 CLICKED = "clicked"  # The name of the selection that a click makes.
 MOST_FAINT = 1000
-MOST_IN_FULL = 5  # With more trained methods, their fronts are a tangle.
+MOST_IN_FULL = 5  # With more with_fronts methods, their fronts are a tangle.
 
 _FIELDS = ["mark", "method", "seed", "trial", "epoch", "strength", *AXES, "on_front"]
 _TAIL = ["from_in_domain", "from_ood"]  # Where an arrow begins.
@@ -39,12 +39,14 @@ def front_chart(
 ) -> Any:
     """Draw the points that `fronts.with_fronts` gives.
 
-    A method that does not train is a landmark, with a name and no front. Among many methods, only
-    the one in `focus` and the baseline are drawn in full, and the others are grey arrows. The axes
-    then span the fronts and picks alone.
+    A method with neither epochs nor rungs is a landmark, with a name and no front. Among many
+    methods, only the one in `focus`, the baseline and ladders that train nothing are drawn in full.
+    The others are grey arrows, and the axes then span the fronts and picks alone.
     """
     methods = list(points["method"].unique())
-    trained = [label for label in methods if study.info.methods[label].trains]
+    facts = study.info.methods
+    with_fronts = [label for label in methods if facts[label].has_front]
+    trained = [label for label in methods if facts[label].trains]
     greyed = []
     if len(trained) > MOST_IN_FULL:
         greyed = [label for label in trained if label not in (focus, study.baseline)]
@@ -58,13 +60,13 @@ def front_chart(
     plane = Plane(study, group, pd.concat([framed, honest, on_test_set, marked]), coloured, size)
 
     shown = _thinned(points[plane.holds(points)])
-    of_trained = points[points["method"].isin(trained)]
-    ladders = _ladders(plane, of_trained)
+    on_fronts = points[points["method"].isin(with_fronts)]
+    ladders = _ladders(plane, on_fronts)
     arrows = _with_last(_arrows(plane, honest, on_test_set), focus)
-    rings = _with_last(honest[honest["method"].isin(trained)], focus)
-    wanted_labels = _wanted_labels(plane, honest, arrows, ladders, trained, focus)
+    rings = _with_last(honest[honest["method"].isin(with_fronts)], focus)
+    wanted_labels = _wanted_labels(plane, honest, arrows, ladders, with_fronts, focus)
 
-    layers = _band_layers(plane, fronts.attainment(of_trained))
+    layers = _band_layers(plane, fronts.attainment(on_fronts))
     layers.append(_ladder_layer(plane, ladders))
     if greyed:
         layers += _pick_layers(plane, rings, arrows, greyed, grey=True)
@@ -145,15 +147,15 @@ def _wanted_labels(
     honest: pd.DataFrame,
     arrows: pd.DataFrame,
     ladders: pd.DataFrame,
-    trained: list[str],
+    with_fronts: list[str],
     focus: str,
 ) -> pd.DataFrame:
     """Return the points to label, each with its `text` and whether it is `needed`."""
     arrow = arrows[arrows["method"] == focus]
     gaps = arrow["ood"] - arrow["from_ood"]
-    is_trained = honest["method"].isin(trained)
-    ring = honest[is_trained & (honest["method"] == focus)]
-    landmarks = honest[~is_trained]
+    has_front = honest["method"].isin(with_fronts)
+    ring = honest[has_front & (honest["method"] == focus)]
+    landmarks = honest[~has_front]
     rungs = ladders[ladders["method"] == focus]
     greyed = arrows[~arrows["method"].isin(plane.coloured)].sort_values("ood", ascending=False)
     return pd.concat(

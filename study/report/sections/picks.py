@@ -73,10 +73,15 @@ def honest_marks(study: Study, method: str) -> str:
 
 
 def widest_gap(study: Study) -> pd.DataFrame:
-    """Return the gaps, by seed, of the method that gains most from test-set selection."""
+    """Return the gaps, by seed, of the method that gains most from test-set selection.
+
+    A method that trains nothing is only there for comparison, and counts only if all are such.
+    """
     if study.gaps.empty:
         return study.gaps
-    return study.gaps_of(study.gaps.groupby("method")["gap"].mean().idxmax())
+    means = study.gaps.groupby("method")["gap"].mean()
+    trained = [label for label in means.index if study.info.methods[label].trains]
+    return study.gaps_of(means[trained or means.index].idxmax())
 
 
 def takeaway(study: Study) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from goodhart import load, status
+from tests import samples
 from tests.commands import goodhart
 from tests.studies import losses, setting, trials
 
@@ -111,3 +112,16 @@ def test_an_old_pretraining_stays_with_the_trials_that_started_from_it(scene):
     goodhart("verify", scene.out)
     assert len(list(scene.out.glob("pretrained/*"))) == 1
     assert load(scene.out).pick("mine")["marks"]
+
+
+def test_a_retraining_follows_its_parents_change_of_model(scene, tmp_path):
+    inputs = samples.write_inputs(tmp_path / "inputs")
+    unshifted = samples.prepare(tmp_path / "unshifted", samples.recipe(inputs, shift=0))
+    changes = "methods={butd: {epochs: 1}}", f"retrain_on={unshifted.path}", "model.base=butd"
+    command = *scene.command, *setting(*changes)
+    goodhart(*command, *setting("model.grouped_batches=true"))
+
+    goodhart(*command, "--redo", "butd")
+
+    for folder in (scene.out, scene.out / "retrained"):
+        assert "grouped_batches: false" in (folder / "study.yaml").read_text()

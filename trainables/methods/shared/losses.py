@@ -50,5 +50,5 @@ def scale_gradient(tensor: Tensor, factor: Tensor | float) -> Tensor:
 
 
 def precise(logits: Tensor) -> Tensor:
-    """Return logits in at least float32. Autocast does not, and bf16 takes σ(7) for 1."""
+    """Cast logits to at least float32 for a sigmoid, which in bf16 rounds σ(7) up to 1."""
     return logits.to(torch.promote_types(logits.dtype, torch.float32))

@@ -28,14 +28,14 @@ def find_grid(run: Run, shape: torch.Size) -> ToGrid:
         return lambda feature_map: feature_map
 
     states = getattr(output, "hidden_states", None)
-    if last.ndim != 2 or not states or states[0].ndim != 3:
+    if last.ndim != 2 or not states:
         raise ValueError("its output is neither a feature map nor the tokens of patches")
-    patches = _patch_tokens(run, pixels, noise)
-    tokens = states[0].shape[1]
-    if len(last) != tokens:  # Its stages merge patches, so there must be nothing else among them.
-        if len(patches) != tokens or math.isqrt(len(last)) ** 2 != len(last):
-            raise ValueError("it drops or merges patches in a way that leaves no grid")
-        patches = range(len(last))
+    if states[0].shape[1:-1] == (len(last),):
+        patches = _patch_tokens(run, pixels, noise)
+    else:  # Its stages merge patches, and end in a grid with at most a class token before it.
+        patches = range(len(last) - math.isqrt(len(last)) ** 2, len(last))
+        if patches.start > 1:
+            raise ValueError("it merges or drops patches in a way that leaves no grid")
     side = math.isqrt(len(patches))
     return lambda state: state[patches.start : patches.stop].T.reshape(-1, side, side)
 
@@ -57,14 +57,9 @@ def _patch_tokens(run: Run, pixels: Tensor, noise: Tensor) -> range:
     if not moved or side**2 != len(moved) or moved[-1] - moved[0] + 1 != len(moved):
         raise ValueError("its patches do not form a square grid")
 
-    # This cell has another place in every other order, such as by columns or by windows.
-    row = side // 4
-    column = side - 1 - side // 3
-    size = pixels.shape[-1] // side
-    cell = (..., slice(row * size, (row + 1) * size), slice(column * size, (column + 1) * size))
     marked = pixels.clone()
-    marked[cell] += noise[cell]
-    most_moved = (embedded(marked) - unchanged).norm(dim=1).argmax()
-    if most_moved != moved[row * side + column]:
+    marked[..., 0, :] += noise[..., 0, :]  # The top edge of the picture.
+    most_moved = (embedded(marked) - unchanged).norm(dim=1).topk(side).indices
+    if sorted(most_moved.tolist()) != moved[:side]:
         raise ValueError("its patches are not in the order of the picture's rows")
     return range(moved[0], moved[-1] + 1)
