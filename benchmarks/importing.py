@@ -1,11 +1,19 @@
 """Measure how fast runs are imported.
 
-python -m benchmarks.importing scores        4,000 checkpoints
-python -m benchmarks.importing predictions   200 files of 220,000 test and 16,000 in-domain answers
+python -m benchmarks.importing scores [--against FOLDER]
+    400,000 checkpoints. FOLDER is another copy of this project, such as an earlier release.
+python -m benchmarks.importing answers
+    200 files of VQA answers to 220,000 test and 16,000 in-domain questions.
+python -m benchmarks.importing labels
+    The same files as any task's predictions, with a file of labels.
+
+The files' import is set against the time that Python's `json` takes only to parse them.
 """
 
 import argparse
+import json
 import tempfile
+import time
 from pathlib import Path
 
 import msgspec
@@ -15,7 +23,7 @@ import pandas as pd
 from benchmarks.measuring import goodhart
 from vqa_data.dataset import DataSet
 
-_CHECKPOINTS = 4000
+_CHECKPOINTS = 400_000
 _TEST_QUESTIONS = 220_000
 _TRAIN_QUESTIONS = 80_000
 _ANSWERS = 3000
@@ -35,36 +43,54 @@ def _checkpoints(count: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def time_scores(folder: Path) -> None:
+def time_scores(folder: Path, other_copy: Path | None) -> None:
     """Print the cost of importing a table of scores."""
     rng = np.random.default_rng(0)
     runs = _checkpoints(_CHECKPOINTS)
     runs["val_all"] = rng.uniform(30, 60, _CHECKPOINTS)
     runs["ood_test_all"] = rng.uniform(30, 60, _CHECKPOINTS)
     runs.to_csv(folder / "runs.csv", index=False)
-    print(goodhart("import", folder / "out", "--runs", folder / "runs.csv"))
+    ours = goodhart("import", folder / "out", "--runs", folder / "runs.csv")
+    print(ours)
+    if other_copy:
+        theirs = goodhart(
+            "import", folder / "other", "--runs", folder / "runs.csv", code=other_copy
+        )
+        print(f"{other_copy}: {theirs}. Ours takes {ours.seconds / theirs.seconds:.2f} of that.")
 
 
-def time_predictions(folder: Path, files: int) -> None:
+def time_predictions(folder: Path, files: int, with_labels: bool) -> None:
     """Print the cost of importing so many files of predictions."""
     rng = np.random.default_rng(0)
     data = _prepare_data(folder, rng)
-    question_ids = []
-    for split in ("val", "id_test", "ood_test"):
-        question_ids += data.questions(split)["id"].astype(int).tolist()
+    splits = ("val", "id_test", "ood_test")
+    examples = pd.concat(data.questions(split)[["id"]].assign(split=split) for split in splits)
+    question_ids = examples["id"].astype(int).tolist()
+
+    def random_answers() -> list[str]:
+        return [f"a{answer}" for answer in (rng.zipf(1.3, len(examples)) % _ANSWERS).tolist()]
 
     names = [f"{number}.json" for number in range(files)]
     for name in names:
-        answers = rng.zipf(1.3, len(question_ids)) % _ANSWERS
         results = [
-            {"question_id": question_id, "answer": f"a{answer}"}
-            for question_id, answer in zip(question_ids, answers.tolist(), strict=True)
+            {"question_id": question_id, "answer": answer}
+            for question_id, answer in zip(question_ids, random_answers(), strict=True)
         ]
         (folder / name).write_bytes(msgspec.json.encode(results))
+    _checkpoints(files).assign(predictions=names).to_csv(folder / "runs.csv", index=False)
 
-    runs = _checkpoints(files).assign(predictions=names)
-    runs.to_csv(folder / "runs.csv", index=False)
-    print(goodhart("import", folder / "out", "--runs", folder / "runs.csv", "--data", data.path))
+    options = ["--data", data.path]
+    if with_labels:
+        examples = examples.rename(columns={"id": "question_id"}).assign(label=random_answers())
+        examples.to_csv(folder / "labels.csv", index=False)
+        options = ["--labels", folder / "labels.csv", "--column", "id=question_id"]
+    cost = goodhart("import", folder / "out", "--runs", folder / "runs.csv", *options)
+
+    started = time.perf_counter()
+    for name in names:
+        json.loads((folder / name).read_bytes())
+    parsing = time.perf_counter() - started
+    print(f"{cost}. That is {cost.seconds / parsing:.1f} times the {parsing:.1f} s of parsing.")
 
 
 def _prepare_data(folder: Path, rng: np.random.Generator) -> DataSet:
@@ -91,14 +117,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("route", choices=["scores", "predictions"])
+    parser.add_argument("route", choices=["scores", "answers", "labels"])
+    parser.add_argument("--against", type=Path)
     parser.add_argument("--files", type=int, default=200)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if options.route == "scores":
-            time_scores(Path(scratch))
+            time_scores(Path(scratch), options.against)
         else:
-            time_predictions(Path(scratch), options.files)
+            time_predictions(Path(scratch), options.files, options.route == "labels")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 # The command reports its own peak, in KiB. What the kernel tells a parent would include the
 # parent's memory, from the fork.
@@ -29,11 +30,14 @@ class Cost:
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
-def goodhart(*arguments: object) -> Cost:
-    """Run a command in a process of its own, and return its cost. Exits if the command fails."""
+def goodhart(*arguments: object, code: Path | None = None) -> Cost:
+    """Run a command in a process of its own, and return its cost. Exits if the command fails.
+
+    With `code`, it is that copy of the project that runs.
+    """
     command = [sys.executable, "-c", _MEASURED_COMMAND, *map(str, arguments)]
     started = time.perf_counter()
-    process = subprocess.run(command, capture_output=True, text=True)
+    process = subprocess.run(command, capture_output=True, text=True, cwd=code)
     seconds = time.perf_counter() - started
     if process.returncode:
         raise SystemExit(process.stderr)

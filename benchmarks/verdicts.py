@@ -14,7 +14,8 @@ import pandas as pd
 from benchmarks.simulated import BASELINE, Entry, Errors, simulate, standard_error
 from goodhart.tasks import audit_of
 from study.audit.claims import claims_of, verdict_on
-from study.audit.study import USUAL_MARGIN, Study
+from study.audit.scale import POINTS
+from study.audit.study import Study
 
 ERRORS = [Errors(shared, seed_noise) for shared, seed_noise in product((False, True), repeat=2)]
 CLAIMS = ("gain", "trade-off")
@@ -90,7 +91,7 @@ def designs_with_a_gain(seeds: int) -> dict[tuple[str, str], Design]:
     alone = Design.of(1, seeds)
     large = replace(alone, standard_errors=8)
     return {
-        ("no gain", "as large as the margin"): replace(alone, points=USUAL_MARGIN),
+        ("no gain", "as large as the margin"): replace(alone, points=POINTS.usual_margin),
         ("gain", "8 standard errors"): large,
         ("gain", "8 standard errors, among 20"): replace(large, methods=20),
         ("gain", "8 standard errors, and none in-domain"): replace(large, in_domain_too=False),

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from goodhart.commands.dashboard import dashboard
     from goodhart.commands.doctor import doctor
     from goodhart.commands.export import export
-    from goodhart.commands.import_runs import import_runs
+    from goodhart.commands.import_runs import audit, import_runs
     from goodhart.commands.inspect import inspect
     from goodhart.commands.load import load
     from goodhart.commands.methods import methods
@@ -66,6 +66,7 @@ __all__ = [
     "TrainingData",
     "__version__",
     "answer_loss",
+    "audit",
     "check_method",
     "compare",
     "dashboard",
@@ -94,6 +95,7 @@ _MODULES = {
     "IncompleteError": "goodhart.commands.run",
     "Results": "goodhart.results",
     "answer_loss": "trainables.methods",
+    "audit": "goodhart.commands.import_runs",
     "debug": "goodhart.commands.run",
     "estimate": "goodhart.commands.run",
     "sensitivity": "trainables.methods",

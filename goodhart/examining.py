@@ -20,12 +20,12 @@ from study.errors import InputError
 from study.execution.cluster import Cluster
 from study.execution.process import environment
 from study.execution.visit import Observation, visit_workers
+from study.mlflow_access import IMPATIENCE, in_brief, shown
 from study.record.splits import TRAIN, VAL, WHOLE
 from study.record.trials import TrialStart
 from study.search.plan import Assignment
 from study.settings.schema import Resources
 from study.terminal import PrintableConsole
-from study.tracking.address import IMPATIENCE, in_brief, shown
 from vqa_data.sealed import SealedAnswers
 
 

@@ -47,11 +47,20 @@ def parts_of(info: StudyInfo, with_answers: bool) -> list[Part]:
     if has_data:
         record.append("the data set's name, held-out questions and training answers")
         record.append("every prediction" if with_answers else "the predictions on val")
+    has_examples = info.seal is not None and not has_data
+    if has_examples:
+        record.append("each example's id and cluster, and on val its group, label and results")
+        if with_answers:
+            record.append("any test predictions")
     parts.append(Part("record/", f"{'; '.join(record)}."))
 
     sighted = "Test scores."
     if has_data and with_answers:
         sighted = "Test scores; the test answers, and each question's credit."
+    if has_examples and with_answers:
+        sighted = "Test scores; each test example's group, label and outcomes."
+    if info.batches:
+        sighted += " Any other numbers that your runs logged."
     parts.append(Part("sighted/", sighted))
     parts.append(Part(REPORT, "The report, which quotes from record/ and sighted/ alone."))
     if info.plans_linked_study:
@@ -79,9 +88,9 @@ def as_text(parts: list[Part], info: StudyInfo, with_answers: bool) -> str:
         paragraphs.append(f"These settings hold text as you wrote it: {', '.join(own_texts)}.")
     if not with_answers:
         paragraphs.append(
-            "It has no test answers, and no test predictions, from which answers could be worked "
-            "out. A reader can check the files' hashes, the picks and the gaps, and with the data "
-            "set every val score. The test scores cannot be recomputed."
+            "It has no test labels, and no test predictions, from which labels could be worked "
+            "out. A reader can check the files' hashes, the picks and the gaps, and with val's "
+            "labels every val score. The test scores cannot be recomputed."
         )
     return (
         "\n\n".join(["\n".join(lines), *(textwrap.fill(text, _WIDTH) for text in paragraphs)])

@@ -2,50 +2,53 @@
 
 import tempfile
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
-import pandas as pd
 from rich.progress import MofNCompleteColumn, Progress
 
 from goodhart.derived_files import write_derived_files
-from goodhart.vqa.details import details_of, with_answer_types, with_data
+from goodhart.vqa.details import details_of, with_answer_types
 from goodhart.vqa.finding import data_of
-from goodhart.vqa.free_answers import AnswerReader
-from goodhart.vqa.open_data import open_attachments
-from goodhart.vqa.scorers import FreeAnswerScorer
-from goodhart.vqa.scoring import answered_rows, vocabulary_of
-from study.errors import InputError, warn
-from study.files.stored import relative_path
-from study.importing.importer import Importer, source_of
-from study.importing.run_table import Expected, RunTable, read_runs
-from study.record.attachments import VOCABULARY
+from goodhart.vqa.importing import AnswerImport
+from study.errors import InputError
+from study.importing import examples
+from study.importing.account import Account
+from study.importing.importer import Importer, ResultReader, source_of
+from study.importing.request import Request
+from study.importing.runs import Runs, read_runs
 from study.record.blobs import decode_arrays, encode_arrays
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
-from study.record.splits import ID_TEST
+from study.record.splits import Split
 from study.record.stored import StoredStudy
-from study.scoring.scoring import attach_missing, require_same_labels, score, unscored, with_seal
-from study.terminal import PrintableConsole
+from study.scoring.scoring import score, unscored, with_seal
+from study.terminal import PrintableConsole, printable
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import DataSet
 from vqa_data.readers.names import PREDICTIONS
-from vqa_data.sealed import SealedAnswers
 
-_USUAL_BASELINES = ("baseline", "butd")
+T = TypeVar("T")
+
+_USUAL_BASELINES = ("baseline", "butd", "erm")
+_MOST_BAD_CHECKPOINTS = 10  # After so many, reading the other files would only take time.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Import:
-    folder: StudyFolder
-    runs: Path | pd.DataFrame
+    request: Request
     data: Path | None
     baseline: str | None
-    columns: Mapping[str, str]
     normalise: str | None
     sealed: Path | None
+    dry_run: bool
     quiet: bool
+
+    @property
+    def folder(self) -> StudyFolder:
+        return StudyFolder(self.request.out)
 
     def carry_out(self) -> None:
         earlier = StoredStudy.open(self.folder.path) if self.folder.exists else None
@@ -53,123 +56,127 @@ class Import:
             raise InputError(
                 f"{self.folder.path} holds a study that was run here. Import into another folder."
             )
-        had_predictions = earlier is not None and details_of(earlier.info).data is not None
         data = DataSet(self.data) if self.data else None
-        if earlier and had_predictions:
+        if earlier and details_of(earlier.info).data:
             data = data_of(earlier, self.data)
 
-        splits = list(data.manifest.sizes) if data else None
-        expected = Expected(
-            USUAL_TYPES, splits, [PREDICTIONS], earlier.info.splits if earlier else {}
+        request = replace(
+            self.request,
+            has_data=data is not None,
+            recorded=earlier.info.splits if earlier else {},
         )
-        table = read_runs(self.runs, self.columns, expected)
-        has_predictions = not table.splits
-        if earlier and has_predictions != had_predictions:
-            kind = "predictions" if had_predictions else "scores alone"
-            raise InputError(
-                f"{self.folder.path} was imported from {kind}, and these runs are not. Choose "
-                "another folder."
-            )
+        account = Account()
+        runs = read_runs(request, account)
+        if earlier:
+            self._require_same_kind(earlier.info, runs, has_data=data is not None)
 
-        if earlier and _was_cut_short(earlier, table):
-            stored = earlier
-            stored.repair()
+        if earlier and not self.dry_run and _was_cut_short(earlier, runs):
+            stored: StoredStudy | None = earlier
+            earlier.repair()
+        elif not runs.files:
+            stored = self._add_scores(earlier, runs, account)
+        elif data:
+            reader = AnswerImport(request, earlier, account, data, self.sealed, self.normalise)
+            stored = self._add_results(earlier, runs, account, reader)
         else:
-            stored = self._add(earlier, table, data if has_predictions else None)
-        write_derived_files(stored, PrintableConsole(stderr=True, quiet=self.quiet))
-        stored.tidy()
+            stored = self._add_results(
+                earlier, runs, account, examples.ExampleReader(request, earlier, account)
+            )
+        if stored:
+            write_derived_files(stored, PrintableConsole(stderr=True, quiet=self.quiet))
+            stored.tidy()
 
-    def _add(
-        self, earlier: StoredStudy | None, table: RunTable, data: DataSet | None
-    ) -> StoredStudy:
-        importer = Importer(self.folder, earlier, table.rows)
-        if data:
-            return self._add_predictions(importer, earlier, table, data)
-        info = self._describe(importer, table.splits, table.as_shares)
+    def _add_scores(
+        self, earlier: StoredStudy | None, runs: Runs, account: Account
+    ) -> StoredStudy | None:
+        importer = Importer(self.folder, earlier, runs)
+        info = importer.describe(runs.splits, self.baseline, _USUAL_BASELINES)
         info = with_answer_types(info, importer.measures)
+        self._show(account, runs, runs.splits, info)
+        if self.dry_run:
+            return None
         stored = self._for_writing(earlier)
-        importer.commit(stored, info, _warned_of(table.notes))
+        importer.commit(stored, info, account.notes)
         return stored
 
-    def _add_predictions(
-        self, importer: Importer, earlier: StoredStudy | None, table: RunTable, data: DataSet
-    ) -> StoredStudy:
-        data.verify()
-        sealed = SealedAnswers(data, self.sealed)
-        normalise = self._spelling_rule(earlier)
-        reader = AnswerReader(data, sealed, self.columns)
-        if earlier:
-            reader.go_on_from(vocabulary_of(earlier), answered_rows(earlier) or {})
-
-        console = PrintableConsole(stderr=True, quiet=self.quiet)
-        bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
-        with bar, tempfile.TemporaryDirectory() as scratch:
-            files = [Path(scratch, str(place)) for place in range(len(table.rows))]
-            rows = bar.track(table.rows, description="Reading predictions")
-            for row, file in zip(rows, files, strict=True):
-                file.write_bytes(encode_arrays(reader.read(row)))
-
-            scorer = FreeAnswerScorer(data, sealed, reader.vocabulary, normalise, reader.answered)
-            info = self._describe(importer, list(reader.answered), as_shares=[])
-            info = with_data(info.replace(details={"normalise": normalise}), data.manifest)
-            info.settings["data"] = relative_path(data.path, self.folder.path)
-            if earlier:
-                require_same_labels(earlier.root, earlier.sighted, scorer)
+    def _add_results(
+        self, earlier: StoredStudy | None, runs: Runs, account: Account, reader: ResultReader
+    ) -> StoredStudy | None:
+        importer = Importer(self.folder, earlier, runs)
+        with tempfile.TemporaryDirectory() as scratch:
+            files = self._read_results(runs, reader, account, Path(scratch))
+            splits = reader.splits()
+            account.refuse_if_faulty()
+            info = reader.describe(importer.describe(splits, self.baseline, _USUAL_BASELINES))
+            scorer = reader.scorer()
+            self._show(account, runs, splits, info)
+            if self.dry_run:
+                return None
 
             stored = self._for_writing(earlier)
-            with stored.sighted.all_at_once():
+            root, sighted = stored.root, stored.sighted
+            with sighted.all_at_once():
                 if earlier:  # Its runs lack their scores if the sighted root was removed.
-                    score(
-                        unscored(stored.root, stored.sighted, scorer),
-                        stored.root,
-                        stored.sighted,
-                        scorer,
-                    )
-                for file in bar.track(files, description="Scoring"):
-                    predictions = decode_arrays(file.read_bytes())
-                    importer.add_predictions(
-                        stored, predictions, scorer.score_open(predictions), scorer
-                    )
-                info = with_seal(info, stored.sighted, scorer)
-
-        # The vocabulary only grows, so the earlier runs read the same with it.
-        stored.root.attach(VOCABULARY, reader.vocabulary)
-        attach_missing(stored.root, open_attachments(data, "all", reader.answered))
-        importer.commit(stored, info, _warned_of(reader.notes(normalise)))
-        reader.warn_of_test_sets(normalise)
+                    score(unscored(root, sighted, scorer), root, sighted, scorer)
+                for file in self._with_progress(files, "Scoring"):
+                    importer.add_outputs(stored, decode_arrays(file.read_bytes()), scorer)
+                info = with_seal(info, sighted, scorer)
+        reader.attach(stored)
+        importer.commit(stored, info, account.notes)
         return stored
 
-    def _describe(self, importer: Importer, splits: list[str], as_shares: list[str]) -> StudyInfo:
-        earlier = importer.earlier
-        if earlier:
-            had_id_test = not earlier.splits[ID_TEST].same_as
-            if had_id_test != (ID_TEST in splits):
-                raise self._differs("an id_test" if had_id_test else "no id_test")
-        return importer.describe(splits, as_shares, self.baseline, _USUAL_BASELINES)
+    def _read_results(
+        self, runs: Runs, reader: ResultReader, account: Account, scratch: Path
+    ) -> list[Path]:
+        """Read each checkpoint's results into a compact file, since all may not fit in memory."""
+        files = []
+        for row in self._with_progress(list(runs.files), "Reading results"):
+            files.append(scratch / str(row))
+            try:
+                files[-1].write_bytes(encode_arrays(reader.read(runs.files[row])))
+            except InputError as error:
+                account.problems.append(f"{runs.place(row)}: {error}")
+            if len(account.problems) == _MOST_BAD_CHECKPOINTS:
+                break
+        account.refuse_if_faulty()
+        return files
 
-    def _spelling_rule(self, earlier: StoredStudy | None) -> str:
-        before = details_of(earlier.info).normalise if earlier else None
-        if before and self.normalise not in (None, before):
-            raise self._differs(f"--normalise {before}")
-        return self.normalise or before or "official"
+    def _with_progress(self, items: Sequence[T], description: str) -> Iterable[T]:
+        console = PrintableConsole(stderr=True, quiet=self.quiet)
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        with Progress(*columns, console=console, transient=True) as bar:
+            yield from bar.track(items, description=description)
 
-    def _differs(self, what: str) -> InputError:
-        return InputError(
-            f"{self.folder.path} was imported with {what}. Runs that differ in that need another "
-            "folder."
-        )
+    def _show(
+        self, account: Account, runs: Runs, splits: dict[str, Split], info: StudyInfo
+    ) -> None:
+        account.note_choices(splits)
+        account.roles["baseline"] = info.baseline or "none (name one with --baseline)"
+        if not self.quiet:
+            print(printable(account.text(runs.checkpoints, splits)))
+
+    def _require_same_kind(self, earlier: StudyInfo, runs: Runs, has_data: bool) -> None:
+        had_results = earlier.seal is not None or details_of(earlier).data is not None
+        had_data = details_of(earlier).data is not None
+        if had_results != bool(runs.files) or (had_results and had_data != has_data):
+            kind = "predictions" if had_data else "results for each example"
+            raise InputError(
+                f"{self.folder.path} was imported from {kind if had_results else 'scores alone'}, "
+                "and these runs are not. Choose another folder."
+            )
 
     def _for_writing(self, earlier: StoredStudy | None) -> StoredStudy:
         return earlier.upgraded() if earlier else StoredStudy.create(self.folder, uuid.uuid4().hex)
 
 
-def _was_cut_short(earlier: StoredStudy, table: RunTable) -> bool:
-    """Return whether the study's last import was of this table, and was stopped at its very end."""
-    is_same_table = earlier.info.batches[-1].source == source_of(table.rows)
-    return is_same_table and not (earlier.root.is_tidy and earlier.sighted.is_tidy)
+def with_what_tasks_add(**asked: object) -> Request:
+    """Return the request, with the groups and the roles that our tasks know."""
+    roles = {*PREDICTIONS.roles, *examples.ROLES}
+    return Request(usual_groups=USUAL_TYPES, roles_in_files=roles, **asked)  # type: ignore[arg-type]
 
 
-def _warned_of(notes: list[str]) -> list[str]:
-    for note in notes:
-        warn(note)
-    return notes
+def _was_cut_short(earlier: StoredStudy, runs: Runs) -> bool:
+    """Return whether the study's last import was of these runs, and was stopped at its very end."""
+    if earlier.root.is_tidy and earlier.sighted.is_tidy:
+        return False
+    return earlier.info.batches[-1].source == source_of(runs)

@@ -7,18 +7,28 @@ import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 
-import torch
-
 
 @contextmanager
 def restored_process() -> Iterator[None]:
     """Put back whatever the block changes of the process's settings and random state."""
+    import torch
+
+    threads = torch.get_num_threads()
+    try:
+        with restored_but_for_torch(), torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def restored_but_for_torch() -> Iterator[None]:
+    """Do the same for a block that has no use for torch, which takes seconds to import."""
     environment = dict(os.environ)
     import_paths = list(sys.path)
-    threads = torch.get_num_threads()
     random_state = random.getstate()
     try:
-        with chdir("."), torch.random.fork_rng(devices=[]), _restored_logging():
+        with chdir("."), _restored_logging():
             yield
     finally:
         for name in os.environ.keys() - environment.keys():
@@ -26,7 +36,6 @@ def restored_process() -> Iterator[None]:
         os.environ.update(environment)
         sys.path[:] = import_paths
         random.setstate(random_state)
-        torch.set_num_threads(threads)
 
 
 @contextmanager

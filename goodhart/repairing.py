@@ -19,6 +19,7 @@ from goodhart.vqa.scoring import answered_rows, scorer_for
 from study.errors import DamagedError, InputError
 from study.execution.errands import in_this_process
 from study.options import PathLike
+from study.record.batches import LOST_BATCH
 from study.record.folder import StudyFolder
 from study.record.outputs import outputs_in
 from study.record.revisions import revise
@@ -42,6 +43,8 @@ def repair_and_probe(
 
     if scorer:  # All that is left to make again is a probe of the user's own method.
         remedy = f"It takes your own code to make it again: {folder.run_command()}."
+    elif details_of(stored.info).data is None:
+        remedy = LOST_BATCH
     else:
         command = f"goodhart sync {shlex.quote(str(folder.path))} --data DATA"
         remedy = f"It takes the data set and its sealed answers to make it again: `{command}`."

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from goodhart.vqa.details import VQA
 from goodhart.vqa.own_code import code_behind, refuse_to_run
 from goodhart.vqa.predictions import in_results_format, stored_answers
 from study.audit.rules import HONEST, RULES
@@ -123,6 +124,8 @@ class Results:
     ) -> pd.DataFrame:
         """Return a pick's `answer` to each `question_id` of a split.
 
+        For any task but VQA, the columns are `id` and `prediction`.
+
         With `data`, its weights answer that split of another data set. A method or backbone that is
         not built in then needs `run_code`.
 
@@ -134,7 +137,10 @@ class Results:
             return in_results_format(model.answers_to_other_data(as_path(data), split))
         pick = self.pick(method, rule=rule, seed=seed)
         record = self._stored.record(with_linked=False)  # Predictions are no sealed score.
-        return in_results_format(stored_answers(record, pick["trial"], pick["epoch"], split))
+        answers = stored_answers(record, pick["trial"], pick["epoch"], split)
+        if record.info.task == VQA:
+            return in_results_format(answers)
+        return pd.DataFrame({"id": answers["id"], "prediction": answers["answer"]})
 
     def model(
         self,

@@ -18,13 +18,16 @@ from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
 from study.errors import DamagedError, InputError
 from study.options import PathLike
+from study.record.attachments import labels_of
 from study.record.blind import blind_view
 from study.record.checking import damaged_files
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.outputs import outputs_in
+from study.record.splits import VAL
 from study.record.stored import StoredStudy
 from study.scoring import checking
+from study.scoring.examples import ExampleScorer
 from study.scoring.scoring import require_same_labels
 from vqa_data.dataset import DataSet
 from vqa_data.sealed import FOLDER, SealedAnswers
@@ -152,8 +155,21 @@ def _verify_scores(
         scorer = scorer_for(stored, data, sealed)
         require_same_labels(stored.root, stored.sighted, scorer)
         result.add(checking.wrong_sealed_scores(stored, scorer))
+    if labels_of(VAL) in study.record.attachments:
+        _verify_with_own_labels(stored, study, result)
     if study.unscored_epochs:
         result.unknown.append(f"{study.unscored_epochs:,} epochs have no test scores yet.")
+
+
+def _verify_with_own_labels(stored: StoredStudy, study: Study, result: Verification) -> None:
+    """Work the scores out again for a study whose record lists its examples and their labels."""
+    scorer = ExampleScorer.of_record(study.record)
+    result.add(checking.wrong_open_scores(stored, study.record, scorer.score_open))
+    scores = "val score"
+    if study.split:
+        result.add(checking.wrong_sealed_scores(stored, scorer))
+        scores = "val and test score"
+    result.checked.append(f"Every {scores} again, from each example's result.")
 
 
 def _verify_picks(study: Study, result: Verification) -> None:

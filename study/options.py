@@ -4,6 +4,7 @@ A parameter that is annotated with an `Option` becomes an option of its function
 module imports nothing large, so that `--help` is quick.
 """
 
+import glob
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ Form = Literal[
     "path",
     "paths",
     "name=text",
+    "name=texts",  # A name may come again, with a further text.
     "name=paths",  # A name may come again, with a further path.
     "name=path,path",
 ]
@@ -36,6 +38,7 @@ class Option:
     flag: str | None = None  # By default, the parameter's name with dashes.
     least: float | None = None
     most: float | None = None
+    takes_the_rest: bool = False  # Whether words that follow its value are further values.
 
     def converted(self, name: str, given: Any) -> Any:
         """Turn the paths in a Python caller's argument into `Path`s, however they were given."""
@@ -68,8 +71,19 @@ def as_optional_path(given: PathLike | None) -> Path | None:
 
 
 def as_paths(given: Paths) -> list[Path]:
+    """Return one path or several as a list, with each glob replaced by what it matches."""
     if given is None:
         return []
     if isinstance(given, str) or not isinstance(given, Iterable):
-        return [as_path(given)]
-    return [as_path(path) for path in given]
+        given = [given]
+    return [match for path in given for match in _matches(as_path(path))]
+
+
+def _matches(path: Path) -> list[Path]:
+    if not glob.has_magic(str(path)) or os.path.lexists(path):
+        return [path]
+    # Path.glob would refuse a pattern that is absolute.
+    names = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if not names:
+        raise InputError(f"{path} does not exist, and no file matches it. Check the path.")
+    return list(map(Path, names))

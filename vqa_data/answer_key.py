@@ -17,12 +17,10 @@ from study.files.text import cell_text
 from vqa_data.accuracy import (
     CREDIT_RULE,
     CreditRule,
-    Credits,
     credits_of,
     in_sorted_parts,
-    normalise,
-    trim,
 )
+from vqa_data.credit_table import CreditTable
 from vqa_data.question import image_key
 from vqa_data.readers.questions import QuestionReader
 from vqa_data.text import id_text
@@ -59,7 +57,7 @@ class AnswerKey:
     separator: str | None = None
 
     def __post_init__(self) -> None:
-        self._credits: list[Credits | None] = [None] * len(self.ids)
+        self._table: CreditTable | None = None
         self._last_ids: list[Any] = []
         self._last_rows = np.zeros(0, np.int64)
 
@@ -99,24 +97,19 @@ class AnswerKey:
         )
 
     def credit(
-        self, rows: Iterable[int], answers: Iterable[str]
+        self, rows: NDArray[np.int64], answers: pd.Categorical
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return what each answer earns: officially, and if every answer were normalised."""
-        official = []
-        normalised = []
-        for row, answer in zip(rows, answers, strict=True):
-            credits = self._credits[row]
-            if credits is None:
-                credits = credits_of(self.answers[row], self.scores[row], self.rule)
-                self._credits[row] = credits
-            text = in_sorted_parts(answer, self.separator) if self.separator else answer
-            earned = credits.normalised.get(normalise(text), 0.0)
-            normalised.append(earned)
-            if earned and credits.verbatim is not None and credits.verbatim != trim(text):
-                official.append(0.0)
-            else:
-                official.append(earned)
-        return np.array(official), np.array(normalised)
+        if not len(rows):
+            return np.zeros(0), np.zeros(0)
+        # A run's checkpoints answer the same questions, so the last table is kept.
+        if self._table is None or not np.array_equal(rows, self._table.rows):
+            credits = (credits_of(self.answers[row], self.scores[row], self.rule) for row in rows)
+            self._table = CreditTable(rows, credits)
+        texts = answers.categories.tolist()
+        if self.separator:
+            texts = [in_sorted_parts(text, self.separator) for text in texts]
+        return self._table.earned(answers.codes, texts)
 
     def find(self, records: Records) -> NDArray[np.int64]:
         """Return the row of each record's question, or a negative number if there is not just one.

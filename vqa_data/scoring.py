@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from study.errors import InputError, some_of
+from study.errors import InputError, some_of, warn
 from study.files.records import Records, read_records
 from vqa_data.accuracy import summarise
 from vqa_data.answer_key import SEVERAL, AnswerKey
@@ -18,6 +18,8 @@ from vqa_data.readers.names import PREDICTIONS
 
 Normalise = Literal["official", "always"]
 
+_UNANSWERED = -1
+
 
 @dataclass(frozen=True)
 class ScoredAnswers:
@@ -25,7 +27,7 @@ class ScoredAnswers:
 
     key: AnswerKey
     rows: NDArray[np.int64]
-    answers: list[str]
+    answers: pd.Categorical
     credits: NDArray[np.float64]
     # How many answers officially earn 0 only because a unanimous question is not normalised.
     lost_to_spelling: int
@@ -52,16 +54,17 @@ def score_files(
     if not paths:
         raise InputError("Give --predictions: a file with the model's answers.")
 
-    # For each key, this holds the model's answer to each question, or None.
-    merged = {name: np.full(len(key.ids), None) for name, key in keys.items()}
+    places: dict[str, int] = {}  # Of each distinct answer.
+    # For each key, this holds the place of the model's answer to each question.
+    merged = {name: np.full(len(key.ids), _UNANSWERED) for name, key in keys.items()}
     for path in paths:
         records = read_records(path, PREDICTIONS, columns)
         rows_by_key = {name: key.find(records) for name, key in keys.items()}
-        answers = _read_answers(records)
+        answers = _read_answers(records, places)
         _check_matches(records, rows_by_key, keys)
         for name, rows in rows_by_key.items():
-            _merge(merged[name], records, rows, answers)
-    return {name: _score(key, merged[name], normalise) for name, key in keys.items()}
+            _merge(merged[name], records, rows, answers, list(places))
+    return {name: _score(key, merged[name], list(places), normalise) for name, key in keys.items()}
 
 
 def spelling_note(answers: int) -> str:
@@ -73,49 +76,46 @@ def spelling_note(answers: int) -> str:
     )
 
 
-def _score(key: AnswerKey, merged: NDArray[np.object_], normalise: Normalise) -> ScoredAnswers:
-    rows = np.flatnonzero(pd.notna(merged))
-    answers = merged[rows].tolist()
-    official, normalised = key.credit(rows.tolist(), answers)
+def _score(
+    key: AnswerKey, merged: NDArray[np.int64], texts: list[str], normalise: Normalise
+) -> ScoredAnswers:
+    rows = np.flatnonzero(merged != _UNANSWERED)
+    codes, places = pd.factorize(merged[rows])  # This keeps only the answers that this key got.
+    answers = pd.Categorical.from_codes(codes, pd.Index(texts, object)[places])
+    official, normalised = key.credit(rows, answers)
     credits = normalised if normalise == "always" else official
     lost_to_spelling = int((official < normalised).sum())
     return ScoredAnswers(key, rows, answers, credits, lost_to_spelling)
 
 
-def _read_answers(records: Records) -> NDArray[np.object_]:
-    """Return the model's answer in each record."""
+def _read_answers(records: Records, places: dict[str, int]) -> NDArray[np.int64]:
+    """Return the place of each record's answer, and add the new answers to `places`."""
     cells = records.columns["prediction"]
-    if _are_tidy_answers(cells, records.typed):
-        return np.array(cells, object)
+    codes = np.arange(len(cells))
+    if set(map(type, cells)) == {str}:  # A model gives few distinct answers, so each is read once.
+        codes, cells = pd.factorize(np.array(cells, object))
+
     answers = []
-    for index, cell in enumerate(cells):
+    for code, cell in enumerate(cells):
         try:
-            answers.append(read_prediction(cell, records.typed))
+            answers.append(places.setdefault(read_prediction(cell, records.typed), len(places)))
         except ValueError as error:
-            raise InputError(
-                f"{records.place(index)}: {error}. Fix it, or leave the record out."
-            ) from error
-    return np.array(answers, object)
+            place = records.place(int((codes == code).argmax()))
+            raise InputError(f"{place}: {error}. Fix it, or leave the record out.") from error
+    by_record: NDArray[np.int64] = np.array(answers)[codes]
 
-
-def _are_tidy_answers(cells: list[object], typed: bool) -> bool:
-    """Return whether all cells can be used as they are.
-
-    This is fast, since a model gives few distinct answers, and they rarely need tidying.
-    """
-    if set(map(type, cells)) != {str}:
-        return False
-    try:
-        return all(read_prediction(cell, typed) == cell for cell in set(cells))
-    except ValueError:
-        return False
+    empty = int(np.isin(by_record, [places[text] for text in places if not text.strip()]).sum())
+    if 2 * empty > len(records):
+        warn(f"{records.path}: {empty:,} of {len(records):,} predictions are empty, and earn 0.")
+    return by_record
 
 
 def _merge(
-    merged: NDArray[np.object_],
+    merged: NDArray[np.int64],
     records: Records,
     rows: NDArray[np.int64],
-    answers: NDArray[np.object_],
+    answers: NDArray[np.int64],
+    texts: list[str],
 ) -> None:
     """Add one file's answers to `merged`, and refuse two different answers to one question.
 
@@ -123,16 +123,16 @@ def _merge(
     """
     matched = np.flatnonzero(rows >= 0)
     matched_rows = rows[matched]
-    is_new = pd.isna(merged[matched_rows]) & ~pd.Index(matched_rows).duplicated()
-    merged[matched_rows[is_new]] = answers[matched[is_new]]
+    last_first = matched[merged[matched_rows] == _UNANSWERED][::-1]
+    merged[rows[last_first]] = answers[last_first]  # Of two for one row, the first is set last.
 
     conflicts = matched[merged[matched_rows] != answers[matched]]
     if len(conflicts):
         index = conflicts[0]
-        earlier_answer = merged[rows[index]]
+        earlier_answer = texts[merged[rows[index]]]
         raise InputError(
             f"{records.place(index)}: {_record_name(records, index)} appears twice, with the "
-            f"answers {earlier_answer[:40]!r} and {answers[index][:40]!r}. "
+            f"answers {earlier_answer[:40]!r} and {texts[answers[index]][:40]!r}. "
             "Keep one, and score each model by itself."
         )
 

@@ -20,6 +20,15 @@ Options = dict[str, Any]
 _TYPES: dict[str, Any] = {"text": str, "path": Path, "paths": list[Path]}
 _PYTHON_ONLY = "\n\nIn Python"  # From here on, a docstring is left out of the help.
 
+# A shell turns `--runs *.csv` into an option with one file, and the other files as arguments.
+_REST = "more"
+_FOR_THE_REST = inspect.Parameter(
+    _REST,
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")],
+)
+
 
 def command_for(function: Function) -> Callable[[Function], Function]:
     """Give a command the options and the help of `function`.
@@ -37,9 +46,13 @@ def command_for(function: Function) -> Callable[[Function], Function]:
             for name, parameter in shared.items():
                 if given[name] is not None:
                     options[name] = _parsed(parameter, given[name])
+                if _option_of(parameter).takes_the_rest:
+                    options[name] += given[_REST] or []
             show(options, **{name: given[name] for name in own})
 
         parameters = [_for_typer(parameter) for parameter in (*shared.values(), *own.values())]
+        if any(_option_of(parameter).takes_the_rest for parameter in shared.values()):
+            parameters.append(_FOR_THE_REST)
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in parameters}
         command.__doc__ = inspect.cleandoc(function.__doc__ or "").partition(_PYTHON_ONLY)[0]
@@ -123,6 +136,8 @@ def _parsed(parameter: inspect.Parameter, given: Any) -> Any:
     match _option_of(parameter).form:
         case "name=text":
             return _once_each(flag, _by_name(flag, given, may_be_empty=True))
+        case "name=texts":
+            return _by_name(flag, given, may_be_empty=True)
         case "name=paths":
             return _by_name(flag, given)
         case "name=path,path":

@@ -6,12 +6,13 @@ import sys
 from pathlib import Path
 
 from goodhart.tasks import open_study
+from study.mlflow_access import shown
 from study.record.folder import StudyFolder
 from study.report.document import Note
 from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
 from study.report.sections.summary import in_short
-from study.tracking.address import for_a_shell, shown, tracking_uri
+from study.tracking.address import for_a_shell, tracking_uri
 
 _INDENT = 12
 _MLFLOW_OFFLINE = ("MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI=")

@@ -87,5 +87,8 @@ def import_runs(options: Options) -> None:
     from goodhart.cli.outcome import print_outcome
 
     results = goodhart.import_runs(**options)
+    if results is None:
+        print("\nNothing was written. Without --dry-run, this becomes a study.")
+        return
     print_outcome(results.path, with_mlflow=False)
     print(f"MLflow shows these runs after: goodhart sync {shlex.quote(str(options['out']))}")

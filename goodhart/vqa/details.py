@@ -13,7 +13,7 @@ from study.record.blobs import Blob
 from study.record.facts import WEIGHTS
 from study.record.info import MethodFacts, StudyInfo
 from study.record.open_root import OpenRoot
-from study.record.splits import BALANCED, ID_TEST, TRAIN, VAL, Split
+from study.record.splits import BALANCED, ID_TEST, TRAIN, VAL, WHOLE, Split
 from study.settings.parsing import MOST_BYTES, parse_yaml
 from study.settings.schema import StudyFile
 from vqa_data.accuracy import USUAL_TYPES
@@ -98,7 +98,13 @@ def with_data(info: StudyInfo, data: Manifest) -> StudyInfo:
 
 def with_answer_types(info: StudyInfo, measures: Collection[str]) -> StudyInfo:
     """Take a study of scores alone to be about VQA, if it has scores on VQA's answer types."""
-    if not set(measures) & set(USUAL_TYPES[1:]):
+    groups = set(measures) - {WHOLE, BALANCED}
+    are_answer_types = "yes_no" in groups or (groups and groups <= set(USUAL_TYPES))
+    is_plain = all(
+        split.is_percentage and not split.lower_is_better and split.aggregate == "mean"
+        for split in info.splits.values()
+    )
+    if not (are_answer_types and is_plain):
         return info
     splits = {
         name: msgspec.structs.replace(split, metric=METRIC, measures=measures_of(name))

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from goodhart.vqa.open_data import Rows
 from goodhart.vqa.scorers import UNANSWERED
-from study.errors import InputError, warn
-from study.importing.rows import RunRow
-from study.importing.run_table import EVERY_SPLIT
+from study.errors import InputError, one_of, warn
+from study.importing.request import EVERY_SPLIT
+from study.importing.runs import Files
 from study.record.blobs import Arrays
 from study.record.splits import OOD_TEST, VAL
 from vqa_data.answer_key import AnswerKey
@@ -24,7 +23,7 @@ class AnswerReader:
 
     def __init__(self, data: DataSet, sealed: SealedAnswers, columns: Mapping[str, str]) -> None:
         labels = {split: data.labels(split) for split in OPEN_SPLITS} | sealed.labels
-        self._keys = {split: AnswerKey.of_split(data, split, labels[split]) for split in labels}
+        self.keys = {split: AnswerKey.of_split(data, split, labels[split]) for split in labels}
         self._columns = columns
         self._places: dict[str, int] = {}
         self._misspelled: Counter[str] = Counter()  # By split.
@@ -39,21 +38,18 @@ class AnswerReader:
     def vocabulary(self) -> list[str]:
         return ["", *self._places]
 
-    def read(self, row: RunRow) -> Arrays:
-        try:
-            by_split = self._read_files(row)
-            self.answered = self.answered or {split: own.rows for split, own in by_split.items()}
-            self._require_same_questions(by_split)
-        except InputError as error:
-            raise InputError(f"{row.place}: {error}") from error
+    def read(self, files: Files) -> Arrays:
+        by_split = self._read_files(files)
+        self.answered = self.answered or {split: own.rows for split, own in by_split.items()}
+        self._require_same_questions(by_split)
 
         predictions = {}
         for split, scored in by_split.items():
-            codes, texts = pd.factorize(np.array(scored.answers, object))
+            texts = scored.answers.categories
             places = [self._places.setdefault(text, len(self._places) + 1) for text in texts]
             smallest_type = np.min_scalar_type(len(self._places))
             predictions[split] = np.full(len(scored.key.ids), UNANSWERED, smallest_type)
-            predictions[split][scored.rows] = np.array(places)[codes]
+            predictions[split][scored.rows] = np.array(places)[scored.answers.codes]
             self._misspelled[split] += scored.lost_to_spelling
         return predictions
 
@@ -63,7 +59,7 @@ class AnswerReader:
         The notes are stored in the open root, so they count nothing that takes sealed answers.
         """
         notes = []
-        for split, key in self._keys.items():
+        for split, key in self.keys.items():
             if 0 < len(self.answered.get(split, [])) < len(key.ids):
                 notes.append(
                     f"The runs answer {len(self.answered[split]):,} of the {len(key.ids):,} "
@@ -79,12 +75,12 @@ class AnswerReader:
         if lost and spelling == "official":
             warn(f"On the test sets, {spelling_note(lost)}")
 
-    def _read_files(self, row: RunRow) -> dict[str, ScoredAnswers]:
+    def _read_files(self, files: Files) -> dict[str, ScoredAnswers]:
         by_split: dict[str, ScoredAnswers] = {}
-        for column_split, paths in row.files.items():
-            keys = self._keys
+        for column_split, paths in files.items():
+            keys = self.keys
             if column_split != EVERY_SPLIT:
-                keys = {column_split: self._keys[column_split]}
+                keys = {column_split: self.keys[one_of("split", column_split, self.keys)]}
             for split, scored in score_files(paths, keys, self._columns).items():
                 if not len(scored.rows):
                     continue
@@ -102,7 +98,7 @@ class AnswerReader:
 
     def _require_same_questions(self, by_split: Mapping[str, ScoredAnswers]) -> None:
         no_rows = np.zeros(0, np.int64)
-        for split, key in self._keys.items():
+        for split, key in self.keys.items():
             ours = by_split[split].rows if split in by_split else no_rows
             theirs = self.answered.get(split, no_rows)
             if not np.array_equal(ours, theirs):

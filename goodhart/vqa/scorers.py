@@ -29,6 +29,7 @@ from vqa_data.split_check import check_split
 UNANSWERED = 0  # Among answers in any words, this number stands for none.
 
 Credits = NDArray[np.float64]  # From 0 to 1.
+Keys = Mapping[str, AnswerKey]  # By split.
 
 
 class VqaScorer(ABC):
@@ -142,12 +143,15 @@ class CandidatesOnVal:
 class AnswersInWords:
     """Gives credit to answers in any words. Predictions are places in the `vocabulary`."""
 
-    def __init__(self, data: DataSet, vocabulary: Sequence[str], spelling: str) -> None:
+    def __init__(
+        self, data: DataSet, vocabulary: Sequence[str], spelling: str, keys: Keys | None = None
+    ) -> None:
         self.texts = np.array(vocabulary, object)
+        self._answers = pd.Index(self.texts[1:], object)  # All but UNANSWERED.
         self._data = data
         self._always_normalises = one_of("normalise", spelling, get_args(Normalise)) == "always"
         self._labels = {split: data.labels(split) for split in OPEN_SPLITS}
-        self._keys: dict[str, AnswerKey] = {}
+        self._keys = dict(keys or {})
 
     def __call__(self, predictions: Arrays) -> Scores:
         """Return the scores on the open splits."""
@@ -166,9 +170,8 @@ class AnswersInWords:
         if split not in self._keys:
             self._keys[split] = AnswerKey.of_split(self._data, split, labels)
         rows = np.flatnonzero(predictions != UNANSWERED)
-        official, normalised = self._keys[split].credit(
-            rows.tolist(), self.texts[predictions[rows]]
-        )
+        answers = pd.Categorical.from_codes(predictions[rows].astype(int) - 1, self._answers)
+        official, normalised = self._keys[split].credit(rows, answers)
         credits = np.zeros(len(predictions))
         credits[rows] = normalised if self._always_normalises else official
         return credits
@@ -184,10 +187,14 @@ class FreeAnswerScorer(VqaScorer):
         vocabulary: Sequence[str],
         spelling: str,
         answered: Mapping[str, NDArray[np.int64]],
+        keys: Keys | None = None,
     ) -> None:
         counted = {split: rows for split, rows in answered.items() if split in sealed.labels}
         super().__init__(data, sealed, counted)
-        self._answers = AnswersInWords(data, vocabulary, spelling)
+        self._answers = AnswersInWords(data, vocabulary, spelling, keys)
+
+    def open_part(self, outputs: Arrays) -> Arrays:
+        return outputs  # A prediction is no sealed score.
 
     def score_open(self, predictions: Arrays) -> Scores:
         return self._answers(predictions)

@@ -7,7 +7,7 @@ import msgspec
 
 from goodhart.vqa.details import PRIORS, PROBES, UNPROBED, details_of
 from search_spaces.schema import SCENES
-from study.record.attachments import VOCABULARY, Attachment, examples_of
+from study.record.attachments import VOCABULARY, Attachment, examples_of, labels_of
 from study.record.copying import Shared
 from study.record.info import StudyInfo
 from study.record.outputs import outputs_in
@@ -58,7 +58,7 @@ def shared_of(stored: StoredStudy, with_answers: bool, is_retraining: bool) -> S
 
 
 def _without_test_answers(name: str, value: Attachment, is_retraining: bool) -> Attachment | None:
-    if name.startswith(examples_of("")):
+    if name.startswith(examples_of("")) or name in (labels_of(TRAIN), labels_of(VAL)):
         return value
     if name in (VOCABULARY, PRIORS):
         return None if is_retraining else value

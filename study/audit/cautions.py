@@ -59,8 +59,9 @@ class Cautions:
         """
         study = self._study
         table = study.table
-        best = table.groupby(["method", "seed"])[study.on_val()].transform("max")
-        leaders = table[np.isclose(table[study.on_val()], best, rtol=0, atol=1e-9)]
+        merits = study.merit(table, study.on_val())
+        best = merits.groupby([table["method"], table["seed"]]).transform("max")
+        leaders = table[np.isclose(merits, best, rtol=0, atol=1e-9 * study.val_scale.step)]
         test_scores = leaders.groupby(["method", "seed"], sort=False)[study.tested()]
         shared = test_scores.agg(candidates="size", lowest="min", highest="max")
         return shared[shared["candidates"] > 1].reset_index()
@@ -69,9 +70,12 @@ class Cautions:
         study = self._study
         if self.constant_on_val is None:
             return {}
-        best_in_seed = candidates.groupby(["method", "seed"])[study.on_val()].max()
+        sign = study.val_scale.sign
+        merits = study.merit(candidates, study.on_val())
+        best_in_seed = merits.groupby([candidates["method"], candidates["seed"]]).max()
+        constant = sign * self.constant_on_val + _ROUNDING
         return {
-            method: float(score)
-            for method, score in best_in_seed.groupby("method").mean().items()
-            if study.info.methods[method].trains and score <= self.constant_on_val + _ROUNDING
+            method: sign * float(merit)
+            for method, merit in best_in_seed.groupby("method").mean().items()
+            if study.info.methods[method].trains and merit <= constant
         }

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from study.audit.findings import MUCH, CannotCheckError, Checklist, DoesNotApplyError, Finding
+from study.audit.scale import POINTS, Scale
 from study.audit.statistics import spearman
 from study.audit.study import Study
 from study.audit.tuning import Tuning, setting_of, shares_draws, tuning_of
@@ -75,29 +76,29 @@ def zero_rung(claim: "Claim") -> Finding:
     if not study.baseline:
         raise DoesNotApplyError("without a baseline, the zero rung is itself the reference")
     control = study.comparisons.side(claim.method, claim.rule, strength=0)
-    return weigh_zero_rung(claim.change(picks=control.rows), claim.change())
+    return weigh_zero_rung(claim.change(picks=control.rows), claim.change(), study.scale)
 
 
-def weigh_zero_rung(control: float, gain: float) -> Finding:
+def weigh_zero_rung(control: float, gain: float, scale: Scale = POINTS) -> Finding:
     if np.isnan(control):
         raise CannotCheckError(_UNFINISHED_RUNGS)
     sentence = (
-        f"With the regularizer off, the same schedule changes by {control:+z.1f}, against "
-        f"{gain:+z.1f}."
+        f"With the regularizer off, the same schedule {scale.verb('changes by')} "
+        f"{scale.signed(control)}, against {scale.signed(gain)}."
     )
     return Finding(control >= MUCH * gain, sentence, {"zero_rung": control, "gain": gain})
 
 
 @CHECKS.add(
-    "Over the rungs up to the picked strength, the rank correlation of strength with the test "
-    "score is under 0.5."
+    "Over the rungs up to the picked strength, the rank correlation of strength with the gain "
+    "is under 0.5."
 )
 def dose_response(claim: "Claim") -> Finding:
     study = claim.study
     rungs = _ladder_around_the_picks(claim)
     planned = study.settings.methods[claim.method].ladder or []
     picked = float(claim.picks["strength"].fillna(0).median())
-    return weigh_doses(rungs.assign(score=rungs[study.tested()]), planned, picked)
+    return weigh_doses(rungs.assign(score=study.merit(rungs, study.tested())), planned, picked)
 
 
 def weigh_doses(rungs: pd.DataFrame, planned: Sequence[float], picked: float) -> Finding:
@@ -117,7 +118,7 @@ def weigh_doses(rungs: pd.DataFrame, planned: Sequence[float], picked: float) ->
     within_seeds = rungs["score"] - rungs.groupby("seed")["score"].transform("mean")
     correlation = spearman(rungs["strength"], within_seeds) or 0.0
     sentence = (
-        f"Up to strength {max(finished):g}, the rank correlation of strength with the OOD score "
+        f"Up to strength {max(finished):g}, the rank correlation of strength with the gain "
         f"is {correlation:+z.2f}."
     )
     return Finding(correlation < 0.5, sentence, {"spearman": correlation})

@@ -51,18 +51,20 @@ class Claim:
         return self.study.comparisons.reference(self.method, HONEST).paired_with(self._side).rows
 
     def change(self, score: str | None = None, picks: pd.DataFrame | None = None) -> float:
-        """Return how a mean score changes from `start` to the method's picks, or to other picks."""
+        """Return how a mean score improves from `start` to the method's picks, or to others."""
         score = score or self.study.tested()
         picks = self.picks if picks is None else picks
         if score not in picks:
             return np.nan
-        return float(picks[score].mean() - self.start[score].mean())
+        merit = self.study.merit
+        return float(merit(picks, score).mean() - merit(self.start, score).mean())
 
     def gain_on(self, score: str) -> Gain | None:
         """Return the gain on another score, with an interval for seeds alone."""
         if score not in self.picks:
             return None
-        return from_scores(self.picks[score], self._reference.rows[score])
+        merit = self.study.merit
+        return from_scores(merit(self.picks, score), merit(self._reference.rows, score))
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -99,10 +101,11 @@ class Claim:
         if self.reads_test or not self.is_regularizer_off:
             return []
         study = self.study
-        lowest = self.picks[study.on_val()].mean() - study.settings.tolerance
+        lowest = study.merit(self.picks, study.on_val()).mean() - study.settings.tolerance
         near = []
         for strength in study.strengths(self.method):
-            scores = study.picked_in_rung(self.rule, self.method, strength)[study.on_val()]
+            picks = study.picked_in_rung(self.rule, self.method, strength)
+            scores = study.merit(picks, study.on_val())
             if strength > 0 and len(scores) > 1 and scores.mean() >= lowest:
                 near.append(Claim(study, self.method, self.rule, strength))
         return near
@@ -119,8 +122,9 @@ class Claim:
         word, reason = decide(evidence)
         gain = self.significance.gain
         estimate = gain.widest
-        interval = described(estimate, study.words)
-        measured = f"{self.method} scores {gain.value:+z.1f} against {against}{interval}."
+        interval = described(estimate, study.words, study.scale)
+        change = f"{study.scale.verb('scores')} {study.scale.signed(gain.value)}"
+        measured = f"{self.method} {change} against {against}{interval}."
         return Verdict(
             method=self.method,
             rule=self.rule,
@@ -174,7 +178,10 @@ class Claim:
             untrained=self.method in study.cautions.untrained,
             baseline_untrained=study.cautions.is_reference_untrained(self.method),
             words=study.words,
-            metric=study.metric,
+            scale=study.scale,
+            in_domain_scale=study.in_domain_scale,
+            in_domain_margin=study.in_domain_margin,
+            train_scale=study.scale_of(TRAIN),
         )
 
     def _promising_rung(self) -> tuple[float, Gain] | None:
@@ -207,7 +214,7 @@ class Claim:
         elif switched_off == seeds == 1:
             remarks.append("Its pick has the regularizer off.")
         if word in ("gain", "trade-off") and study.cautions.is_baseline_still_rising:
-            remarks.append("The baseline's val score was still rising at its last epoch.")
+            remarks.append("The baseline's val score was still improving at its last epoch.")
         if study.cautions.was_changed_late:
             all_marks = study.picked(self.rule, self.method)["marks"]
             if any(LATE in marks for marks in all_marks):

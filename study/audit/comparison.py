@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from study.audit.gain import Gain, from_outcomes, from_percentages, from_scores
+from study.audit.gain import Gain, from_percentages
 from study.audit.rules import RULES
 from study.audit.scored_split import ScoredSplit
 from study.audit.statistics import Estimate, Floats, overlap, welch
 from study.record.attachments import examples_of
-from study.record.splits import ID_TEST, score_name
+from study.record.splits import ID_TEST, WHOLE, score_name
 
 if TYPE_CHECKING:
     from study.audit.study import Study
@@ -52,7 +52,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The first side less the second, on the test set and the study's objective."""
+    """How much better the first side is than the second, on the test set's objective."""
 
     gain: Gain
     sampling: Estimate | None = None  # By the bootstrap, unless the test set chose.
@@ -97,39 +97,29 @@ class Comparisons:
         split = study.split
         second = second.paired_with(first)
         if not split or first.outcomes is None or second.outcomes is None or second.rows.empty:
-            return from_scores(first.rows[study.tested()], second.rows[study.tested()])
-        counted = split.in_group(study.objective)
-        return from_outcomes(
-            first.outcomes[:, counted],
-            second.outcomes[:, counted],
-            split.clusters[counted],
-            cross_fitted=first.chosen_on_test or second.chosen_on_test,
-        )
+            return self._gain_in_scores(first, second, study.test)
+        cross_fitted = first.chosen_on_test or second.chosen_on_test
+        return split.gain(first.outcomes, second.outcomes, study.objective, cross_fitted)
 
     def in_domain_change(self, first: Side, second: Side) -> Gain | None:
-        """Return the change in the in-domain score between two sides whose seeds are paired."""
+        """Return the gain in the in-domain score between two sides whose seeds are paired."""
         study = self._study
-        score = study.in_domain()
-        stand_in = study.info.splits[ID_TEST].same_as
-        if not study.split or not (stand_in or study.record.has_outcomes(ID_TEST)):
-            return from_scores(first.rows[score], second.rows[score])
-        if stand_in:
-            examples = self._independent_examples(stand_in)
-            return from_percentages(first.rows[score], second.rows[score], examples)
-
+        if not (study.split and study.record.has_outcomes(ID_TEST)):
+            return self._gain_in_scores(first, second, ID_TEST)
         split = self._id_test
-        counted = split.in_group(study.objective)
-        if not counted.any():
+        if not split.in_group(study.objective).any():
             return None
-        ours = split.outcomes_of(first.rows)[:, counted]
-        theirs = split.outcomes_of(second.rows)[:, counted]
-        return from_outcomes(ours, theirs, split.clusters[counted], cross_fitted=False)
+        ours = split.outcomes_of(first.rows)
+        theirs = split.outcomes_of(second.rows)
+        return split.gain(ours, theirs, study.objective, cross_fitted=False)
 
     def in_full(self, first: Side, second: Side, gain: Gain) -> Comparison:
         """Put Shrestha et al.'s measures beside a gain. They take the picks as they are."""
         split = self._study.split
         if split is None:
             return Comparison(gain)
+        if not (split.is_plain_mean(self._study.objective) and split.described.is_percentage):
+            return Comparison(gain, gain.sampling)  # Those measures are for accuracies.
         counted = split.in_group(self._study.objective)
         ours = split.outcomes_of(first.rows)
         theirs = split.outcomes_of(second.paired_with(first).rows)
@@ -138,7 +128,9 @@ class Comparisons:
 
         sampling: Estimate | None = gain.sampling
         if not (first.chosen_on_test or second.chosen_on_test):
-            sampling = split.bootstrap.mean(our_means - their_means, counted)
+            sampling = split.bootstrap.mean(
+                split.described.sign * (our_means - their_means), counted
+            )
         pairs = (
             zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
         )
@@ -183,9 +175,29 @@ class Comparisons:
             [split.cross_fitted(pool, terms.tested, study.objective) for pool in pools]
         )
         for group in split.groups:
-            means = fitted[:, split.in_group(group)].mean(axis=1, dtype=float)
-            rows[score_name(study.test, group)] = means
+            rows[score_name(study.test, group)] = split.scores(fitted, group)
         return Side(rows, fitted, True, repeats)
+
+    def _gain_in_scores(self, first: Side, second: Side, split: str) -> Gain | None:
+        """Compare two sides by their scores alone, and by the split's size if that is known."""
+        ours = self._scores_to_compare(first, split)
+        theirs = self._scores_to_compare(second, split)
+        sign = self._study.scale_of(split).sign
+        return from_percentages(ours, theirs, self._independent_examples(split), sign)
+
+    def _scores_to_compare(self, side: Side, split: str) -> pd.Series:
+        """Return each seed's score. A worst group is the one that is worst on their average."""
+        study = self._study
+        groups = [
+            name
+            for name, (own, measure) in study.record.score_columns.items()
+            if own == split and measure != WHOLE and side.rows[name].notna().all()
+        ]
+        is_worst_group = study.record.described(split).aggregate == "worst_group"
+        if side.rows.empty or not (is_worst_group and groups):
+            return side.rows[score_name(split, study.objective)]
+        merits = study.scale_of(split).sign * side.rows[groups].mean()
+        return side.rows[merits.idxmin()]
 
     def _all_scores(self, candidates: pd.DataFrame) -> Floats:
         study = self._study
@@ -197,10 +209,15 @@ class Comparisons:
         return ScoredSplit(self._study.record, ID_TEST)
 
     def _independent_examples(self, split: str) -> float:
-        """Return how many independent examples an open split is worth at the least."""
-        attachments = self._study.record.attachments
-        if examples_of(split) not in attachments:
+        """Return how many independent examples a split's score is worth, or 0 if unknown."""
+        study = self._study
+        described = study.record.described(split)
+        if described.effective_size or not described.is_percentage:
+            return described.effective_size
+        stand_in = study.info.splits[split].same_as
+        attachments = study.record.attachments
+        if not (stand_in and study.split and examples_of(stand_in) in attachments):
             return 0
-        examples = attachments.table(examples_of(split))
+        examples = attachments.table(examples_of(stand_in))
         sizes = examples.loc[examples["asked"], "cluster"].value_counts()
         return float(sizes.sum() ** 2 / (sizes**2).sum())

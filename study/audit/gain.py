@@ -112,31 +112,43 @@ def from_scores(first: ArrayLike, second: ArrayLike) -> Gain | None:
     return Gain(over_seeds, Estimate(mean.value), mean)
 
 
-def from_percentages(first: ArrayLike, second: ArrayLike, examples: float) -> Gain | None:
+def from_percentages(
+    first: ArrayLike, second: ArrayLike, examples: float, sign: int = 1
+) -> Gain | None:
     """Compare mean percentages over this many independent `examples`, whose outcomes are unknown.
 
     Test sampling is taken to be as large as it can be: no two models with these means can differ
-    on more examples.
+    on more examples. With a `sign` of -1, lower percentages are better.
     """
     first = np.asarray(first, float)
     second = np.asarray(second, float)
-    gain = from_scores(first, second)
+    gain = from_scores(sign * first, sign * second)
     if gain is None or examples < 2:
         return gain
     total = (first.mean() + second.mean()) / 100
     bound = (min(total, 2 - total) - (gain.value / 100) ** 2) / examples
-    sampling = Variance(100**2 * float(bound), examples - 1)
+    sampling = Variance(100**2 * max(float(bound), 0), examples - 1)
     return _with_sampling(gain, _between_seeds(first, second), sampling, shared=sampling)
 
 
-def from_outcomes(first: Floats, second: Floats, clusters: ArrayLike, cross_fitted: bool) -> Gain:
-    """Compare outcomes, given as seeds × examples, with each example's cluster."""
+def from_outcomes(
+    first: Floats,
+    second: Floats,
+    clusters: ArrayLike,
+    cross_fitted: bool,
+    fewest_clusters: int | None = None,
+) -> Gain:
+    """Compare outcomes, given as seeds × examples, with each example's cluster.
+
+    If a small group weighs as much as all the others, its `fewest_clusters` limit what is known.
+    """
     first_means = first.mean(axis=1, dtype=float)
     second_means = second.mean(axis=1, dtype=float)
     gain = from_scores(first_means, second_means)
     assert gain
     cluster, distinct = pd.factorize(np.asarray(clusters))
-    if len(distinct) < 2:
+    freedom = (fewest_clusters or len(distinct)) - 1
+    if freedom < 1:
         return gain
 
     first_errors = _errors_by_cluster(first, cluster)
@@ -146,7 +158,6 @@ def from_outcomes(first: Floats, second: Floats, clusters: ArrayLike, cross_fitt
     shared = max(sampling - own_luck.value, 0) if own_luck else sampling
 
     inflation = _SELECTION if cross_fitted else 1
-    freedom = len(distinct) - 1
     return _with_sampling(
         gain,
         seeds=_between_seeds(first_means, second_means),

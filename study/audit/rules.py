@@ -30,6 +30,8 @@ class Terms:
     tested: str  # The same on the test set.
     tolerance: float
     published: Mapping[str, Any] | None = None  # The method's published settings, if known.
+    val_sign: int = 1  # A score times its sign is higher the better it is.
+    test_sign: int = 1
 
 
 def every_epoch(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
@@ -62,11 +64,11 @@ def published_epochs(candidates: pd.DataFrame, terms: Terms) -> pd.DataFrame:
 
 
 def best_on_val(candidates: pd.DataFrame, terms: Terms) -> int:
-    return _best(candidates[terms.val], "no epoch has finished")
+    return _best(terms.val_sign * candidates[terms.val], "no epoch has finished")
 
 
 def strongest_within_tolerance(candidates: pd.DataFrame, terms: Terms) -> int:
-    scores = candidates[terms.val]
+    scores = terms.val_sign * candidates[terms.val]
     strengths = candidates["strength"].fillna(0)
     return _best(strengths[scores >= scores.max() - terms.tolerance], "no rung has finished")
 
@@ -74,7 +76,7 @@ def strongest_within_tolerance(candidates: pd.DataFrame, terms: Terms) -> int:
 def best_balanced(candidates: pd.DataFrame, terms: Terms) -> int:
     balanced = score_name(VAL, BALANCED)
     scores = candidates.get(balanced, pd.Series(dtype=float))
-    return _best(scores, f"there is no {balanced} score")
+    return _best(terms.val_sign * scores, f"there is no {balanced} score")
 
 
 def latest(candidates: pd.DataFrame, terms: Terms) -> int:
@@ -82,7 +84,7 @@ def latest(candidates: pd.DataFrame, terms: Terms) -> int:
 
 
 def best_on_test(candidates: pd.DataFrame, terms: Terms) -> int:
-    return _best(candidates[terms.tested], "nothing has been scored")
+    return _best(terms.test_sign * candidates[terms.tested], "nothing has been scored")
 
 
 def _some(rows: pd.DataFrame, why_none: str) -> pd.DataFrame:

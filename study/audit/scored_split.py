@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from study.audit.statistics import ClusterBootstrap, CrossFit, Floats
+from study.audit.gain import Gain, from_outcomes
+from study.audit.statistics import ClusterBootstrap, CrossFit, Estimate, Floats
 from study.record.record import PerExample, Record
 from study.record.splits import WHOLE
 
@@ -23,6 +24,7 @@ class ScoredSplit:
     def __init__(self, record: Record, test: str) -> None:
         self.record = record
         self.examples = record.examples(test)
+        self.described = record.described(test)
         self._split = record.whole_split(test)
         self._kept: dict[Hashable, Any] = {}
 
@@ -52,7 +54,7 @@ class ScoredSplit:
         return self.once(("group", group), members)
 
     def outcomes(self, trial: str, epoch: int) -> Floats:
-        """Return the points that a checkpoint earns on each example."""
+        """Return what a checkpoint earns on each example."""
         return self._read(self.record.outcomes, trial, epoch)
 
     def predictions(self, trial: str, epoch: int) -> NDArray[Any]:
@@ -62,17 +64,49 @@ class ScoredSplit:
         """Return the outcomes of several candidates, as candidates × examples."""
         return np.array([self.outcomes(*key) for key in keys_of(rows)])
 
+    def is_plain_mean(self, group: str) -> bool:
+        """Return whether the score on a group is the mean of its examples' outcomes."""
+        return group != WHOLE or self.described.aggregate == "mean"
+
+    def scores(self, outcomes: Floats, group: str) -> Floats:
+        """Return the score on a group for each row of outcomes."""
+        if self.is_plain_mean(group):
+            return np.asarray(outcomes[:, self.in_group(group)].mean(axis=1, dtype=float))
+        return self.described.over_groups(self._group_means(outcomes))
+
+    def gain(self, first: Floats, second: Floats, group: str, cross_fitted: bool) -> Gain:
+        """Return how much better the first side is on a group. Both are seeds × examples."""
+        sign = self.described.sign
+        ours, our_clusters = self._as_plain_mean(first, group)
+        theirs, their_clusters = self._as_plain_mean(second, group)
+        clusters = self.clusters[self.in_group(group)]
+        fewest = min(our_clusters, their_clusters)
+        return from_outcomes(sign * ours, sign * theirs, clusters, cross_fitted, fewest)
+
+    def estimate(self, outcomes: Floats, group: str, cross_fitted: bool) -> Estimate:
+        """Return the seeds' score on a group, with its interval for test sampling."""
+        values, fewest = self._as_plain_mean(outcomes, group)
+        clusters = self.clusters[self.in_group(group)]
+        return from_outcomes(values, np.zeros_like(values), clusters, cross_fitted, fewest).sampling
+
     def cross_fitted(self, rows: pd.DataFrame, score: str, group: str) -> Floats:
         """Return each example's outcome if the test set picks, but without that example's cluster.
 
         The pick is among the candidates in `rows`, on a `group` whose column is `score`.
         """
-        halves = self.once(("halves", group), lambda: CrossFit(self.clusters, self.in_group(group)))
-        contenders = keys_of(rows[rows[score] >= rows[score].max() - halves.reach])
+        sign = self.described.sign
+        halves = self.once(("halves", group), lambda: self._halves(group))
+        if self.described.is_percentage and self.is_plain_mean(group):
+            merits = sign * rows[score]
+            rows = rows[merits >= merits.max() - halves.reach]
+        contenders = keys_of(rows)
+
+        def merits_of(place: int) -> Floats:
+            outcomes = self.outcomes(*contenders[place])
+            return outcomes if sign > 0 else -outcomes
 
         def fit() -> Floats:
-            fitted = halves.scores(len(contenders), lambda place: self.outcomes(*contenders[place]))
-            return fitted.astype(np.float32)
+            return (sign * halves.scores(len(contenders), merits_of)).astype(np.float32)
 
         return self.once(("fitted", contenders, group), fit)
 
@@ -82,6 +116,46 @@ class ScoredSplit:
             self._kept[key] = work()
         result: T = self._kept[key]
         return result
+
+    @cached_property
+    def _group_numbers(self) -> NDArray[np.intp]:
+        return np.asarray(self.examples["group"].factorize()[0])
+
+    def _group_means(self, outcomes: Floats) -> Floats:
+        """Return each row's mean outcome in each group."""
+        totals = np.array([np.bincount(self._group_numbers, row) for row in outcomes])
+        return np.asarray(totals / np.bincount(self._group_numbers))
+
+    def _halves(self, group: str) -> CrossFit:
+        if self.is_plain_mean(group):
+            return CrossFit(self.clusters, self.in_group(group))
+        combine = np.ma.min if self.described.aggregate == "worst_group" else np.ma.mean
+        return CrossFit(self.clusters, self.in_group(group), self._group_numbers, combine)
+
+    def _as_plain_mean(self, outcomes: Floats, group: str) -> tuple[Floats, int]:
+        """Return a value for each example, whose plain mean is the score and has its variance.
+
+        With them comes the number of clusters in the smallest group that counts. The worst group is
+        the same for every seed: the worst on their average. Taking each seed's own would find gains
+        that are not there.
+        """
+        if self.is_plain_mean(group):
+            counted = self.in_group(group)
+            clusters = self.once(("clusters", group), lambda: len(set(self.clusters[counted])))
+            return outcomes[:, counted], clusters
+
+        groups = self._group_numbers
+        means = self._group_means(outcomes)
+        weights = np.full(means.shape[1], 1 / means.shape[1])
+        if self.described.aggregate == "worst_group":
+            weights[:] = 0
+            weights[(self.described.sign * means.mean(axis=0)).argmin()] = 1
+
+        clusters_by_group = pd.Series(self.clusters).groupby(groups).nunique().to_numpy()
+        small_sample = np.sqrt(clusters_by_group / np.maximum(clusters_by_group - 1, 1))
+        leverage = small_sample * weights * len(groups) / np.bincount(groups)
+        values = (means @ weights)[:, None] + leverage[groups] * (outcomes - means[:, groups])
+        return values, int(clusters_by_group[weights > 0].min())
 
     def _read(self, values: PerExample | None, trial: str, epoch: int) -> NDArray[Any]:
         assert values is not None

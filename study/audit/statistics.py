@@ -111,35 +111,78 @@ class ClusterBootstrap:
 
 
 class CrossFit:
-    """Selects on one half of the clusters and scores on the other, over swaps and repeats."""
+    """Selects on one half of the clusters and scores on the other, over swaps and repeats.
 
-    def __init__(self, clusters: ArrayLike, counted: NDArray[np.bool_], seed: int = 0) -> None:
-        cluster, distinct = pd.factorize(pd.Series(clusters))
-        rng = np.random.default_rng(seed)
-        in_first_half = np.array([rng.permutation(len(distinct)) % 2 == 0 for _ in range(HALVINGS)])
-        first_halves = in_first_half[:, cluster]
+    It selects by the mean of the `counted` examples' outcomes. With `groups`, which numbers each
+    example's group, it selects by what `combine` makes of the groups' means, and halves each group.
+    """
+
+    def __init__(
+        self,
+        clusters: ArrayLike,
+        counted: NDArray[np.bool_],
+        groups: NDArray[np.intp] | None = None,
+        combine: Callable[..., Floats] = np.mean,
+    ) -> None:
+        cluster, _ = pd.factorize(pd.Series(clusters))
+        if groups is None:
+            groups = np.zeros(len(cluster), np.intp)
+        _, first_examples = np.unique(cluster, return_index=True)
+        first_halves = _halvings(groups[first_examples])[:, cluster]
         self._halves = np.vstack([first_halves, ~first_halves])
-        self._weights = (self._halves & counted).T.astype(np.float32)
+        self._combine = combine
 
-        # By Hoeffding's bound, a candidate that is this many points behind wins a half about once
-        # in 10⁸ times, so it need not be read.
+        self._members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+        self._weights = []
+        for members in self._members:
+            is_used = self._halves[:, members] & counted[members]
+            self._weights.append(is_used.T.astype(np.float32))
+        self._sizes = np.column_stack([weights.sum(axis=0) for weights in self._weights])
+
+        # By Hoeffding's bound, a candidate whose mean is this many points behind wins a half about
+        # once in 10⁸ times, so it need not be read.
         sizes = np.bincount(cluster, counted)
         self.reach = 6 * 100 * float(np.linalg.norm(sizes)) / max(int(counted.sum()), 1)
 
     @_on_one_thread
     def scores(self, candidates: int, outcomes: Callable[[int], Floats]) -> Floats:
-        """Return each example's mean outcome under the picks that were made without its cluster."""
-        totals = []
+        """Return each example's mean outcome under the picks that were made without its cluster.
+
+        Higher outcomes are better.
+        """
+        merits = []
         for start in range(0, candidates, _CANDIDATES_AT_ONCE):
             block = range(start, min(start + _CANDIDATES_AT_ONCE, candidates))
-            totals.append(np.stack([outcomes(place) for place in block]) @ self._weights)
-        chosen = np.vstack(totals).argmax(axis=0)
+            merits.append(self._on_each_half(np.stack([outcomes(place) for place in block])))
+        chosen = np.vstack(merits).argmax(axis=0)
 
         earned = np.zeros(self._halves.shape[1])
         for place in np.unique(chosen):
             times_held_out = (~self._halves[chosen == place]).sum(axis=0)
             earned += outcomes(int(place)) * times_held_out
         return earned / HALVINGS
+
+    def _on_each_half(self, outcomes: Floats) -> Floats:
+        """Return what candidates are selected by, as candidates × halves."""
+        if len(self._members) == 1:
+            return np.asarray(outcomes @ self._weights[0])
+        totals = [
+            outcomes[:, members] @ weights
+            for members, weights in zip(self._members, self._weights, strict=True)
+        ]
+        # A group that lies wholly in the other half has no say.
+        means = np.ma.masked_invalid(np.ma.divide(np.stack(totals, axis=-1), self._sizes))
+        return np.asarray(self._combine(means, axis=-1))
+
+
+def _halvings(strata: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Return whether each cluster is in the first half, in each of several random halvings."""
+    rng = np.random.default_rng(0)
+    halvings = np.empty((HALVINGS, len(strata)), bool)
+    for is_first in halvings:
+        order = np.lexsort([rng.permutation(len(strata)), strata])
+        is_first[order] = np.arange(len(strata)) % 2 == 0
+    return halvings
 
 
 def expected_by_budget(chosen_by: ArrayLike, earned: ArrayLike) -> Floats:

@@ -1,5 +1,6 @@
 """A record as seen from one test set: its candidates, its picks and its gaps."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -11,6 +12,7 @@ from study.audit.cautions import Cautions
 from study.audit.comparison import Comparisons
 from study.audit.picks import Picker, Picks
 from study.audit.rules import RULES, Terms
+from study.audit.scale import POINTS, Scale
 from study.audit.scored_split import ScoredSplit
 from study.audit.task import ANY, Task
 from study.errors import InputError, one_of, suggestion
@@ -18,7 +20,7 @@ from study.record.record import Record
 from study.record.splits import BALANCED, ID_TEST, OOD_TEST, VAL, WHOLE, score_name
 from study.record.trials import TrialFacts
 
-USUAL_MARGIN = 1.0  # In points.
+_MOST_GROUPS = 20
 
 
 class Study:
@@ -52,12 +54,15 @@ class Study:
         self.baseline = self.info.baseline
         if baseline is not None:
             self.baseline = one_of("method", baseline, self.methods)
-        self.margin = self.planned_margin if margin is None else margin
-        if not (isinstance(self.margin, Real) and 0 <= self.margin <= 100):
-            raise InputError(f"The margin is a number of points from 0 to 100, and not {margin!r}.")
         if test not in record.test_sets:
             hint = suggestion(test, record.test_sets)
             raise InputError(f"{self.name} has no test set '{test}'. {hint}")
+
+        self._scales: dict[str, Scale] = {}
+        self.scale = self.scale_of(test)
+        self.val_scale = self.scale_of(VAL)
+        self.in_domain_scale = self.scale_of(ID_TEST)
+        self.margin = self.planned_margin if margin is None else _checked(margin, self.scale)
 
         self.comparisons: Comparisons = Comparisons(self)
         self.cautions: Cautions = Cautions(self)
@@ -71,7 +76,16 @@ class Study:
 
     @property
     def planned_margin(self) -> float:
-        return USUAL_MARGIN if self.settings.margin is None else self.settings.margin
+        return self.scale.usual_margin if self.settings.margin is None else self.settings.margin
+
+    @property
+    def in_domain_margin(self) -> float:
+        """The margin, if the in-domain score is in the test set's unit. Otherwise its usual one."""
+        scale = self.in_domain_scale
+        if scale.is_percentage != self.scale.is_percentage:
+            return scale.usual_margin
+        is_same_unit = scale.is_percentage or scale.metric == self.scale.metric
+        return self.margin if is_same_unit else scale.usual_margin
 
     @property
     def tests(self) -> list[str]:
@@ -87,7 +101,10 @@ class Study:
             if split == VAL and measure != BALANCED and self.table[name].notna().any()
         }
         usual = [group for group in self.task.group_order if group == WHOLE or group in scored]
-        return [*usual, *sorted(scored.difference(usual))]
+        others = sorted(scored.difference(usual))
+        if len(others) > _MOST_GROUPS:  # A column for each would bury the result.
+            others = [group for group in others if group == self.objective]
+        return [*usual, *others]
 
     @cached_property
     def headline_groups(self) -> list[str]:
@@ -124,7 +141,28 @@ class Study:
     @property
     def metric(self) -> str:
         """What the test set's scores are called, such as "accuracy"."""
-        return self.info.splits[self.test].metric
+        return self.scale.metric
+
+    def scale_of(self, split: str) -> Scale:
+        if split not in self.info.splits:
+            return POINTS
+        if split not in self._scales:
+            scores = self.table.get(score_name(split), pd.Series(dtype=float))
+            self._scales[split] = Scale.of(self.record.described(split), scores)
+        return self._scales[split]
+
+    def scale_of_column(self, score: str) -> Scale:
+        split, _ = self.record.score_columns.get(score, (self.test, WHOLE))
+        return self.scale_of(split)
+
+    def merit(self, rows: pd.DataFrame, score: str) -> pd.Series:
+        """Return a column of scores, turned so that higher is better."""
+        return self.scale_of_column(score).sign * rows[score]
+
+    @property
+    def front_signs(self) -> tuple[int, int]:
+        """The signs of a front's two axes."""
+        return self.in_domain_scale.sign, self.scale.sign
 
     # How far it is scored.
 
@@ -226,7 +264,14 @@ class Study:
     def terms(self, method: str, strength: float | None = None) -> Terms:
         """Return what the rules must know of a method. A `strength` replaces the published one."""
         published = self.info.methods[method].published
-        terms = Terms(self.on_val(), self.tested(), self.settings.tolerance, published)
+        terms = Terms(
+            val=self.on_val(),
+            tested=self.tested(),
+            tolerance=self.settings.tolerance,
+            published=published,
+            val_sign=self.val_scale.sign,
+            test_sign=self.scale.sign,
+        )
         if strength is None or published is None:
             return terms
         return replace(terms, published={"strength": strength})
@@ -235,7 +280,7 @@ class Study:
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
-        return selection.gaps(self.picks, self.test, self.objective, self.groups)
+        return selection.gaps(self)
 
     def gaps_of(self, method: str) -> pd.DataFrame:
         return self.gaps[self.gaps["method"] == method]
@@ -243,3 +288,11 @@ class Study:
     @cached_property
     def gap_parts(self) -> list[selection.GapParts]:
         return selection.gap_parts(self)
+
+
+def _checked(margin: float, scale: Scale) -> float:
+    most = 100 if scale.is_percentage else math.inf
+    if not (isinstance(margin, Real) and 0 <= margin <= most and math.isfinite(margin)):
+        allowed = "of points from 0 to 100" if scale.is_percentage else "from 0 up"
+        raise InputError(f"The margin is a number {allowed}, and not {margin!r}.")
+    return margin

@@ -10,6 +10,7 @@ from typing import Literal
 
 from study.audit.findings import Check, Outcome
 from study.audit.gain import LEVEL, Gain
+from study.audit.scale import POINTS, Scale
 from study.audit.statistics import Estimate, holm
 from study.audit.task import Words
 
@@ -82,7 +83,10 @@ class Evidence:
     untrained: bool = False
     baseline_untrained: bool = False
     words: Words = field(default_factory=Words)
-    metric: str = "score"
+    scale: Scale = POINTS
+    in_domain_scale: Scale = POINTS
+    train_scale: Scale = POINTS
+    in_domain_margin: float | None = None  # If it differs from the margin.
 
     def with_outcome(self, outcome: Outcome) -> list[Check]:
         return [check for check in self.checks if check.verdict == outcome]
@@ -116,16 +120,17 @@ def decide(evidence: Evidence) -> tuple[Word, str]:
     )
 
 
-def described(estimate: Estimate, words: Words) -> str:
+def described(estimate: Estimate, words: Words, scale: Scale = POINTS) -> str:
     """Return the interval as it follows a value in a sentence, or nothing if there is none."""
-    if estimate.interval is None:
+    if estimate.interval is None or estimate.low is None or estimate.high is None:
         return ""
     limits = {
         "seeds": ", over seeds alone",
         "sampling": f", over test {words.clusters} alone",
         "both": "",
     }
-    return f" (95% interval {estimate.low:z.1f} to {estimate.high:z.1f}{limits[estimate.interval]})"
+    ends = f"{scale.text(estimate.low)} to {scale.text(estimate.high)}"
+    return f" (95% interval {ends}{limits[estimate.interval]})"
 
 
 def _first_that_fits(evidence: Evidence) -> tuple[Word, str]:
@@ -156,10 +161,13 @@ def _with_regularizer_off(evidence: Evidence) -> tuple[Word, str]:
     if evidence.promising_rung is None:
         return "no gain", f"{off}, so none of that is the regularizer's doing."
     strength, gain = evidence.promising_rung
+    scale = evidence.scale
+    interval = described(gain.both, evidence.words, scale)
     return "undecided", (
-        f"{off}. But strength {strength:g} is within the tolerance on val, and scores "
-        f"{gain.value:+z.1f}{described(gain.both, evidence.words)} with no warning. A blind rule "
-        "that prefers a stronger rung would decide it, as `--check tolerance` does for a ladder."
+        f"{off}. But strength {strength:g} is within the tolerance on val, and "
+        f"{scale.verb('scores')} {scale.signed(gain.value)}{interval} with no warning. A blind "
+        "rule that prefers a stronger rung would decide it, as `--check tolerance` does for a "
+        "ladder."
     )
 
 
@@ -174,11 +182,16 @@ def _with_its_cost(evidence: Evidence) -> tuple[Word, str]:
             f"{passed} But its in-domain cost is not known. An in-domain score would decide it."
         )
 
-    interval = described(in_domain.widest, evidence.words)
-    cost = f"its in-domain score changes by {in_domain.value:+z.1f}{interval}"
+    scale = evidence.in_domain_scale
+    interval = described(in_domain.widest, evidence.words, scale)
+    change = f"{scale.verb('changes by')} {scale.signed(in_domain.value)}"
+    cost = f"its in-domain score {change}{interval}"
     if evidence.train_change is not None:
-        cost += f", and its training {evidence.metric} by {evidence.train_change:+z.1f}"
-    if in_domain.value >= -evidence.margin:
+        train = evidence.train_scale
+        cost += f", and its training {train.metric} {train.verb('by')} "
+        cost += train.signed(evidence.train_change)
+    margin = evidence.margin if evidence.in_domain_margin is None else evidence.in_domain_margin
+    if in_domain.value >= -margin:
         return "gain", f"{passed} Meanwhile {cost}."
     if in_domain.both.high is not None and in_domain.both.high < 0:
         return "trade-off", f"{passed} But {cost}."
@@ -204,6 +217,8 @@ def _what_would_decide(evidence: Evidence) -> str:
     gain = significance.gain
     if not gain.sampling.interval:
         wanted = "Each checkpoint's predictions"
+        if evidence.scale.is_percentage:
+            wanted += " or the test set's size (`import --test-size`)"
         if gain.seed_count < 3:
             wanted += ", and three or more seeds,"
         return (

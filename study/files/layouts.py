@@ -1,4 +1,4 @@
-"""These functions read records from JSON, JSON Lines, CSV and Parquet files.
+"""These functions read records from JSON, JSON Lines, CSV, Parquet and Excel files.
 
 Records are handed to a `Receiver` one at a time, so that a large file is never held as objects.
 """
@@ -17,6 +17,7 @@ from typing import Any, Protocol
 import msgspec
 
 from study.errors import InputError, some_of
+from study.files import workbooks
 from study.files.opening import (
     content_suffix,
     decoding_json,
@@ -35,11 +36,11 @@ MOST_LINE_CHARACTERS = 16 << 20
 MOST_KEYS_EXAMINED = 1000
 _MOST_TITLE_ROWS = 20
 _HEADER_SEARCH_CHARACTERS = 1 << 16
+_MOST_BYTES_AT_ONCE = 32 << 20  # Decoding a list in one go is faster, and takes more memory.
 _DELIMITERS = ",;\t|"
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _UNREADABLE_SUFFIXES = (
     ".xls",
-    ".xlsx",
     ".ods",
     ".pkl",
     ".pickle",
@@ -53,6 +54,7 @@ _UNREADABLE_SUFFIXES = (
 )
 _FIRST_CHARACTER = re.compile(rb"\s*(\S?)")
 _OBJECTS_ON_TWO_LINES = re.compile(rb"\s*(\{[^\r\n]*\})[ \t]*[\r\n]\s*\{")
+_STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|NaN|-?Infinity')
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 
@@ -61,9 +63,13 @@ class Receiver(Protocol):
 
     unit: str  # What a record's number counts: "record", "line" or "row".
     typed: bool  # Whether the layout tells numbers from text.
+    allows_nan: bool  # Whether JSON may have NaN and Infinity, as Python writes it. They are null.
 
     def add(self, number: int, record: dict[str, Any]) -> None:
         """Take the next record."""
+
+    def add_all(self, records: list[dict[str, Any]]) -> None:
+        """Take all of a file's records at once."""
 
     def damaged(self, number: int, problem: object) -> None:
         """Refuse or skip a record that could not be read."""
@@ -83,13 +89,18 @@ def scan(path: Path, receiver: Receiver, member: str = "") -> None:
     suffix = content_suffix(path, member)
     if suffix in _UNREADABLE_SUFFIXES:
         raise InputError(
-            f"{path}: {suffix} files are not read. Save it as CSV in UTF-8, JSON or Parquet."
+            f"{path}: {suffix} files are not read. Save it as CSV in UTF-8, JSON, Parquet or .xlsx."
         )
     content = read_bytes(path, member=member)
     if content.startswith(b"PAR1") or suffix == ".parquet":
         with within_memory(path):
             _scan_parquet(path, content, receiver)
+    elif suffix == ".xlsx":
+        with within_memory(path):
+            _scan_workbook(path, content, receiver)
     elif _is_json(content, suffix):
+        if receiver.allows_nan and (b"NaN" in content or b"Infinity" in content):
+            content = _STRING_OR_NOT_FINITE.sub(lambda match: match[1] or b"null", content)
         with decoding_json(path, content, "records"):
             _scan_json(path, content, suffix, receiver)
     else:
@@ -205,6 +216,13 @@ def _scan_items(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
     decoding would silently keep the last.
     """
     is_keyed = _first_character(document) == b"{"
+    if not is_keyed and len(document) <= _MOST_BYTES_AT_ONCE:
+        items = msgspec.json.decode(document)
+        if set(map(type, items)) != {dict}:
+            items = [item if type(item) is dict else {VALUE: item} for item in items]
+        receiver.add_all(items)
+        return
+
     numbers = count(1)
     key_placeholder = _KeyPlaceholder()
     item_placeholder = _ItemPlaceholder()
@@ -287,7 +305,7 @@ def _scan_delimited(path: Path, content: bytes, receiver: Receiver) -> None:
     delimiter, title_rows = _locate_header(start, receiver.knows)
     rows = islice(_numbered_rows(path, content, delimiter), title_rows, None)
     _, header = next(rows, (1, []))
-    names = _column_names(path, header)
+    names = _column_names(path, header, receiver.knows)
 
     width = len(names)
     is_first_row = True
@@ -322,10 +340,17 @@ def _numbered_rows(path: Path, content: bytes, delimiter: str) -> Iterator[tuple
         ) from error
 
 
-def _column_names(path: Path, header: list[str]) -> list[str]:
-    """Return the names in a header row, up to the last one that is not empty."""
-    names = [cell.strip() for cell in header]
-    repeated = [name for name, uses in Counter(names).items() if name and uses > 1]
+def _column_names(path: Path, header: list[str], knows: Callable[[str], bool]) -> list[str]:
+    """Return the names in a header row, up to the last one that is not empty.
+
+    A name that comes again gets a number, unless its column could play a role.
+    """
+    names = []
+    uses: Counter[str] = Counter()
+    for name in map(str.strip, header):
+        uses[name] += 1
+        names.append(f"{name} ({uses[name]})" if name and uses[name] > 1 else name)
+    repeated = [name for name in uses if name and uses[name] > 1 and knows(name)]
     if repeated:
         raise InputError(f"{path}: the column {some_of(repeated)} appears twice. Rename one.")
     while names and not names[-1]:
@@ -352,6 +377,44 @@ def _locate_header(start: str, knows: Callable[[str], bool]) -> tuple[str, int]:
             if known_names or rows_above == 0:
                 fits[delimiter, rows_above] = (known_names, filled_cells)
     return max(fits, key=lambda choice: fits[choice], default=(",", 0))
+
+
+# Workbooks.
+
+
+def _scan_workbook(path: Path, content: bytes, receiver: Receiver) -> None:
+    """Read the one sheet that has known columns, from the row that has the most of them."""
+    receiver.typed = False
+    with workbooks.sheets_of(path, content) as sheets:
+        fits = {name: _header_in_sheet(sheet, receiver.knows) for name, sheet in sheets.items()}
+        best = max((fit for fit, _ in fits.values()), default=(0, 0))
+        rivals = [name for name, (fit, _) in fits.items() if fit[1] and fit[0] == best[0]]
+        name = receiver.wrapper(list(sheets)) or next(iter(rivals), None)
+        if name is None:
+            return
+        if len(rivals) > 1 and not receiver.wrapper(list(sheets)):
+            raise InputError(
+                f"{path} has several sheets that could be meant: {some_of(rivals)}. "
+                "Name the right one with --column records=SHEET."
+            )
+
+        receiver.unit = "row"
+        rows = islice(enumerate(workbooks.rows_of(sheets[name]), start=1), fits[name][1], None)
+        _, header = next(rows, (1, []))
+        names = _column_names(path, list(map(str, header)), receiver.knows)
+        for number, cells in rows:
+            if any(cell != "" for cell in cells) and cells != header:
+                receiver.add(number, dict(zip(names, cells, strict=False)))
+
+
+def _header_in_sheet(sheet: Any, knows: Callable[[str], bool]) -> tuple[tuple[int, int], int]:
+    """Return the likeliest header's numbers of known and of filled cells, and the rows above it."""
+    fits = [
+        (sum(knows(str(cell)) for cell in set(cells) - {""}), sum(cell != "" for cell in cells))
+        for cells in islice(workbooks.rows_of(sheet), _MOST_TITLE_ROWS + 1)
+    ]
+    best = max(fits, default=(0, 0))
+    return best, fits.index(best) if fits else 0
 
 
 # Parquet.

@@ -1,6 +1,7 @@
 """Reads a user's Parquet file as records of plain values, within the limits on any input."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ import pyarrow.parquet as pq
 
 from study.errors import InputError
 from study.files.opening import require_plausible_size
+from study.files.stored import digest
 
 _NOT_IN_TEXT = re.compile(rb"[\x00-\x08\xff]")  # The bytes of a picture have these.
 _BATCH_ROWS = 1024
+_FILES_AT_ONCE = 64
 _BYTES_PER_VALUE = 4  # The least that a value takes in a text file or in memory.
 _BYTES_PER_BATCH = 64 << 20
 
@@ -24,18 +27,62 @@ class ParquetRecords:
         self._content = content
         self._file = pq.ParquetFile(pa.BufferReader(content))
         self._size = 0
+        self._embedded: list[str] = []  # The columns that hold a file, such as a picture.
 
     def __len__(self) -> int:
         return int(self._file.metadata.num_rows)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         columns = self._columns_to_read()
+        files = {column.partition(".")[0]: self._described(column) for column in self._embedded}
         for batch in self._file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
             plain = {
                 name: self._plain(name, column)
                 for name, column in zip(batch.schema.names, batch.columns, strict=True)
             }
-            yield from pa.table(plain).to_pylist(maps_as_pydicts="lossy")
+            for record in pa.table(plain).to_pylist(maps_as_pydicts="lossy"):
+                yield record | {name: next(cells) for name, cells in files.items()}
+
+    def embedded_files(self) -> Iterator[bytes | None]:
+        """Yield each row's file, from the first column that holds one."""
+        self._columns_to_read()
+        if not self._embedded:
+            raise InputError(f"{self._path} has no column with the bytes of pictures.")
+        for values in self._files_in(self._embedded[0]):
+            yield from (value.as_py() for value in values)
+
+    def _described(self, column: str) -> Iterator[dict[str, str | None]]:
+        """Yield the `hash` and the `path` of each row's file.
+
+        The hash stands in for a path that is missing, or that different files share.
+        """
+        hashes = list(self._hashes(column))
+        paths: list[str | None] = [None] * len(hashes)
+        name = column.partition(".")[0]
+        if any(each.path == f"{name}.path" for each in self._file.schema):
+            table = self._file.read([f"{name}.path"], use_threads=False).flatten()
+            paths = self._plain(name, table.column(0).combine_chunks()).to_pylist()
+        uses = Counter(path for path, _ in set(zip(paths, hashes, strict=True)))
+        for path, own_hash in zip(paths, hashes, strict=True):
+            is_its_own = own_hash is None or (path and uses[path] == 1)
+            yield {"path": path if is_its_own else own_hash, "hash": own_hash}
+
+    def _hashes(self, column: str) -> Iterator[str | None]:
+        for values in self._files_in(column):
+            hashes: dict[int | None, str | None] = {None: None}
+            for place in values.indices.to_pylist():
+                if place not in hashes:
+                    content = values.dictionary[place].as_py()
+                    self._count(len(content))
+                    hashes[place] = f"file-{digest([content])}"
+                yield hashes[place]
+
+    def _files_in(self, column: str) -> Iterator[pa.DictionaryArray]:
+        file = pq.ParquetFile(pa.BufferReader(self._content), read_dictionary=[column])
+        for batch in file.iter_batches(_FILES_AT_ONCE, columns=[column], use_threads=False):
+            values = batch.column(0)
+            values = values.flatten()[0] if pa.types.is_struct(values.type) else values
+            yield values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
 
     def _columns_to_read(self) -> list[str]:
         """Return every column but those of embedded files, once it is clear that they will fit."""
@@ -48,6 +95,11 @@ class ParquetRecords:
             self._count(value_size * sum(chunk.num_values for chunk in chunks))
             if column.physical_type != "BYTE_ARRAY" or self._count_text(column, chunks):
                 columns.append(column.path)
+            elif column.max_repetition_level == 0 and column.path.partition(".")[2] in (
+                "",
+                "bytes",
+            ):
+                self._embedded.append(column.path)
         return columns
 
     def _count_text(self, column: Any, chunks: list[Any]) -> bool:

@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from study.errors import DamagedRows, InputError, report_row, some_of, suggestion, warn
 from study.files import layouts
 
@@ -51,6 +53,8 @@ class Kind:
     member: str = ""
     # Whether to keep the columns that play no role.
     keeps_rest: bool = False
+    # Whether JSON may have NaN and Infinity, which then count as empty.
+    allows_nan: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,7 @@ class _Collector:
     ) -> None:
         self.unit = "record"
         self.typed = True
+        self.allows_nan = kind.allows_nan
         self._path = path
         self._kind = kind
         self._chosen = chosen
@@ -163,6 +168,10 @@ class _Collector:
         self._batch.append(record)
         if len(self._batch) == _BATCH_SIZE:
             self._flush()
+
+    def add_all(self, records: list[dict[str, Any]]) -> None:
+        self._numbers.frombytes(np.arange(1, len(records) + 1, dtype=np.int64).tobytes())
+        self._batch = records
 
     def damaged(self, number: int, problem: object) -> None:
         report_row(self._damage, f"{self._path}, {self.unit} {number}", problem)

@@ -1,71 +1,129 @@
-"""Reads the cells of a user's table as numbers and parameters."""
+"""Reads the cells of a user's table as labels, numbers and parameters."""
 
 import math
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-import msgspec
+import numpy as np
+import pandas as pd
 
 from study.files.text import cell_text
 
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # Or a decimal: it cannot be told.
 _DECIMAL = re.compile(r"-?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
+_TENSOR = re.compile(r"(?:tensor|np\.float\d+)\(([^,()]+)(?:, \w+=[^()]*)?\)")
 _LABEL = re.compile(r"[^\x00-\x1f]{1,100}")
-_BLANKS = ("", "nan", "-")
+_BLANKS = {"", "-", "–", "—", "nan", "na", "n/a", "#n/a", "none", "null"}
+_INFINITE = {"inf", "-inf", "infinity", "-infinity"}
 _LARGEST_WHOLE = (1 << 32) - 1
 
 
+class Read(NamedTuple):
+    """A column's values, and what is wrong with each cell that has none."""
+
+    values: pd.Series
+    faults: pd.Series
+
+
 def is_blank(cell: Any) -> bool:
-    return cell_text(cell).lower() in _BLANKS
+    return not isinstance(cell, tuple) and cell_text(cell).lower() in _BLANKS
 
 
-def read_label(cell: Any, name: str) -> str:
-    """Return a cell as a label, or raise ValueError about the column `name`."""
-    text = cell_text(cell)
-    if not _LABEL.fullmatch(text):
-        raise ValueError(
-            f"its {name} should have 1 to 100 characters, with no line break or control code"
-        )
-    return text
+def read_each(column: pd.Series, read: Callable[[Any], Any]) -> Read:
+    """Apply a function that may raise ValueError, once to each distinct cell."""
+    codes, distinct = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
+    values = np.full(len(distinct), None)
+    faults = np.full(len(distinct), None)
+    for place, cell in enumerate(distinct):
+        try:
+            values[place] = read(cell)
+        except ValueError as error:
+            faults[place] = str(error)
+    return Read(
+        pd.Series(values[codes], column.index, object),
+        pd.Series(faults[codes], column.index, object).dropna(),
+    )
 
 
-def decimal_mark(scores: Iterable[Any], others: Iterable[Any]) -> str:
-    """Return "," if a table's cells show that it writes a decimal comma, and otherwise "."."""
-    score_texts = {cell.strip(" %") for cell in scores if isinstance(cell, str)}
-    texts = score_texts | {cell.strip() for cell in others if isinstance(cell, str)}
+def read_numbers(column: pd.Series, mark: str = ".") -> Read:
+    """Read a column as floats. A blank is NaN, and so is the infinity of a run that diverged."""
+    if mark == "." and bool not in set(map(type, column)):
+        with suppress(ValueError, TypeError, OverflowError):  # Nearly every column is this plain.
+            numbers = column.astype(float)
+            return Read(numbers.where(np.isfinite(numbers)), pd.Series(dtype=object))
+    values, faults = read_each(column, lambda cell: read_number(cell, mark))
+    return Read(values.astype(float), faults)
+
+
+def numbers_in(column: pd.Series, mark: str = ".") -> pd.Series | None:
+    """Return a column as floats if it holds numbers and nothing else."""
+    if len(read_numbers(column.dropna().head(10), mark).faults):
+        return None
+    numbers, faults = read_numbers(column, mark)
+    return numbers if faults.empty and numbers.notna().any() else None
+
+
+def has_percent_sign(column: pd.Series) -> pd.Series:
+    signs = [type(cell) is str and "%" in cell for cell in column]
+    return pd.Series(signs, column.index, bool)
+
+
+def decimal_mark(scores: Iterable[pd.Series], others: Iterable[pd.Series]) -> str:
+    """Return "," if a table's columns show that it writes a decimal comma, and otherwise "."."""
+    score_cells = [cell for column in scores for cell in column if type(cell) is str]
+    other_cells = [cell for column in others for cell in column if type(cell) is str]
+    if "," not in "".join([*score_cells, *other_cells]):
+        return "."
+
+    score_texts = {cell.strip(" %") for cell in score_cells}
+    texts = score_texts | {cell.strip() for cell in other_cells}
     marks = set()
     for text in filter(_DECIMAL.fullmatch, texts):
-        # No score is in the thousands, so 61,250 is a decimal. A round 1,000 shows nothing.
+        # A percentage is not in the thousands, so 61,250 is a decimal. A round 1,000 shows nothing.
         is_a_plain_score = text in score_texts and not text.endswith("000")
         if is_a_plain_score or not _THOUSANDS.fullmatch(text):
             marks.add("," if "," in text else ".")
     return "," if marks == {","} else "."
 
 
-def read_number(cell: Any, name: str, highest: float = math.inf, mark: str = ".") -> float:
-    """Read a number from 0 to `highest`, in a table whose decimal mark is `mark`."""
+def read_label(cell: Any) -> str:
     text = cell_text(cell)
+    if not _LABEL.fullmatch(text):
+        raise ValueError("should have 1 to 100 characters, with no line break or control code")
+    return text
+
+
+def read_number(cell: Any, mark: str = ".") -> float:
+    """Read a number, or NaN for a blank, in a table whose decimal mark is `mark`."""
+    if isinstance(cell, tuple):
+        raise ValueError("is a list, and not a number")
+    text = cell_text(cell)
+    if text.lower() in _BLANKS or text.lower() in _INFINITE:
+        return math.nan
     if _may_be_thousands(cell, mark):
         raise ValueError(
-            f"its {name} is {cell.strip()!r}, which may be in the thousands or have decimals. "
+            f"is {cell.strip()!r}, which may be in the thousands or have decimals. "
             "Write it without a separator of thousands, or with fewer decimals"
         )
-    value = _number_or_nan(text.removesuffix("%"))
-    if not 0 <= value <= highest:
-        limit = f" from 0 to {highest:,}" if highest < math.inf else ", 0 or more"
-        raise ValueError(f"its {name} is {text[:40]!r}, which is not a number{limit}")
+    printed = _TENSOR.fullmatch(text)
+    value = _number_or_nan(printed[1] if printed else text.removesuffix("%"))
+    if math.isnan(value):
+        raise ValueError(f"is {text[:40]!r}, which is not a number")
     return value
 
 
-def read_whole_number(cell: Any, name: str) -> int:
-    text = str(cell).strip()
-    if not _THOUSANDS.fullmatch(text):
-        value = read_number(cell, name, _LARGEST_WHOLE)
-        if value.is_integer():
-            return int(value)
-    raise ValueError(f"its {name} is {text!r}, which is not a whole number in plain digits")
+def read_whole_number(cell: Any) -> int:
+    text = cell.strip() if isinstance(cell, str) else cell_text(cell)
+    value = _number_or_nan(text)
+    if _THOUSANDS.fullmatch(text) or not (0 <= value <= _LARGEST_WHOLE and value.is_integer()):
+        raise ValueError(
+            f"is {text[:40]!r}, which is not a whole number in plain digits, from 0 to "
+            f"{_LARGEST_WHOLE}"
+        )
+    return int(value)
 
 
 def read_parameter(cell: Any, mark: str = ".") -> Any:
@@ -83,13 +141,6 @@ def read_parameter(cell: Any, mark: str = ".") -> Any:
     return number
 
 
-def read_parameters(cell: Any) -> dict[str, Any]:
-    """Read a column `params`, which may hold them all, as `goodhart trials` writes it."""
-    if isinstance(cell, str) and cell.startswith('{"'):
-        cell = msgspec.json.decode(cell)
-    return dict(cell) if isinstance(cell, dict) else {"params": read_parameter(cell)}
-
-
 def _may_be_thousands(cell: Any, mark: str) -> bool:
     """Return whether a cell is like 1,000, with another mark than its table's decimal one."""
     if not isinstance(cell, str):
@@ -99,7 +150,8 @@ def _may_be_thousands(cell: Any, mark: str) -> bool:
 
 def _number_or_nan(text: str) -> float:
     try:
-        value = float(text.replace(",", "."))  # A spreadsheet may write a decimal comma.
+        # A spreadsheet may write a decimal comma, and guards a minus sign with an apostrophe.
+        value = float(text.replace(",", ".").replace("−", "-").replace("'-", "-"))
     except ValueError:
         return math.nan
     return value if math.isfinite(value) else math.nan

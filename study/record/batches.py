@@ -2,7 +2,8 @@
 
 A batch's table has the columns `method`, `seed`, `trial`, `given_name`, `epoch`, `strength`,
 `params` and `finished_at`, and one called `SPLIT/MEASURE` for each score. If the checkpoints have
-predictions, `predictions` and `predictions_hash` name their blobs.
+predictions, `predictions` and `predictions_hash` name their blobs. Any other number that was logged
+has a column `logged/NAME`. It may be a test score, so it is stored with the sealed ones.
 """
 
 import json
@@ -17,6 +18,7 @@ from study.record.blobs import Blob, decode_table, encode_table, write_blob
 from study.record.facts import checkpoint_id
 from study.record.info import Batch
 from study.record.open_root import OpenRoot
+from study.record.record import LOGGED
 from study.record.store import Store
 from study.record.trials import TrialFacts
 
@@ -34,7 +36,7 @@ def scores_in(table: pd.DataFrame) -> dict[tuple[str, str], pd.Series]:
     scores = {}
     for name in table.columns:
         split, slash, measure = name.partition("/")
-        if slash:
+        if slash and not name.startswith(LOGGED):
             scores[split, measure] = table[name]
     return scores
 
@@ -44,6 +46,7 @@ def write_batch(
 ) -> Batch:
     """Store a table of checkpoints, with its sealed scores in the sighted root."""
     sealed = [column_of(*score) for score in scores_in(table) if score[0] not in open_splits]
+    sealed += [name for name in table.columns if name.startswith(LOGGED)]
     content = encode_table(table.drop(columns=sealed))
     batch = Batch(checkpoints=write_blob(open_store, content, ".parquet", IMPORTED))
     if sealed:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from study.record.info import StudyInfo
 from study.record.record import Record
+from study.record.splits import Split
 from study.record.trials import TrialFacts
 
 # These fields of `StudyInfo` get through. Its notes may count what was right on a test set, and
@@ -41,11 +42,7 @@ def blind_view(record: Record) -> Record:
     params = pd.Series({name: json.dumps(trial.params) for name, trial in trials.items()})
     checkpoints["params"] = checkpoints["trial"].map(params)
 
-    # Whether a split was given as shares was told from its scores.
-    splits = {
-        name: msgspec.structs.replace(split, given_as_shares=False)
-        for name, split in info.splits.items()
-    }
+    splits = {name: _blind_split(split) for name, split in info.splits.items()}
     is_open = record.scores.columns.get_level_values("split").isin(info.open_splits)
     return Record(
         info=StudyInfo(
@@ -57,6 +54,13 @@ def blind_view(record: Record) -> Record:
         scores=record.scores.loc[:, is_open],
         is_blind=True,
     )
+
+
+def _blind_split(split: Split) -> Split:
+    """Forget a sealed split's unit, since that may have been told from its scores."""
+    if not split.sealed:
+        return split
+    return msgspec.structs.replace(split, given_as_shares=False, is_percentage=True)
 
 
 def _blind_trial(trial: TrialFacts) -> TrialFacts:

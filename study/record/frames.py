@@ -1,7 +1,7 @@
 """Makes a record from DataFrames, with no folder."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,16 @@ def record_from_frames(
     scores: Mapping[str, pd.Series | pd.DataFrame],
     outcomes: Mapping[str, pd.DataFrame] | None = None,
     baseline: str | None = None,
+    splits: Mapping[str, Split] | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
 ) -> Record:
     """Make the record of runs that are known only as tables.
 
     `checkpoints` has the columns `method`, `seed`, `trial` and `epoch`. Any others are parameters.
     `scores` has the same rows for each split: a Series, or a DataFrame with a column for each
     measure. Every split but `train` and `val` is sealed. `outcomes` has the same rows for sealed
-    splits, and a column for each example, with the points that it earned.
+    splits, and a column for each example, with the points that it earned. `groups` gives those
+    columns' groups, and `splits` describes any split whose scores are not plain percentages.
     """
     checkpoints = checkpoints.astype({"method": "str", "trial": "str"})
     table = checkpoints[["method", "seed", "trial", "epoch"]].assign(
@@ -47,7 +50,8 @@ def record_from_frames(
         for measure in by_measure.columns:
             columns[split, measure] = by_measure[measure]
 
-    info = describe_runs("tables", table, splits_named(scores), baseline)
+    described = splits_named(scores) | dict(splits or {})
+    info = describe_runs("tables", table, described, baseline)
     return Record(
         info=info,
         progress=Progress(planned=len(trials), ended=len(trials), finished=True),
@@ -55,7 +59,7 @@ def record_from_frames(
         checkpoints=table.reindex(columns=CHECKPOINT_COLUMNS),
         scores=score_table(columns, table.index),
         outcomes=_per_example(table, outcomes) if outcomes else None,
-        attachments=_examples(outcomes or {}),
+        attachments=_examples(outcomes or {}, groups or {}),
     )
 
 
@@ -81,6 +85,7 @@ def describe_runs(
         methods=dict.fromkeys(methods, Entry()),
         seeds=sorted(checkpoints["seed"].unique().tolist()),
         sampler="random",  # Nothing says that one trial depended on another.
+        tolerance=1.0 if VAL not in splits or splits[VAL].is_percentage else 0.0,
     )
     return StudyInfo(
         id="",
@@ -113,11 +118,14 @@ def _per_example(checkpoints: pd.DataFrame, values: Mapping[str, pd.DataFrame]) 
     return read
 
 
-def _examples(outcomes: Mapping[str, pd.DataFrame]) -> Attachments:
-    """List each split's examples. Each is a cluster of its own, and none has a group."""
+def _examples(
+    outcomes: Mapping[str, pd.DataFrame], groups: Mapping[str, Sequence[str]]
+) -> Attachments:
+    """List each split's examples. Each is a cluster of its own."""
     tables = {}
     for split, values in outcomes.items():
         ids = values.columns
         tables[examples_of(split)] = pd.DataFrame({"id": ids, "cluster": ids, "asked": True})
-        tables[labels_of(split)] = pd.DataFrame({"row": range(len(ids)), "group": WHOLE})
+        labels = {"row": range(len(ids)), "group": groups.get(split, WHOLE)}
+        tables[labels_of(split)] = pd.DataFrame(labels)
     return Attachments({name: table.copy for name, table in tables.items()})

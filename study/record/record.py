@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from study.record.attachments import Attachments, examples_of, labels_of
 from study.record.info import StudyInfo
-from study.record.splits import BALANCED, WHOLE, score_name
+from study.record.splits import BALANCED, WHOLE, Split, score_name
 from study.record.trials import TrialFacts
 
 # The columns that name a candidate in every output.
@@ -52,7 +52,7 @@ class Record:
     # It may also have an `id`, a `loss` and the logged numbers.
     checkpoints: pd.DataFrame
     scores: pd.DataFrame  # The same rows, and a column for each pair of a split and a measure.
-    outcomes: PerExample | None = None  # The points that each example earned, on sealed splits.
+    outcomes: PerExample | None = None  # What each example earned, on sealed splits.
     predictions: PerExample | None = None
     attachments: Attachments = field(default_factory=Attachments)
     linked: "Record | None" = None
@@ -110,6 +110,11 @@ class Record:
         """Return each combination of device and libraries, with the `trials` that used it."""
         trials = self.candidates.groupby("compute", sort=False)["trial"].unique()
         return [json.loads(compute) | {"trials": list(names)} for compute, names in trials.items()]
+
+    def described(self, split: str) -> Split:
+        """Return what is known of a split's scores, which may be those of its stand-in."""
+        splits = self.info.splits
+        return splits[splits[split].same_as or split]
 
     def whole_split(self, test: str) -> str:
         """Return the split that a slice is part of, or the split itself."""

@@ -66,5 +66,5 @@ class SightedRoot(Root):
 
 def _packed(points: NDArray[np.floating]) -> NDArray[np.uint8] | NDArray[np.float32]:
     steps = np.rint(points / _POINTS_PER_STEP).clip(0, _STEPS).astype(np.uint8)
-    is_exact = np.allclose(steps * _POINTS_PER_STEP, points, rtol=0, atol=1e-4)
+    is_exact = np.allclose(steps * _POINTS_PER_STEP, points, rtol=1e-6, atol=0)
     return steps if is_exact else points.astype(np.float32)

@@ -73,7 +73,7 @@ def read_record(root: OpenRoot, sighted: SightedRoot, linked: Record | None) -> 
         progress=_progress(root, trials, has_lost_scores),
         trials={trial.trial: trial for trial in trials},
         checkpoints=checkpoints,
-        scores=score_table(scores_in(table.drop(columns=logged)), table.index),
+        scores=score_table(scores_in(table), table.index),
         outcomes=_outcomes(root, sighted, checkpoints, scored),
         predictions=_predictions(root) if VOCABULARY in attachments else None,
         attachments=attachments,

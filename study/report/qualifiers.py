@@ -23,6 +23,9 @@ _FOOTNOTE_LOOKS = {
 def qualifiers(study: Study) -> list[str]:
     """Return the short phrases that qualify a study's results."""
     phrases = [*study.task.qualifiers(study), *_on_progress(study)]
+    falling = [name for name, split in study.info.splits.items() if split.lower_is_better]
+    if falling:
+        phrases.append(f"lower is better on {', '.join(falling)}")
     if study.cautions.was_changed_late:
         phrases.append(LATE)
     if study.baseline != study.info.baseline:

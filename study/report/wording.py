@@ -26,7 +26,7 @@ def score_heading(study: Study, split: str, group: str) -> str:
 
 def in_domain_title(study: Study, group: str) -> str:
     """Return the title of an axis of in-domain scores."""
-    return f"In-domain {study.metric} ({_where(study, ID_TEST, group)})"
+    return f"In-domain {study.in_domain_scale.metric} ({_where(study, ID_TEST, group)})"
 
 
 def ood_title(study: Study, group: str) -> str:

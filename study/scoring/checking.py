@@ -52,9 +52,15 @@ def outcomes_that_miss_their_scores(stored: StoredStudy, record: Record) -> Iter
         scored = record.candidates.dropna(subset=score_name(split, WHOLE))
         if scored.empty:
             continue
-        rows = record.examples(split).index
+        groups = record.examples(split)["group"]
+        described = record.info.splits[split]
         for trial, epoch, score in scored[["trial", "epoch", score_name(split)]].to_numpy():
-            if abs(record.outcomes(trial, epoch, split)[rows].mean() - score) > OUTCOME_ROUNDING:
+            outcomes = pd.Series(record.outcomes(trial, epoch, split)[groups.index], dtype=float)
+            found = outcomes.mean()
+            if described.aggregate != "mean":
+                found = described.over_groups(outcomes.groupby(groups.to_numpy()).mean().to_numpy())
+            rounding = OUTCOME_ROUNDING if described.is_percentage else 1e-6 * outcomes.abs().max()
+            if abs(found - score) > rounding:
                 yield _wrong(stored, trial, epoch)
 
 

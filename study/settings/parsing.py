@@ -17,12 +17,13 @@ MOST_VALUES = 50_000
 MOST_DEPTH = 20
 
 
-def parse_yaml(text: str, name: str) -> tuple[Node | None, Any]:
+def parse_yaml(text: str, name: str, as_text: bool = False) -> tuple[Node | None, Any]:
     """Return the text's tree, which knows each key's line, and its content.
 
-    This is YAML 1.2, in which `no` is a word and 1e-4 is a number.
+    This is YAML 1.2, in which `no` is a word and 1e-4 is a number. With `as_text`, every value is
+    text and tags are ignored, which suits a file that another program has dumped its objects into.
     """
-    yaml = YAML(typ="safe", pure=True)
+    yaml = YAML(typ="base" if as_text else "safe", pure=True)
     yaml.max_depth = MOST_DEPTH
     try:
         if len(text) > MOST_VALUES:

@@ -1,15 +1,12 @@
-"""Where a study's MLflow is, and how to speak of it without giving away a password."""
+"""Where a study's MLflow is, and what to say when it is behind."""
 
 import os
-import re
 import shlex
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
+from study.mlflow_access import in_brief, shown
 from study.record.folder import StudyFolder
-
-# MLflow would retry a dead server for minutes. We try again later instead.
-IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}
 
 
 def tracking_uri(folder: StudyFolder) -> str:
@@ -21,38 +18,6 @@ def studies_folder(folder: StudyFolder) -> Path:
     """Return the folder that holds a study. A linked study shares that of the one that it is in."""
     parent = folder.path.resolve().parent
     return parent.parent if StudyFolder(parent).exists else parent
-
-
-def shown(uri: str) -> str:
-    """Return an address without its user, password and query, any of which may be a token."""
-    scheme, separator, rest = uri.partition("://")
-    if scheme.startswith("sqlite") or not separator:
-        return re.split("[?#]", uri)[0]
-    place = re.split("[?#]", _split_credentials(rest)[1])[0]
-    return f"{scheme}://{place}"
-
-
-def in_brief(error: Exception, uri: str) -> str:
-    """Describe an error without the credentials, in whichever spelling a library quoted them."""
-    text = f"{type(error).__name__}: {error}"
-    credentials, place = _split_credentials(uri.partition("://")[2])
-    secrets = [
-        *credentials.split(":", 1),
-        *re.findall(r"[?&#](?:[^=&#]*=)?([^&#]*)", place),
-        os.environ.get("MLFLOW_TRACKING_PASSWORD", ""),
-        os.environ.get("MLFLOW_TRACKING_TOKEN", ""),
-    ]
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        for spelling in (secret, unquote(secret), quote(unquote(secret), safe="")):
-            text = text.replace(spelling, "***")
-    return text.splitlines()[0][:200]
-
-
-def _split_credentials(address: str) -> tuple[str, str]:
-    """Split at the last `@` before a query. People paste passwords that hold any character."""
-    before_query = re.split(r"\?\w+=", address)[0]
-    credentials = before_query.rpartition("@")[0]
-    return credentials, address.removeprefix(f"{credentials}@")
 
 
 def for_a_shell(uri: str) -> str:

@@ -1,21 +1,20 @@
 """A study's runs in MLflow: one for each method, and under it one for each trial."""
 
-import logging
 import math
-import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from filelock import FileLock
 
 from study.files.stored import digest
+from study.mlflow_access import every_run, quiet_mlflow, shown
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
-from study.tracking.address import IMPATIENCE, shown, studies_folder
+from study.tracking.address import studies_folder
 from study.tracking.experiments import claim_experiment, is_current
 from study.tracking.links import MlflowLinks
 
@@ -42,13 +41,7 @@ class StudyRuns:
     """Keeps each run's id and tags, so that MLflow is asked for them only once."""
 
     def __init__(self, uri: str, folder: StudyFolder, info: StudyInfo) -> None:
-        for name, value in IMPATIENCE.items():
-            os.environ.setdefault(name, value)
-        os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # It has the password in it.
-        import mlflow  # This takes seconds, which training need not wait for.
-
-        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # Its messages can quote a password.
-        logging.getLogger("alembic").setLevel(logging.CRITICAL)
+        mlflow = quiet_mlflow()
         self._uri = uri
         self._entities = mlflow.entities
 
@@ -131,21 +124,12 @@ class StudyRuns:
         self._experiment = claim_experiment(self._client, info, self._artifacts)
         self.ids: dict[RunKey, str] = {}
         self._tags: dict[RunKey, dict[str, str]] = {}
-        for run in self._existing_runs():
+        for run in every_run(self._client, self._experiment):
             tags = dict(run.data.tags)
             if "method" in tags and MIRRORED in tags:  # A user may log runs of their own here.
                 key = RunKey(tags["method"], tags.get("trial", ""))
                 self.ids[key] = run.info.run_id
                 self._tags[key] = tags
-
-    def _existing_runs(self) -> Iterator[Any]:
-        token = None
-        while True:
-            page = self._client.search_runs([self._experiment], max_results=500, page_token=token)
-            yield from page
-            token = page.token
-            if not token:
-                return
 
 
 def _key(name: str) -> str:

@@ -190,7 +190,7 @@ def _epoch_points(study: Study, rows: pd.DataFrame) -> list[Point]:
 
 
 def _selected_points(study: Study, rows: pd.DataFrame) -> list[Point]:
-    best = rows.loc[rows[study.on_val()].idxmax()]
+    best = rows.loc[study.merit(rows, study.on_val()).idxmax()]
     return [
         Point(f"selected/{name}", best[name], best["finished_at"], best["epoch"])
         for name in (*study.record.score_columns, "epoch")

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from study.mlflow_access import in_brief, shown
 from study.terminal import PrintableConsole
-from study.tracking.address import for_a_shell, in_brief, shown
+from study.tracking.address import for_a_shell
 from tests.commands import free_port, goodhart
 from tests.studies import InProcess, study_file
 

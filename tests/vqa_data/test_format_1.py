@@ -4,6 +4,8 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from study.errors import InputError
@@ -56,7 +58,7 @@ def test_three_annotators_who_agree_give_two_thirds(released):
     data = DataSet(released / "data")
     key = AnswerKey.of_split(data, "val", data.labels("val"))
     key.answers[0] = ("2", "2", "2")  # The stored questions all have ten.
-    official, _ = key.credit([0], ["2"])
+    official, _ = key.credit(np.array([0]), pd.Categorical(["2"]))
     assert official.tolist() == pytest.approx([2 / 3])
 
 

@@ -46,7 +46,7 @@ def prepared(folder, train, test, **options):
 def official_credits(data, question_rows, answers):
     """Return what each answer earns on the question in its row of `ood_test`."""
     key = AnswerKey.of_split(data, "ood_test", SealedAnswers(data).labels["ood_test"])
-    official, _ = key.credit(question_rows, answers)
+    official, _ = key.credit(np.array(question_rows), pd.Categorical(answers))
     return official.tolist()
 
 

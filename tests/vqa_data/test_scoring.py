@@ -295,3 +295,13 @@ def test_a_zip_that_python_cannot_unpack_is_named(scored, tmp_path):
     content[central_directory + 10] = deflate64
     with pytest.raises(InputError, match=r"deflate64.*Unpack it"):
         scored(bytes(content), "p.zip")
+
+
+def test_predictions_that_are_all_empty_get_a_warning(tmp_path):
+    annotations = [{"question_id": key, "answers": votes} for key, votes in VOTES.items()]
+    empty = write_json(tmp_path / "empty.json", dict.fromkeys(VOTES, ""))
+    with pytest.warns(InputWarning, match="4 of 4 predictions are empty"):
+        scores = score(
+            annotations=write_json(tmp_path / "truth.json", annotations), predictions=empty
+        )
+    assert scores["all"] == 0

@@ -80,7 +80,9 @@ class Recipe:
         Files,
         _files("COCO object instances or a folder of YOLO labels, in place of features.", "PATH"),
     ] = ()
-    images: Annotated[Files, _files("Pictures, to encode with --encoder.", "DIR")] = ()
+    images: Annotated[
+        Files, _files("Pictures to encode with --encoder: a folder, or Parquet files.", "DIR")
+    ] = ()
     encoder: Annotated[
         str | None,
         Option("A Hugging Face name or a folder. [default: facebook/dinov2-small]", "MODEL"),

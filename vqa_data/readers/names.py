@@ -122,6 +122,7 @@ PREDICTIONS = Kind(
     wrappers=("results", "answers", "preds", "outputs"),
     member="pred|res",
 )
+PICTURES = Kind("pictures", {"image": _WORDING_AND_IMAGE["image"], "hash": Role(["image.hash"])})
 QUESTION_IDS = Kind(
     "question ids",
     {"id": Role([*_ID.names, VALUE], required=True)},

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import altair as alt
 import pandas as pd
 
+from study.audit.scale import Scale
 from study.report.charts import style
 from study.report.charts.style import (
     HEIGHT,
@@ -43,10 +44,12 @@ def lines(
     dashes: str | None = None,
     panels: str | None = None,
     x_scale: Spacing = "linear",
+    step: float = 1,
 ) -> Any:
     """Draw each method's mean over seeds. `dashes` and `panels` name columns that split the lines.
 
-    Where there are more methods than colours, each method gets panels of its own.
+    Where there are more methods than colours, each method gets panels of its own. The vertical axis
+    spans two `step`s at the least.
     """
     keys = [column for column in ("method", dashes, panels) if column]
     means = table.groupby([*keys, x.column], sort=False)[y.column].mean().dropna().reset_index()
@@ -58,7 +61,7 @@ def lines(
         means = _with_a_panel_for_each_method(means, methods, panels)
         panels = "panel"
 
-    heights = alt.Scale(domain=limits(means[y.column]), nice=False)
+    heights = alt.Scale(domain=limits(means[y.column], step), nice=False)
     y_axis = alt.Axis(tickCount=3 if is_crowded else 5)
     base = chart(means).encode(
         _x_channel(means, x, x_scale),
@@ -130,13 +133,15 @@ def method_bars(table: pd.DataFrame, methods: Sequence[str], value: Variable) ->
     bars = base.mark_bar(opacity=0.8).encode(
         alt.X(mean, title=f"{value.title}; bar: mean, ticks: seeds"),
         method_colour(methods, table["method"]).legend(None),
-        tooltip=[*tooltip("method"), alt.Tooltip(mean, title=value.title, format=".1f")],
+        tooltip=[*tooltip("method"), alt.Tooltip(mean, title=value.title, format=".3~r")],
     )
     ticks = base.mark_tick(color=INK, thickness=2).encode(alt.X(f"{value.column}:Q"))
     return alt.layer(bars, ticks).properties(width=WIDTH, height=ROW)
 
 
-def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str) -> Any:
+def part_bars(
+    table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str, unit: Scale
+) -> Any:
     """Draw the sum of the columns `parts`, and then each of them, side by side.
 
     If they were stacked, two parts that cancel would look like a large sum.
@@ -147,12 +152,12 @@ def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str],
     long = wide.melt("method", names, "part", "points")
 
     low = min(long["points"].min(), 0)
-    high = max(long["points"].max(), 1)
+    high = max(long["points"].max(), unit.step)
     span = high - low
     # The room on the right is for the numbers.
     scale = alt.Scale(domain=[low - 0.02 * span, high + 0.22 * span], nice=False)
 
-    long["points"] = long["points"].round(4) + 0.0  # Adding zero turns -0.0 into 0.0.
+    long["points"] = long["points"].round(unit.decimals + 3) + 0.0  # This turns -0.0 into 0.0.
     base = chart(long).encode(method_rows(methods))
     bars = base.mark_bar().encode(
         alt.X("points:Q", title=title, scale=scale, axis=alt.Axis(tickCount=4)),
@@ -162,7 +167,7 @@ def part_bars(table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str],
     numbers = (
         base.transform_calculate(end="max(datum.points, 0)")
         .mark_text(align="left", dx=4, color=INK)
-        .encode(alt.X("end:Q"), alt.Text("points:Q", format="+.1f"))
+        .encode(alt.X("end:Q"), alt.Text("points:Q", format=unit.signed_style))
     )
     panel = alt.layer(bars, numbers).properties(width=_PART_WIDTH, height=ROW)
     return panel.facet(panels_of("part", names, _PART_WIDTH), columns=len(names))

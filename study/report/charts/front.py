@@ -17,7 +17,7 @@ from study.report.wording import PICKS
 
 CLICKED = "clicked"  # The name of the selection that a click makes.
 MOST_FAINT = 1000
-MOST_IN_FULL = 5  # With more with_fronts methods, their fronts are a tangle.
+MOST_IN_FULL = 5  # With more trained methods, their fronts are a tangle.
 
 _FIELDS = ["mark", "method", "seed", "trial", "epoch", "strength", *AXES, "on_front"]
 _TAIL = ["from_in_domain", "from_ood"]  # Where an arrow begins.
@@ -66,7 +66,7 @@ def front_chart(
     rings = _with_last(honest[honest["method"].isin(with_fronts)], focus)
     wanted_labels = _wanted_labels(plane, honest, arrows, ladders, with_fronts, focus)
 
-    layers = _band_layers(plane, fronts.attainment(on_fronts))
+    layers = _band_layers(plane, fronts.attainment(on_fronts, study.front_signs))
     layers.append(_ladder_layer(plane, ladders))
     if greyed:
         layers += _pick_layers(plane, rings, arrows, greyed, grey=True)
@@ -77,7 +77,8 @@ def front_chart(
 
     width, height = size
     layers.append(_key_layer(height))
-    data = _plotted_table(shown, pd.concat([honest, on_test_set]))
+    decimals = 3 + max(study.scale.decimals, study.in_domain_scale.decimals)
+    data = _plotted_table(shown, pd.concat([honest, on_test_set]), decimals)
     return alt.layer(*layers, data=data, width=width, height=height)
 
 
@@ -132,11 +133,13 @@ def _with_last(rows: pd.DataFrame, method: str) -> pd.DataFrame:
     return rows.sort_values("method", key=lambda labels: labels == method, kind="stable")
 
 
-def _plotted_table(checkpoints: pd.DataFrame, mean_picks: pd.DataFrame) -> pd.DataFrame:
+def _plotted_table(
+    checkpoints: pd.DataFrame, mean_picks: pd.DataFrame, decimals: int
+) -> pd.DataFrame:
     """Return the chart's own data. A mean pick is no single checkpoint, so it names none."""
     checkpoints = checkpoints.astype({"seed": "str", "epoch": object})
     mean_picks = mean_picks.assign(trial=None, epoch=None, strength=np.nan)
-    return pd.concat([checkpoints, mean_picks])[_FIELDS].round(4)
+    return pd.concat([checkpoints, mean_picks])[_FIELDS].round(decimals)
 
 
 # The labels.
@@ -152,7 +155,7 @@ def _wanted_labels(
 ) -> pd.DataFrame:
     """Return the points to label, each with its `text` and whether it is `needed`."""
     arrow = arrows[arrows["method"] == focus]
-    gaps = arrow["ood"] - arrow["from_ood"]
+    gaps = map(plane.scale.signed, plane.scale.sign * (arrow["ood"] - arrow["from_ood"]))
     has_front = honest["method"].isin(with_fronts)
     ring = honest[has_front & (honest["method"] == focus)]
     landmarks = honest[~has_front]
@@ -160,7 +163,7 @@ def _wanted_labels(
     greyed = arrows[~arrows["method"].isin(plane.coloured)].sort_values("ood", ascending=False)
     return pd.concat(
         [
-            arrow.assign(text=[f"test-set pick: {gap:+z.1f}" for gap in gaps], needed=True),
+            arrow.assign(text=[f"test-set pick: {gap}" for gap in gaps], needed=True),
             ring.assign(text="honest pick", needed=True),
             landmarks.assign(text=landmarks["method"], needed=True),
             rungs.assign(text=[f"{strength:g}" for strength in rungs["strength"]], needed=False),

@@ -32,6 +32,7 @@ class Plane:
         size: tuple[int, int],
     ) -> None:
         self.coloured = coloured
+        self.scale = study.scale
         self.size = np.array(size, float)
         self.shape = method_shape(palette(study), coloured, **_LEGEND)
         self._colour = method_colour(palette(study), coloured, **_LEGEND)
@@ -40,10 +41,12 @@ class Plane:
             "ood": score_heading(study, study.test, group),
         }
 
-        x_limits = limits(framed["in_domain"])
-        y_limits = limits(framed["ood"])
+        # An axis runs from worse to better.
+        across, up = study.front_signs
+        x_limits = limits(framed["in_domain"], study.in_domain_scale.step)[::across]
+        y_limits = limits(framed["ood"], study.scale.step)[::up]
         self._origin = np.array([x_limits[0], y_limits[0]])
-        self._pixels_per_point = self.size / np.ptp([x_limits, y_limits], axis=1)
+        self._pixels_per_point = self.size / np.diff([x_limits, y_limits]).ravel()
 
         # The paddings are fixed, so that the key stands below the axis whatever the theme.
         axis = alt.Axis(tickCount=8, labelPadding=5, titlePadding=8)

@@ -5,6 +5,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from study.audit.scale import Scale
 from study.report.charts.style import (
     ALARM,
     COLOURS,
@@ -28,13 +29,14 @@ _VERDICT_COLOURS = {
 _VERDICT_SHAPES = ["circle", "triangle-up", "diamond", "square", "cross"]
 
 
-def pick_ranges(table: pd.DataFrame, title: str) -> Any:
+def pick_ranges(table: pd.DataFrame, title: str, unit: Scale) -> Any:
     """Draw a line from each `method`'s `honest` score to its `test_set` one, with the `gap`."""
     base = chart(table).encode(
         method_rows(table["method"].tolist()),
         tooltip=tooltip("method", honest="Honest pick", test_set="Test-set pick", gap="Gap"),
     )
-    scale = alt.Scale(domain=limits(table[list(_PICK_NAMES)].stack()), nice=False)
+    ends_of_axis = limits(table[list(_PICK_NAMES)].stack(), unit.step)[:: unit.sign]
+    scale = alt.Scale(domain=ends_of_axis, nice=False)
     line = base.mark_rule(color=INK, strokeWidth=2).encode(
         alt.X("honest:Q", title=title, scale=scale, axis=alt.Axis(tickCount=8, grid=True)),
         alt.X2("test_set:Q"),
@@ -53,15 +55,16 @@ def pick_ranges(table: pd.DataFrame, title: str) -> Any:
         )
         ends.append(points.mark_point(filled=True, size=110, opacity=1))
 
+    better = "max" if unit.sign > 0 else "min"
     gaps = (
-        base.transform_calculate(end="max(datum.honest, datum.test_set)")
+        base.transform_calculate(end=f"{better}(datum.honest, datum.test_set)")
         .mark_text(align="left", dx=10, color=INK)
-        .encode(alt.X("end:Q"), alt.Text("gap:Q", format="+.1f"))
+        .encode(alt.X("end:Q"), alt.Text("gap:Q", format=unit.signed_style))
     )
     return alt.layer(line, *ends, gaps).properties(width=WIDTH, height=ROW)
 
 
-def gain_ranges(table: pd.DataFrame, title: str) -> Any:
+def gain_ranges(table: pd.DataFrame, title: str, unit: Scale) -> Any:
     """Draw each `method`'s `gain`, with its interval from `low` to `high` and its `verdict`."""
     verdicts = list(_VERDICT_COLOURS)
     legend = alt.Legend(title=None, orient="top", symbolStrokeWidth=0.5)
@@ -74,7 +77,7 @@ def gain_ranges(table: pd.DataFrame, title: str) -> Any:
     )
 
     plotted = pd.concat([table["gain"], table["low"], table["high"], pd.Series([0])])
-    scale = alt.Scale(domain=limits(plotted))
+    scale = alt.Scale(domain=limits(plotted, unit.step))
     zero = chart(pd.DataFrame({"zero": [0]})).mark_rule(color=INK).encode(alt.X("zero:Q"))
     intervals = base.mark_rule(strokeWidth=2).encode(alt.X("low:Q"), alt.X2("high:Q"))
     gains = base.mark_point(filled=True, size=110, opacity=1).encode(

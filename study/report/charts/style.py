@@ -120,12 +120,12 @@ def chart(table: pd.DataFrame) -> alt.Chart:
     return alt.Chart(table.round(4))
 
 
-def limits(scores: pd.Series) -> list[float]:
+def limits(scores: pd.Series, step: float = 1) -> list[float]:
     """Return the ends of an axis that fits the scores.
 
-    It spans two points at the least, so that noise does not look like an effect.
+    It spans two steps, such as points, at the least, so that noise does not look like an effect.
     """
     low = float(scores.min())
     high = float(scores.max())
-    margin = max(0.08 * (high - low), 1 - (high - low) / 2)
+    margin = max(0.08 * (high - low), step - (high - low) / 2)
     return [low - margin, high + margin]

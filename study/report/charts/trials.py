@@ -32,13 +32,13 @@ _LEGEND_ENTRY_WIDTH = 130
 _SMALL_WIDTH = 190
 
 
-def history(table: pd.DataFrame, title: str) -> Any:
+def history(table: pd.DataFrame, title: str, step: float) -> Any:
     """Draw each `trial`'s `score` by its `number`, and the `best` so far, in a panel per `seed`.
 
     The table also has `origin`, `state` and `params`. A trial without a score stands on the axis.
     """
     scores = table["score"].dropna()
-    low, high = (0, 100) if scores.empty else limits(scores)
+    low, high = (0, 100) if scores.empty else limits(scores, step)
     heights = alt.Scale(domain=[low, high], nice=False, zero=False)
 
     states = [state for state in _STATE_COLOURS if state in set(table["state"])]
@@ -64,11 +64,13 @@ def history(table: pd.DataFrame, title: str) -> Any:
     return faceted.transform_calculate(panel="'seed ' + datum.seed")
 
 
-def curves(table: pd.DataFrame, title: str, size: tuple[int, int], epoch: int | None) -> Any:
+def curves(
+    table: pd.DataFrame, title: str, size: tuple[int, int], epoch: int | None, step: float
+) -> Any:
     """Draw the `score` of each `split` by `epoch`, with a band at the given epoch."""
     width, height = size
     splits = list(table["split"].unique())
-    heights = alt.Scale(domain=limits(table["score"]), nice=False)
+    heights = alt.Scale(domain=limits(table["score"], step), nice=False)
     base = chart(table).encode(
         _counting_axis(table, "epoch", "Epoch"),
         alt.Y("score:Q", title=title, scale=heights, axis=alt.Axis(tickCount=5)),

@@ -27,15 +27,15 @@ def study_table(studies: Studies) -> Table:
                 f"{progress.ended} of {progress.planned}",
                 "" if gaps.empty else gaps["method"].iloc[0],
                 seeds(len(gaps)),
-                mean(gaps["gap"], study.why_unscored, "+.1f"),
+                mean(gaps["gap"], study.why_unscored, study.scale.signed_style),
                 "; ".join(qualifiers(study)),
             ]
         )
     return Table(
         "studies",
         "Every study",
-        "The gap is the largest among the study's methods: the oracle pick's test score less the "
-        f"in_domain pick's. {SEEDS}",
+        "The gap is the largest among the study's methods: how much better the oracle pick's test "
+        f"score is than the in_domain pick's. {SEEDS}",
         [
             _STUDY,
             Column("data", "Data"),

@@ -53,7 +53,7 @@ def scores_text(study: Study, candidate: pd.Series, group: str) -> str:
     for split in dict.fromkeys([VAL, ID_TEST, study.test]):
         score = candidate.get(score_name(split, group))
         if pd.notna(score):
-            scores.append(f"{split} {score:.1f}")
+            scores.append(f"{split} {study.scale_of(split).text(score)}")
     listed = ", ".join(scores) or "no score"
     return f"{_ORIGINS[candidate['origin']]}. On {study.words.examples_in(group)}: {listed}."
 
@@ -74,14 +74,21 @@ def curve_figure(
 ) -> Block:
     """Return the figure of a trial's scores on a group, with a mark at one `epoch`."""
     splits = {score_name(split, group): split for split in (study.test, ID_TEST, VAL, TRAIN)}
+    scales = [study.scale, study.val_scale]
+    metric = " and ".join(dict.fromkeys(scale.metric for scale in scales))
     table = _by_epoch(study, trial, splits, "split", "score")
     examples = study.words.examples_in(group)
+
+    def draw() -> Any:
+        if study.scale.is_percentage != study.val_scale.is_percentage:
+            return own_scales(table.rename(columns={"split": "name", "score": "value"}))
+        return curves(table, capitalised(metric), size, epoch, study.scale.step)
+
     figure = Figure(
         "curves",
         "Learning curves",
-        f"The trial's {study.metric} on {examples} after each epoch. The honest pick follows val "
-        "alone.",
-        lambda: curves(table, capitalised(study.metric), size, epoch),
+        f"The trial's {metric} on {examples} after each epoch. The honest pick follows val alone.",
+        draw,
     )
     return figure_of(table, f"no epoch of this trial is scored on {examples}", figure)
 
@@ -94,7 +101,7 @@ def loss_figure(study: Study, trial: str) -> Block:
     figure = Figure(
         "losses",
         "Training loss and the method's own numbers",
-        "Each is the trial's mean over an epoch, on a scale of its own.",
+        "What the trial logged for each epoch, each on a scale of its own.",
         lambda: own_scales(table),
     )
     return figure_of(table, "this trial recorded none", figure)

@@ -20,6 +20,7 @@ def notes(study: Study) -> list[Note]:
     """Return what a reader must know about how the results came about."""
     texts = [
         _on_data(study),
+        *_on_metrics(study),
         *_on_trust(study),
         *study.info.notes,
         *study.task.notes(study),
@@ -82,6 +83,23 @@ def _on_data(study: Study) -> str:
     return text
 
 
+def _on_metrics(study: Study) -> list[str]:
+    texts = []
+    splits = study.info.splits
+    falling = [name for name, split in splits.items() if split.lower_is_better]
+    if falling:
+        texts.append(
+            f"Lower is better on {', '.join(falling)}. Gaps and gains are improvements: they are "
+            "positive where such a score falls."
+        )
+    if splits[study.test].aggregate == "worst_group":
+        texts.append(
+            "A checkpoint's test score is that of its worst group. A verdict takes each side's "
+            "worst group on the average of its seeds, so its gain may differ from the scores shown."
+        )
+    return texts
+
+
 def _on_trust(study: Study) -> list[str]:
     """Say what the record lacks that an audit would rest on."""
     words = study.words
@@ -98,7 +116,14 @@ def _on_trust(study: Study) -> list[str]:
             f"No {ID_TEST} was given, so {stand_in} stands in for it. That flatters the winner, "
             "which was chosen on val, and overstates the in-domain price of every other pick."
         )
-    if study.is_scored and study.split is None:
+    size = study.info.splits[study.test].effective_size
+    if study.is_scored and study.split is None and size:
+        texts.append(
+            "This study has scores alone, so test sampling is taken to be as large as it can be "
+            f"for {size:,.0f} independent {words.examples}. The gap's luck and narrower intervals "
+            f"would need each checkpoint's results, {words.example} by {words.example}."
+        )
+    elif study.is_scored and study.split is None:
         texts.append(
             "This study has scores alone. Intervals for test sampling, the gap's luck, a verdict "
             f"and most checks would need each checkpoint's {words.prediction}s, {words.example} "
@@ -171,10 +196,10 @@ def _on_picks(study: Study) -> list[str]:
         )
     if cautions.is_baseline_still_rising:
         texts.append(
-            f"The val score of the baseline, {study.baseline}, was still rising at its last epoch, "
-            "so longer training alone may beat it."
+            f"The val score of the baseline, {study.baseline}, was still improving at its last "
+            "epoch, so longer training alone may beat it."
         )
-    ties = [_tie(tie, study.tested()) for tie in cautions.ties.itertuples()]
+    ties = [_tie(tie, study) for tie in cautions.ties.itertuples()]
     if ties:
         texts.append(
             f"Candidates tie on val: {'; '.join(ties)}. A tie goes to the trial whose name comes "
@@ -183,11 +208,12 @@ def _on_picks(study: Study) -> list[str]:
     return texts
 
 
-def _tie(tie: Any, tested: str) -> str:
+def _tie(tie: Any, study: Study) -> str:
     counted = f"{tie.candidates} of {tie.method} in seed {tie.seed}"
     if pd.isna(tie.lowest):
         return counted
-    return f"{counted}, with {tested} from {tie.lowest:.1f} to {tie.highest:.1f}"
+    scores = f"from {study.scale.text(tie.lowest)} to {study.scale.text(tie.highest)}"
+    return f"{counted}, with {study.tested()} {scores}"
 
 
 def _on_history(study: Study) -> list[str]:

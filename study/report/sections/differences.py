@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from study.audit.claims import Claim
 from study.audit.comparison import Comparison
 from study.audit.gain import Gain
+from study.audit.scale import POINTS, Scale
 from study.audit.statistics import WELCH_SUBSETS, holm
 from study.audit.task import Words
 from study.report import columns
@@ -35,7 +36,9 @@ def comparison_caption(words: Words) -> str:
     )
 
 
-def comparison_cells(comparisons: Sequence[Comparison | Missing], words: Words) -> list[list[Cell]]:
+def comparison_cells(
+    comparisons: Sequence[Comparison | Missing], words: Words, scale: Scale = POINTS
+) -> list[list[Cell]]:
     """Return each comparison's cells for the `COMPARISON_COLUMNS`, corrected for all of them."""
     p_values = [None if isinstance(each, Missing) else each.gain.seeds.p for each in comparisons]
     rows: list[list[Cell]] = []
@@ -43,18 +46,26 @@ def comparison_cells(comparisons: Sequence[Comparison | Missing], words: Words) 
         if isinstance(comparison, Missing):
             rows.append([seeds(0), *(comparison for _ in COMPARISON_COLUMNS[1:])])
             continue
-        why_no_welch = f"too few {words.examples}" if comparison.sampling else words.needs_outcomes
+        why_not = _why_not_by_example(comparison, words)
         rows.append(
             [
                 seeds(comparison.gain.seed_count),
-                number(comparison.gain.seeds, "", "+.1f"),
+                number(comparison.gain.seeds, "", scale.signed_style),
                 p_value(corrected_p, _TWO_SEEDS),
-                number(comparison.sampling, words.needs_outcomes, "+.1f"),
-                p_value(comparison.welch_p, why_no_welch),
-                number(comparison.overlap, words.needs_outcomes),
+                number(comparison.sampling, words.needs_outcomes, scale.signed_style),
+                p_value(comparison.welch_p, why_not),
+                number(comparison.overlap, why_not),
             ]
         )
     return rows
+
+
+def _why_not_by_example(comparison: Comparison, words: Words) -> str:
+    if comparison.sampling is None:
+        return words.needs_outcomes
+    if comparison.overlap is None:
+        return f"it needs a score that is the share of {words.examples} that are right or wrong"
+    return f"too few {words.examples}"
 
 
 def why_not_both(gain: Gain, words: Words) -> str:
@@ -66,5 +77,5 @@ def gain_over_seeds(claim: Claim, score: str) -> Cell:
     """Return a cell for a claim's gain on any score, with its interval over seeds."""
     gain = claim.gain_on(score)
     if gain:
-        return number(gain.seeds, "", "+.1f")
+        return number(gain.seeds, "", claim.study.scale_of_column(score).signed_style)
     return Missing(f"there is no {score} score" if claim.gain else claim.why_not)

@@ -38,13 +38,15 @@ def front_figure(
     """
     examples = study.words.examples_in(group)
     candidates = study.table[study.table["method"].isin(study.methods)]
-    points = with_fronts(with_axes(candidates, study.test, group))
+    points = with_fronts(with_axes(candidates, study.test, group), study.front_signs)
     if points.empty:
         return Note(f"There is no front here: none of these checkpoints is scored on {examples}.")
 
     methods = by_interest(study, group) or points["method"].tolist()
     named = focus or methods[0]
     title = f"In-domain against OOD {study.metric}"
+    if study.in_domain_scale.metric != study.metric:
+        title = f"In-domain {study.in_domain_scale.metric} against OOD {study.metric}"
     if has_groups(study):
         title += f", {examples}"
     return Figure(
@@ -79,29 +81,28 @@ def _front_caption(study: Study, points: pd.DataFrame, focus: str) -> str:
 
 def front_table(study: Study) -> Table:
     references = study.picked(HONEST, study.baseline)
+    scales = study.in_domain_scale, study.scale
+    costs = COSTS if study.in_domain_scale.is_percentage else ()
     measures = {}
     for group in study.headline_groups:
         points = with_axes(study.table, study.test, group)
-        measures[group] = front_measures(points, with_axes(references, study.test, group))
+        measures[group] = front_measures(points, with_axes(references, study.test, group), scales)
 
     rows = []
     for method in study.methods:
         for group, of_group in measures.items():
             by_seed = of_group[of_group["method"] == method]
             hypervolume = mean(by_seed["hypervolume"], "no scored trial")
-            within_costs = [_best_within(by_seed, cost) for cost in COSTS]
+            within_costs = [_best_within(by_seed, cost, study.scale.style) for cost in costs]
             rows.append([method, group, seeds(len(by_seed)), hypervolume, *within_costs])
 
-    reference = f"{study.baseline}'s honest pick" if study.baseline else "the best honest pick"
     cost_columns = [
-        Column(f"best_within_{cost}", f"Best {study.test}, price up to {cost}") for cost in COSTS
+        Column(f"best_within_{cost}", f"Best {study.test}, price up to {cost}") for cost in costs
     ]
     table = Table(
         "fronts",
         "Fronts compared",
-        f"Hypervolume is the share of the (id_test, {study.test}) square that a front dominates, "
-        f"from (0, 0). The other columns give the best {study.test} score within that many id_test "
-        f"points of {reference}. No rule makes these picks: all use test scores. {SEEDS}",
+        _measures_caption(study),
         [
             columns.METHOD,
             columns.group(study),
@@ -114,9 +115,26 @@ def front_table(study: Study) -> Table:
     return columns.without_lone_group(table, study)
 
 
-def _best_within(by_seed: pd.DataFrame, cost: int) -> Cell:
+def _measures_caption(study: Study) -> str:
+    sentences = [
+        f"Hypervolume is the share of the (id_test, {study.test}) plane that a front dominates."
+    ]
+    if study.scale.is_percentage and study.in_domain_scale.is_percentage:
+        sentences.append("Each axis spans 0 to 100.")
+    else:
+        sentences.append("An axis that is not of percentages spans this study's checkpoints.")
+    if study.in_domain_scale.is_percentage:
+        reference = f"{study.baseline}'s honest pick" if study.baseline else "the best honest pick"
+        sentences.append(
+            f"The other columns give the best {study.test} score within that many id_test points "
+            f"of {reference}."
+        )
+    return " ".join([*sentences, "No rule makes these picks: all use test scores.", SEEDS])
+
+
+def _best_within(by_seed: pd.DataFrame, cost: int, style: str) -> Cell:
     scores = by_seed[f"ood_at_{cost}"]
     why_not = "in some seed no checkpoint is within that cost"
     if scores.isna().any():
         return Missing(why_not)
-    return mean(scores, why_not)
+    return mean(scores, why_not, style)

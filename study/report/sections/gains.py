@@ -26,7 +26,7 @@ def blocks(study: Study, claims: Sequence[Claim]) -> list[Block]:
 def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -> Table:
     """Return the table of gains. It corrects for all `claims`, even if it shows `only` one."""
     comparisons = [claim.comparison or Missing(claim.why_not) for claim in claims]
-    all_cells = differences.comparison_cells(comparisons, study.words)
+    all_cells = differences.comparison_cells(comparisons, study.words, study.scale)
     groups = [group for group in study.headline_groups if group != study.objective]
 
     rows = []
@@ -60,7 +60,7 @@ def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -
 
 def _gain_caption(study: Study, claim: Claim) -> str:
     reference = f"{study.baseline}'s" if study.baseline else "that of its own zero rung"
-    measured = f"Each method's {claim.rule} pick less {reference}, on {study.tested()}"
+    measured = f"Each method's {claim.rule} pick against {reference}, on {study.tested()}"
     if claim.reads_test:
         measured += f"; {treatment_of_luck(study)}"
     return (
@@ -78,7 +78,8 @@ def _as_judged(claim: Claim) -> list[Cell]:
     elif not significance.gain.both.interval:
         missing = Missing(differences.why_not_both(significance.gain, claim.study.words))
     else:
-        return [number(significance.gain.both, "", "+.1f"), p_value(significance.corrected_p, "")]
+        gain = number(significance.gain.both, "", claim.study.scale.signed_style)
+        return [gain, p_value(significance.corrected_p, "")]
     return [missing, missing]
 
 

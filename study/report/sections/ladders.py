@@ -39,7 +39,16 @@ def strength_figure(study: Study, methods: Sequence[str]) -> Block:
         "strength",
         f"{score.title} against strength",
         caption,
-        lambda: lines(table, palette(study), _STRENGTH, score, "split", panels, x_scale="symlog"),
+        lambda: lines(
+            table,
+            palette(study),
+            _STRENGTH,
+            score,
+            "split",
+            panels,
+            x_scale="symlog",
+            step=study.scale.step,
+        ),
     )
     return figure_of(table, _NO_RUNG, figure)
 

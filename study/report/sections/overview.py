@@ -34,12 +34,13 @@ def mean_picks(study: Study, group: str) -> pd.DataFrame:
 
     honest = points_of(HONEST)
     on_test_set = points_of(TEST_SET)
+    across, up = study.front_signs
     by_seed = pd.DataFrame(
         {
             "honest": honest["ood"],
             "test_set": on_test_set["ood"],
-            "gap": on_test_set["ood"] - honest["ood"],
-            "price": honest["in_domain"] - on_test_set["in_domain"],
+            "gap": up * (on_test_set["ood"] - honest["ood"]),
+            "price": across * (honest["in_domain"] - on_test_set["in_domain"]),
         }
     )
     by_method = by_seed.dropna().groupby("method")
@@ -66,21 +67,17 @@ def gap_summary(study: Study, method: str, group: str) -> GapSummary:
     score = f"the OOD score of {method}"
     if group != WHOLE:
         score += f" on {examples}"
-    price = f"at a price of {means['price']:z.1f} in-domain"
-    if gap > 0:
-        effect = f"added {gap:.1f} points to {score}, {price}"
-    elif gap < 0:
-        effect = f"taken {-gap:.1f} points from {score}, {price}"
-    else:
-        effect = f"added nothing to {score}"
+    scale = study.scale
+    price = f"at a price of {study.in_domain_scale.text(means['price'])} in-domain"
+    effect = f"{scale.effect(gap, score)}, {price}" if gap else f"added nothing to {score}"
 
     seeds = f"mean of {means['seeds']:.0f} seeds" if means["seeds"] > 1 else "one seed"
     return GapSummary(
         heading=f"Choosing on the test set would have {effect}.",
         figures={
-            "Honest pick": f"{means['honest']:.1f}",
-            "Test-set pick": f"{means['test_set']:.1f}",
-            "Gap": f"{gap:+z.1f}",
+            "Honest pick": scale.text(means["honest"]),
+            "Test-set pick": scale.text(means["test_set"]),
+            "Gap": scale.signed(gap),
         },
         basis=f"{capitalised(study.metric)} on {study.test}, {examples}, {seeds}.",
     )
@@ -94,7 +91,7 @@ def picks_figure(study: Study, group: str) -> Block:
         "From the score of the honest pick, which val chose, to that of the pick that the test set "
         "would have made, averaged over seeds. The number is the selection gap, and the widest is "
         "at the top.",
-        lambda: pick_ranges(table, ood_title(study, group)),
+        lambda: pick_ranges(table, ood_title(study, group), study.scale),
     )
     return figure_of(table, f"no pick is scored on {study.words.examples_in(group)}", figure)
 
@@ -107,12 +104,13 @@ def verdict_figure(study: Study, verdicts: Sequence[Verdict]) -> Block:
 
     rule = verdicts[0].rule
     reference = verdicts[0].reference
+    title = f"{study.scale.title_of_differences(study.tested())} over {reference}, {rule} picks"
     figure = Figure(
         "verdicts",
         "Every method's gain and verdict",
-        f"Each method's {rule} pick less that of {reference}, with the verdict's 95% interval "
+        f"Each method's {rule} pick against that of {reference}, with the verdict's 95% interval "
         "where there is one. A suspect gain is beyond chance, but has a plainer explanation. A "
         "trade-off is paid for in-domain.",
-        lambda: gain_ranges(table, f"Points of {study.tested()} over {reference}, {rule} picks"),
+        lambda: gain_ranges(table, title, study.scale),
     )
     return figure_of(table, "no method can be judged", figure)

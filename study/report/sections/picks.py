@@ -40,7 +40,7 @@ def score(
         why_not = f"{split} has no {study.words.examples_in(group)}"
     else:
         why_not = study.why_unscored
-    return mean(rows.get(name, []), why_not)
+    return mean(rows.get(name, []), why_not, study.scale_of(split).style)
 
 
 def pick_score(study: Study, method: str, rule: str, split: str, group: str) -> Cell:
@@ -88,14 +88,16 @@ def takeaway(study: Study) -> str:
     """Say in one sentence what choosing on the test set would have bought."""
     gaps = widest_gap(study)
     gap = gaps["gap"].mean()
+    if study.is_scored and not study.table.duplicated(["method", "seed"]).any():
+        return "No method has more than one checkpoint in a seed, so there was nothing to choose."
     if gaps.empty or gap <= 0:
         return "So far, choosing on the test set would have bought nothing."
     method = gaps["method"].iloc[0]
-    price = gaps["price"].mean()
+    effect = study.scale.effect(gap, f"the OOD score of {method}")
+    price = study.in_domain_scale.text(gaps["price"].mean())
     return (
-        f"Choosing on the test set would have added {gap:.1f} points to the OOD score of "
-        f"{method}{_gaps_on_headline_groups(study, gaps)}, at a price of {price:z.1f} in-domain "
-        f"({seeds(len(gaps))})."
+        f"Choosing on the test set would have {effect}{_gaps_on_headline_groups(study, gaps)}, at "
+        f"a price of {price} in-domain ({seeds(len(gaps))})."
     )
 
 
@@ -109,7 +111,7 @@ def _gaps_on_headline_groups(study: Study, gaps: pd.DataFrame) -> str:
         # A group that makes up the whole test set would only repeat the gap.
         if on_group.empty or study.table[study.tested(group)].equals(study.table[study.tested()]):
             continue
-        phrases.append(f"{on_group.mean():+z.1f} on {study.words.examples_in(group)}")
+        phrases.append(f"{study.scale.signed(on_group.mean())} on {study.words.examples_in(group)}")
     return f" ({', '.join(phrases)})" if phrases else ""
 
 
@@ -128,7 +130,8 @@ def headline(study: Study) -> Table:
             test_set_score = pick_score(study, method, TEST_SET, study.test, group)
             gap = test_set_score
             if not isinstance(test_set_score, Missing):
-                gap = mean(gaps_on(study.gaps_of(method), group), study.why_unscored, "+.1f")
+                gaps = gaps_on(study.gaps_of(method), group)
+                gap = mean(gaps, study.why_unscored, study.scale.signed_style)
             rows.append(
                 [method, group, seeds(len(honest)), *honest_scores, test_set_score, gap, notes]
             )
@@ -235,7 +238,10 @@ def seed_table(study: Study) -> Table:
     for pick in picks.to_dict("records"):
         names = [str(pick[column.key]) for column in naming_columns]
         strength = number(pick["strength"], "the method has no strength", ".3g")
-        scores = [number(pick.get(column.key), study.why_unscored) for column in score_columns]
+        scores = [
+            number(pick.get(key), study.why_unscored, study.scale_of_column(key).style)
+            for key in (column.key for column in score_columns)
+        ]
         rows.append([*names, strength, *scores])
     return Table(
         "seeds",

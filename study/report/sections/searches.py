@@ -22,7 +22,8 @@ def _trials_of(study: Study, method: str) -> list[TrialFacts]:
 
 def _best_val_scores(study: Study) -> pd.Series:
     """Return the best val score of each trial that has finished an epoch."""
-    return study.table.groupby("trial")[study.on_val()].max()
+    merits = study.merit(study.table, study.on_val())
+    return study.val_scale.sign * merits.groupby(study.table["trial"]).max()
 
 
 def _trial_frame(study: Study, method: str) -> pd.DataFrame:
@@ -39,12 +40,13 @@ def _trial_frame(study: Study, method: str) -> pd.DataFrame:
 def best_first(study: Study, method: str) -> list[str]:
     """Return the names of a method's trials that have finished an epoch, the best on val first."""
     scored = _trial_frame(study, method).dropna(subset="score")
-    return list(scored.sort_values("score", ascending=False)["trial"])
+    return list(scored.sort_values("score", ascending=study.val_scale.sign < 0)["trial"])
 
 
 def history_figure(study: Study, method: str) -> Block:
     table = _trial_frame(study, method)
-    best_so_far = table.groupby("seed")["score"].cummax()
+    sign = study.val_scale.sign
+    best_so_far = sign * (sign * table["score"]).groupby(table["seed"]).cummax()
     table["best"] = best_so_far.groupby(table["seed"]).ffill()  # A trial may have no score.
 
     if all(trial.has_known_settings for trial in _trials_of(study, method)):
@@ -57,8 +59,8 @@ def history_figure(study: Study, method: str) -> Block:
         "history",
         title,
         f"{shown}; one without a finished epoch stands on the axis. The line is the best so far: "
-        "if it still climbs at the right, a larger budget may help.",
-        lambda: history(table, study.on_val()),
+        "if it still moves at the right, a larger budget may help.",
+        lambda: history(table, study.on_val(), study.val_scale.step),
     )
     return figure_of(table, "no trial of this method has started", figure)
 
@@ -67,7 +69,7 @@ def trial_table(study: Study, method: str) -> Table:
     rows = []
     for trial in _trial_frame(study, method).itertuples():
         names = [trial.trial, str(trial.seed), str(trial.number), trial.origin, trial.state]
-        rows.append([*names, number(trial.score, "no epoch"), trial.params])
+        rows.append([*names, number(trial.score, "no epoch", study.val_scale.style), trial.params])
     return Table(
         "trials",
         "Every trial",

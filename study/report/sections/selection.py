@@ -32,7 +32,7 @@ from study.report.sections.picks import gaps_on
 from study.report.wording import capitalised
 
 _CAVEAT = (
-    "The gap is the score of the test-set pick (oracle) less that of the honest pick (in_domain). "
+    "The gap is how much better the test-set pick (oracle) is than the honest one (in_domain). "
     "It is never negative, so it is not tested against zero. It is conditional on the candidates "
     "that this study ran: a search steered by the test set would probably find more. Cross-fitting "
     "removes only the luck, and does not make test-set selection honest."
@@ -64,13 +64,14 @@ def _parts_figure(study: Study, all_parts: Sequence[GapParts]) -> Block:
     for parts in all_parts:
         rows.append((parts.method, parts.seeds["tuning"].mean(), parts.seeds["luck"].mean()))
     table = pd.DataFrame(rows, columns=["method", *names])
+    title = study.scale.title_of_differences(study.tested())
     figure = Figure(
         "gap_parts",
         "The gap's two parts",
         "Each method's gap and its two parts, averaged over seeds. Luck would vanish on a fresh "
         "test set from the same shift; tuning to the shift would survive there, but not under "
         "another shift.",
-        lambda: part_bars(table, study.methods, names, f"Points of {study.tested()}"),
+        lambda: part_bars(table, study.methods, names, title, study.scale),
     )
     return figure_of(table.dropna(), study.words.needs_outcomes, figure)
 
@@ -78,6 +79,7 @@ def _parts_figure(study: Study, all_parts: Sequence[GapParts]) -> Block:
 def _parts_table(study: Study, all_parts: Sequence[GapParts]) -> Table:
     words = study.words
     why_not = words.needs_outcomes
+    signed = study.scale.signed_style
     p_values = holm([parts.tuning.both.p if parts.tuning else None for parts in all_parts])
     rows = []
     for parts, corrected_p in zip(all_parts, p_values, strict=True):
@@ -86,13 +88,13 @@ def _parts_table(study: Study, all_parts: Sequence[GapParts]) -> Table:
             [
                 parts.method,
                 seeds(len(by_seed)),
-                mean(by_seed["gap"], why_not, "+.1f"),
-                mean(by_seed["luck"], why_not, "+.1f"),
-                mean(by_seed["tuning"], why_not, "+.1f"),
-                number(parts.tuning.sampling if parts.tuning else None, why_not, "+.1f"),
+                mean(by_seed["gap"], why_not, signed),
+                mean(by_seed["luck"], why_not, signed),
+                mean(by_seed["tuning"], why_not, signed),
+                number(parts.tuning.sampling if parts.tuning else None, why_not, signed),
                 _tuning_p(study, parts, corrected_p),
-                number(parts.cross_fitted, why_not),
-                mean(by_seed["price"], _why_unscored(study), "+.1f"),
+                number(parts.cross_fitted, why_not, study.scale.style),
+                mean(by_seed["price"], _why_unscored(study), study.in_domain_scale.signed_style),
             ]
         )
     return Table(
@@ -128,7 +130,8 @@ def _tuning_p(study: Study, parts: GapParts, corrected_p: float | None) -> Cell:
 
 def _sources_table(study: Study, all_parts: Sequence[GapParts]) -> Table:
     why_not = _why_unscored(study)
-    groups = [group for group in study.groups if group != WHOLE]
+    signed = study.scale.signed_style
+    groups = [group for group in study.groups if f"gap_{group}" in study.gaps and group != WHOLE]
     sources = [
         Column("epoch_alone", "Choosing the epoch alone"),
         Column("configuration_alone", "Choosing the trial alone"),
@@ -137,8 +140,8 @@ def _sources_table(study: Study, all_parts: Sequence[GapParts]) -> Table:
     rows = []
     for parts in all_parts:
         gaps = study.gaps_of(parts.method)
-        by_source = [mean(parts.seeds[source.key], why_not, "+.1f") for source in sources]
-        by_group = [mean(gaps_on(gaps, group), why_not, "+.1f") for group in groups]
+        by_source = [mean(parts.seeds[source.key], why_not, signed) for source in sources]
+        by_group = [mean(gaps_on(gaps, group), why_not, signed) for group in groups]
         rows.append([parts.method, seeds(len(gaps)), *by_source, *by_group])
 
     caption = (
@@ -165,7 +168,7 @@ def _budget_blocks(study: Study) -> list[Block]:
     ended = [trial.trial for trial in drawn if trial.state != "running"]
     candidates = study.table[study.table["trial"].isin(ended)]
     in_order = study.settings.sampler == "tpe"  # Each of its draws depends on the earlier ones.
-    curves = budget_curves(candidates, study.on_val(), study.tested(), in_order)
+    curves = budget_curves(study, candidates, in_order)
 
     if in_order:
         how = "the best so far, in TPE's order"
@@ -183,7 +186,7 @@ def _budget_blocks(study: Study) -> list[Block]:
         "budget",
         "The gap against the search budget",
         f"{caption} A line that rises means that more trials buy more from test-set selection.",
-        lambda: lines(curves, palette(study), trials, gap),
+        lambda: lines(curves, palette(study), trials, gap, step=study.scale.step),
     )
     if curves.empty:
         return [figure_of(curves, "no search trial has ended; `trials: N` adds some", figure)]
@@ -192,12 +195,13 @@ def _budget_blocks(study: Study) -> list[Block]:
 
 def _budget_table(study: Study, curves: pd.DataFrame, caption: str) -> Table:
     why_not = _why_unscored(study)
+    style = study.scale.style
     rows = []
     for method, curve in curves.groupby("method", sort=False):
         for trials, by_seed in curve.groupby("trials"):
             is_power_of_two = int(trials).bit_count() == 1
             if is_power_of_two or trials == curve["trials"].max():
-                scores = [mean(by_seed[name], why_not) for name in (HONEST, TEST_SET, "gap")]
+                scores = [mean(by_seed[name], why_not, style) for name in (HONEST, TEST_SET, "gap")]
                 rows.append([method, str(trials), seeds(len(by_seed)), *scores])
     return Table(
         "budget",
@@ -217,14 +221,22 @@ def _budget_table(study: Study, curves: pd.DataFrame, caption: str) -> Table:
 
 def _tolerance_figure(study: Study) -> Block:
     curves = tolerance_curves(study)
-    tolerance = Variable("tolerance", "Tolerance, in points of val")
+    tolerance = Variable("tolerance", "Tolerance on val")
     score = Variable("score", capitalised(study.metric))
     figure = Figure(
         "tolerance",
         "The tolerance curve",
-        "What the tolerance rule picks if it may give up that many points of val, averaged over "
+        "What the tolerance rule picks if it may give up that much on val, averaged over "
         f"seeds. The study's own tolerance is {study.settings.tolerance:g}; choosing another from "
         "this chart is test-set selection.",
-        lambda: lines(curves, palette(study), tolerance, score, "split", x_scale="symlog"),
+        lambda: lines(
+            curves,
+            palette(study),
+            tolerance,
+            score,
+            "split",
+            x_scale="symlog",
+            step=study.scale.step,
+        ),
     )
     return figure_of(curves, "no method has two finished rungs", figure)

@@ -32,13 +32,14 @@ def _picks_table(study: Study) -> Table:
         honest = study.picked(HONEST, method)
         honest_scores = [score(study, honest, split, study.objective) for split in splits]
         test_set_score = score(study, study.picked(TEST_SET, method), study.test, study.objective)
-        gap = mean(study.gaps_of(method)["gap"], study.why_no_pick(method, TEST_SET), "+.1f")
+        why_not = study.why_no_pick(method, TEST_SET)
+        gap = mean(study.gaps_of(method)["gap"], why_not, study.scale.signed_style)
         rows.append([method, *honest_scores, test_set_score, gap])
     return Table(
         "summary",
         "Honest pick, test-set pick and gap",
         f"{_HONEST_PICK} The test-set pick is its best on the out-of-distribution (OOD) test set, "
-        f"which is how many papers choose. The gap is what that choice adds. {_unit(study)}",
+        f"which is how many papers choose. The gap is what that choice gains. {_unit(study)}",
         [
             columns.METHOD,
             *(columns.honest(split, headings[split]) for split in splits),

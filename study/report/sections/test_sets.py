@@ -46,15 +46,18 @@ def _transfer_table(study: Study) -> Table:
         of_method = changes[changes["method"] == method]
         for test in study.tests:
             by_seed = of_method[of_method["chosen_on"] == test]
-            cells = [mean(by_seed[score], why_not, "+.1f") for score in scores]
+            cells = [
+                mean(by_seed[score], why_not, study.scale_of_column(score).signed_style)
+                for score in scores
+            ]
             rows.append([method, test, seeds(len(by_seed)), *cells])
 
     change_columns = [Column(f"change_on_{test}", f"Change on {test}") for test in study.tests]
     return Table(
         "transfer",
         "Does tuning to one test set help on another?",
-        "The pick that each test set would make, scored on every test set, less the honest pick's "
-        f"score there ({examples}). On the set that chose it, that is the selection gap. A slice "
+        "The pick that each test set would make, scored on every test set, as its gain over the "
+        f"honest pick ({examples}). On the set that chose it, that is the selection gap. A slice "
         f"shares its {study.words.examples}, and so its luck, with the set that it was cut from. "
         f"{SEEDS}",
         [columns.METHOD, Column("chosen_on", "Chosen on"), columns.SEEDS, *change_columns],

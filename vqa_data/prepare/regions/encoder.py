@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -49,7 +49,7 @@ class Encoder:
                 "such as DINOv2, CLIP, ViT, Swin or a ResNet."
             ) from error
 
-    def encode(self, image: str, path: Path) -> ImageRegions:
+    def encode(self, image: str, path: Path | IO[bytes]) -> ImageRegions:
         """Return the regions of one picture, which are the cells of a grid."""
         picture = _open(path)
         # It is squeezed and not cropped: a question may be about the edge, and boxes must be true.
@@ -73,7 +73,7 @@ class Encoder:
         return pixels
 
 
-def _open(path: Path) -> Image.Image:
+def _open(path: Path | IO[bytes]) -> Image.Image:
     """Open a picture the right way up, in RGB."""
     try:
         with Image.open(path) as file:

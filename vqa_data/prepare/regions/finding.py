@@ -41,7 +41,7 @@ def sources(recipe: Recipe, sides: Sides, damage: DamagedRows) -> list[RegionSou
         region_sources.append(yolo_source(label_folders, images, names))
     if recipe.images:
         encoder = recipe.encoder or DEFAULT_ENCODER
-        region_sources.append(picture_source(recipe.images, images, encoder))
+        region_sources.append(picture_source(recipe.images, images, encoder, recipe.column))
     if region_sources:
         _report_missing_images(region_sources, images, sides, damage)
     return region_sources

@@ -322,12 +322,13 @@ def test_an_export_from_a_tracker_is_read_with_its_shares_and_hostile_names(tmp_
         "--column=ood_test_all=metrics.shifted_acc",
     )
 
-    assert "taken as shares" in output.err
+    assert "0.5 was read as 50" in output.out
     trials = goodhart.trials(tmp_path / "out")
     assert trials["val_all"].tolist() == [62, 60]
     assert trials["id_test_all"].tolist() == [62, 60]
     assert trials["ood_test_all"].tolist() == [28, 30.5]
-    assert trials["params"][0] == {"Status": "FINISHED", "val_loss": 1.5}
+    assert trials["params"][0] == {}
+    assert trials["logged/val_loss"][0] == 1.5
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "runs.csv"]
 
 
@@ -352,7 +353,7 @@ def test_a_second_import_has_the_unit_of_the_first(first, second, expected, tmp_
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [
-        ("m,a,0.6,0.3", "m,b,50,0.9", "this study's scores on val are shares"),
+        ("m,a,0.6,0.3", "m,b,50,0.9", "this study's scores on that split are shares"),
         ("m,a,60,30", "n,b,0.5,0.9", "every score of n is at most 1"),
     ],
 )
@@ -400,7 +401,7 @@ def test_a_column_of_unknown_role_is_not_in_the_blind_view(tmp_path):
 
 
 def test_mlflow_takes_any_name_of_a_column(with_mlflow, tmp_path):
-    names = ["Runtime (s)", "Runtime [s]", "../up", "a//b", "x" * 300, "lr"]
+    names = ["Width (px)", "Width [px]", "../up", "a//b", "x" * 300, "lr"]
     values = dict(zip(names, ["1", "2", "3", "4", "y" * 7000, "0.1"], strict=True))
     row = {"method": "m", "trial": "a", "val_all": 60, "ood_test_all": 30} | values
     goodhart.import_runs(tmp_path / "out", runs=pd.DataFrame([row]))
@@ -415,9 +416,7 @@ def test_mlflow_takes_any_name_of_a_column(with_mlflow, tmp_path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("mine,c,0,0.1,n/a,50,50", "its val_all is 'n/a', which is not a number"),
-        ("mine,c,0,0.1,50,50,", "its ood_test_all is '', which is not a number"),
-        ("mine,c,0,0.1,50,50,inf", "its ood_test_all is 'inf'"),
+        ("mine,c,0,0.1,good,50,50", "its val_all is 'good', which is not a number"),
         ("mine,c,1.5,0.1,50,50,50", "its epoch is '1.5', which is not a whole number"),
         (
             "mine,c,2.000,0.1,50,50,50",
