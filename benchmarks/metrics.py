@@ -122,9 +122,9 @@ def _outcomes(
     measure: str, luck: NDArray[np.float64], chances: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     if measure == "loss":  # It is skewed, as a log loss is.
-        return -np.log(luck) * (1 - np.minimum(chances, 0.99))
+        return np.asarray(-np.log(luck) * (1 - np.minimum(chances, 0.99)))
     is_right = luck < chances
-    return 100.0 * (is_right if measure == "accuracy" else ~is_right)
+    return np.where(is_right == (measure == "accuracy"), 100.0, 0.0)
 
 
 def main() -> None:

@@ -104,7 +104,8 @@ class Comparisons:
     def in_domain_change(self, first: Side, second: Side) -> Gain | None:
         """Return the gain in the in-domain score between two sides whose seeds are paired."""
         study = self._study
-        if not (study.split and study.record.has_outcomes(ID_TEST)):
+        stand_in = study.info.splits[ID_TEST].same_as
+        if stand_in or not (study.split and study.record.has_outcomes(ID_TEST)):
             return self._gain_in_scores(first, second, ID_TEST)
         split = self._id_test
         if not split.in_group(study.objective).any():

@@ -252,7 +252,7 @@ class ExampleReader:
                 f"{len(known):,}; only one side has example {example}. Scores on different "
                 "examples cannot be compared, so give every checkpoint the same ones."
             )
-        values = results["value"].to_numpy()[rows]
+        values: NDArray[Any] = results["value"].to_numpy()[rows]
         if self._takes_predictions:
             return values.astype(np.min_scalar_type(len(self._places)))
         self._ranges.setdefault(split, []).extend([float(values.min()), float(values.max())])

@@ -29,7 +29,7 @@ def sort_columns(
     account: Account,
 ) -> OtherColumns:
     """A parameter stays the same throughout each trial, and is not named as a measurement."""
-    forced = {}
+    forced: dict[str, str] = {}
     for role in ("parameter", "logged"):
         for name in filter(None, request.columns.get(role, ())):
             matches = names.columns_matching(name, sheet.headers)

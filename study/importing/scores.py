@@ -19,7 +19,7 @@ def read_scores(
     account: Account,
 ) -> tuple[dict[Score, pd.Series], dict[str, Split]]:
     """Return the scores, and what each split's are. `numbers` has them as given, by header."""
-    scores = {}
+    scores: dict[Score, pd.Series] = {}
     splits = {}
     may_be_shares = {}
     for split in columns.splits:

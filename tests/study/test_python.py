@@ -125,7 +125,10 @@ PARAMETERS = {
     "predict": "folder method rule seed split data run_code",
     "score": "annotations predictions normalise column split_answers",
     "compare": "annotations predictions normalise column split_answers format",
-    "import": "out runs data baseline column normalise sealed",
+    "import": (
+        "out runs column where baseline lower_is_better higher_is_better metric test_size labels "
+        "data normalise sealed dry_run"
+    ),
 }
 
 # A function that returns data needs no format. `run`'s two are `estimate` and `debug` in Python.
@@ -134,6 +137,7 @@ ONLY_ON_THE_COMMAND_LINE = {
     "methods": ["format"],
     "run": ["dry_run", "debug", "run_code"],
     "status": ["format"],
+    "import": ["more"],  # The files after the first, where a shell has expanded `--runs *.csv`.
     "trials": ["format"],
     "score": ["format"],
 }

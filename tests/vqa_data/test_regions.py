@@ -229,7 +229,7 @@ def test_pictures_are_encoded_on_a_grid(tmp_path):
     Image.fromarray(scan).save(tmp_path / "scan.png")
     Image.fromarray(photo).convert("RGB").save(tmp_path / "Photo.PNG")
 
-    store = store_of(tmp_path / "store", picture_source([tmp_path], ["scan", "Photo"], encoder))
+    store = store_of(tmp_path / "store", picture_source([tmp_path], ["scan", "Photo"], encoder, {}))
 
     features = features_by_image(store)
     assert store.features.shape == (72, 384)

@@ -274,7 +274,7 @@ def test_compare_pairs_questions_whatever_the_layout_and_order(annotations, tmp_
             "--column records=KEY",
         ),
         ("cut.parquet", lambda: PREDICTION_LAYOUTS["frame.parquet"][:-9], "not Parquet"),
-        ("book.xlsx", lambda: b"PK", "Save it as CSV"),
+        ("book.xls", lambda: b"PK", "Save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -57,7 +57,7 @@ class _Finder:
         self._files_seen = 0
 
     def read(self) -> list[Log]:
-        logs = []
+        logs: list[Log] = []
         for source in self._request.sources:
             try:
                 logs += self._read_source(source)

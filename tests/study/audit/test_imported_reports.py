@@ -151,7 +151,7 @@ def test_seeds_with_the_same_scores_throughout_count_once(tmp_path):
 def test_a_baseline_that_was_still_improving_is_noted(val_scores, is_noted, tmp_path):
     rows = [("plain", "run", epoch, 0, score, 30) for epoch, score in enumerate(val_scores)]
     report = report_on(imported(tmp_path, rows))
-    assert ("still rising" in notes_in(report)) == is_noted
+    assert ("still improving" in notes_in(report)) == is_noted
 
 
 def test_the_checks_of_strength_read_an_imported_grid(tmp_path):

@@ -81,4 +81,4 @@ def test_training_for_ten_epochs_against_two_is_a_gain(longer_training):
     (verdict,) = report_of(longer_training)["verdicts"]
 
     assert verdict["verdict"] == "gain", verdict["sentence"]
-    assert "still rising" in verdict["sentence"]
+    assert "still improving" in verdict["sentence"]

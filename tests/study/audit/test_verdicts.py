@@ -18,6 +18,7 @@ from goodhart.tasks import audit_of
 from study.audit.claims import Claim, claims_of, verdict_on
 from study.audit.findings import Check
 from study.audit.gain import from_outcomes, from_scores
+from study.audit.scale import Scale
 from study.audit.verdicts import Evidence, Significance, decide
 
 EXAMPLES = 400
@@ -108,7 +109,8 @@ def test_a_check_that_does_not_apply_neither_counts_nor_holds_a_gain_back():
 
 def test_a_clear_in_domain_cost_makes_a_gain_a_trade_off():
     cost = gain(-5, -6, -7)
-    word, reason = decide_on(CLEAR_GAIN, in_domain=cost, train_change=-9, metric="accuracy")
+    accuracy = Scale(metric="accuracy")
+    word, reason = decide_on(CLEAR_GAIN, in_domain=cost, train_change=-9, train_scale=accuracy)
     assert word == "trade-off"
     assert "training accuracy by -9.0" in reason
 
@@ -143,7 +145,7 @@ def test_one_seed_decides_nothing(change):
 def test_scores_alone_decide_nothing(changes):
     word, reason = decide_on(from_scores(changes, [0, 0, 0]))
     assert word == "undecided"
-    assert "predictions would decide it" in reason
+    assert "--test-size`) would decide it" in reason
 
 
 def test_a_modest_gain_stands_if_no_other_method_is_tested():

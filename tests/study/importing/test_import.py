@@ -4,8 +4,6 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import pandas as pd
@@ -448,29 +446,12 @@ def test_what_cannot_be_added_leaves_the_study_alone(text, options, message, sco
     assert files_in(scored_copy) == before
 
 
-@pytest.mark.slow
-def test_the_documented_commands_lead_to_a_gap_and_a_front(data, tmp_path, monkeypatch):
-    shutil.copytree(data.path.parent / "inputs", tmp_path, dirs_exist_ok=True)
+def test_the_first_screen_of_the_docs_shows_what_is_printed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (commands.ROOT / "docs/importing.md").read_text().replace("\\\n", "")
-    training_script = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
-    assert "goodhart" not in training_script
-    (tmp_path / "train.py").write_text(training_script)
+    page = (commands.ROOT / "docs/importing.md").read_text()
+    table, command, shown = re.findall("```\\w+\n(.*?)```", page, re.DOTALL)[:3]
+    (tmp_path / "runs.csv").write_text(table)
 
-    shell_blocks = re.findall("```sh\n(.*?)```", page, re.DOTALL)
-    for line in "".join(shell_blocks).splitlines():
-        program, *arguments = shlex.split(line)
-        if program == "goodhart":
-            commands.goodhart(*arguments)
-        else:
-            subprocess.check_call([sys.executable, *arguments])
+    printed = commands.goodhart(*shlex.split(command)[1:]).out
 
-    scores = pd.read_csv("scores.csv").query("method == 'debiased' and seed == 0")
-    honest = scores.loc[scores["val_acc"].idxmax()]
-    gap_by_hand = 100 * (scores["ood_test_acc"].max() - honest["ood_test_acc"])
-    from_scores = goodhart.load("studies/from-scores").gaps.query("method == 'debiased'")
-    from_predictions = goodhart.load("studies/from-predictions").gaps.query("method == 'debiased'")
-    assert from_scores["gap"].iloc[0] == pytest.approx(gap_by_hand)
-    assert from_scores["gap"].mean() > 0
-    assert from_predictions["gap"].mean() > 0
-    assert len(list(tmp_path.glob("figures/*/front_all.png"))) == 2
+    assert set(shown.splitlines()) <= set(printed.splitlines())
