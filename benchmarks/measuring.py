@@ -9,15 +9,14 @@ from pathlib import Path
 # The command reports its own peak, in KiB. What the kernel tells a parent would include the
 # parent's memory, from the fork.
 _MEASURED_COMMAND = """
-import atexit, pathlib, sys
+import atexit, pathlib, runpy, sys
 
 @atexit.register
 def print_peak():
     status = pathlib.Path("/proc/self/status").read_text()
     print(status.split("VmHWM:")[1].split()[0], file=sys.stderr)
 
-from goodhart.cli import main
-main()
+runpy.run_module("study", run_name="__main__")
 """
 
 

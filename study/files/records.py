@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -239,8 +239,8 @@ class _Collector:
             if not (is_kept or is_parent):
                 continue
 
-            cells = [record.get(key) for record in records]
-            if is_parent and any(type(cell) is dict for cell in cells):
+            cells = list(map(dict.get, records, repeat(key)))
+            if is_parent and dict in set(map(type, cells)):
                 inner_records = [cell if type(cell) is dict else {} for cell in cells]
                 self._gather(inner_records, prefix=f"{header}.")
             elif is_kept:

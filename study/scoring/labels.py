@@ -75,9 +75,17 @@ def label_text(cell: Any) -> str:
 
 
 def texts_of(
-    records: Records, role: str, read: Callable[[Any], str] = cell_text, may_be_empty: bool = False
+    records: Records, role: str, read: Callable[[Any], str] = cell_text
 ) -> NDArray[np.object_]:
     """Return a column as text, or raise InputError for its first cell that has none."""
+    codes, texts = coded(records, role, read)
+    return np.array(texts, object)[codes]
+
+
+def coded(
+    records: Records, role: str, read: Callable[[Any], str], may_be_empty: bool = False
+) -> tuple[NDArray[np.intp], list[str]]:
+    """Return some texts, and for each of a column's cells its place among them."""
     cells = records.columns[role]
     codes = np.arange(len(cells))
     if set(map(type, cells)) <= {str, int, float}:  # So each distinct cell need be read only once.
@@ -93,4 +101,4 @@ def texts_of(
             place = records.place(int((codes == code).argmax()))
             raise InputError(f"{place}, column {records.names[role]}: {error}. Fix it.") from error
         texts.append(text)
-    return np.array(texts, object)[codes]
+    return codes, texts

@@ -71,7 +71,6 @@ _PREDICTION = Role(
     ],
     required=True,
     says_choice=True,
-    compact=_interned,
 )
 _WORDING_AND_IMAGE = {
     "question": replace(_QUESTION, required=True, hint=_SWAPPED_HINT),
