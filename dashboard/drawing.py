@@ -97,8 +97,9 @@ class Sheet:
                 say(st.markdown, block.text)
             elif isinstance(block, Table):
                 self._show_title(block)
-                st.html(html_table(block))
-                say(st.caption, " ".join([block.caption, *block.notes]))
+                shown = block.for_people()
+                st.html(html_table(shown))
+                say(st.caption, " ".join([shown.caption, *shown.notes]))
             else:
                 self.show_figure(block)
 

@@ -26,7 +26,7 @@ _FOR_THE_REST = inspect.Parameter(
     _REST,
     inspect.Parameter.KEYWORD_ONLY,
     default=None,
-    annotation=Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")],
+    annotation=Annotated[list[str] | None, typer.Argument(hidden=True, metavar="SOURCE")],
 )
 
 

@@ -15,7 +15,8 @@ from study.record.splits import BALANCED, ID_TEST, OOD_TEST, VAL, WHOLE, group_n
 
 _FURTHER_TEST = re.compile(rf"(?!(?:{'|'.join(USUAL_SPLITS)})_)([a-z][a-z0-9_]*)_{WHOLE}")
 _ANY_METRIC = {"score", "value", "metric", "result"}
-_CANDIDATES_SHOWN = 40
+_HEADERS_SHOWN = 40
+_CANDIDATES_SHOWN = 12
 
 
 @dataclass
@@ -89,7 +90,7 @@ def no_such_column(role: str, name: str, sheet: Sheet, request: Request) -> str:
     by_lower_case = {header.lower(): header for header in sheet.headers}
     hint = suggestion(name, by_lower_case)
     if not hint.startswith("Did you mean"):
-        hint = f"It has {some_of(sheet.headers, _CANDIDATES_SHOWN)}."
+        hint = f"It has {some_of(sheet.headers, _HEADERS_SHOWN)}."
     return f"--column {role}={name}: {described(request)} has no column '{name}'. {hint}"
 
 
@@ -152,6 +153,7 @@ class _ScoreFinder:
         if not set(missing) & set(NEEDED_SPLITS):
             return
         candidates = [header for header in self._free_headers() if self._is_candidate(header)]
+        candidates.sort(key=self._unlikeliness)
         by_split = {
             split: [header for header in candidates if names.split_in(header) == split]
             for split in missing
@@ -224,7 +226,7 @@ class _ScoreFinder:
         if len(candidates) < len(needed):
             return (
                 f"{source} needs scores on both val and ood_test, or a column of `{FILES}`. It has "
-                f"{some_of(self._sheet.headers, _CANDIDATES_SHOWN)}. Name a column with --column "
+                f"{some_of(self._sheet.headers, _HEADERS_SHOWN)}. Name a column with --column "
                 f"{unclear[0]}=NAME."
             )
         asked = " and on ".join(unclear)
@@ -233,7 +235,7 @@ class _ScoreFinder:
             others = [header for header in candidates if not names.split_in(header)]
             choices = by_split[split] or others or candidates
             unused = [header for header in choices if header not in example.values()]
-            example[split] = min(unused or choices, key=self._unlikeliness)
+            example[split] = (unused or choices)[0]
         return (
             f"It is not clear which column of {source} holds the score on {asked}. The candidates "
             f"are {some_of(candidates, _CANDIDATES_SHOWN)}. Name the in-domain validation score as "
@@ -241,11 +243,14 @@ class _ScoreFinder:
             f"  {self._request.command_with(example)}"
         )
 
-    def _unlikeliness(self, header: str) -> tuple[bool, bool, bool]:
+    def _unlikeliness(self, header: str) -> tuple[bool, ...]:
+        """Order the candidates: accuracies, other metrics, and what varies like one."""
         meaning = names.meaning_of(header)
         is_share = bool(meaning and meaning.unit == "share")
         is_of_a_group = bool(re.search(r"group|:", header))
-        return not is_share, is_of_a_group, not self._looks_like_a_score(header, lowest_best=0.2)
+        numbers = cells.read_numbers(self._sheet.cells[header].dropna().head(200)).values.dropna()
+        varies_like_a_score = numbers.max() < 5 * numbers.min() and (numbers % 1).any()
+        return not is_share, is_of_a_group, not meaning, not varies_like_a_score
 
     def _free_headers(self) -> list[str]:
         taken: Collection[str] = {
@@ -271,7 +276,7 @@ class _ScoreFinder:
         faults = len(cells.read_numbers(column).faults)
         return bool(max(counts) and max(counts) >= faults)
 
-    def _looks_like_a_score(self, header: str, lowest_best: float = 0) -> bool:
+    def _looks_like_a_score(self, header: str) -> bool:
         """Tell a percentage from a setting such as `freeze_all` or `ood_test_size`."""
         if names.is_about_a_split(header) or names.is_about_the_run(header):
             return False
@@ -280,7 +285,7 @@ class _ScoreFinder:
             return False
         numbers = numbers.dropna()
         is_a_switch = numbers.isin([0, 1]).all()
-        return not is_a_switch and numbers.between(0, 100).all() and numbers.max() > lowest_best
+        return not is_a_switch and numbers.between(0, 100).all()
 
 
 def _names_a_metric(name: str) -> bool:

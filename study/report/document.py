@@ -131,6 +131,18 @@ class Table:
         rows = [[*row[:place], *row[place + 1 :]] for row in self.rows]
         return replace(self, columns=columns, rows=rows)
 
+    def for_people(self) -> Self:
+        """Return the table without the columns that have no figure at all. The caption says why."""
+        table = self
+        lacking: dict[str, list[str]] = {}  # The headings, by the reason.
+        for place, column in enumerate(self.columns):
+            cells = {row[place] for row in self.rows}
+            if len(cells) == 1 and isinstance(cell := cells.pop(), Missing):
+                lacking.setdefault(cell.reason, []).append(column.heading)
+                table = table.without(column)
+        remarks = [f"Not shown: {'; '.join(names)} ({why})." for why, names in lacking.items()]
+        return replace(table, caption=" ".join(filter(None, [self.caption, *remarks])))
+
     def with_deviations(self) -> Self:
         """Return the table with standard deviations in place of its intervals over seeds."""
 
@@ -223,6 +235,14 @@ class Document:
         for section in self.sections:
             sections.append(Section(section.title, list(map(change, section.blocks))))
         return replace(self, sections=sections)
+
+    def for_people(self) -> Self:
+        """Return the document without its empty columns. Programs get every column."""
+
+        def change(block: Block) -> Block:
+            return block.for_people() if isinstance(block, Table) else block
+
+        return self.with_each_block(change)
 
     def with_deviations(self) -> Self:
         """Return the document with standard deviations in place of its intervals over seeds."""

@@ -17,7 +17,7 @@ def to_html(document: Document) -> str:
     # A picture needs no escaping here, since Vega escapes the text that it draws.
     pictures = {figure.key: Markup(render(figure, "svg").decode()) for figure in document.figures}
     template = _TEMPLATES.get_template("report.html.jinja")
-    return template.render(document=document, pictures=pictures)
+    return template.render(document=document.for_people(), pictures=pictures)
 
 
 def table_style() -> str:

@@ -50,6 +50,7 @@ def _printable(character: str) -> str:
 
 def to_latex(document: Document) -> str:
     r"""Return an article. A document without a title gives its tables alone, for `\input`."""
+    document = document.for_people()
     if not document.title:
         parts = [f"% Needs the packages {_PACKAGES}.", *map(_table, document.tables)]
         return "\n\n".join(parts) + "\n"

@@ -34,7 +34,7 @@ def to_markdown(document: Document) -> str:
     paragraphs = []
     if document.title:
         paragraphs.append(f"# {escape(document.title)}")
-    for section in document.sections:
+    for section in document.for_people().sections:
         if section.title:
             paragraphs.append(f"## {escape(section.title)}")
         for block in section.blocks:

@@ -41,6 +41,7 @@ def print_block(block: Block, console: Console) -> None:
     if isinstance(block, Note):
         console.print(Text(f"\n{block.text}"), width=width)
     elif isinstance(block, Table):
+        block = block.for_people()
         console.print(Text(f"\n{block.title}", "bold"))
         if block.prose:
             _print_entries(block, console, width)

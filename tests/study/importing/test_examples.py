@@ -233,3 +233,12 @@ def test_no_table_of_the_barest_study_is_empty(rows, other_method):
         cells = [cell for row in table["rows"] for cell in row.values() if isinstance(cell, dict)]
         assert table["rows"], key
         assert not cells or any(cell["value"] is not None for cell in cells), key
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "latex"])
+def test_people_are_told_of_an_empty_column_and_not_shown_it(format):
+    write("runs.csv", "trial,val_acc,test_acc\na,80,40\nb,70,55\n")
+    run_import("--runs runs.csv")
+    table, _, remark = goodhart.report("out", format=format, table="given").partition("Not shown")
+    assert " ".join(remark.split()).startswith(": Pretrained epochs; Minutes (not recorded).")
+    assert "(1)" not in table + remark

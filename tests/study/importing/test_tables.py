@@ -26,7 +26,7 @@ def test_scores_whose_names_are_clear_need_no_option():
 def test_otherwise_the_candidates_are_listed_with_a_command_that_works():
     write("runs.csv", "trial,val_loss,val_acc,test_loss,test_acc\na,2,80,3,40\nb,1,70,4,55\n")
     message = refusal("--runs runs.csv")
-    assert "The candidates are val_loss, val_acc, test_loss, test_acc" in message
+    assert "The candidates are val_acc, test_acc, val_loss, test_loss" in message
 
     commands.goodhart(*shlex.split(message.partition("For example: goodhart ")[2]))
     assert two_picks(goodhart.load("out")) == PICKS
