@@ -4,7 +4,7 @@ Usage: python -m benchmarks.metrics [STUDIES]
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, cycle, islice, product
 
 import numpy as np
@@ -17,14 +17,12 @@ from study.record.frames import record_from_frames
 from study.record.record import Record
 from study.record.splits import ID_TEST, OOD_TEST, VAL, WHOLE, Aggregate, Split
 
-GROUP_SIZES = {"small": 50, "middle": 250, "large": 700}
 CLAIMS = ["gain", "trade-off"]
 
-_GROUPS = np.repeat(list(GROUP_SIZES), list(GROUP_SIZES.values()))
 _SEED_NOISE = 0.015
 _NOISES = list(product((False, True), repeat=2))  # Whether errors are shared, and seeds differ.
 
-Chances = tuple[float, float, float]  # Of being right, in each group.
+Chances = tuple[float, ...]  # Of being right, in each group.
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,14 @@ class Design:
     aggregate: Aggregate = "mean"
     measure: str = "accuracy"  # Or "error", or "loss".
     has_outcomes: bool = True  # Otherwise there are scores alone, with the test set's size.
+    group_sizes: tuple[int, ...] = (50, 250, 700)
     baseline: Chances = (0.6, 0.75, 0.85)
     method: Chances = (0.6, 0.75, 0.85)
     large_gain: float = 0.15  # A change in the chances that a study of this design should find.
 
     @property
     def split(self) -> Split:
-        size = GROUP_SIZES["small"] if self.aggregate == "worst_group" else len(_GROUPS)
+        size = min(self.group_sizes) if self.aggregate == "worst_group" else sum(self.group_sizes)
         return Split(
             sealed=True,
             metric=self.measure,
@@ -51,19 +50,29 @@ class Design:
         )
 
 
+# The hardest case: the baseline's worst group looks much worse than it is, and the method's not.
+_EIGHT_LEVEL = Design(
+    "worst_group",
+    group_sizes=(50,) * 8,
+    baseline=(0.6,) * 8,
+    method=(0.6, *(0.97,) * 7),
+    large_gain=0.35,
+)
+
 DESIGNS = {
     "Worst group, which is the one of 50": Design("worst_group", large_gain=0.35),
     "Worst group, where the baseline's groups are level": Design(
         "worst_group", baseline=(0.6, 0.6, 0.6), large_gain=0.35
     ),
+    "Worst group, where it has eight level groups of 50": _EIGHT_LEVEL,
     "Mean over groups": Design("group_mean"),
     "An error rate": Design(measure="error"),
     "A loss": Design(measure="loss"),
     "An error rate's worst group": Design("worst_group", "error", large_gain=0.35),
     "Accuracies alone, with `--test-size`": Design(has_outcomes=False),
     "Error rates alone, with `--test-size`": Design(measure="error", has_outcomes=False),
-    "Each group's accuracy alone, with `--test-size 50`": Design(
-        "worst_group", has_outcomes=False, baseline=(0.6, 0.6, 0.6), large_gain=0.35
+    "Eight level groups' accuracies alone, with `--test-size 50`": replace(
+        _EIGHT_LEVEL, has_outcomes=False
     ),
 }
 
@@ -86,18 +95,20 @@ def _simulate(
     seeds_differ: bool,
     rng: np.random.Generator,
 ) -> Record:
+    names = [f"g{place}" for place in range(len(design.group_sizes))]
+    groups = np.repeat(names, design.group_sizes)
     rows = []
     for chances, shift in ((design.baseline, 0), (design.method, gain)):
-        by_example = np.repeat(chances, list(GROUP_SIZES.values())) + shift
-        methods_luck = rng.random(len(_GROUPS))
+        by_example = np.repeat(chances, design.group_sizes) + shift
+        methods_luck = rng.random(len(groups))
         for _ in range(seeds):
-            is_redrawn = rng.random(len(_GROUPS)) < (0.1 if shared else 1)
-            luck = np.where(is_redrawn, rng.random(len(_GROUPS)), methods_luck)
+            is_redrawn = rng.random(len(groups)) < (0.1 if shared else 1)
+            luck = np.where(is_redrawn, rng.random(len(groups)), methods_luck)
             skill = rng.normal(0, _SEED_NOISE) if seeds_differ else 0
             rows.append(_outcomes(design.measure, luck, by_example + skill))
 
     outcomes = pd.DataFrame(rows)
-    scores = outcomes.T.groupby(_GROUPS).mean().T
+    scores = outcomes.T.groupby(groups).mean().T
     whole = outcomes.mean(axis="columns")
     if design.aggregate != "mean":
         whole = design.split.over_groups(scores.to_numpy())
@@ -107,14 +118,14 @@ def _simulate(
         product(["baseline", "method"], range(seeds)), columns=["method", "seed"]
     )
     checkpoints = checkpoints.assign(trial=checkpoints.index, epoch=1)
-    in_domain = pd.Series(90.0, checkpoints.index)
+    in_domain = 90 + checkpoints["seed"] / 10  # Seeds with the same scores would count once.
     return record_from_frames(
         checkpoints,
         {VAL: in_domain, ID_TEST: in_domain, OOD_TEST: scores},
         {OOD_TEST: outcomes} if design.has_outcomes else None,
         baseline="baseline",
         splits={OOD_TEST: design.split},
-        groups={OOD_TEST: list(_GROUPS)},
+        groups={OOD_TEST: list(groups)},
     )
 
 

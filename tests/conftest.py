@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -21,6 +22,13 @@ stay_off_the_network()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 _cluster_in_use = ExitStack()
+_MAIN = sys.modules["__main__"]
+
+
+@pytest.fixture(autouse=True)
+def own_main_module():
+    """Undo what Streamlit's AppTest leaves: a main module that a new process would run again."""
+    sys.modules["__main__"] = _MAIN
 
 
 @pytest.fixture(scope="session")

@@ -46,4 +46,6 @@ def _cell(value: Any, style: str) -> "Cell":
         return value
     if value is None or value != value:
         return ""
-    return number(value, "", ",.0f" if isinstance(value, int) else style)
+    if isinstance(value, int):
+        return number(value, "", ",.0f")
+    return number(value, "", ".3g" if 0 < abs(value) < 1 else style)  # A loss may be small.

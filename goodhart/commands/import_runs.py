@@ -130,11 +130,12 @@ def audit(runs: "Paths | pd.DataFrame", **options: Any) -> "Results":
         goodhart.audit(frame, column={"val": "val_acc", "ood_test": "test_acc"}).gaps
     """
     scratch = tempfile.TemporaryDirectory()
+    out = Path(scratch.name, "runs")
     try:
-        results = import_runs(Path(scratch.name, "runs"), runs=runs, dry_run=False, **options)
-    except BaseException:
+        results = import_runs(out, runs=runs, dry_run=False, **options)
+    except InputError as error:
         scratch.cleanup()
-        raise
+        raise InputError(str(error).replace(str(out), "OUT")) from error
     assert results is not None
     weakref.finalize(results, scratch.cleanup)
     return results

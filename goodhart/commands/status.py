@@ -26,7 +26,7 @@ def status(folder: StudyPath) -> dict[str, Any]:
     methods = []
     for method in study.methods:
         states = Counter(trial.state for trial in study.trials.values() if trial.method == method)
-        val_scores = study.candidates(method)[study.on_val()]
+        val_scores = study.merit(study.candidates(method), study.on_val())
         methods.append(
             {
                 "method": method,
@@ -35,7 +35,7 @@ def status(folder: StudyPath) -> dict[str, Any]:
                 "failed": states["failed"],
                 unended: states["running"],
                 "epochs": len(val_scores),
-                f"best {study.on_val()}": float(val_scores.max()),
+                f"best {study.on_val()}": study.val_scale.sign * float(val_scores.max()),
             }
         )
     linked = study.record.linked

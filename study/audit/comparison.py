@@ -12,6 +12,7 @@ from study.audit.gain import Gain, from_percentages
 from study.audit.rules import RULES
 from study.audit.scored_split import ScoredSplit
 from study.audit.statistics import Estimate, Floats, overlap, welch
+from study.audit.worst_group import worst_group
 from study.record.attachments import examples_of
 from study.record.splits import ID_TEST, WHOLE, score_name
 
@@ -181,13 +182,14 @@ class Comparisons:
 
     def _gain_in_scores(self, first: Side, second: Side, split: str) -> Gain | None:
         """Compare two sides by their scores alone, and by the split's size if that is known."""
-        ours = self._scores_to_compare(first, split)
-        theirs = self._scores_to_compare(second, split)
-        sign = self._study.scale_of(split).sign
-        return from_percentages(ours, theirs, self._independent_examples(split), sign)
+        examples = self._independent_examples(split)
+        ours, our_contenders = self._scores_to_compare(first, split, examples)
+        theirs, their_contenders = self._scores_to_compare(second, split, examples)
+        gain = from_percentages(ours, theirs, examples, self._study.scale_of(split).sign)
+        return gain.among((our_contenders, their_contenders)) if gain else None
 
-    def _scores_to_compare(self, side: Side, split: str) -> pd.Series:
-        """Return each seed's score. A worst group is the one that is worst on their average."""
+    def _scores_to_compare(self, side: Side, split: str, examples: float) -> tuple[pd.Series, int]:
+        """Return each seed's score and, if it is a worst group's, how many could be the worst."""
         study = self._study
         groups = [
             name
@@ -196,9 +198,12 @@ class Comparisons:
         ]
         is_worst_group = study.record.described(split).aggregate == "worst_group"
         if side.rows.empty or not (is_worst_group and groups):
-            return side.rows[score_name(split, study.objective)]
-        merits = study.scale_of(split).sign * side.rows[groups].mean()
-        return side.rows[merits.idxmin()]
+            return side.rows[score_name(split, study.objective)], 1
+        scores = side.rows[groups].to_numpy(float)
+        means = scores.mean(axis=0).clip(0, 100)
+        variances = means * (100 - means) / examples if examples else np.zeros(len(groups))
+        worst = worst_group(study.scale_of(split).sign * scores, variances)
+        return side.rows[groups[worst.place]], worst.contenders
 
     def _all_scores(self, candidates: pd.DataFrame) -> Floats:
         study = self._study

@@ -72,6 +72,25 @@ class Gain:
     sampling: Estimate
     both: Estimate
     noise: Noise | None = None  # None if `both` has no interval.
+    # Each side's score may be the worst of several groups that could each be the worst.
+    contenders: tuple[int, int] = (1, 1)
+
+    def among(self, contenders: tuple[int, int]) -> "Gain":
+        """Widen the interval for both, by Bonferroni's bound, where a worst group is in doubt.
+
+        A reference that looks too bad makes the gain look too large, so its contenders widen the
+        lower end. The method's own widen the upper end.
+        """
+        if self.noise is None or self.both.p is None or contenders == (1, 1):
+            return self
+        ours, theirs = contenders
+        both = replace(
+            self.both,
+            low=self.value - float(self.noise.half_width(LEVEL / theirs)),
+            high=self.value + float(self.noise.half_width(LEVEL / ours)),
+            p=min(1.0, self.both.p * (theirs if self.value > 0 else ours)),
+        )
+        return replace(self, both=both, contenders=contenders)
 
     @property
     def value(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,21 @@ from numpy.typing import NDArray
 
 from study.audit.gain import Gain, from_outcomes
 from study.audit.statistics import ClusterBootstrap, CrossFit, Estimate, Floats
+from study.audit.worst_group import worst_group
 from study.record.record import PerExample, Record
 from study.record.splits import WHOLE
 
 T = TypeVar("T")
 
 Key = tuple[str, int]  # A trial and an epoch.
+
+
+class _PlainMean(NamedTuple):
+    """Any score, in the form that a plain mean over examples has."""
+
+    values: Floats  # Seeds × examples. A row's mean is its score, and has that score's variance.
+    fewest_clusters: int  # In any group that counts.
+    contenders: int = 1  # For the worst group.
 
 
 class ScoredSplit:
@@ -77,15 +86,18 @@ class ScoredSplit:
     def gain(self, first: Floats, second: Floats, group: str, cross_fitted: bool) -> Gain:
         """Return how much better the first side is on a group. Both are seeds × examples."""
         sign = self.described.sign
-        ours, our_clusters = self._as_plain_mean(first, group)
-        theirs, their_clusters = self._as_plain_mean(second, group)
+        ours = self._as_plain_mean(first, group)
+        theirs = self._as_plain_mean(second, group)
         clusters = self.clusters[self.in_group(group)]
-        fewest = min(our_clusters, their_clusters)
-        return from_outcomes(sign * ours, sign * theirs, clusters, cross_fitted, fewest)
+        fewest = min(ours.fewest_clusters, theirs.fewest_clusters)
+        gain = from_outcomes(
+            sign * ours.values, sign * theirs.values, clusters, cross_fitted, fewest
+        )
+        return gain.among((ours.contenders, theirs.contenders))
 
     def estimate(self, outcomes: Floats, group: str, cross_fitted: bool) -> Estimate:
         """Return the seeds' score on a group, with its interval for test sampling."""
-        values, fewest = self._as_plain_mean(outcomes, group)
+        values, fewest, _ = self._as_plain_mean(outcomes, group)
         clusters = self.clusters[self.in_group(group)]
         return from_outcomes(values, np.zeros_like(values), clusters, cross_fitted, fewest).sampling
 
@@ -132,30 +144,30 @@ class ScoredSplit:
         combine = np.ma.min if self.described.aggregate == "worst_group" else np.ma.mean
         return CrossFit(self.clusters, self.in_group(group), self._group_numbers, combine)
 
-    def _as_plain_mean(self, outcomes: Floats, group: str) -> tuple[Floats, int]:
-        """Return a value for each example, whose plain mean is the score and has its variance.
-
-        With them comes the number of clusters in the smallest group that counts. The worst group is
-        the same for every seed: the worst on their average. Taking each seed's own would find gains
-        that are not there.
-        """
+    def _as_plain_mean(self, outcomes: Floats, group: str) -> _PlainMean:
         if self.is_plain_mean(group):
             counted = self.in_group(group)
             clusters = self.once(("clusters", group), lambda: len(set(self.clusters[counted])))
-            return outcomes[:, counted], clusters
+            return _PlainMean(outcomes[:, counted], clusters)
 
         groups = self._group_numbers
-        means = self._group_means(outcomes)
-        weights = np.full(means.shape[1], 1 / means.shape[1])
-        if self.described.aggregate == "worst_group":
-            weights[:] = 0
-            weights[(self.described.sign * means.mean(axis=0)).argmin()] = 1
-
+        sizes = np.bincount(groups)
         clusters_by_group = pd.Series(self.clusters).groupby(groups).nunique().to_numpy()
+        means = self._group_means(outcomes)
+        errors = outcomes - means[:, groups]
+
+        weights = np.full(len(sizes), 1 / len(sizes))
+        contenders = 1
+        if self.described.aggregate == "worst_group":
+            spreads = np.bincount(groups, errors.mean(axis=0) ** 2) / sizes
+            worst = worst_group(self.described.sign * means, spreads / clusters_by_group)
+            weights = np.asarray(np.arange(len(sizes)) == worst.place, float)
+            contenders = worst.contenders
+
         small_sample = np.sqrt(clusters_by_group / np.maximum(clusters_by_group - 1, 1))
-        leverage = small_sample * weights * len(groups) / np.bincount(groups)
-        values = (means @ weights)[:, None] + leverage[groups] * (outcomes - means[:, groups])
-        return values, int(clusters_by_group[weights > 0].min())
+        leverage = small_sample * weights * len(groups) / sizes
+        values = (means @ weights)[:, None] + leverage[groups] * errors
+        return _PlainMean(values, int(clusters_by_group[weights > 0].min()), contenders)
 
     def _read(self, values: PerExample | None, trial: str, epoch: int) -> NDArray[Any]:
         assert values is not None

@@ -239,10 +239,11 @@ def _what_would_decide(evidence: Evidence) -> str:
             f"{evidence.margin:g}."
         )
     level = min(LEVEL, 2 * LEVEL / significance.tested)
+    ours, theirs = gain.contenders
     for seeds in range(gain.seed_count + 1, _MOST_SEEDS + 1):
         noise = gain.noise.with_more_seeds(gain.seed_count, seeds)
-        would_stand = gain.value > noise.half_width(level)
-        would_fall = gain.value + noise.half_width(LEVEL) < evidence.margin
+        would_stand = gain.value > noise.half_width(level / theirs)
+        would_fall = gain.value + noise.half_width(LEVEL / ours) < evidence.margin
         if would_stand or would_fall:
             return f"{doubt} If it holds, about {seeds} seeds would decide it."
     return f"{doubt} Deciding it would take a larger test set, or more than {_MOST_SEEDS} seeds."

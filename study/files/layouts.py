@@ -63,7 +63,7 @@ class Receiver(Protocol):
 
     unit: str  # What a record's number counts: "record", "line" or "row".
     typed: bool  # Whether the layout tells numbers from text.
-    allows_nan: bool  # Whether JSON may have NaN and Infinity, as Python writes it. They are null.
+    allows_nan: bool  # Whether JSON may have NaN and Infinity, as Python writes it. They are text.
 
     def add(self, number: int, record: dict[str, Any]) -> None:
         """Take the next record."""
@@ -100,7 +100,9 @@ def scan(path: Path, receiver: Receiver, member: str = "") -> None:
             _scan_workbook(path, content, receiver)
     elif _is_json(content, suffix):
         if receiver.allows_nan and (b"NaN" in content or b"Infinity" in content):
-            content = _STRING_OR_NOT_FINITE.sub(lambda match: match[1] or b"null", content)
+            content = _STRING_OR_NOT_FINITE.sub(
+                lambda match: match[1] or b'"%s"' % match[0], content
+            )
         with decoding_json(path, content, "records"):
             _scan_json(path, content, suffix, receiver)
     else:

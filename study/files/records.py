@@ -53,7 +53,7 @@ class Kind:
     member: str = ""
     # Whether to keep the columns that play no role.
     keeps_rest: bool = False
-    # Whether JSON may have NaN and Infinity, which then count as empty.
+    # Whether JSON may have NaN and Infinity, which are then read as text.
     allows_nan: bool = False
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -64,6 +65,20 @@ def numbers_in(column: pd.Series, mark: str = ".") -> pd.Series | None:
         return None
     numbers, faults = read_numbers(column, mark)
     return numbers if faults.empty and numbers.notna().any() else None
+
+
+def varies_like_a_score(numbers: pd.Series) -> bool:
+    """Return whether these are numbers with several digits, within a narrow range up to 100."""
+    is_narrow = 0 < numbers.max() <= min(100, 5 * numbers.min())
+    decimals = 1 if numbers.max() <= 1 else 0
+    return bool(is_narrow and (numbers != numbers.round(decimals)).any())
+
+
+def is_not_finite(cell: Any) -> bool:
+    """Return whether a cell has NaN or infinity written out, and is not merely empty."""
+    if isinstance(cell, float):
+        return math.isinf(cell)
+    return isinstance(cell, str) and cell.strip().lower() in ("nan", *_INFINITE)
 
 
 def has_percent_sign(column: pd.Series) -> pd.Series:
@@ -151,7 +166,8 @@ def _may_be_thousands(cell: Any, mark: str) -> bool:
 def _number_or_nan(text: str) -> float:
     try:
         # A spreadsheet may write a decimal comma, and guards a minus sign with an apostrophe.
-        value = float(text.replace(",", ".").replace("−", "-").replace("'-", "-"))
+        plain = unicodedata.normalize("NFKC", text)
+        value = float(plain.replace(",", ".").replace("−", "-").replace("'-", "-"))
     except ValueError:
         return math.nan
     return value if math.isfinite(value) else math.nan

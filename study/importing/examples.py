@@ -1,5 +1,6 @@
 """Reads each checkpoint's files of results, for any task: outcomes, or predictions of labels."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -56,6 +57,7 @@ PREDICTIONS = Kind(
 )
 ROLES = {*OUTCOMES.roles, *PREDICTIONS.roles, *labels.LABELS.roles}
 
+_VALUE = re.compile(r"true|false|-?[\d.]+(e-?\d+)?")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -75,7 +77,7 @@ class ExampleReader:
             texts = earlier.record().attachments.value(VOCABULARY, list[str]) or []
             self._places = {text: place for place, text in enumerate(texts)}
 
-        self._ranges: dict[str, list[float]] = {}  # Of each split's outcomes.
+        self._ranges: dict[str, list[tuple[float, float]]] = {}  # Of each checkpoint's values.
         self._column_name = ""
         self._splits: dict[str, Split] = {}
 
@@ -92,15 +94,12 @@ class ExampleReader:
         values_in = self._places_in if self._takes_predictions else self._outcomes_in
         values = np.concatenate([values_in(records) for _, records in read])
         if self._takes_predictions:
-            return self._matcher.by_split(
-                read, values.astype(np.min_scalar_type(len(self._places)))
-            )
-
+            values = values.astype(np.min_scalar_type(len(self._places)))
         by_split = self._matcher.by_split(read, values)
-        for split, outcomes in by_split.items():
-            self._ranges.setdefault(split, []).extend(
-                [float(outcomes.min()), float(outcomes.max())]
-            )
+        if self._takes_predictions:
+            self._require_labels(by_split[VAL])
+        for split, own in by_split.items():
+            self._ranges.setdefault(split, []).append((float(own.min()), float(own.max())))
         return by_split
 
     def splits(self) -> dict[str, Split]:
@@ -176,8 +175,10 @@ class ExampleReader:
         groups = int(examples["group"].nunique())
         seen = units.Observed("accuracy", 0, 100, groups=groups)
         if not self._takes_predictions:
-            ends = self._ranges[split]
-            seen = units.Observed(self._column_name, min(ends), max(ends), groups=groups)
+            lowest, highest_values = zip(*self._ranges[split], strict=True)
+            seen = units.Observed(
+                self._column_name, min(lowest), max(highest_values), groups=groups
+            )
         described = units.describe_split(split, seen, self._request, self._account)
         highest = 1 if described.given_as_shares else 100
         is_outside = seen.lowest < 0 or seen.highest > highest
@@ -186,22 +187,43 @@ class ExampleReader:
                 f"The outcomes on {split} should lie between 0 and {highest}, and run from "
                 f"{seen.lowest:g} to {seen.highest:g}."
             )
+        has_shares = any(0 < high <= 1 for _, high in self._ranges[split])
+        is_in_percent = described.is_percentage and not described.given_as_shares
+        if is_in_percent and has_shares and not self._takes_predictions:
+            self._account.problems.append(
+                f"The units differ: some checkpoints' outcomes on {split} are at most 1, and "
+                f"others' reach {seen.highest:g}. Give them all in one unit."
+            )
         effective_size = 0.0
         if described.is_percentage and not described.sealed:
             effective_size = _effective_size(examples, described)
         return msgspec.structs.replace(described, size=len(examples), effective_size=effective_size)
 
+    @cached_property
+    def _val_labels(self) -> list[str]:
+        return list(self._examples[VAL]["label"].unique())
+
+    def _require_labels(self, places: NDArray[Any]) -> None:
+        """Refuse a checkpoint that gives numbers or truth values, where the labels are others."""
+        vocabulary = list(self._places)
+        texts = [vocabulary[place] for place in pd.unique(places)]
+        are_values = all(_VALUE.fullmatch(text) for text in texts)
+        if len(texts) > 1 and are_values and set(texts).isdisjoint(self._val_labels):
+            raise InputError(self._no_labels(texts))
+
     def _check_predictions(self) -> None:
         problems = self._account.problems
         if self._request.lower_is_better:
             problems.append("Predictions are scored by their accuracy, where higher is better.")
-        on_val = self._examples[VAL]["label"].unique()
-        if self._places.keys().isdisjoint(on_val):
-            problems.append(
-                f"No prediction is one of val's labels. The predictions are such as "
-                f"{some_of(self._places)}, and the labels {some_of(list(on_val))}. Give each "
-                "example's predicted label, and not its logit or probability."
-            )
+        if self._places.keys().isdisjoint(self._val_labels):
+            problems.append(self._no_labels(list(self._places)))
+
+    def _no_labels(self, predictions: list[str]) -> str:
+        return (
+            f"No prediction is one of val's labels. The predictions are {some_of(predictions)}, "
+            f"and the labels {some_of(self._val_labels)}. Give each example's predicted label, "
+            "and not its logit or probability."
+        )
 
     def _is_as_before(self, earlier: StoredStudy, scorer: ExampleScorer) -> bool:
         record = earlier.record()

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from study.errors import InputError
 from study.importing import cells, names
 from study.importing.account import Account
 from study.importing.request import Request
 from study.importing.score_columns import no_such_column
 from study.importing.sheet import Sheet
+from study.importing.unnamed_trials import trials_by_row
 
 TRIAL_KEY = ["method", "seed", "trial"]
 KEY = [*TRIAL_KEY, "epoch"]
@@ -33,11 +33,7 @@ class IdentityColumns:
         return [header for headers in self.by_role.values() for header in headers]
 
     def cells_of(self, role: str, sheet: Sheet) -> pd.Series:
-        first, *others = self.by_role[role]
-        column = sheet.cells[first]
-        for other in others:
-            column = column.where(column.notna(), sheet.cells[other])
-        return column
+        return sheet.first_of(self.by_role[role])
 
 
 def identity_columns(
@@ -67,7 +63,7 @@ def identity_columns(
 
 
 def read_identities(
-    sheet: Sheet, columns: IdentityColumns, mark: str
+    sheet: Sheet, columns: IdentityColumns, results: Sequence[str], mark: str
 ) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
     """Return each row's `KEY` and `strength`, and by header what is wrong with some rows' cells."""
     readers: dict[str, Callable[[Any], Any]] = {
@@ -95,8 +91,10 @@ def read_identities(
         labels.append(label)
     if labels:
         table["trial"] = labels[0].str.cat(labels[1:], sep=",") if labels[1:] else labels[0]
+    elif "epoch" in columns.by_role:
+        table["trial"] = sheet.origins["run"].astype(object)
     else:
-        table["trial"] = _trials_by_place(sheet, table, has_epochs="epoch" in columns.by_role)
+        table["trial"] = trials_by_row(sheet, table, [*results, *columns.headers])
     return table.astype({"strength": float}), faults
 
 
@@ -146,26 +144,6 @@ def _is_a_table_of_models(found: IdentityColumns, sheet: Sheet) -> bool:
 
 def _repeats(column: pd.Series) -> bool:
     return bool(column.dropna().duplicated().any())
-
-
-def _trials_by_place(sheet: Sheet, table: pd.DataFrame, has_epochs: bool) -> pd.Series:
-    """Name the trials by their files. Without epochs, each row of a file is a trial."""
-    runs = sheet.origins["run"].astype(object)
-    if has_epochs:
-        return runs
-    keys = [runs, sheet.origins["part"], table["method"], table["seed"]]
-    numbers = runs.groupby(keys, dropna=False).cumcount() + 1
-    by_part = numbers.groupby([runs, sheet.origins["part"]]).size()
-    for run, lengths in by_part.groupby(level=0):
-        if lengths.nunique() > 1:
-            listed = ", ".join(f"{count:,} in {part}" for (_, part), count in lengths.items())
-            raise InputError(
-                f"The rows of {run} cannot be paired by their order: there are {listed}. Name the "
-                "column that they share, with --column epoch=NAME or --column trial=NAME."
-            )
-    if numbers.max() == 1:
-        return runs
-    return runs + "-" + numbers.astype(str).astype(object)
 
 
 def _read_strength(cell: Any, mark: str) -> float:

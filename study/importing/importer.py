@@ -164,7 +164,8 @@ def _require_new(runs: Runs, known: pd.DataFrame) -> None:
         others = f", like {counted(len(repeats) - 1, 'other')}" if len(repeats) > 1 else ""
         raise InputError(
             f"{runs.describe(repeats[0])} is in the study already{others}. Leave out the rows that "
-            "were imported, or import the whole table into another folder."
+            "were imported, or import the whole table into another folder. If these are other "
+            "runs, give them other names in a column `trial`."
         )
 
 

@@ -18,7 +18,8 @@ USUAL_NAMES = {
     "split": "split",
     "dataset": (
         "dataset dataset_name data task task_name benchmark corpus test_env test_envs test_domain "
-        "target_domain test_set env env_id fold split"
+        "target target_domain target_env test_set env env_id fold split data.name dataset.name "
+        "task.name metric metric_name"
     ),
 }
 
@@ -54,13 +55,13 @@ def _meanings(
 _MEANINGS = {
     **_meanings("acc accuracy accuracies", False, "share", "accuracy"),
     **_meanings("success", False, "share", "success rate"),
-    **_meanings("err error errors misclassification", True, "share", "error"),
+    **_meanings("err error errors merror misclassification", True, "share", "error"),
     **_meanings("f1 auc auroc auprc map iou miou dice bleu rouge meteor", False, "percentage"),
-    **_meanings("precision recall ndcg mrr", False, "percentage"),
+    **_meanings("precision recall tpr tnr ndcg mrr", False, "percentage"),
     **_meanings("wer cer eer ece fpr fnr", True, "percentage"),
-    **_meanings("loss nll xent crossentropy", True, "own", "loss"),
+    **_meanings("loss logloss mlogloss nll xent crossentropy bce", True, "own", "loss"),
     **_meanings("perplexity ppl", True, "own", "perplexity"),
-    **_meanings("mse rmse mae mape bpb bpc fid brier regret distance", True, "own"),
+    **_meanings("mse rmse mae mape bpb bpc fid brier regret distance kl", True, "own"),
     **_meanings("return reward r2 psnr likelihood loglik elbo mcc", False, "own"),
     **_meanings(
         "corr correlation pearson pearsonr spearman spearmanr", False, "own", "correlation"
@@ -71,11 +72,16 @@ _NEGATED = {"neg", "negative"}
 
 # A name that ends in one of these describes a split, and is no score on it.
 _ABOUT_A_SPLIT = "size count n len samples examples frac fraction ratio split seed every freq steps"
+# A name that ends in one of these is a setting's, whatever split or metric it speaks of.
+_SET = """
+    lr wd rate decay weight lambda coef coefficient alpha beta gamma eps epsilon temperature tau
+    margin prob probability scale momentum dropout smoothing batch epochs interval strength
+"""
 # A name that ends in one of these says how a run went, and not how it was set up.
 _MEASURED = """
     runtime duration time times timestamp walltime seconds sec secs second s minutes hours elapsed
     date created updated memory mem throughput flos flops status state done host hostname pid ip
-    user notes tags origin restore
+    user notes remarks comment tags origin restore trained stopped
 """
 # A name that ends in one of these tells runs apart, and is no setting even under a prefix.
 _BOOKKEEPING = "uri url path dir folder file filename checkpoint ckpt commit hash uuid tag"
@@ -138,11 +144,15 @@ def split_in(name: str) -> str | None:
 
 def meaning_of(name: str) -> Meaning | None:
     """Return the metric that a name speaks of, or None if it has none, or two that disagree."""
-    words = words_of(name)
+    words = words_of(name.partition("@")[0])
+    if "at" in words:  # `tpr_at_1_fpr` is a tpr.
+        words = words[: words.index("at")]
     found = [_MEANINGS.get(word) or _MEANINGS.get(word.rstrip("0123456789")) for word in words]
     if "entropy" in words and "cross" in words:
         found.append(_MEANINGS["loss"])
     meanings = [meaning for meaning in found if meaning]
+    if not meanings and {"top1", "top5"}.intersection(words):
+        return _MEANINGS["accuracy"]
     if len({meaning.lower_is_better for meaning in meanings}) != 1:
         return None
     meaning = meanings[-1]
@@ -154,12 +164,16 @@ def meaning_of(name: str) -> Meaning | None:
 
 
 def has_opposite_metrics(name: str) -> bool:
-    """Return whether a name, such as `acc_at_best_loss`, points in both directions."""
+    """Return whether a name, such as `loss_acc`, points in both directions."""
     return meaning_of(name) is None and any(map(meaning_of, words_of(name)))
 
 
 def is_about_a_split(name: str) -> bool:
     return _ends_in(name, _ABOUT_A_SPLIT)
+
+
+def is_named_as_setting(name: str) -> bool:
+    return _ends_in(name, _SET) and words_of(name)[-2:-1] not in [("error",), ("success",)]
 
 
 def is_marked_as_setting(header: str) -> bool:
@@ -181,10 +195,11 @@ def is_measurement(header: str, is_numeric: bool) -> bool:
     if bare(header) != header or is_a_repeat or is_about_the_run(header):
         return True
     words = words_of(header)
-    if not is_numeric or not words or is_about_a_split(header):
+    if not is_numeric or not words or is_about_a_split(header) or is_named_as_setting(header):
         return False
-    # `loss_weight` is a setting, and `train_loss` and `val_acc_top5` are not.
-    return bool(meaning_of(words[-1]) or (split_in(header) and meaning_of(header)))
+    is_of_a_held_out_split = split_in(header) not in (None, TRAIN)
+    has_metric = meaning_of(words[-1]) or (split_in(header) and meaning_of(header))
+    return bool(is_of_a_held_out_split or has_metric or words[0] == "best")
 
 
 def _is_bookkeeping(header: str) -> bool:

@@ -12,6 +12,8 @@ from study.importing.request import Request
 from study.importing.score_columns import no_such_column
 from study.importing.sheet import Sheet
 
+_FEWEST_SCORES = 3
+
 
 @dataclass
 class OtherColumns:
@@ -46,8 +48,8 @@ def sort_columns(
         values = column if numbers is None else numbers
         is_constant = values.groupby(trials).nunique().max() <= 1
         is_setting = is_constant and not names.is_measurement(header, numbers is not None)
-        if sheet.is_from_a_tool and not names.is_marked_as_setting(header):
-            is_setting = False
+        if is_setting and not names.is_marked_as_setting(header):
+            is_setting = not (sheet.is_from_a_tool or _may_be_a_score(header, numbers))
 
         if forced.get(header, "parameter" if is_setting else "") == "parameter":
             read = cells.read_each(column, lambda cell: cells.read_parameter(cell, mark))
@@ -76,6 +78,15 @@ def params_of(checkpoints: pd.DataFrame, parameters: dict[str, pd.Series]) -> pd
     return settings.map(dict(zip(settings[is_first], texts, strict=True)))
 
 
+def _may_be_a_score(header: str, numbers: pd.Series | None) -> bool:
+    """Return whether a column varies as scores on a further test set would, unlike a grid."""
+    if numbers is None or names.is_named_as_setting(header):
+        return False
+    distinct = pd.Series(numbers.dropna().unique())
+    is_mostly_distinct = len(distinct) >= max(_FEWEST_SCORES, numbers.count() / 2)
+    return is_mostly_distinct and cells.varies_like_a_score(distinct)
+
+
 def _short_names(headers: list[str]) -> dict[str, str]:
     """Drop each prefix that is not needed to tell a parameter from the others."""
     bare = [names.bare(header) for header in headers]
@@ -90,14 +101,9 @@ def _short_names(headers: list[str]) -> dict[str, str]:
 def _without_repeats(sheet: Sheet, headers: list[str]) -> dict[str, pd.Series]:
     """Return the columns, with one `lr` for `val.lr` and `test.lr` if those are the same."""
     columns = {header: sheet.cells[header] for header in headers}
-    by_name: dict[str, list[str]] = {}
-    for header in headers:
-        part, _, name = header.partition(".")
-        if part in sheet.parts:
-            by_name.setdefault(name, []).append(header)
-    for name, copies in by_name.items():
+    for name, copies in sheet.copies_by_name(headers).items():
         table = sheet.cells[copies]
-        first = table.bfill(axis="columns").iloc[:, 0]
+        first = sheet.first_of(copies)
         agree = (table.eq(first, axis="index") | table.isna()).all(axis=None)
         if len(copies) > 1 and agree and name not in columns:
             columns = {key: column for key, column in columns.items() if key not in copies}

@@ -1,7 +1,6 @@
 """Looks for tables that can be read without an error, and would give a wrong answer."""
 
-import re
-from collections.abc import Callable
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -9,62 +8,15 @@ import pandas as pd
 from study.errors import some_of
 from study.importing import cells, names
 from study.importing.account import Account
-from study.importing.identities import TRIAL_KEY, IdentityColumns
+from study.importing.identities import TRIAL_KEY
+from study.importing.merging import Rows
 from study.importing.request import Request
-from study.importing.score_columns import no_such_column
+from study.importing.score_columns import ResultColumns, no_such_column
 from study.importing.sheet import Sheet
+from study.record.splits import OOD_TEST, VAL, WHOLE, Split
 
-Statistic = Callable[[pd.Series], list[float]]  # It gives each value that a summary may have.
-
-_SUMMARIES: dict[str, Statistic] = {
-    "mean average avg overall": lambda scores: [scores.mean()],
-    "median": lambda scores: [scores.median()],
-    "max maximum highest": lambda scores: [scores.max()],
-    "min minimum lowest": lambda scores: [scores.min()],
-    "best worst": list,
-    "std stdev stddev sd deviation": lambda scores: [scores.std(), scores.std(ddof=0)],
-    "sem stderr se": lambda scores: [scores.sem()],
-    "var variance": lambda scores: [scores.var(), scores.var(ddof=0)],
-    "sum total": lambda scores: [scores.sum()],
-    "count": lambda scores: [len(scores)],
-}
-_STATISTICS = {word: each for words, each in _SUMMARIES.items() for word in words.split()}
-_FILLERS = {"dev", "standard", "of", "all", "over", "across", "runs", "run", "seeds", "trials"}
 _FEWEST_RUNS = 3  # To tell a pattern from a coincidence.
 _LARGEST_COUNTED_SEED = 9999  # People count their seeds or take a year. A larger one was drawn.
-
-
-def summary_rows(
-    sheet: Sheet, identities: pd.DataFrame, columns: IdentityColumns, on_val: pd.Series
-) -> tuple[list[int], list[int]]:
-    """Return the rows that sum up others, and those that are only named as if they did.
-
-    A method or trial may well be called `max`, so the row's val score must bear its name out.
-    """
-    named: dict[int, Statistic] = {}
-    for role in ("method", "trial", "seed", "epoch"):
-        for header in columns.by_role.get(role, []):
-            named |= cells.read_each(sheet.cells[header], _statistic_in).values.dropna().to_dict()
-    if not named:
-        return [], []
-
-    runs = identities.assign(val=on_val).drop(index=list(named)).dropna(subset="val")
-    summaries = []
-    for row, statistic in named.items():
-        own = identities.loc[row]
-        of_method = runs["method"] == own["method"]
-        pools = [runs, runs[of_method], runs[of_method & (runs["seed"] == own["seed"])]]
-        values = [value for pool in pools if len(pool) > 1 for value in statistic(pool["val"])]
-        rounding = 0.051 if runs["val"].max() > 1 else 0.0051
-        has_no_run = own[["seed", "epoch"]].isna().any() or np.isnan(on_val[row])
-        if has_no_run or np.isclose(values, on_val[row], rtol=0, atol=rounding).any():
-            summaries.append(row)
-
-    # The other splits' rows of a summary, and its other epochs, go with it.
-    keys = identities.loc[list(named), TRIAL_KEY].astype(str).agg("/".join, axis="columns")
-    unproven = set(keys.drop(index=summaries))
-    kept = [row for row in named if keys[row] in unproven]
-    return [row for row in named if row not in kept], kept
 
 
 def require_one_data_set(
@@ -86,8 +38,8 @@ def require_one_data_set(
         if len(values) > 1:
             first = list(values[0]) if isinstance(values[0], tuple) else values[0]
             account.problems.append(
-                f"The column `{header}` has several values ({some_of(list(values))}). Runs on "
-                "different data sets cannot compete, so import one at a time, as with "
+                f"The column `{header}` has several values ({some_of(list(values))}). Scores on "
+                "different data sets or metrics cannot compete, so import one at a time, as with "
                 f"--where '{header}={first}'. If it is a setting that was searched, say --column "
                 f"'parameter={header}'."
             )
@@ -118,12 +70,55 @@ def require_distinct_scores(on_val: pd.Series, tested: pd.Series, account: Accou
         )
 
 
-def _statistic_in(cell: object) -> Statistic | None:
-    """Return the statistic that a label such as "Std. dev." or "Mean (5 runs)" names."""
-    if not isinstance(cell, str) or len(cell) > 40:
-        return None
-    words = re.findall(r"[^\W_]+", re.sub(r"\(.*\)", "", cell.lower()))
-    telling = [word for word in words if word not in _FILLERS]
-    if not telling or not _STATISTICS.keys() >= set(telling):
-        return None
-    return _STATISTICS[telling[0]]
+def require_distinct_methods(methods: pd.Series, account: Account) -> None:
+    spellings: dict[str, str] = {}
+    for method in methods.unique():
+        plain = unicodedata.normalize("NFKC", method).casefold().rstrip(".")
+        if spellings.setdefault(plain, method) != method:
+            account.problems.append(
+                f"The methods '{spellings[plain]}' and '{method}' look like one. Spell them alike, "
+                "or give them names that differ more."
+            )
+
+
+def check_untested(
+    every_row: Rows, kept: Rows, columns: ResultColumns, val: Split, account: Account
+) -> None:
+    """Make sure that leaving out rows without a test score does not hide the honest pick."""
+    headers = columns.of_split(VAL)
+    merits = val.sign * every_row.results[headers.get(WHOLE) or list(headers.values())]
+    if WHOLE not in headers:
+        merits = pd.Series(val.sign * val.over_groups(val.sign * merits.to_numpy()), merits.index)
+    scored = every_row.identities.assign(merit=merits).dropna(subset="merit")
+    scored["is_kept"] = scored.index.isin(kept.results.index)
+    if scored["is_kept"].all():
+        return
+
+    tested = scored[scored["is_kept"]]
+    has_one_test_each = not tested.duplicated(TRIAL_KEY).any()
+    has_many_val_scores = scored.groupby(TRIAL_KEY).size().median() > 1
+    if every_row.sheet.is_from_a_tool and has_one_test_each and has_many_val_scores:
+        account.problems.append(
+            "Each run has one test score, and several val scores. A test score that was logged "
+            "only after training does not say which checkpoint it is for. If it is for the epoch "
+            "that it was logged under, keep only that one, as with --where step=N."
+        )
+        return
+
+    best_first = scored.sort_values(["merit", "is_kept"], ascending=False)
+    best = best_first.drop_duplicates(["method", "seed"])
+    hidden = best.index[~best["is_kept"]]
+    test_cells = every_row.sheet.cells.loc[hidden, list(columns.of_split(OOD_TEST).values())]
+    has_diverged = test_cells.map(cells.is_not_finite).any(axis="columns").to_numpy(bool)
+    account.fault_rows(
+        hidden[has_diverged],
+        lambda row: (
+            f"{every_row.describe(row)} is the best on val, and its test score is not finite. "
+            "Leaving it out would let the test set choose. Give it the worst possible score."
+        ),
+    )
+    if len(hidden):
+        account.notes.append(
+            f"In {len(hidden):,} of {len(best):,} searches, the best checkpoint on val was never "
+            "tested, so the honest pick is the best of those that were."
+        )

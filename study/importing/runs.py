@@ -19,6 +19,8 @@ from study.importing.score_columns import ResultColumns, result_columns
 from study.importing.scores import read_scores
 from study.importing.sheet import Sheet, sheet_of
 from study.importing.sources.finding import read_sources
+from study.importing.summaries import summary_rows
+from study.importing.unnamed_trials import require_histories
 from study.record.splits import BALANCED, ID_TEST, OOD_TEST, VAL, WHOLE, Split
 
 Files = Mapping[str, list[Path]]  # A checkpoint's results, by split or for `EVERY_SPLIT`.
@@ -63,7 +65,13 @@ def read_runs(request: Request, account: Account) -> Runs:
     pitfalls.require_one_data_set(rows.sheet.with_rows(has_results), request, taken, account)
     if len(account.problems) > known_problems:
         account.refuse_if_faulty()  # Several data sets would look like other faults too.
-    rows = complete(merged(rows, account), _needed(results), account)
+    rows = merged(rows, account)
+    is_trial_a_file = "epoch" in identity.by_role and "trial" not in identity.by_role
+    if is_trial_a_file and not (sheet.is_from_a_tool or "trial" in request.columns):
+        require_histories(rows.sheet, rows.identities, taken)
+    every_row = rows
+    rows = complete(rows, _needed(results), account)
+    pitfalls.require_distinct_methods(rows.identities["method"], account)
 
     checkpoints = rows.identities.astype(
         {"method": "str", "trial": "str", "seed": int, "epoch": int}
@@ -83,6 +91,7 @@ def read_runs(request: Request, account: Account) -> Runs:
         if {(VAL, WHOLE), (OOD_TEST, WHOLE)} <= runs.scores.keys():
             on_val = runs.scores[VAL, WHOLE]
             pitfalls.require_distinct_scores(on_val, runs.scores[OOD_TEST, WHOLE], account)
+            pitfalls.check_untested(every_row, rows, results, runs.splits[VAL], account)
     if "seed" in identity.by_role and "seed" not in request.columns:
         pitfalls.require_shared_seeds(checkpoints, identity.by_role["seed"][0], account)
     account.refuse_if_faulty()
@@ -95,7 +104,7 @@ def _read_cells(
     sheet: Sheet, results: ResultColumns, identity: IdentityColumns, mark: str, account: Account
 ) -> Rows:
     """Read the cells that play a role, and drop the rows that are summaries or have faults."""
-    identities, faults = read_identities(sheet, identity, mark)
+    identities, faults = read_identities(sheet, identity, results.headers, mark)
     values = {}
     for header in results.scores.values():
         values[header], faults[header] = cells.read_numbers(sheet.cells[header], mark)
@@ -106,7 +115,7 @@ def _read_cells(
 
     if results.scores:
         on_val = rows.results[next(iter(results.of_split(VAL).values()))]
-        summaries, namesakes = pitfalls.summary_rows(sheet, identities, identity, on_val)
+        summaries, namesakes = summary_rows(sheet, identities, identity, on_val)
         is_summary = pd.Series(identities.index.isin(summaries), identities.index)
         rows = rows.without(is_summary, "with a summary of other rows", account)
         if namesakes:

@@ -15,6 +15,7 @@ from study.record.splits import BALANCED, ID_TEST, OOD_TEST, VAL, WHOLE, group_n
 
 _FURTHER_TEST = re.compile(rf"(?!(?:{'|'.join(USUAL_SPLITS)})_)([a-z][a-z0-9_]*)_{WHOLE}")
 _ANY_METRIC = {"score", "value", "metric", "result"}
+_NO_GROUP = {"all", "avg", "average", "mean", "std", "var", "min", "max", "worst", "wg", "overall"}
 _HEADERS_SHOWN = 40
 _CANDIDATES_SHOWN = 12
 
@@ -125,6 +126,8 @@ class _ScoreFinder:
                 )
             else:
                 for header, group in matches.items():
+                    if group.lower() in _NO_GROUP and len(matches) > 1:
+                        continue
                     self.found.scores[split, group_name(group) if group else measure] = header
 
     def take_usual(self) -> None:
@@ -158,6 +161,8 @@ class _ScoreFinder:
             split: [header for header in candidates if names.split_in(header) == split]
             for split in missing
         }
+        for split, headers in by_split.items():
+            by_split[split] = [each for each in headers if names.meaning_of(each)] or headers
         unclear = [split for split in missing if len(by_split[split]) != 1 and split != ID_TEST]
         if unclear:
             self._account.problems.append(self._question(by_split, candidates, unclear))
@@ -249,8 +254,7 @@ class _ScoreFinder:
         is_share = bool(meaning and meaning.unit == "share")
         is_of_a_group = bool(re.search(r"group|:", header))
         numbers = cells.read_numbers(self._sheet.cells[header].dropna().head(200)).values.dropna()
-        varies_like_a_score = numbers.max() < 5 * numbers.min() and (numbers % 1).any()
-        return not is_share, is_of_a_group, not meaning, not varies_like_a_score
+        return not is_share, is_of_a_group, not meaning, not cells.varies_like_a_score(numbers)
 
     def _free_headers(self) -> list[str]:
         taken: Collection[str] = {

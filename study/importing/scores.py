@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from study.importing import cells, units
+from study.importing import cells, names, units
 from study.importing.account import Account
 from study.importing.request import Request, Score
 from study.importing.score_columns import ResultColumns
@@ -30,8 +30,9 @@ def read_scores(
         groups = [measure for measure in headers if measure not in (WHOLE, BALANCED)]
 
         telling = [WHOLE] if WHOLE in headers else groups
+        name = headers.get(WHOLE) or request.scores.get((split, WHOLE)) or headers[telling[0]]
         seen = units.Observed(
-            name=headers.get(WHOLE) or request.scores.get((split, WHOLE)) or headers[telling[0]],
+            name=_with_named_metric(name, sheet),
             lowest=float(given[telling].min(axis=None)),
             highest=float(given[telling].max(axis=None)),
             has_percent_sign=bool(is_percent[telling].any(axis=None)),
@@ -59,6 +60,15 @@ def read_scores(
         shares = pd.DataFrame(may_be_shares)[[*in_percent, *may_be_shares.keys() - set(in_percent)]]
         units.require_one_unit(checkpoints, shares, scores[VAL, WHOLE], account)
     return scores, splits
+
+
+def _with_named_metric(name: str, sheet: Sheet) -> str:
+    """Add to a name such as `value` what a long table's column `metric` says."""
+    headers = names.columns_called("metric", sheet.headers)
+    if names.meaning_of(name) or not headers:
+        return name
+    metrics = sheet.cells[headers[0]].dropna().unique()
+    return f"{name} ({metrics[0]})" if len(metrics) == 1 else name
 
 
 def _in_points(

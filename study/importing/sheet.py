@@ -52,6 +52,22 @@ class Sheet:
     def place(self, row: int) -> str:
         return self.log_of(row).place(self.origins.at[row, "row"])
 
+    def first_of(self, headers: Sequence[str]) -> pd.Series:
+        """Return each row's cell under the first of these headers that it has one under."""
+        column = self.cells[headers[0]]
+        for header in headers[1:]:
+            column = column.where(column.notna(), self.cells[header])
+        return column
+
+    def copies_by_name(self, headers: Collection[str]) -> dict[str, list[str]]:
+        """Return the parts' columns among these, by their own name: `val.lr` and `test.lr`."""
+        copies: dict[str, list[str]] = {}
+        for header in self.headers:
+            part, _, name = header.partition(".")
+            if part in self.parts and header in headers:
+                copies.setdefault(name, []).append(header)
+        return copies
+
     def with_rows(self, kept: pd.Series) -> Self:
         return replace(self, cells=self.cells[kept], origins=self.origins[kept])
 
@@ -160,9 +176,10 @@ def _with_columns_of_paths(sheet: Sheet, request: Request) -> Sheet:
     named = [*request.where, *(name for given in request.columns.values() for name in given)]
     columns: dict[str, Any] = {}
     if "folder" in named:
-        columns["folder"] = runs.map(lambda run: run.partition("/")[0])
+        columns["folder"] = runs.map(lambda run: _without_seed(run.partition("/")[0]))
     if "file" in named:
-        columns["file"] = sheet.origins["log"].map(dict(enumerate(map(_stem, sheet.logs))))
+        stems = [_without_seed(_stem(log)) for log in sheet.logs]
+        columns["file"] = sheet.origins["log"].map(dict(enumerate(stems)))
     seeds = {run: _SEED_IN_A_PATH.findall(run) for run in runs.unique()}
     if all(seeds.values()) and not names.usual_columns("seed", sheet.headers):
         columns["path.seed"] = runs.map({run: found[-1] for run, found in seeds.items()})
@@ -170,6 +187,10 @@ def _with_columns_of_paths(sheet: Sheet, request: Request) -> Sheet:
         name: column.astype(object) for name, column in columns.items() if name not in sheet.cells
     }
     return replace(sheet, cells=sheet.cells.assign(**new))
+
+
+def _without_seed(name: str) -> str:
+    return _SEED_IN_A_PATH.sub("", name).strip("-_,= ") or name
 
 
 def _where(sheet: Sheet, request: Request, account: Account) -> Sheet:

@@ -114,6 +114,8 @@ def _is_percentage(seen: Observed, lower_is_better: bool, request: Request) -> b
         return False
     if seen.has_percent_sign:
         return True
+    if meaning and meaning.metric in ("wer", "cer") and seen.lowest < 1 < seen.highest < 5:
+        return False  # These are shares, which pass 1 early in training.
     if meaning:
         return meaning.unit != "own"
     # A nameless score that should be low may be a loss. A size says that it is a share.

@@ -1,6 +1,5 @@
 """The splits that a study is scored on, and the names of its scores."""
 
-import re
 from typing import Any, Literal
 
 import msgspec
@@ -56,12 +55,9 @@ def score_name(split: str, measure: str = WHOLE) -> str:
 
 
 def group_name(text: str) -> str:
-    """Return what a user's name for a group is called as a measure. Different names stay apart."""
-    name = re.sub(
-        r"[^\w+=:-]", lambda match: "_" if match[0] == " " else f"_{ord(match[0]):x}_", text
-    )
-    is_ambiguous = name in (WHOLE, BALANCED) or name.isdigit()
-    return f"group_{name}" if is_ambiguous else name
+    """Return what a user's name for a group is called as a measure."""
+    is_ambiguous = text in (WHOLE, BALANCED) or text.isdigit()
+    return f"group_{text}" if is_ambiguous else text
 
 
 def by_name(scores: Scores) -> dict[str, float]:

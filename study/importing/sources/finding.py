@@ -14,7 +14,7 @@ from study.importing import names
 from study.importing.account import Account, counted
 from study.importing.request import FILES, NEEDED_SPLITS, Request
 from study.importing.sources import experiment, tools
-from study.importing.sources.log import Log
+from study.importing.sources.log import Log, add_settings
 from study.importing.sources.tables import SETTINGS_FILES, read_frame, read_table, settings_in
 from study.options import as_paths
 from study.record.folder import StudyFolder
@@ -54,6 +54,7 @@ class _Finder:
         self._account = account
         self._seen: set[Path] = set()
         self._unreadable: dict[Path, str] = {}  # Files that were only found in a folder.
+        self._named_files: list[Log] = []
         self._files_seen = 0
 
     def read(self) -> list[Log]:
@@ -63,6 +64,11 @@ class _Finder:
                 logs += self._read_source(source)
             except InputError as error:
                 self._account.problems.append(str(error))
+
+        # Files that lie in different folders are those of different runs, as a glob finds them.
+        if len({log.path.parent for log in self._named_files if log.path}) > 1:
+            for log in self._named_files:
+                add_settings(log.cells, settings_in(Path(log.source).parent))
 
         # A damaged log must not pass for one of the other files that a run leaves.
         names_of_logs = Counter(log.path.name for log in logs if log.path)
@@ -87,7 +93,9 @@ class _Finder:
             if reader and path.name in tools.LOG_FILES:
                 yield from self._read_folder(path.parent)
             elif self._is_new(path):
-                yield self._read_table(path)
+                log = self._read_table(path)
+                self._named_files.append(log)
+                yield log
 
     def _read_folder(self, folder: Path) -> Iterator[Log]:
         if not self._is_new(folder) or StudyFolder(folder).exists:

@@ -1,6 +1,7 @@
 """What every reader yields: the rows that one file, or one run, has logged."""
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,10 +40,17 @@ def table_of(
     """
     columns = _flattened(pd.DataFrame(list(records), dtype=object), depth=0)
     rows = pd.RangeIndex(len(next(iter(columns.values()), ())))
-    if settings:
-        for name, column in _flattened(pd.DataFrame([settings], dtype=object), depth=0).items():
-            columns[f"config.{name}"] = column.repeat(len(rows)).set_axis(rows)
-    return pd.DataFrame(columns, rows, dtype=object)
+    table = pd.DataFrame(columns, rows, dtype=object)
+    add_settings(table, settings or {})
+    return table
+
+
+def add_settings(table: pd.DataFrame, settings: Mapping[str, Any]) -> None:
+    columns = _flattened(pd.DataFrame([settings], dtype=object), depth=0)
+    names = [f"config.{name}" for name in columns]
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        for name, column in zip(names, columns.values(), strict=True):
+            table[name] = column.repeat(len(table)).set_axis(table.index)
 
 
 def _flattened(table: pd.DataFrame, depth: int) -> dict[str, pd.Series]:

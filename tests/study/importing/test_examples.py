@@ -83,6 +83,7 @@ def test_a_label_equals_a_prediction_however_its_file_typed_it():
         ({"a": ("cat dog", "cat dog dog dog dog")}, "has no example 4 in ood_test"),
         (PREDICTED | {"c": ("cat dog", "cat dog")}, "only one side has example 2"),
         ({"a": ("0.3 0.9", "0.1 0.2 0.3 0.4")}, "not its logit"),
+        (PREDICTED | {"c": ("0.3 0.9", "0.1 0.2 0.3 0.4")}, "line 4: No prediction is one"),
     ],
 )
 def test_predictions_that_do_not_fit_the_labels_are_refused(predicted, message):
@@ -148,6 +149,11 @@ def test_outcomes_are_taken_as_they_are(name, picks):
     by_trial = {"a": ([1, True], [0, 0.5]), "b": ([1, 0], [1, 0.5])}
     assert two_picks(imported(write_outcomes(name, by_trial))) == picks
     assert goodhart.verify("out").is_intact
+
+
+def test_outcomes_in_two_units_are_refused():
+    options = write_outcomes("acc", {"a": ([1, 0], [0, 1]), "b": ([100, 0], [0, 100])})
+    assert "The units differ" in refusal(options)
 
 
 def test_an_outcome_that_is_no_number_is_refused():

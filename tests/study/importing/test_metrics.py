@@ -9,6 +9,7 @@ import pytest
 
 import goodhart
 from study.importing.names import meaning_of
+from tests import commands
 from tests.studies import mlflow_runs
 from tests.study.importing.kit import imported, refusal, run_import, two_picks, write
 
@@ -34,6 +35,10 @@ def write_scores(val, test, rows=("a,0.2,0.5", "b,0.3,0.1", "c,0.6,0.4")):
         ("negative_log_likelihood", True, "own"),
         ("cross_entropy", True, "own"),
         ("acc/dataloader_idx_0", False, "share"),
+        ("val_tpr_at_1_fpr", False, "percentage"),
+        ("test_acc_at_best_loss", False, "share"),
+        ("valid_logloss", True, "own"),
+        ("val_top1", False, "share"),
         ("macro_f1", False, "percentage"),
         ("val_r2", False, "own"),
     ],
@@ -42,7 +47,7 @@ def test_a_name_tells_its_metric(name, lower_is_better, unit):
     assert meaning_of(name)[1:] == (lower_is_better, unit)
 
 
-@pytest.mark.parametrize("name", ["terrain", "glossary", "tower", "HeldOut", "acc_at_best_loss"])
+@pytest.mark.parametrize("name", ["terrain", "glossary", "tower", "HeldOut", "loss_acc"])
 def test_other_names_tell_nothing(name):
     assert meaning_of(name) is None
 
@@ -81,7 +86,7 @@ def test_scores_that_cannot_be_accuracies_are_asked_about():
 
 
 def test_a_name_that_points_both_ways_is_asked_about():
-    assert "--lower-is-better ood_test" in refusal(write_scores("val_acc", "acc_at_best_loss"))
+    assert "--lower-is-better ood_test" in refusal(write_scores("val_acc", "loss_acc"))
 
 
 def test_the_option_counts_over_the_name():
@@ -100,6 +105,20 @@ def test_a_second_import_keeps_the_direction_and_refuses_another_metric():
 def test_small_losses_are_written_with_enough_digits():
     printed = run_import(write_scores("val_loss", "test_loss", ["a,0.02,0.0514", "b,0.03,0.0492"]))
     assert "would have taken 0.0022 from the OOD score" in printed
+
+
+def test_a_word_error_rate_that_passes_1_is_not_taken_for_a_percentage():
+    study = imported(write_scores("val_wer", "test_wer", ["a,1.2,1.4", "b,0.2,0.4", "c,0.3,0.35"]))
+    assert two_picks(study) == [("b", 1, 0.4), ("c", 1, 0.35)]
+    assert "margin, which is the least change worth having, is 0." in " ".join(
+        goodhart.report("out").split()
+    )
+
+
+def test_status_and_verify_show_the_lowest_loss_with_its_digits():
+    run_import(write_scores("val_loss", "test_loss", ["a,0.0241,0.5", "b,0.0343,0.4"]))
+    for command in ("status", "verify"):
+        assert "0.0241" in commands.goodhart(command, "out").out
 
 
 def test_mlflow_selects_the_lowest_val_loss(with_mlflow):
@@ -202,7 +221,7 @@ def test_the_size_is_refused_for_a_score_that_is_no_share_of_examples(name):
 
 # A column for each group.
 
-GROUPS = "trial,val_acc,acc_g:0,acc_g:1,n_g:0\na,0.9,0.9,0.3,50\nb,0.8,0.5,0.6,50\n"
+GROUPS = "trial,val_acc,acc_g:0,acc_g:1,acc_g:std\na,0.9,0.9,0.3,0.1\nb,0.8,0.5,0.6,0.1\n"
 WITH_GROUPS = "--runs runs.csv --column val=val_acc --column ood_test=acc_g:*"
 
 

@@ -59,6 +59,26 @@ def test_other_files_in_a_folder_are_listed_and_settings_are_read():
     assert goodhart.load("out").pick()["params"] == {"lr": 0.001, "optimizer.name": "sgd"}
 
 
+@pytest.mark.parametrize("sources", ["logs", "'logs/*/log.csv'", "logs/a/log.csv logs/b/log.csv"])
+def test_a_runs_settings_are_read_however_its_log_is_named(sources):
+    write_a_file_for_each_run("logs/{}/log.csv")
+    write("logs/a/config.yaml", "method: erm\nseed: 4\n")
+    write("logs/b/config.yaml", "method: irm\nseed: 5\n")
+    gaps = imported(f"--runs {sources}").gaps
+    assert gaps[["method", "seed"]].to_numpy().tolist() == [["erm", 4], ["irm", 5]]
+
+
+def test_a_folders_seed_is_no_part_of_its_method():
+    write_table("logs/erm_seed0/log.csv", "val_acc,test_acc", [(80, 40)])
+    write_table("logs/erm_seed1/log.csv", "val_acc,test_acc", [(81, 41)])
+    assert imported("--runs logs --column method=folder").trials["method"].tolist() == ["erm"] * 2
+
+
+def test_lightnings_one_test_after_training_is_not_given_to_the_last_epoch():
+    write("version_0/metrics.csv", "epoch,step,val_acc,test_acc\n0,9,0.9,\n1,19,0.7,\n1,20,,0.6\n")
+    assert "does not say which checkpoint" in refusal("--runs version_0")
+
+
 def test_a_damaged_log_is_not_taken_for_another_kind_of_file():
     write_a_file_for_each_run("logs/{}/log.csv")
     write("logs/c/log.csv", "epoch,val_acc,test_acc\n0,1,2,3,4\n")

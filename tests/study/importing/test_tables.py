@@ -67,7 +67,7 @@ def test_so_is_every_column_that_is_missing():
 
 @pytest.mark.parametrize("blank", ["", "nan", "NaN", "n/a", "inf", "-"])
 def test_a_row_without_a_score_is_left_out_and_counted(blank):
-    write("runs.csv", RUNS + f"m,d,99,{blank}\n,,{blank},{blank}\n".replace(",,,", ",x,,"))
+    write("runs.csv", RUNS + f"m,d,60,{blank}\n,,{blank},{blank}\n".replace(",,,", ",x,,"))
     printed = run_import("--runs runs.csv")
     assert "1 row without a score on ood_test (at runs.csv, line 5)" in printed
     assert "1 row without scores (at runs.csv, line 6)" in printed
@@ -82,7 +82,10 @@ def test_a_row_without_a_score_is_left_out_and_counted(blank):
         "m,Std. dev.,5,7.6",
         "m,Max,80,55",
         "Average,all,75.0,46.7",
-        "m,best,70,55",
+        "m,Best of 3,70,55",
+        "m_mean,x,75,46.7",
+        ",Mean,75,46.7",
+        "Total,,225,140",
         "m,Mean (3 runs),75 ± 5,46.7 ± 7.6",
     ],
 )
@@ -129,7 +132,7 @@ def test_a_search_with_a_seed_for_every_run_is_refused(rows):
 
 
 def test_repeats_of_one_setting_are_not_refused_and_have_no_gap_to_show():
-    write("runs.csv", "seed,lr,val_acc,test_acc\n0,0.1,80,40\n1,0.1,70,55\n2,0.1,75,45\n")
+    write("runs.csv", "seed,best_epoch,val_acc,test_acc\n0,4,80,40\n1,9,70,55\n2,5,75,45\n")
     assert "there was nothing to choose" in run_import("--runs runs.csv")
 
 
@@ -279,3 +282,78 @@ def test_the_baseline_can_be_changed_afterwards():
     run_import("--runs runs.csv --baseline m")
     report = commands.goodhart("report", "out", "--baseline", "n", "--format", "json").json
     assert [(verdict["method"], verdict["gain"]) for verdict in report["verdicts"]] == [("m", -7)]
+
+
+def test_a_test_score_that_diverged_may_not_remove_the_honest_pick():
+    write("runs.csv", "trial,val_ppl,test_ppl\na,10,inf\nb,12,30\nc,13,25\n")
+    assert "would let the test set choose" in refusal("--runs runs.csv")
+
+
+def test_the_report_says_if_the_best_checkpoint_on_val_was_never_tested():
+    write("runs.csv", RUNS + "m,d,99,")
+    assert "In 1 of 1 searches" in run_import("--runs runs.csv")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "seed,val_acc,test_acc\n0,90,50\n1,92,52\nmean,91,51",
+        "lr,val_acc,test_acc\n0.1,90,50\n0.2,92,52\nMax,92,52",
+    ],
+)
+def test_a_summarys_label_may_stand_in_any_column_of_numbers(table):
+    write("runs.csv", table)
+    assert len(imported("--runs runs.csv").trials) == 2
+
+
+def test_a_run_called_max_that_is_only_near_the_maximum_stays():
+    write("runs.csv", "trial,val_loss,test_acc\nmax,1.30,50\ncls,1.34,40\nattn,1.21,45\n")
+    assert len(imported("--runs runs.csv").trials) == 3
+
+
+@pytest.mark.parametrize("name", ["test_top5", "test_worst_group", "Drawings"])
+def test_another_test_score_is_no_parameter(name):
+    write(
+        "runs.csv",
+        f"strength,ood_weight,val_all,ood_test_all,{name}\n0,2,80,40,77.123\n1,2,79.5,50,71.5\n2,2,70,55,69.25\n",
+    )
+    study = imported("--runs runs.csv")
+    assert study.pick(rule="tolerance")["params"] == {"ood_weight": 2, "strength": 1}
+    assert study.trials[f"logged/{name}"][0] == 77.123
+
+
+def test_the_splits_rows_are_paired_by_their_settings_and_not_their_order():
+    write("runs.csv", "width,split,acc\n8,val,80\n16,val,70\n16,test,55\n8,test,40\n")
+    study = imported("--runs runs.csv")
+    assert two_picks(study) == [("runs-1", 1, 40), ("runs-2", 1, 55)]
+
+
+def test_a_column_of_metrics_must_have_one_value_which_tells_the_direction():
+    rows = [
+        "a,val,acc,80",
+        "a,test,acc,40",
+        "a,val,loss,0.9",
+        "a,test,loss,2",
+        "b,val,loss,0.5",
+        "b,test,loss,3",
+    ]
+    write("runs.csv", "\n".join(["run,split,metric,value", *rows]))
+    options = "--runs runs.csv --column val=val --column ood_test=test"
+    assert "--where 'metric=acc'" in refusal(options)
+    assert two_picks(imported(f"{options} --where metric=loss")) == [("b", 1, 3), ("a", 1, 2)]
+
+
+def test_runs_that_stopped_at_different_epochs_are_not_taken_for_one_run():
+    write("runs.csv", "lr,epoch,val_acc,test_acc\n0.1,7,80,40\n0.2,12,70,55\n0.3,9,75,45\n")
+    assert "--column epoch=" in refusal("--runs runs.csv")
+    assert imported("--runs runs.csv --column epoch=").pick()["params"]["lr"] == 0.1
+
+
+def test_a_schedule_within_one_run_is_logged():
+    write("runs.csv", "lr,epoch,val_acc,test_acc\n0.3,5,80,40\n0.2,10,70,55\n0.1,12,75,45\n")
+    assert imported("--runs runs.csv").trials["logged/lr"].tolist() == [0.3, 0.2, 0.1]
+
+
+def test_two_spellings_of_one_method_are_refused():
+    write("runs.csv", RUNS + "M.,d,60,30")
+    assert "'m' and 'M.' look like one" in refusal("--runs runs.csv")
