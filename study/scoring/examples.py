@@ -77,7 +77,7 @@ class ExampleScorer:
         if self._vocabulary is not None:
             return np.asarray(100.0 * (output == self._right_places[name]))
         scale = 100 if self._splits[name].given_as_shares else 1
-        return np.multiply(output, scale, dtype=np.float64)
+        return np.asarray(scale * output.astype(np.float64))
 
     def _scores(self, name: str, outcomes: NDArray[np.float64]) -> dict[str, float]:
         split = self._splits[name]

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import altair as alt
 import pandas as pd
 
-from study.audit.scale import Scale
+from study.audit.scale import POINTS, Scale
 from study.report.charts import style
 from study.report.charts.style import (
     HEIGHT,
@@ -140,7 +140,11 @@ def method_bars(table: pd.DataFrame, methods: Sequence[str], value: Variable) ->
 
 
 def part_bars(
-    table: pd.DataFrame, methods: Sequence[str], parts: Sequence[str], title: str, unit: Scale
+    table: pd.DataFrame,
+    methods: Sequence[str],
+    parts: Sequence[str],
+    title: str,
+    unit: Scale = POINTS,
 ) -> Any:
     """Draw the sum of the columns `parts`, and then each of them, side by side.
 
