@@ -84,6 +84,7 @@ def time_predictions(folder: Path, files: int, with_labels: bool) -> None:
         examples = examples.rename(columns={"id": "question_id"}).assign(label=random_answers())
         examples.to_csv(folder / "labels.csv", index=False)
         options = ["--labels", folder / "labels.csv", "--column", "id=question_id"]
+        options += ["--column", "prediction=answer"]
     cost = goodhart("import", folder / "out", "--runs", folder / "runs.csv", *options)
 
     started = time.perf_counter()

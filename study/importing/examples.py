@@ -47,7 +47,7 @@ PREDICTIONS = Kind(
         "id": labels.ID,
         "split": labels.DESCRIBING_ROLES["split"],
         "prediction": Role(
-            ["prediction pred predicted predicted_label y_pred", "output answer", VALUE],
+            ["prediction pred predicted predicted_label y_pred", "output", VALUE],
             required=True,
             hint="If it holds each example's score, say --column outcome=NAME.",
         ),

@@ -1,4 +1,4 @@
-"""Looks for tables that can be read without an error, and would give a wrong answer."""
+"""Looks for tables that can be read without an error, and would give a wrong result."""
 
 import unicodedata
 

@@ -165,7 +165,7 @@ class _ScoreFinder:
             by_split[split] = [each for each in headers if names.meaning_of(each)] or headers
         unclear = [split for split in missing if len(by_split[split]) != 1 and split != ID_TEST]
         if unclear:
-            self._account.problems.append(self._question(by_split, candidates, unclear))
+            self._account.problems.append(self._what_to_ask(by_split, candidates, unclear))
             return
         for split, headers in by_split.items():
             if len(headers) == 1 and split not in self._chosen_splits:
@@ -223,7 +223,7 @@ class _ScoreFinder:
             values = self._sheet.cells[split_columns[0][0]].dropna().unique()
         return f"{problem} Its splits are {some_of(list(values), 10)}." if len(values) else problem
 
-    def _question(
+    def _what_to_ask(
         self, by_split: dict[str, list[str]], candidates: list[str], unclear: list[str]
     ) -> str:
         source = described(self._request)
