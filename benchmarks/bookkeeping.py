@@ -22,8 +22,8 @@ import psutil
 from rich.console import Console
 
 from goodhart.driver import drive
+from goodhart.planning.wish import read_wish
 from goodhart.vqa.planning.request import make_request
-from goodhart.vqa.planning.wish import read_wish
 from study.record.blobs import encode_arrays
 from study.record.facts import Checkpoint, ReportedEpoch
 from study.record.folder import StudyFolder

@@ -12,8 +12,8 @@ from rich.console import Console
 
 from benchmarks.synthetic import ANSWERS
 from goodhart.laying_out import lay_out
+from goodhart.planning.wish import read_wish
 from goodhart.vqa.planning.request import make_request
-from goodhart.vqa.planning.wish import read_wish
 from goodhart.vqa.scoring import scorer_for
 from study.record.blobs import Arrays, encode_arrays
 from study.record.facts import Checkpoint, ReportedEpoch

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from goodhart.commands.trials import trials
     from goodhart.commands.verify import verify
     from goodhart.results import Results
+    from study.execution.trial import Trial
     from trainables.methods import (
         Backbone,
         Batch,
@@ -64,6 +65,7 @@ __all__ = [
     "Results",
     "StagedBackbone",
     "TrainingData",
+    "Trial",
     "__version__",
     "answer_loss",
     "audit",
@@ -94,6 +96,7 @@ __all__ = [
 _MODULES = {
     "IncompleteError": "goodhart.commands.run",
     "Results": "goodhart.results",
+    "Trial": "study.execution.trial",
     "answer_loss": "trainables.methods",
     "audit": "goodhart.commands.import_runs",
     "debug": "goodhart.commands.run",

@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from goodhart.messages import caution
-from goodhart.vqa.details import is_its_study_file, settings_in
+from goodhart.study_files import is_its_study_file, settings_in
 from study.record.folder import STUDY_FILE
 from study.record.stored import StoredStudy
 

@@ -10,9 +10,8 @@ from goodhart.background import Chore, in_the_background
 from goodhart.laying_out import lay_out
 from goodhart.messages import caution, say
 from goodhart.mirroring import Mirroring
+from goodhart.planning.request import Request
 from goodhart.replacing import adopt_redos, close_redos
-from goodhart.vqa.planning.request import Request
-from goodhart.vqa.probing import probe_picks
 from goodhart.vqa.scorers import CandidateScorer
 from study.errors import InputError
 from study.execution.cluster import Cluster
@@ -23,7 +22,6 @@ from study.scoring.scorer import Scorer
 from study.scoring.scoring import require_same_labels, score, unscored, with_seal
 from study.search.optuna_view import write_journal
 from study.search.search import Search
-from vqa_data.sealed import SealedAnswers
 
 
 def drive(
@@ -33,7 +31,7 @@ def drive(
     folder = request.folder
     retraining = request.retraining
     if sealed_in:  # A folder that was named must be the right one.
-        SealedAnswers(request.plan.data, sealed_in)
+        request.scorer(sealed_in)
 
     with folder.locked():
         needs = [each.plan.needs for each in request.studies]
@@ -75,14 +73,14 @@ def _run(
 ) -> StoredStudy:
     plan = request.plan
     stored = lay_out(request, console)
-    say(console, f"{plan.study.name}: {plan.data.manifest.description}")
+    say(console, f"{plan.study.name}: {request.description}")
 
     scorer = _scorer_for(request, stored, sealed_in, console)
     chores: list[Chore] = [mirroring]
     if scorer:
         chores.insert(0, _Scoring(stored, scorer, console))
 
-    search = Search(plan, stored.root)
+    search = Search(plan, stored.root, request.referee(stored))
     try:
         with in_the_background(chores):
             cluster.run(search, plan.needs)
@@ -91,7 +89,9 @@ def _run(
             if not stored.root.redo_id:
                 write_journal(stored.root)
 
-    if scorer:
+    if isinstance(scorer, CandidateScorer):
+        from goodhart.vqa.probing import probe_picks  # It needs torch, which is slow to import.
+
         probe_picks(stored, scorer, plan.import_paths, cluster.carry_out, console)
     stored.tidy()
     return stored
@@ -99,11 +99,12 @@ def _run(
 
 def _scorer_for(
     request: Request, stored: StoredStudy, sealed_in: Path | None, console: Console
-) -> CandidateScorer | None:
+) -> Scorer | None:
     """Return the scorer, if it can be had. No fault in the sealed answers may stop the training."""
-    plan = request.plan
     try:
-        scorer = CandidateScorer(plan.data, SealedAnswers(plan.data, sealed_in), plan.study)
+        scorer = request.scorer(sealed_in)
+        if scorer is None:
+            return None
         require_same_labels(stored.root, stored.sighted, scorer)
         stored.root.configure(with_seal(stored.info, stored.sighted, scorer))
     except InputError as error:

@@ -12,9 +12,9 @@ from pathlib import Path
 from pydantic import ValidationError
 from rich.console import Console
 
+from goodhart.planning.wish import read_wish
 from goodhart.vqa.planning.plan import VqaPlan
 from goodhart.vqa.planning.request import make_request
-from goodhart.vqa.planning.wish import read_wish
 from search_spaces.schema import SCENES
 from study.errors import InputError
 from study.execution.cluster import Cluster

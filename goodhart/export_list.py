@@ -8,6 +8,7 @@ from typing import Any
 from goodhart.vqa.details import details_of
 from study.record.folder import CODE, JOURNAL, MARKER, STUDY_FILE
 from study.record.info import StudyInfo
+from study.record.labelled import OUTPUTS
 
 CONTENTS = "contents.txt"
 REPORT = "report.html"
@@ -47,7 +48,7 @@ def parts_of(info: StudyInfo, with_answers: bool) -> list[Part]:
     if has_data:
         record.append("the data set's name, held-out questions and training answers")
         record.append("every prediction" if with_answers else "the predictions on val")
-    has_examples = info.seal is not None and not has_data
+    has_examples = info.details.get(OUTPUTS) in ("predictions", "outcomes")
     if has_examples:
         record.append("each example's id and cluster, and on val its group, label and results")
         if with_answers:

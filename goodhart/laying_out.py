@@ -7,9 +7,7 @@ from rich.console import Console
 
 from goodhart.derived_files import write_derived_files
 from goodhart.messages import refuse_if_any
-from goodhart.vqa.open_data import open_attachments
-from goodhart.vqa.planning.request import Request
-from goodhart.vqa.planning.reuse import borrow_pretraining
+from goodhart.planning.request import Request
 from study import __version__
 from study.errors import DamagedError
 from study.record.blobs import is_intact, write_blob
@@ -30,7 +28,7 @@ def lay_out(request: Request, console: Console) -> StoredStudy:
     stored, info = _take_over(request) if request.folder.exists else _create(request)
 
     root = stored.root
-    attach_missing(root, open_attachments(plan.data, plan.study.questions))
+    attach_missing(root, request.open_attachments())
     for name, blob in info.source_files.items():
         if not is_intact(root.store, blob):
             write_blob(root.store, plan.source_files[name], ".py")
@@ -38,8 +36,7 @@ def lay_out(request: Request, console: Console) -> StoredStudy:
     if not root.redo_id:
         write_derived_files(stored, console)
         root.remove_unused_folders()
-    if request.lender:
-        borrow_pretraining(plan, request.lender, root)
+    request.prepare(root)
     return stored
 
 

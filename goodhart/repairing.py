@@ -7,13 +7,14 @@ from pathlib import Path
 from rich.console import Console
 
 from goodhart.derived_files import write_derived_files
+from goodhart.functions.request import scorer_of
+from goodhart.functions.schema import FUNCTION
 from goodhart.messages import caution, refuse_if_any
 from goodhart.verification import verify_files
 from goodhart.vqa.details import details_of, settings_of, with_data
 from goodhart.vqa.finding import data_of
 from goodhart.vqa.open_data import open_attachments
 from goodhart.vqa.planning.keys import VQA_KEYS
-from goodhart.vqa.probing import probe_picks
 from goodhart.vqa.scorers import CandidateScorer, VqaScorer
 from goodhart.vqa.scoring import answered_rows, scorer_for
 from study.errors import DamagedError, InputError
@@ -37,12 +38,16 @@ def repair_and_probe(
     stored, scorer = _repair(folder, data_in, sealed_in, console)
     if scorer:
         _score_and_probe(stored, scorer, console)
+    elif stored.info.task == FUNCTION:
+        _score_with_labels(stored, sealed_in, console)
     write_derived_files(stored, console, keeps_edits=True)
     write_journal(stored.root)
     stored.tidy()
 
     if scorer:  # All that is left to make again is a probe of the user's own method.
         remedy = f"It takes your own code to make it again: {folder.run_command()}."
+    elif stored.info.task == FUNCTION:
+        remedy = "Restore it from a copy, name the labels with --sealed, or use `run --redo`."
     elif details_of(stored.info).data is None:
         remedy = LOST_BATCH
     else:
@@ -100,6 +105,26 @@ def _find_data(
     return data, sealed
 
 
+def _score_with_labels(stored: StoredStudy, sealed_in: Path | None, console: Console) -> None:
+    """Score the predictions of a user's function, if its labels are to be had."""
+    try:
+        scorer = scorer_of(stored, sealed_in)
+    except InputError as error:
+        if sealed_in:
+            raise
+        caution(console, f"Nothing new can be scored: {error} `--sealed` names the labels.")
+        return
+    if scorer is None:
+        return
+    root = stored.root
+    require_same_labels(root, stored.sighted, scorer)
+    attach_missing(root, scorer.open_attachments())
+    with stored.sighted.all_at_once():  # A part of the scores would give other picks.
+        root.configure(with_seal(stored.info, stored.sighted, scorer))
+        with suppress(DamagedError):  # The verification that follows names every such trial.
+            score(list(outputs_in(root)), root, stored.sighted, scorer)
+
+
 def _score_and_probe(stored: StoredStudy, scorer: VqaScorer, console: Console) -> None:
     root = stored.root
     # The data set may have been prepared again, with other slices or pairs.
@@ -109,4 +134,6 @@ def _score_and_probe(stored: StoredStudy, scorer: VqaScorer, console: Console) -
         with suppress(DamagedError):  # The verification that follows names every such trial.
             score(list(outputs_in(root)), root, stored.sighted, scorer)
         if isinstance(scorer, CandidateScorer):
+            from goodhart.vqa.probing import probe_picks  # It needs torch, which is slow to import.
+
             probe_picks(stored, scorer, None, in_this_process, console)

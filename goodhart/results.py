@@ -165,7 +165,9 @@ class Results:
 
         pick = self.pick(method, rule=rule, seed=seed)
         if not self._study.info.has_weights:
-            raise InputError(f"{self.name} has no weights, since its runs were trained elsewhere.")
+            raise InputError(
+                f"{self.name} has no weights, since our trainer did not make its runs."
+            )
         if not run_code:
             refuse_to_run(code_behind(self._study.info, pick["method"]), "Loading the model")
         stored_source = ImportPaths(before=(self._stored.folder.code,), after=(Path.cwd(),))

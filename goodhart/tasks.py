@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from goodhart.functions.schema import FUNCTION
 from goodhart.vqa.details import VQA
 from goodhart.vqa.task import VQA_TASK
 from study.audit.study import Study
@@ -13,7 +14,7 @@ from study.record.record import Record
 from study.record.splits import OOD_TEST
 from study.record.stored import StoredStudy
 
-_TASKS = {ANY_TASK: ANY, VQA: VQA_TASK}
+_TASKS = {ANY_TASK: ANY, FUNCTION: ANY, VQA: VQA_TASK}
 
 
 def task_of(record: Record) -> Task:

@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from goodhart.derived_files import edit_remedy, is_edited
+from goodhart.study_files import is_its_study_file
 from goodhart.tasks import audit_of
-from goodhart.vqa.details import details_of, is_its_study_file
+from goodhart.vqa.details import details_of
 from goodhart.vqa.finding import data_of
 from goodhart.vqa.probing import unprobed_picks
 from goodhart.vqa.scoring import open_scorer_for, scorer_for
@@ -23,6 +24,7 @@ from study.record.blind import blind_view
 from study.record.checking import damaged_files
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
+from study.record.labelled import OUTPUTS
 from study.record.outputs import outputs_in
 from study.record.splits import VAL
 from study.record.stored import StoredStudy
@@ -132,7 +134,7 @@ def _never_known(info: StudyInfo) -> list[str]:
             "the code or the device. Those of its earlier trials are unknown."
         )
     if not info.is_known_blind:
-        unknown.append("We did not see the runs trained. Whether they were blind is unknown.")
+        unknown.append("We did not keep the test scores from these runs, so they may not be blind.")
     return unknown
 
 
@@ -155,7 +157,8 @@ def _verify_scores(
         scorer = scorer_for(stored, data, sealed)
         require_same_labels(stored.root, stored.sighted, scorer)
         result.add(checking.wrong_sealed_scores(stored, scorer))
-    if labels_of(VAL) in study.record.attachments:
+    has_outputs = stored.info.details.get(OUTPUTS) in ("predictions", "outcomes")
+    if has_outputs and labels_of(VAL) in study.record.attachments:
         _verify_with_own_labels(stored, study, result)
     if study.unscored_epochs:
         result.unknown.append(f"{study.unscored_epochs:,} epochs have no test scores yet.")

@@ -102,7 +102,7 @@ def with_mlflow(mlflow_uri, monkeypatch):
 @pytest.fixture
 def without_probes(monkeypatch):
     """Save the time that `run` takes to probe its picks."""
-    monkeypatch.setattr("goodhart.driver.probe_picks", lambda *_: None)
+    monkeypatch.setattr("goodhart.vqa.probing.probe_picks", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from rich.console import Console
 
 from goodhart import laying_out
+from goodhart.planning.wish import read_wish
 from goodhart.tasks import open_study
 from goodhart.vqa.planning.request import make_request
-from goodhart.vqa.planning.wish import read_wish
 from study.execution.errands import in_this_process
 from study.execution.trial import TrialEnded, run_trial
 from study.record.facts import Checkpoint, ReportedEpoch

@@ -37,7 +37,7 @@ def train(trial: Trial) -> None:
     if len(done) == job.epochs:
         return
     if job.copies_pretraining:
-        trial.report(*_copies_of_pretraining(trial, job))
+        trial.report_scored(*_copies_of_pretraining(trial, job))
         return
     try:
         _Training(trial, job, start, done).run()
@@ -143,7 +143,7 @@ class _Training:
         for epoch in epochs:
             files = {role: save(tensors) for role, tensors in epoch.tensors.items()}
             results.append(replace(epoch.result, files=files))
-        self._trial.report(*results)
+        self._trial.report_scored(*results)
 
 
 def _resumable_checkpoints(trial: Trial, job: Job, start: Checkpoint | None) -> list[Checkpoint]:

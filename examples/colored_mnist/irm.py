@@ -3,8 +3,8 @@
     python irm.py mnist.npz     # Writes inputs.npz and labels.csv.
     goodhart run study.yaml
 
-A digit's label is whether it is under 5, and is wrong a quarter of the time. In training, its colour
-predicts the label better than its shape does. On the test set the colours are the other way round.
+A digit's label is whether it is under 5, and is wrong a quarter of the time. In training, its
+colour predicts the label better than its shape does. On the test set the colours are reversed.
 """
 
 import sys

@@ -11,8 +11,8 @@ from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 
 if TYPE_CHECKING:
+    from goodhart.planning.cost import Cost
     from goodhart.verification import Verification
-    from goodhart.vqa.planning.estimate import Cost
 
 
 def describe_method(method: dict[str, Any]) -> str:
@@ -51,6 +51,10 @@ def _range(name: str, span: dict[str, Any]) -> str:
 def print_cost(cost: "Cost") -> None:
     total = cost.table.sum(numeric_only=True)
     table = pd.concat([cost.table, pd.DataFrame([{"method": "total", **total}])])
+    if cost.device is None:
+        caption = "The function was not run, so nothing is timed. `--debug LABEL` tries it."
+        print_table(cost.title, table.astype({"trials": int}), caption)
+        return
     caption = (
         f"About {total['minutes'] / cost.trials_at_once:,.1f} minutes at {cost.trials_at_once} "
         f"trials at a time, besides Ray's start, and {total['megabytes']:,.0f} MB of disk, for the "
@@ -71,7 +75,7 @@ def print_status(status: dict[str, Any], folder: Path) -> None:
         print(f"Until the redo of {', '.join(status['redoing'])} ends, these are the old trials.")
     if status["unscored_epochs"]:
         print(
-            f"{status['unscored_epochs']:,} epochs are not scored against the sealed answers yet; "
+            f"{status['unscored_epochs']:,} epochs are not scored against the sealed labels yet; "
             "`goodhart sync` does that."
         )
     for compute in status["compute"]:

@@ -42,9 +42,9 @@ def run(
     ] = False,
 ) -> None:
     if debug is not None:
-        goodhart.debug(label=debug, **_only(options, "study", "data", "out", "overrides"))
+        goodhart.debug(label=debug, **_only(options, "study", "data", "out", "overrides", "sealed"))
     elif dry_run:
-        asked = _only(options, "study", "data", "out", "overrides", "redo")
+        asked = _only(options, "study", "data", "out", "overrides", "redo", "sealed")
         costs = goodhart.estimate(**asked, run_code=run_code)
         from goodhart.cli.descriptions import print_cost
 

@@ -13,7 +13,8 @@ MovedData = Annotated[
     PathLike | None, Option("Where the study's data set is, if it has moved.", "DATA", "text")
 ]
 Sealed = Annotated[
-    PathLike | None, Option("Where the sealed answers are, if not in the data set.", "DIR", "path")
+    PathLike | None,
+    Option("Where the sealed labels are, if not in their usual place.", "PATH", "path"),
 ]
 
 DocumentFormat = Annotated[

@@ -5,6 +5,7 @@ Each reads the study file before it imports torch and Ray, so that a typo costs 
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,9 +13,12 @@ from goodhart.commands.options import RunCode, Sealed
 from study.options import Option, PathLike, as_optional_path
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
+    from goodhart.planning.cost import Cost
+    from goodhart.planning.request import Request
+    from goodhart.planning.wish import Wish
     from goodhart.results import Results
-    from goodhart.vqa.planning.estimate import Cost
-    from goodhart.vqa.planning.wish import Wish
 
 GivenStudy = Annotated[
     PathLike | Mapping[str, Any],
@@ -80,19 +84,16 @@ def run(
 
     wish = _read(study, data, out, overrides, redo)
     console = PrintableConsole(stderr=True, quiet=quiet)
-    with Cluster(console) as cluster:  # This comes first, so that Ray starts during the imports.
-        from goodhart.process import restored_process
+    # The cluster comes first, so that Ray starts during the imports.
+    with Cluster(console) as cluster, _restored_after(wish):
+        from goodhart.driver import drive
 
-        with restored_process():
-            from goodhart.driver import drive
-            from goodhart.vqa.planning.request import make_request
-
-            request = make_request(wish, console)
-            failures, logs = drive(request, as_optional_path(sealed), cluster, console)
+        sealed_in = as_optional_path(sealed)
+        failures, logs = drive(_request(wish, sealed_in, console), sealed_in, cluster, console)
 
     from goodhart.commands.load import load
 
-    results = load(request.folder.path, blind=blind)
+    results = load(wish.folder.path, blind=blind)
     if failures:
         raise IncompleteError(results, failures, logs)
     if logs:
@@ -111,16 +112,23 @@ def estimate(
     overrides: Overrides = (),
     redo: Redo = (),
     run_code: RunCode = False,
+    sealed: Sealed = None,
 ) -> "list[Cost]":
     """Check a study and estimate its cost, as `run --dry-run` does. Nothing is written.
 
     Returns the study's cost, and then that of its retraining if it has one. Each has a `table`.
-    It runs each method briefly. Code that a stored study's file names needs `run_code`.
+    It runs each method briefly, but not a function of your own. Code that a stored study's file
+    names needs `run_code`.
 
     Example:
         goodhart.estimate("demo")[0].table
     """
     wish = _read(study, data, out, overrides, redo)
+    if _is_of_a_function(wish):
+        from goodhart.functions.trying import cost_of
+
+        return [cost_of(wish, as_optional_path(sealed))]
+
     from goodhart.process import restored_process
     from goodhart.vqa.own_code import code_named_in, refuse_to_run
     from goodhart.vqa.planning.estimate import costs_of
@@ -132,7 +140,13 @@ def estimate(
 
 
 def debug(
-    study: GivenStudy, label: str, *, data: Data = None, out: Out = None, overrides: Overrides = ()
+    study: GivenStudy,
+    label: str,
+    *,
+    data: Data = None,
+    out: Out = None,
+    overrides: Overrides = (),
+    sealed: Sealed = None,
 ) -> None:
     """Run a short trial of one entry in this process, as `run --debug` does. Nothing is stored.
 
@@ -140,15 +154,41 @@ def debug(
         goodhart.debug("demo", "random_image")
     """
     wish = _read(study, data, out, overrides, redo=())
-    from goodhart.process import restored_process
-    from goodhart.vqa.debugging import try_entry
+    with _restored_after(wish):
+        if _is_of_a_function(wish):
+            from goodhart.functions import trying
 
-    with restored_process():
-        try_entry(wish, label)
+            trying.try_entry(wish, label, as_optional_path(sealed))
+        else:
+            from goodhart.vqa import debugging
+
+            debugging.try_entry(wish, label)
 
 
-def _read(study: GivenStudy, data: Data, out: Out, overrides: Overrides, redo: Redo) -> "Wish":
-    from goodhart.vqa.planning.wish import read_wish
+def _is_of_a_function(wish: "Wish[Any]") -> bool:
+    from goodhart.functions.schema import FunctionStudyFile
+
+    return isinstance(wish.study, FunctionStudyFile)
+
+
+def _restored_after(wish: "Wish[Any]") -> AbstractContextManager[None]:
+    from goodhart.process import restored_but_for_torch, restored_process
+
+    return restored_but_for_torch() if _is_of_a_function(wish) else restored_process()
+
+
+def _request(wish: "Wish[Any]", sealed: Path | None, console: "Console") -> "Request":
+    if _is_of_a_function(wish):
+        from goodhart.functions import request as of_a_function
+
+        return of_a_function.make_request(wish, sealed, console)
+    from goodhart.vqa.planning import request as of_the_trainer
+
+    return of_the_trainer.make_request(wish, console)
+
+
+def _read(study: GivenStudy, data: Data, out: Out, overrides: Overrides, redo: Redo) -> "Wish[Any]":
+    from goodhart.planning.wish import read_wish
 
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]

@@ -7,9 +7,10 @@ from pathlib import Path
 from safetensors.torch import load
 from torch import Tensor
 
+from goodhart.planning.wish import Wish
 from goodhart.vqa.planning.plan import VqaPlan
 from goodhart.vqa.planning.request import make_request
-from goodhart.vqa.planning.wish import Wish
+from search_spaces.schema import VqaStudyFile
 from study.errors import one_of
 from study.record.facts import WEIGHTS
 from study.record.folder import StudyFolder
@@ -23,7 +24,7 @@ STEPS = 20
 QUESTIONS = 512
 
 
-def try_entry(wish: Wish, label: str) -> None:
+def try_entry(wish: Wish[VqaStudyFile], label: str) -> None:
     """Try an entry at its strongest rung and the first seed.
 
     It is planned in a scratch folder, so edited code is not refused.

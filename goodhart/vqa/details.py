@@ -1,21 +1,16 @@
 """What a VQA study keeps in its record besides the engine's own. The fields are stored keys."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from search_spaces.schema import VqaStudyFile
-from study.errors import InputError
-from study.files.opening import read_text
 from study.record.blobs import Blob
 from study.record.facts import WEIGHTS
 from study.record.info import MethodFacts, StudyInfo
 from study.record.open_root import OpenRoot
 from study.record.splits import BALANCED, ID_TEST, TRAIN, VAL, WHOLE, Split
-from study.settings.parsing import MOST_BYTES, parse_yaml
-from study.settings.schema import StudyFile
 from vqa_data.accuracy import USUAL_TYPES
 from vqa_data.dataset import OPEN_SPLITS, Manifest
 
@@ -111,25 +106,6 @@ def with_answer_types(info: StudyInfo, measures: Collection[str]) -> StudyInfo:
         for name, split in ({TRAIN: Split(sealed=False)} | info.splits).items()
     }
     return info.replace(task=VQA, splits=splits)
-
-
-def settings_in(path: Path) -> VqaStudyFile | None:
-    """Return what a study's own file asks for, or None if it is no study file."""
-    try:
-        _, settings = parse_yaml(read_text(path, MOST_BYTES), str(path))
-        return VqaStudyFile.model_validate({"data": "", **settings})
-    except (InputError, TypeError, ValueError):
-        return None
-
-
-def is_its_study_file(path: Path, info: StudyInfo) -> bool:
-    """Return whether a file asks for just what a study was run with."""
-    asked = settings_in(path)
-    if asked is None:
-        return False
-    # Without a data set, the record has none of VQA's own keys, and the file may have any.
-    keys = None if details_of(info).data else set(StudyFile.model_fields)
-    return asked.model_dump(include=keys) == settings_of(info).model_dump(include=keys)
 
 
 def pretraining_name(seed: int) -> str:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from goodhart.vqa.answers import vocabulary
 from study.errors import InputError, one_of
-from study.record.attachments import examples_of
+from study.record.attachments import VOCABULARY, examples_of
 from study.record.record import Record
 from study.record.splits import VAL
 
@@ -17,7 +17,9 @@ def stored_answers(record: Record, trial: str, epoch: int, split: str) -> pd.Dat
         raise InputError(f"{record.info.study.name} has scores alone, and no predictions.")
     splits = [name for name in record.info.splits if examples_of(name) in record.attachments]
     questions = record.attachments.table(examples_of(one_of("split", split, splits)))
-    answers = vocabulary(record)[record.predictions(trial, epoch, split)]
+    answers = record.predictions(trial, epoch, split)
+    if VOCABULARY in record.attachments:
+        answers = vocabulary(record)[answers]
     return questions.assign(answer=answers)[questions["asked"]]
 
 

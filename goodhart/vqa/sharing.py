@@ -21,6 +21,8 @@ _PATH_KEYS = ("data", "retrain_on")
 def without_paths(info: StudyInfo) -> StudyInfo:
     """Look for each folder beside the unpacked study. Even a relative path can name its author."""
     details = details_of(info)
+    if info.settings.get("labels"):
+        return info.replace(settings=info.settings | {"labels": _beside(info.settings["labels"])})
     if details.data is None:
         return info
     details.data.regions = Path(details.data.regions).name

@@ -9,8 +9,9 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.errors import InputError
-from study.execution.needs import Needs, TaskNeeds, enter_working_folder
+from study.execution.needs import Needs, enter_working_folder
 from study.execution.remote import on_worker
+from study.search.plan import TaskNeeds
 
 SAME_SOFTWARE = "Give every node the same software"
 

@@ -15,8 +15,9 @@ from rich.text import Text
 
 from study.execution.errands import Errand, Reply
 from study.execution.local_ray import local_ray
-from study.execution.needs import Needs, TaskNeeds
+from study.execution.needs import Needs
 from study.execution.process import unwinding_on_termination
+from study.search.plan import TaskNeeds
 from study.settings.schema import Resources, StudyFile
 
 if TYPE_CHECKING:

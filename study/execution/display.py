@@ -24,6 +24,7 @@ class Display:
         self._console = console
         self._warn = warn
         self._objective = search.plan.study.objective
+        self._sign = search.root.info.val_sign
         self._score = score_name(VAL, self._objective)
         self._warned: set[str] = set()
 
@@ -70,7 +71,8 @@ class Display:
         self._bar.update(self._task, completed=search.ended, total=search.planned)
         table = Table("Method", "Trials ended", f"Best {self._score}", box=None)
         for label, scores in self._best_scores.items():
-            table.add_row(Text(label), str(len(scores)), f"{max(scores):.2f}" if scores else "")
+            best = max(scores, key=lambda score: self._sign * score, default=None)
+            table.add_row(Text(label), str(len(scores)), "" if best is None else _shown(best))
         begun = [name for name in search.active if search.root.run(name).checkpoints]
         lines = [self._line(" ", name, "dim") for name in begun]
         self._live.update(Group(self._bar, table, *lines))
@@ -78,13 +80,19 @@ class Display:
     def _note_result(self, name: str) -> None:
         run = self._search.root.run(name)
         if not run.is_prerequisite:
-            best = max(run.val_scores(self._objective).values())
+            best = run.best_val(self._objective, self._sign)
             self._best_scores[run.start.method].append(best)
 
     def _line(self, lead: str, name: str, style: str = "") -> Text:
         last = self._search.root.run(name).checkpoints[-1]
-        standing = f": {self._score} {last.scores[VAL][self._objective]:.2f} at epoch {last.epoch}"
+        standing = (
+            f": {self._score} {_shown(last.scores[VAL][self._objective])} at epoch {last.epoch}"
+        )
         room = max(_COLUMNS - len(lead) - len(standing), 20)
         if len(name) > room:
             name = f"{name[: room - _END_OF_NAME - 1]}…{name[-_END_OF_NAME:]}"
         return Text(f"{lead}{name}{standing}", style)
+
+
+def _shown(score: float) -> str:
+    return f"{score:.3g}" if 0 < abs(score) < 1 else f"{score:.2f}"

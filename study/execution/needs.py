@@ -8,14 +8,9 @@ from pkgutil import resolve_name
 
 import msgspec
 
+from study.search.plan import TaskNeeds
+
 MOUNT_IT = "Put it on a volume that every node mounts at the same path."
-
-
-class TaskNeeds(msgspec.Struct, frozen=True):
-    """The task's function that takes `argument` and a number of GPUs, and gives `Readiness`."""
-
-    function: str  # As "module:name".
-    argument: str
 
 
 class Needs(msgspec.Struct, frozen=True, kw_only=True):

@@ -19,6 +19,7 @@ from study.execution.display import Display
 from study.execution.needs import Needs, enter_working_folder
 from study.execution.retries import Retries
 from study.record.facts import ReportedEpoch
+from study.search.referee import RefusedReportError
 from study.search.search import Search
 
 _MOST_CONCURRENT = 256
@@ -87,6 +88,9 @@ class BlindSearcher(Searcher):
         epochs = msgspec.msgpack.decode(result["epochs"], type=list[ReportedEpoch])
         try:
             is_pruned = self._search.report(attempt.name, epochs)
+        except RefusedReportError as refusal:
+            attempt.failure = str(refusal)
+            return True
         except Exception as trouble:
             self._give_up(trial_id, trouble)
             return True

@@ -1,17 +1,23 @@
 """What a training function is given, and reports through. It imports no Ray."""
 
+import copy
+import math
+import sys
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any, get_args
 
 from study.execution.output import output_kept, without_folders
+from study.execution.reports import ReportError, ReportReader, as_number
 from study.record.blobs import Arrays, Blob, encode_arrays, is_intact, read_blob, write_blob
 from study.record.facts import Checkpoint, ReportedEpoch
 from study.record.folder import LOG
-from study.record.open_root import SAVED
+from study.record.labelled import OutputKind
+from study.record.open_root import OWN_FILES, SAVED
 from study.record.splits import VAL, Scores
 from study.record.store import FolderStore
 from study.search.plan import Assignment
@@ -20,6 +26,7 @@ from study.search.plan import Assignment
 Send = Callable[[list[ReportedEpoch]], None]
 
 _FRAMES_SHOWN = 3
+_MOST_EPOCHS = 1 << 32  # A function may count steps.
 
 
 class TrialEnded(BaseException):
@@ -42,11 +49,16 @@ class EpochResult:
 
 
 class Trial:
+    """One run of a training function: its `method`, `params` and `seed`, and the way to `report`.
+
+    `folder` is the trial's own, and is still there after a crash.
+    """
+
     def __init__(self, assignment: Assignment, send: Send) -> None:
         self.method = assignment.trial.method
-        self.params = assignment.trial.params
+        self.params = copy.deepcopy(assignment.trial.params)
         self.seed = assignment.trial.seed
-        self.folder = Path(assignment.study_folder, assignment.trial.folder)
+        self.folder = Path(assignment.study_folder, assignment.trial.folder, OWN_FILES)
         self.setup = assignment.setup
         self.checkpoints = list(assignment.checkpoints)  # Those that are on record.
         self.prerequisite = assignment.prerequisite  # The checkpoints of what it waited for.
@@ -54,21 +66,53 @@ class Trial:
         self._assignment = assignment
         self._send = send
         self._store = FolderStore(Path(assignment.study_folder))
+        self._reader = ReportReader({}, labels=None)
+        self._reported_at = time.time()
 
     @property
     def last_epoch(self) -> int:
         """The last epoch on record, or 0."""
         return self.checkpoints[-1].epoch if self.checkpoints else 0
 
-    def report(self, *results: EpochResult) -> None:
-        """Put epochs on record, in place of any that are there from the first of them on.
+    def report(
+        self,
+        epoch: int,
+        *,
+        predictions: Mapping[str, Any] | None = None,
+        outcomes: Mapping[str, Any] | None = None,
+        scores: Mapping[str, Any] | None = None,
+        **logged: Any,
+    ) -> None:
+        """Put an epoch on record, in place of any that are there from that number on.
 
-        Raises TrialEnded if the trial is not to go on.
+        Give one of three things, by split: `predictions`, with a label for each example;
+        `outcomes`, with a number for each example; or `scores`, with one number. Examples come in a
+        mapping by id, in a Series, or in an array in the order of the file of labels. Any further
+        keyword is a number to log.
+
+        Raises an exception that ends the function if the trial is pruned. Do not catch it.
+
+        Example:
+            trial.report(epoch, predictions={"val": on_val, "ood_test": on_test}, loss=0.3)
         """
-        epochs = [self._saved(result) for result in results]
-        self._send(epochs)
-        earlier = [old for old in self.checkpoints if old.epoch < results[0].epoch]
-        self.checkpoints = earlier + [epoch.checkpoint for epoch in epochs]
+        caller = sys._getframe(1)
+        place = f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"
+        given = {"predictions": predictions, "outcomes": outcomes, "scores": scores}
+        try:
+            reported = self._read(epoch, given, logged, place)
+        except ReportError as error:
+            raise ReportError(f"{place}: {error}") from None
+        self._put_on_record([reported])
+        self._reported_at = time.time()
+
+    def report_scored(self, *results: EpochResult) -> None:
+        """Report epochs that have been scored on the open splits, and may have files to keep."""
+        self._put_on_record([self._saved(result) for result in results])
+
+    def expect(self, reader: ReportReader) -> None:
+        """Set what checks the reports, before a user's function is called."""
+        self._reader = reader
+        self._reported_at = time.time()
 
     def read(self, blob: Blob) -> bytes:
         """Return a checkpoint's predictions, or one of its files."""
@@ -76,6 +120,36 @@ class Trial:
 
     def can_read(self, blobs: Sequence[Blob | None]) -> bool:
         return all(blob is not None and is_intact(self._store, blob) for blob in blobs)
+
+    def _put_on_record(self, epochs: list[ReportedEpoch]) -> None:
+        self._send(epochs)
+        earlier = [old for old in self.checkpoints if old.epoch < epochs[0].checkpoint.epoch]
+        self.checkpoints = earlier + [epoch.checkpoint for epoch in epochs]
+
+    def _read(
+        self, epoch: Any, given: dict[str, Any], logged: Mapping[str, Any], place: str
+    ) -> ReportedEpoch:
+        number = as_number(epoch, "The epoch")
+        if not (number.is_integer() and 0 <= number < _MOST_EPOCHS):
+            raise ReportError(f"The epoch should be a whole number from 0 up, and is {epoch!r}.")
+        kinds = [kind for kind in get_args(OutputKind) if given[kind] is not None]
+        if len(kinds) != 1:
+            raise ReportError("Give one of predictions=, outcomes= and scores=.")
+
+        numbers = {name: as_number(value, f"{name}=") for name, value in logged.items()}
+        finite = {name: value if math.isfinite(value) else None for name, value in numbers.items()}
+        now = time.time()
+        checkpoint = Checkpoint(
+            epoch=int(number),
+            scores={},
+            finished_at=now,
+            seconds=now - self._reported_at,
+            loss=finite.pop("loss", None),
+            logged=finite,
+        )
+        return ReportedEpoch(
+            checkpoint, results=self._reader.read(kinds[0], given[kinds[0]], place)
+        )
 
     def _saved(self, result: EpochResult) -> ReportedEpoch:
         """Write an epoch's files, which are too large to send, and return the rest."""
@@ -111,10 +185,12 @@ def run_trial(assignment: Assignment, send: Send) -> str | None:
     """Call a trial's training function, and log its output. Return why it failed, if it did."""
     trial = Trial(assignment, send)
     try:
-        with output_kept(trial.folder / LOG):
+        with output_kept(trial.folder.with_name(LOG)):
             resolve_name(assignment.function)(trial)
     except TrialEnded:
         return None
+    except ReportError as error:
+        return str(error)  # It names the user's line.
     except (Exception, SystemExit) as error:
         return _described(error)
     return None

@@ -12,11 +12,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.execution.capacity import describe, live_nodes
 from study.execution.checking import SAME_SOFTWARE, last_line
-from study.execution.needs import Needs, TaskNeeds, readiness
+from study.execution.needs import Needs, readiness
 from study.execution.remote import on_worker
 from study.execution.trial import TrialEnded, run_trial
 from study.record.facts import ReportedEpoch
-from study.search.plan import Assignment
+from study.search.plan import Assignment, TaskNeeds
 
 _SECONDS = 240
 _USE_LOCKS = (

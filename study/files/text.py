@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0+$")
+_NEGATIVE_WHOLE = re.compile(r"(-\d+)\.0+")
 
 
 def cell_text(value: object, verbatim: bool = False) -> str:
@@ -25,3 +26,14 @@ def cell_text(value: object, verbatim: bool = False) -> str:
     if isinstance(value, float):
         return str(value).removesuffix(".0")
     raise ValueError("a list or object stands where text should")
+
+
+def label_text(cell: object) -> str:
+    """Return one spelling for a label, whatever the file's layout: 2 and "2.0", True and "TRUE"."""
+    while isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    text = str(cell) if isinstance(cell, bool) else cell_text(cell)
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    negative = _NEGATIVE_WHOLE.fullmatch(text)
+    return negative[1] if negative else text

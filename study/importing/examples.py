@@ -14,18 +14,19 @@ from numpy.typing import NDArray
 from study.errors import InputError, some_of
 from study.files.layouts import VALUE
 from study.files.records import Kind, Records, Role, read_records
+from study.files.text import label_text
 from study.importing import cells, units
 from study.importing.account import Account
 from study.importing.matching import Matcher
 from study.importing.request import EVERY_SPLIT, Request
 from study.importing.runs import Files
-from study.record.attachments import VOCABULARY
 from study.record.blobs import Arrays
 from study.record.info import StudyInfo
-from study.record.splits import VAL, WHOLE, Split
+from study.record.labelled import OUTPUTS, OutputKind, encode_labels
+from study.record.splits import VAL, Split
 from study.record.stored import StoredStudy
 from study.scoring import labels
-from study.scoring.examples import ExampleScorer
+from study.scoring.examples import ExampleScorer, effective_size
 from study.scoring.scoring import attach_missing
 
 _OUTCOME_HINT = (
@@ -73,10 +74,6 @@ class ExampleReader:
         has_labels = any("label" in table for table in self._matcher.labelled.values())
         self._takes_predictions = has_labels and not request.column("outcome")
         self._places: dict[str, int] = {}  # Of each prediction in the vocabulary.
-        if earlier and VOCABULARY in earlier.root.attached:
-            texts = earlier.record().attachments.value(VOCABULARY, list[str]) or []
-            self._places = {text: place for place, text in enumerate(texts)}
-
         self._ranges: dict[str, list[tuple[float, float]]] = {}  # Of each checkpoint's values.
         self._column_name = ""
         self._splits: dict[str, Split] = {}
@@ -93,14 +90,16 @@ class ExampleReader:
         ]
         values_in = self._places_in if self._takes_predictions else self._outcomes_in
         values = np.concatenate([values_in(records) for _, records in read])
-        if self._takes_predictions:
-            values = values.astype(np.min_scalar_type(len(self._places)))
         by_split = self._matcher.by_split(read, values)
-        if self._takes_predictions:
-            self._require_labels(by_split[VAL])
         for split, own in by_split.items():
             self._ranges.setdefault(split, []).append((float(own.min()), float(own.max())))
-        return by_split
+        if not self._takes_predictions:
+            return by_split
+
+        self._require_labels(by_split[VAL])
+        texts = list(self._places)
+        encoded = [encode_labels(split, places, texts) for split, places in by_split.items()]
+        return {name: array for arrays in encoded for name, array in arrays.items()}
 
     def splits(self) -> dict[str, Split]:
         """Describe the splits, once every checkpoint has been read."""
@@ -117,8 +116,11 @@ class ExampleReader:
 
     @cached_property
     def _scorer(self) -> ExampleScorer:
-        vocabulary = list(self._places) if self._takes_predictions else None
-        return ExampleScorer(self._examples, self._splits, vocabulary)
+        return ExampleScorer(self._examples, self._splits)
+
+    @property
+    def _kind(self) -> OutputKind:
+        return "predictions" if self._takes_predictions else "outcomes"
 
     def scorer(self) -> ExampleScorer:
         scorer = self._scorer
@@ -130,12 +132,9 @@ class ExampleReader:
         return scorer
 
     def describe(self, info: StudyInfo) -> StudyInfo:
-        kind = "predictions" if self._takes_predictions else "results for each example"
-        return info.replace(data_name=f"imported {kind}")
+        return info.replace(data_name=f"imported {self._kind}", details={OUTPUTS: self._kind})
 
     def attach(self, stored: StoredStudy) -> None:
-        if self._takes_predictions:  # It only grows, so the earlier runs read the same with it.
-            stored.root.attach(VOCABULARY, list(self._places))
         attach_missing(stored.root, self._scorer.open_attachments())
 
     def _records_in(self, path: Path, column_split: str) -> Records:
@@ -149,7 +148,7 @@ class ExampleReader:
     def _places_in(self, records: Records) -> NDArray[Any]:
         """Return each prediction's place in the vocabulary."""
         self._column_name = records.names["prediction"]
-        codes, texts = labels.coded(records, "prediction", labels.label_text, may_be_empty=True)
+        codes, texts = labels.coded(records, "prediction", label_text, may_be_empty=True)
         if not any(texts):
             raise InputError(f"{records.path}: all {len(records):,} predictions are empty.")
         places = [self._places.setdefault(text, len(self._places)) for text in texts]
@@ -159,7 +158,7 @@ class ExampleReader:
         self._column_name = records.names["outcome"]
         column = pd.Series(records.columns["outcome"], dtype=object)
         if not set(map(type, column)) <= {int, float, bool}:
-            texts = pd.Series(labels.texts_of(records, "outcome", labels.label_text), dtype=object)
+            texts = pd.Series(labels.texts_of(records, "outcome", label_text), dtype=object)
             column = texts.map(lambda text: _TRUTHS.get(text, text)).astype(object)
             column = cells.read_numbers(column, cells.decimal_mark([column], [])).values
         outcomes: NDArray[np.float64] = column.to_numpy(float)
@@ -194,10 +193,10 @@ class ExampleReader:
                 f"The units differ: some checkpoints' outcomes on {split} are at most 1, and "
                 f"others' reach {seen.highest:g}. Give them all in one unit."
             )
-        effective_size = 0.0
+        worth = 0.0
         if described.is_percentage and not described.sealed:
-            effective_size = _effective_size(examples, described)
-        return msgspec.structs.replace(described, size=len(examples), effective_size=effective_size)
+            worth = effective_size(examples, described)
+        return msgspec.structs.replace(described, size=len(examples), effective_size=worth)
 
     @cached_property
     def _val_labels(self) -> list[str]:
@@ -228,14 +227,6 @@ class ExampleReader:
     def _is_as_before(self, earlier: StoredStudy, scorer: ExampleScorer) -> bool:
         record = earlier.record()
         before = record.examples(VAL).drop(columns="asked").to_dict("list")
-        is_same_kind = (VOCABULARY in record.attachments) == self._takes_predictions
+        is_same_kind = earlier.info.details.get(OUTPUTS) == self._kind
         has_same_val = before == self._examples[VAL].to_dict("list")
         return is_same_kind and has_same_val and earlier.info.seal == scorer.seal
-
-
-def _effective_size(examples: pd.DataFrame, split: Split) -> float:
-    """Return how many independent examples a split's score is worth, at the least."""
-    groups = examples["group"] if split.aggregate != "mean" else pd.Series(WHOLE, examples.index)
-    sizes = examples.groupby([groups, examples["cluster"]]).size()
-    by_group = sizes.groupby(level=0).sum() ** 2 / (sizes**2).groupby(level=0).sum()
-    return float(by_group.min() * (len(by_group) if split.aggregate == "group_mean" else 1))

@@ -1,6 +1,5 @@
 """Matches the rows of a checkpoint's files to the examples of each split."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from study.importing import names
 from study.importing.account import Account
 from study.importing.request import EVERY_SPLIT, NEEDED_SPLITS, USUAL_SPLITS, Request
 from study.record.blobs import Arrays
+from study.record.splits import is_split_name
 from study.scoring import labels
 
 ResultFile = tuple[str, Records]  # The split that its column is for, and what it holds.
@@ -107,7 +107,7 @@ class Matcher:
         for name, suggestion in zip(given, suggested, strict=True):
             is_clear = suggestion and suggested.count(suggestion) == 1 and suggestion not in taken
             ours[name] = chosen.get(name) or (suggestion if is_clear and suggestion else name)
-            if not re.fullmatch("[a-z][a-z0-9_]*", ours[name]):
+            if not is_split_name(ours[name]):
                 raise InputError(
                     f"The split '{name[:40]}' needs a name such as {some_of(USUAL_SPLITS)}. "
                     f"Say --column 'ood_test={name[:40]}'."

@@ -14,7 +14,17 @@ import pandas as pd
 from study.errors import InputError, one_of, suggestion
 from study.files.records import WRAPPER
 from study.importing.names import USUAL_NAMES
-from study.record.splits import ID_TEST, OOD_TEST, TRAIN, VAL, WHOLE, Aggregate, Split, score_name
+from study.record.splits import (
+    ID_TEST,
+    OOD_TEST,
+    TRAIN,
+    VAL,
+    WHOLE,
+    Aggregate,
+    Split,
+    is_split_name,
+    score_name,
+)
 
 Score = tuple[str, str]  # A split and a measure.
 
@@ -24,7 +34,6 @@ FILES = "predictions"  # The role of a column of files. A split's name may follo
 EVERY_SPLIT = ""
 
 _REPEATABLE = ("trial", "dataset", "parameter", "logged")
-_SPLIT_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,10 +155,10 @@ def _score_called(role: str, splits: Sequence[str], known_roles: Sequence[str]) 
     if role in splits:
         return role, WHOLE
     for split in sorted(splits, key=len, reverse=True):
-        if role.startswith(f"{split}_") and _SPLIT_NAME.fullmatch(role):
+        if role.startswith(f"{split}_") and is_split_name(role):
             return split, role.removeprefix(f"{split}_")
     is_misspelt = difflib.get_close_matches(role, known_roles, cutoff=0.8)
-    if is_misspelt or role == "test" or not _SPLIT_NAME.fullmatch(role):
+    if is_misspelt or role == "test" or not is_split_name(role):
         hint = suggestion(OOD_TEST if role == "test" else role, known_roles)
         raise InputError(f"--column {role}=…: there is no such role. {hint}")
     return role.removesuffix(f"_{WHOLE}"), WHOLE

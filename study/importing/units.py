@@ -18,8 +18,6 @@ from study.record.splits import TRAIN, VAL, Aggregate, Split
 
 SAY_PERCENT = "If they are percentages, write each with a % sign."
 
-_METRIC_NAMES = {"mean": "{}", "group_mean": "group-mean {}", "worst_group": "worst-group {}"}
-
 
 @dataclass(frozen=True)
 class Observed:
@@ -45,12 +43,11 @@ def describe_split(split: str, seen: Observed, request: Request, account: Accoun
     is_percentage = _is_percentage(seen, lower_is_better, request)
     described = Split(
         sealed=split not in (TRAIN, VAL),
-        metric=_METRIC_NAMES[aggregate].format(meaning.metric if meaning else "score"),
         lower_is_better=lower_is_better,
         is_percentage=is_percentage,
         aggregate=aggregate,
         given_as_shares=is_percentage and not seen.has_percent_sign and 0 < seen.highest <= 1,
-    )
+    ).called(meaning.metric if meaning else "score")
     return _with_size(split, described, seen, request, account)
 
 

@@ -19,6 +19,7 @@ from study.record.blobs import Blob, decode_arrays, encode_arrays, encode_table,
 from study.record.facts import Finished, Scored
 from study.record.folder import StudyFolder
 from study.record.info import Batch, StudyInfo
+from study.record.labelled import split_of
 from study.record.redacting import Redactor, without_message
 from study.record.root import Root
 from study.record.runs import Run
@@ -110,7 +111,7 @@ class RecordCopier:
         if blob is None or not splits:
             return None
         arrays = decode_arrays(self._source.root.read(blob, LOST_BATCH))
-        return encode_arrays({split: arrays[split] for split in arrays if split in splits})
+        return encode_arrays({name: arrays[name] for name in arrays if split_of(name) in splits})
 
     def _copy_scores(self) -> None:
         source = self._source.sighted

@@ -7,6 +7,7 @@ import msgspec
 from study.files.stored import digest
 from study.record.blobs import Blob
 from study.record.info import Seal, StudyInfo
+from study.record.labelled import OutputKind
 from study.record.splits import Scores
 from study.record.trials import TrialStart
 
@@ -30,12 +31,23 @@ class Checkpoint(msgspec.Struct, kw_only=True, omit_defaults=True):
     started_from: str | None = None  # The hash of the prerequisite's weights.
 
 
+class RawResults(msgspec.Struct, kw_only=True):
+    """What a user's function has reported on every split. It is never stored as it is."""
+
+    kind: OutputKind
+    place: str  # The user's line, for messages.
+    arrays: bytes = b""  # Predictions or outcomes.
+    ids: dict[str, list[str]] = {}  # Of their examples, where no file of labels lists them.
+    scores: dict[str, float] = {}
+
+
 class ReportedEpoch(msgspec.Struct):
     """An epoch on its way from a worker to the driver, which stores its predictions."""
 
     checkpoint: Checkpoint
     predictions: bytes | None = None
     warnings: list[str] = []  # These are shown, and not stored.
+    results: RawResults | None = None  # For a referee, who works out the scores and predictions.
 
 
 def checkpoint_id(trial: str, epoch: int, finished_at: float, predictions: Blob | None) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 
 from study.record.blobs import Blob
-from study.record.splits import Split
+from study.record.splits import VAL, Split
 from study.settings.schema import StudyFile
 
 FORMAT = 3
@@ -137,6 +137,11 @@ class StudyInfo(msgspec.Struct, kw_only=True, dict=True):
     @property
     def open_splits(self) -> list[str]:
         return [name for name, split in self.splits.items() if not split.sealed]
+
+    @property
+    def val_sign(self) -> int:
+        """A val score times this is higher the better it is."""
+        return self.splits[VAL].sign
 
     def replace(self, **fields: Any) -> Self:
         return msgspec.structs.replace(self, **fields)

@@ -1,6 +1,7 @@
 """The open root: the settings, the trials and their epochs. It is all that a search can read."""
 
-from collections.abc import Iterable
+import shutil
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import msgspec
@@ -22,10 +23,11 @@ from study.record.log import FACTS
 from study.record.redoing import Redoing, read_redoing
 from study.record.root import Root
 from study.record.runs import Run, files_to_keep
-from study.record.store import Store
+from study.record.store import Store, require_inside
 from study.record.trials import TrialStart, safe_name
 
 SAVED = "saved"  # In a trial's folder, this holds the files that were reported with its epochs.
+OWN_FILES = "files"  # And this holds whatever the trial keeps for itself.
 _COPIES_OF_SETTINGS = 2
 
 
@@ -113,13 +115,23 @@ class OpenRoot(Root):
         self.add(Started(trial))
         return self._runs[trial.trial]
 
-    def report(self, name: str, checkpoint: Checkpoint, predictions: bytes | None = None) -> None:
+    def report(
+        self,
+        name: str,
+        checkpoint: Checkpoint,
+        predictions: bytes | None = None,
+        first: Callable[[str], None] | None = None,
+    ) -> None:
+        """Put an epoch on record. `first` is called with its id, just before it counts."""
         if predictions is not None:
             # Equal predictions do not share a file, or its loss would damage several trials.
             prefix = f"{BLOBS}/{safe_name(name)}-{checkpoint.epoch:03d}-"
             blob = write_blob(self.store, predictions, ".safetensors", prefix)
             checkpoint = msgspec.structs.replace(checkpoint, predictions=blob)
-        self.add(Reported(self._runs[name].start, checkpoint))
+        run = self._runs[name]
+        if first:
+            first(run.id_of(checkpoint))
+        self.add(Reported(run.start, checkpoint))
 
     def begin(self, trial: TrialStart) -> Run:
         """Start a run from nothing. In a draft it gets a new folder, and spares the old run's."""
@@ -187,6 +199,10 @@ class OpenRoot(Root):
             for name in [*self.store.names_in(f"{folder}/{SAVED}"), *self.store.names_in(folder)]:
                 if name not in needed:
                     self.store.delete(name)
+            own_files = self.store.path / folder / OWN_FILES
+            if own_files.is_dir():
+                require_inside(self.store.path, own_files)
+                shutil.rmtree(own_files, ignore_errors=True)
             self.store.drop_if_empty(f"{folder}/{SAVED}")
             self.store.drop_if_empty(folder)
 

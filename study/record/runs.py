@@ -54,6 +54,10 @@ class Run:
             checkpoint.epoch: checkpoint.scores[VAL][objective] for checkpoint in self.checkpoints
         }
 
+    def best_val(self, objective: str, sign: int) -> float:
+        """Return the best of those. With a `sign` of -1, that is the lowest."""
+        return max(self.val_scores(objective).values(), key=lambda score: sign * score)
+
 
 def best_on_val(checkpoints: Sequence[Checkpoint], objective: str) -> Checkpoint:
     """Return the checkpoint with the best val score. The earlier one wins a tie."""

@@ -22,7 +22,8 @@ _POINTS_PER_STEP = np.float32(100 / _STEPS)
 class SightedRoot(Root):
     def scored_with(self, seal: Seal | None) -> dict[str, Scored]:
         """Return the sealed scores that come from these labels, by the checkpoint's id."""
-        return {name: fact for name, fact in self._scored.items() if fact.seal == seal}
+        scored = self._scored.copy()  # Another thread may be adding to them.
+        return {name: fact for name, fact in scored.items() if fact.seal == seal}
 
     @property
     def has_scores(self) -> bool:

@@ -1,6 +1,7 @@
 """The splits that a study is scored on, and the names of its scores."""
 
-from typing import Any, Literal
+import re
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
@@ -42,11 +43,20 @@ class Split(msgspec.Struct, kw_only=True, omit_defaults=True):
         """A score times this is higher the better it is."""
         return -1 if self.lower_is_better else 1
 
+    def called(self, metric: str) -> Self:
+        """Return the split with a name for its scores, which also says how groups combine."""
+        prefixes = {"mean": "", "group_mean": "group-mean ", "worst_group": "worst-group "}
+        return msgspec.structs.replace(self, metric=prefixes[self.aggregate] + metric)
+
     def over_groups(self, by_group: NDArray[Any]) -> NDArray[Any]:
         """Combine the groups' scores, which lie along the last axis, as `aggregate` says."""
         if self.aggregate == "worst_group":
             return np.asarray(self.sign * (self.sign * by_group).min(axis=-1))
         return np.asarray(by_group.mean(axis=-1))
+
+
+def is_split_name(name: object) -> bool:
+    return isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]*", name) is not None
 
 
 def score_name(split: str, measure: str = WHOLE) -> str:

@@ -147,5 +147,7 @@ class StoredStudy:
             return
         self.root.tidy()
         if not self.root.unreadable:
-            self.sighted.forget_all_but({output.checkpoint for output in outputs_in(self.root)})
+            with_outputs = {output.checkpoint for output in outputs_in(self.root)}
+            reported = {each for run in self.root.trials for each in run.ids().values()}
+            self.sighted.forget_all_but(with_outputs | reported)
         self.sighted.tidy()

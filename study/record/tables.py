@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -28,6 +29,7 @@ from study.record.batches import (
 from study.record.blobs import Blob, decode_table
 from study.record.facts import Scored
 from study.record.info import Batch
+from study.record.labelled import OUTPUTS, labels_in, split_of
 from study.record.open_root import OpenRoot
 from study.record.outputs import Output, outputs_in
 from study.record.record import (
@@ -68,6 +70,7 @@ def read_record(root: OpenRoot, sighted: SightedRoot, linked: Record | None) -> 
     checkpoints = table.reindex(columns=[*CHECKPOINT_COLUMNS, "id", "loss", *logged])
     checkpoints = checkpoints.astype(_TYPES | dict.fromkeys([*_NUMBERS, *logged], float))
     attachments = Attachments(_readers(root) | _readers(sighted))
+    has_predictions = VOCABULARY in attachments or root.info.details.get(OUTPUTS) == "predictions"
     return Record(
         info=root.info,
         progress=_progress(root, trials, has_lost_scores),
@@ -75,7 +78,7 @@ def read_record(root: OpenRoot, sighted: SightedRoot, linked: Record | None) -> 
         checkpoints=checkpoints,
         scores=score_table(scores_in(table), table.index),
         outcomes=_outcomes(root, sighted, checkpoints, scored),
-        predictions=_predictions(root) if VOCABULARY in attachments else None,
+        predictions=_predictions(root) if has_predictions else None,
         attachments=attachments,
         linked=linked,
     )
@@ -187,6 +190,9 @@ def _predictions(root: OpenRoot) -> PerExample:
         if (trial, epoch) not in outputs():
             raise InputError(f"{trial} has no predictions for epoch {epoch}.")
         by_split = outputs()[trial, epoch].read(root)
-        return by_split[one_of("predicted split", split, by_split)]
+        labelled = labels_in(
+            by_split, one_of("predicted split", split, set(map(split_of, by_split)))
+        )
+        return by_split[split] if labelled is None else np.array(labelled[1], object)[labelled[0]]
 
     return predictions

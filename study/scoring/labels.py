@@ -1,6 +1,5 @@
 """Reads the files that list a task's examples: its labels, or the results of one checkpoint."""
 
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from study.errors import InputError
 from study.files.layouts import KEY
 from study.files.records import Kind, Records, Role, read_records
-from study.files.text import cell_text
+from study.files.text import cell_text, label_text
 from study.record.splits import WHOLE, group_name
 
 ID = Role(["id", "example_id sample_id doc_id", "idx index", KEY], required=True, shared=True)
@@ -32,15 +31,16 @@ LABELS = Kind(
     allows_nan=True,
 )
 
-_NEGATIVE_WHOLE = re.compile(r"(-\d+)\.0+")
 
-
-def read_labels(path: Path, columns: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+def read_labels(
+    path: Path, columns: Mapping[str, str], may_be_empty: bool = False
+) -> dict[str, pd.DataFrame]:
     """Return each split's examples, under the name that the file has for the split."""
     records = read_records(path, LABELS, columns)
     table = examples_in(records)
     if "label" in records.columns:
-        table["label"] = texts_of(records, "label", label_text)
+        places, texts = coded(records, "label", label_text, may_be_empty)
+        table["label"] = pd.Series(texts, dtype="str").take(places).to_numpy()
     splits = pd.Series(texts_of(records, "split"))
     repeats = np.flatnonzero(table.assign(split=splits).duplicated(["split", "id"]))
     if len(repeats):
@@ -61,17 +61,6 @@ def examples_in(records: Records) -> pd.DataFrame:
     if "group" in records.columns:
         table["group"] = texts_of(records, "group", lambda cell: group_name(label_text(cell)))
     return table.astype("str")
-
-
-def label_text(cell: Any) -> str:
-    """Return one spelling for a label, whatever the file's layout: 2 and "2.0", True and "TRUE"."""
-    while isinstance(cell, list) and len(cell) == 1:
-        cell = cell[0]
-    text = str(cell) if isinstance(cell, bool) else cell_text(cell)
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    negative = _NEGATIVE_WHOLE.fullmatch(text)
-    return negative[1] if negative else text
 
 
 def texts_of(

@@ -9,6 +9,7 @@ from study.errors import DamagedError, InputError
 from study.record.blobs import Arrays
 from study.record.facts import Scored
 from study.record.info import Change, StudyInfo
+from study.record.labelled import split_of
 from study.record.open_root import OpenRoot
 from study.record.outputs import Output, outputs_in
 from study.record.root import Root
@@ -86,7 +87,7 @@ def score(outputs: Iterable[Output], root: OpenRoot, sighted: SightedRoot, score
 
 def has_sealed_split(predictions: Arrays, info: StudyInfo) -> bool:
     """Return whether there is anything to score. An export may have left it out."""
-    return not predictions.keys() <= set(info.open_splits)
+    return not set(map(split_of, predictions)) <= set(info.open_splits)
 
 
 def agrees(stored: Scored, scores: Scores, outcomes: Arrays, sighted: SightedRoot) -> bool:

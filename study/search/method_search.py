@@ -10,7 +10,7 @@ from study.record.open_root import OpenRoot
 from study.record.runs import Run
 from study.record.trials import TrialOrigin, TrialStart, search_name
 from study.search.distributions import distributions
-from study.search.optuna_view import STATES, as_optuna_trial, optuna_silenced
+from study.search.optuna_view import STATES, as_optuna_trial, direction_of, optuna_silenced
 from study.search.plan import MethodPlan, Params
 from study.search.samplers import SharedRandom, SharedSobol, Sobol
 
@@ -58,7 +58,8 @@ class MethodSearch:
         finals = {}
         for run in self.rungs:
             val_scores = run.val_scores(self._settings.objective)
-            finals[run.start.params["strength"]] = val_scores.get(self.method.epochs)
+            last = max(val_scores) if run.state == "complete" else None
+            finals[run.start.params["strength"]] = val_scores.get(self.method.epochs or last or 0)
 
         steps = {}
         for weaker, stronger in pairwise(sorted(finals)):
@@ -99,7 +100,7 @@ class MethodSearch:
     def should_prune(self, run: Run) -> bool:
         if not (self.may_prune(run) and run.checkpoints):
             return False
-        if run.checkpoints[-1].epoch >= self.method.epochs:
+        if self.method.epochs and run.checkpoints[-1].epoch >= self.method.epochs:
             return False
         trial = self._storage.get_trial(self._trial_id(run))
         return self._optuna.pruner.prune(self._optuna, trial)
@@ -107,8 +108,8 @@ class MethodSearch:
     def end(self, run: Run, error: str | None, pruned: bool) -> None:
         self._root.end(run.start.trial, error, pruned)
         del self.unfinished[run.start.trial]
-        val_scores = run.val_scores(self._settings.objective)
-        values = [max(val_scores.values())] if run.is_settled else None
+        sign = self._root.info.val_sign
+        values = [run.best_val(self._settings.objective, sign)] if run.is_settled else None
         self._storage.set_trial_state_values(self._trial_id(run), STATES[run.state], values)
 
     def _record_start(self, origin: TrialOrigin, params: Params, rung: bool) -> Run:
@@ -143,7 +144,7 @@ class MethodSearch:
         self._optuna = optuna.create_study(
             storage=self._storage,
             study_name=self._name,
-            direction="maximize",
+            direction=direction_of(self._root.info),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=RANDOM_START_UP, n_warmup_steps=2),
         )
         self._study_id = self._storage.get_study_id_from_name(self._name)
@@ -152,7 +153,7 @@ class MethodSearch:
             self._add_to_optuna(run)
 
     def _add_to_optuna(self, run: Run) -> None:
-        trial = as_optuna_trial(run, self._space, self._settings.objective)
+        trial = as_optuna_trial(run, self._space, self._root.info)
         trial_id = self._storage.create_new_trial(self._study_id, trial)
         self._numbers[run.start.trial] = self._storage.get_trial_number_from_id(trial_id)
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from study.record.folder import JOURNAL
+from study.record.info import StudyInfo
 from study.record.journal import MemoryJournal
 from study.record.open_root import OpenRoot
 from study.record.runs import Run
@@ -32,21 +34,25 @@ def optuna_silenced() -> Iterator[None]:
         optuna.logging.set_verbosity(before)
 
 
-def as_optuna_trial(run: Run, space: Space, objective: str) -> FrozenTrial:
+def direction_of(info: StudyInfo) -> Literal["maximize", "minimize"]:
+    return "maximize" if info.val_sign > 0 else "minimize"
+
+
+def as_optuna_trial(run: Run, space: Space, info: StudyInfo) -> FrozenTrial:
     """Describe a trial by its val scores, and by those of its settings that lie in the space."""
     params = {
         name: run.start.params[name]
         for name, distribution in space.items()
         if name in run.start.params and holds(distribution, run.start.params[name])
     }
-    val_scores = run.val_scores(objective)
+    objective = info.study.objective
     return optuna.trial.create_trial(
         state=STATES[run.state],
-        value=max(val_scores.values()) if run.is_settled else None,
+        value=run.best_val(objective, info.val_sign) if run.is_settled else None,
         params=params,
         distributions={name: space[name] for name in params},
         user_attrs={"trial": run.start.trial},
-        intermediate_values=val_scores,
+        intermediate_values=run.val_scores(objective),
     )
 
 
@@ -62,10 +68,10 @@ def write_journal(root: OpenRoot) -> None:
         name = search_name(label, run.start.seed)
         if name not in studies:
             studies[name] = optuna.create_study(
-                storage=storage, study_name=name, direction="maximize"
+                storage=storage, study_name=name, direction=direction_of(info)
             )
         space = distributions(info.study.methods[label].space, info.methods[label].settings)
         if run.checkpoints or not run.is_settled:
-            studies[name].add_trial(as_optuna_trial(run, space, info.study.objective))
+            studies[name].add_trial(as_optuna_trial(run, space, info))
     if studies:
         root.store.put(JOURNAL, journal.content())

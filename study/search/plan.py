@@ -13,6 +13,7 @@ from study.record.open_root import OpenRoot
 from study.record.runs import Run
 from study.record.trials import TrialStart
 from study.settings.schema import Dimension, StudyFile
+from study.settings.source import ImportPaths, Source
 
 Params = dict[str, Any]
 
@@ -22,7 +23,7 @@ class MethodPlan:
     label: str
     facts: MethodFacts
     params: Callable[[Mapping[str, Any]], Params]  # Gives all parameters, from those chosen.
-    epochs: int
+    epochs: int  # 0 if only the training function knows.
     ladder: Sequence[float] = ()  # Empty for a method without a strength.
     refine: int = 0
     trials: int = 0
@@ -73,6 +74,13 @@ class Prerequisite:
         return run if run and run.is_settled and root.has_kept_files(run) else None
 
 
+class TaskNeeds(msgspec.Struct, frozen=True):
+    """The task's function that takes `argument` and a number of GPUs, and gives `Readiness`."""
+
+    function: str  # As "module:name".
+    argument: str
+
+
 class Assignment(msgspec.Struct, kw_only=True):
     """All that a worker is told about a trial."""
 
@@ -91,6 +99,19 @@ class Plan(ABC):
     study: StudyFile
     methods: Mapping[str, MethodPlan]
     function: str  # The training function, as "module:name".
+    import_paths: ImportPaths
+    sources: Mapping[str, Source]  # Of the user's code, by "module:name".
+
+    @property
+    @abstractmethod
+    def needs(self) -> TaskNeeds:
+        """What a worker must have."""
+
+    @property
+    def source_files(self) -> dict[str, bytes]:
+        return {
+            name: text for source in self.sources.values() for name, text in source.files.items()
+        }
 
     @abstractmethod
     def setup(self, trial: TrialStart) -> str:

@@ -6,6 +6,7 @@ It keeps nothing that the record does not, so any start is a resumption.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from study.record.facts import ReportedEpoch
 from study.record.open_root import OpenRoot
@@ -13,12 +14,14 @@ from study.record.runs import Run, files_to_keep
 from study.record.trial_damage import damaged_trials
 from study.search.method_search import MethodSearch
 from study.search.plan import Assignment, Params, Plan, Prerequisite
+from study.search.referee import Referee
 
 
 class Search:
-    def __init__(self, plan: Plan, root: OpenRoot) -> None:
+    def __init__(self, plan: Plan, root: OpenRoot, referee: Referee | None = None) -> None:
         self.plan = plan
         self.root = root
+        self._referee = referee
         self._objective = plan.study.objective
 
         stored = defaultdict(list)
@@ -107,10 +110,13 @@ class Search:
         return due
 
     def report(self, name: str, epochs: Sequence[ReportedEpoch]) -> bool:
-        """Put a trial's new epochs on record, and return whether it is pruned."""
+        """Put a trial's new epochs on record, and return whether it is pruned.
+
+        Raises RefusedReportError if the referee cannot score them.
+        """
         run = self.root.run(name)
         for epoch in epochs:
-            self.root.report(name, epoch.checkpoint, epoch.predictions)
+            self._put_on_record(name, epoch)
 
         # The files of the report before are kept too, in case the newest are damaged.
         earlier = run.checkpoints[: -len(epochs)]
@@ -135,6 +141,15 @@ class Search:
             self._end_trial(search, run, error, pruned=name in self._pruned)
         else:
             self._end_prerequisite(run, error)
+
+    def _put_on_record(self, name: str, epoch: ReportedEpoch) -> None:
+        if self._referee is None:
+            self.root.report(name, epoch.checkpoint, epoch.predictions)
+            return
+        # What is sealed goes first, so that no epoch is ever on record without it.
+        scored = self._referee.with_open_scores(epoch)
+        put_away = partial(self._referee.put_away, epoch=epoch)
+        self.root.report(name, scored.checkpoint, scored.predictions, put_away)
 
     def _end_trial(self, search: MethodSearch, run: Run, error: str | None, pruned: bool) -> None:
         search.end(run, error, pruned)
@@ -258,4 +273,5 @@ class Search:
         return not (has_work or search.refinement())
 
     def _best_val(self, run: Run) -> float:
-        return max(run.val_scores(self._objective).values())
+        sign = self.root.info.val_sign
+        return sign * run.best_val(self._objective, sign)

@@ -1,7 +1,7 @@
 """Reads a study file, and applies the overrides of the command line."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,10 +22,11 @@ def load_study_file(
     shape: type[Shape],
     presets: Mapping[str, Path],
     overrides: Sequence[str] = (),
+    other_shape: Callable[[Mapping[str, Any]], type[Shape] | None] = lambda settings: None,
 ) -> tuple[Shape, Origin]:
     """Read a study from a file, a preset's name, or a mapping with what such a file would hold.
 
-    Each override is written as `key.path=value`.
+    Each override is written as `key.path=value`. `other_shape` may choose one by the settings.
     """
     if isinstance(study, Mapping):
         path = Path("study.yaml")  # Its paths start from the current folder.
@@ -40,6 +41,7 @@ def load_study_file(
         raise InputError(f"{name} should be a mapping with the keys {', '.join(required)}.")
 
     overridden = [_override(settings, override, shape) for override in overrides]
+    shape = other_shape(settings) or shape
     origin = Origin(name, path, path in presets.values(), tree, overridden, settings)
     try:
         return shape.model_validate(settings), origin

@@ -116,6 +116,13 @@ def current_source(reference: str, import_paths: ImportPaths) -> Source | None:
     return source if source.files else None
 
 
+def is_importable(reference: str, import_paths: ImportPaths) -> bool:
+    """Return whether a reference's module is one of the user's, and can be found."""
+    roots = _roots_of(reference, import_paths)
+    module = reference.partition(":")[0]
+    return roots is not None and _locate(module, module, roots) is not None
+
+
 def require_source(reference: str, expected: str, import_paths: ImportPaths) -> None:
     """Raise ValueError unless the code has the `expected` hash.
 

@@ -1,5 +1,6 @@
 """`ray job submit`, on a cluster that starts with no worker."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,7 +9,8 @@ from search_spaces.schema import load_study
 from tests import servers
 from tests.cluster.autoscaling import ENTRYPOINT, autoscaling_cluster, entrypoint
 from tests.cluster.watching import WatchedStudy
-from tests.commands import goodhart
+from tests.commands import goodhart, wait_for
+from tests.functions.kit import OwnStudy
 from tests.studies import TINY, assert_mirrored, trials
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("autoscaling")]
@@ -76,6 +78,31 @@ def test_a_study_starts_grows_shrinks_and_outlives_a_worker(
     assert goodhart("status", study.out, "--format", "json").json["state"] == "finished"
     assert len([row for row in trials(study.out) if row["ood_test_all"] is not None]) == 8
     assert_mirrored(study.out, mlflow.url)
+
+
+def test_a_function_runs_from_no_workers_and_its_labels_stay_behind(autoscaling, mlflow, tmp_path):
+    study = OwnStudy(tmp_path / "code")
+    study.function("""
+        assert not os.path.exists("labels.csv")
+        trial.report(1, predictions=each(right(15), test=trial.seed))
+    """)
+    study.settings(seeds=[1, 2])
+    out = tmp_path / "out"
+    command = ["goodhart", "run", "study.yaml", "--out", out, "--sealed", tmp_path / "labels.csv"]
+    shutil.copy(study.labels, tmp_path)
+
+    with autoscaling.submitted(command, study.folder, tmp_path / "refused") as job:
+        assert job.wait() == 1
+    assert "which Ray sends to every worker" in job.log.read_text()
+
+    study.labels.unlink()
+    wait_for(lambda: not autoscaling.workers())
+    with autoscaling.submitted(command, study.folder, tmp_path / "log") as job:
+        assert job.wait() == 0, job.log.read_text()
+
+    assert "Waiting up to 900 s for a worker" in job.log.read_text()
+    assert [(row["val_all"], row["ood_test_all"]) for row in trials(out)] == [(75, 5), (75, 10)]
+    assert_mirrored(out, mlflow.url)
 
 
 def test_a_request_that_no_worker_can_meet_is_refused_in_time(autoscaling, data, tmp_path):

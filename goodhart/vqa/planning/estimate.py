@@ -3,16 +3,17 @@
 import os
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
+from goodhart.planning.cost import Cost
+from goodhart.planning.wish import Wish
 from goodhart.vqa.planning.plan import VqaPlan
 from goodhart.vqa.planning.request import make_request
-from goodhart.vqa.planning.wish import Wish
+from search_spaces.schema import VqaStudyFile
 from study.errors import InputError
 from study.search.plan import MethodPlan
 from study.terminal import PrintableConsole
@@ -26,20 +27,11 @@ _MORE_ON_A_GPU = 16
 _BYTES_PER_QUESTION = 3  # Two for its prediction, and one for its outcome.
 
 
-@dataclass(frozen=True)
-class Cost:
-    title: str
-    table: pd.DataFrame  # A row per method: its trials, epochs, minutes and megabytes.
-    trials_at_once: int
-    device: str  # The one that the steps were timed on.
-    asks_for_gpus: bool
-
-
-def costs_of(wish: Wish) -> list[Cost]:
+def costs_of(wish: Wish[VqaStudyFile]) -> list[Cost]:
     with tempfile.TemporaryDirectory() as scratch:
         request = make_request(wish, PrintableConsole(stderr=True), Path(scratch))
         try:
-            return [_cost_of(each.plan) for each in request.studies]
+            return [_cost_of(each.plan) for each in filter(None, [request, request.retraining])]
         except RuntimeError as error:
             if "allocate memory" not in str(error):  # torch has no class for this on a CPU.
                 raise

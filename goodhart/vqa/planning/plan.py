@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from goodhart.vqa.details import pretraining_name
 from search_spaces.catalog import space_of
 from search_spaces.schema import VqaStudyFile
-from study.execution.needs import TaskNeeds
 from study.record.trials import TrialStart
-from study.search.plan import MethodPlan, Params, Plan, Prerequisite
+from study.search.plan import MethodPlan, Params, Plan, Prerequisite, TaskNeeds
 from study.settings.source import ImportPaths, Source
 from trainables.readiness import TrainerNeeds
 from trainables.training.job import Job
@@ -30,12 +29,6 @@ class VqaPlan(Plan):
     @property
     def pretrains(self) -> bool:
         return any(method.facts.fine_tunes for method in self.methods.values())
-
-    @property
-    def source_files(self) -> dict[str, bytes]:
-        return {
-            name: text for source in self.sources.values() for name, text in source.files.items()
-        }
 
     @property
     def needs(self) -> TaskNeeds:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ruamel.yaml import YAML
 
+from goodhart.planning.wish import Wish
 from goodhart.vqa.details import details_of, settings_of
 from goodhart.vqa.own_code import code_named_in
-from goodhart.vqa.planning.wish import Wish
-from search_spaces.schema import SCENES, load_study
+from search_spaces.schema import SCENES, VqaStudyFile, load_study
 from study.files.stored import digest
 from study.record.info import StudyInfo
 from study.settings.origin import Origin
@@ -21,7 +21,7 @@ def preset_hash(origin: Origin) -> str | None:
     return digest([json.dumps(YAML(typ="safe", pure=True).load(origin.path)).encode()])
 
 
-def has_outlived_its_preset(wish: Wish, stored: StudyInfo) -> bool:
+def has_outlived_its_preset(wish: Wish[VqaStudyFile], stored: StudyInfo) -> bool:
     """Return whether the wish names a later form of the preset that a study came from."""
     current = preset_hash(wish.origin)
     begun_with = details_of(stored).preset
@@ -32,7 +32,7 @@ def has_outlived_its_preset(wish: Wish, stored: StudyInfo) -> bool:
     return is_same_study and has_changed and not names_other_code
 
 
-def as_begun(wish: Wish, stored: StudyInfo) -> Wish:
+def as_begun(wish: Wish[VqaStudyFile], stored: StudyInfo) -> Wish[VqaStudyFile]:
     """Return the wish with the stored study's own settings in place of the preset."""
     settings = settings_of(stored).model_dump(mode="json")
     home = wish.folder.path.resolve()

@@ -1,57 +1,74 @@
 """From what `run` was asked for to a checked request, with its data and its retraining."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from rich.console import Console
 
-from goodhart.messages import caution, say
+from goodhart.messages import caution
+from goodhart.planning.request import Request, require_stored_source, stored_root, to_redo
+from goodhart.planning.wish import Wish
 from goodhart.vqa.details import VQA, Details, details_of, settings_of, splits_of
 from goodhart.vqa.finding import builtin_scenes
+from goodhart.vqa.open_data import open_attachments
 from goodhart.vqa.own_code import code_named_in
 from goodhart.vqa.planning.keys import VQA_KEYS
 from goodhart.vqa.planning.plan import VqaPlan
 from goodhart.vqa.planning.presets import as_begun, has_outlived_its_preset, preset_hash
 from goodhart.vqa.planning.resolving import given_model, make_plan, with_whole_model
-from goodhart.vqa.planning.reuse import require_pretraining, with_borrowed_settings
-from goodhart.vqa.planning.wish import Wish
+from goodhart.vqa.planning.reuse import (
+    borrow_pretraining,
+    require_pretraining,
+    with_borrowed_settings,
+)
+from goodhart.vqa.scorers import CandidateScorer
 from search_spaces.schema import SCENES, VqaStudyFile
 from study import __version__
-from study.errors import InputError, suggestion
+from study.errors import InputError
 from study.files.stored import relative_path
 from study.record.blobs import blob_for
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.open_root import OpenRoot
-from study.record.redoing import Redo, Redoing
-from study.record.revisions import outdates_any, refusal, revise
+from study.record.redoing import Redo
+from study.record.revisions import TaskKeys, refusal
 from study.record.stored import StoredStudy
+from study.scoring.scorer import Makers
 from study.search.samplers import sobol_dimensions
 from study.settings.origin import Origin
-from study.settings.source import stored_hash
 from vqa_data.dataset import DataSet
+from vqa_data.sealed import SealedAnswers
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class VqaRequest(Request):
+    keys: ClassVar[TaskKeys] = VQA_KEYS
+
     plan: VqaPlan
-    folder: StudyFolder
-    redo: Redo = field(default_factory=dict)
     lender: OpenRoot | None = None  # The study whose pretraining is taken over.
     pretrained_in: Path | None = None  # Where that was, even if it is gone.
-    retraining: "Request | None" = None
+    retraining: "VqaRequest | None" = None
     given_model: Any = None
     preset: str | None = None
 
     @property
-    def studies(self) -> list["Request"]:
-        return [self, self.retraining] if self.retraining else [self]
+    def description(self) -> str:
+        return self.plan.data.manifest.description
+
+    def open_attachments(self) -> Makers:
+        return open_attachments(self.plan.data, self.plan.study.questions)
+
+    def prepare(self, root: OpenRoot) -> None:
+        if self.lender:
+            borrow_pretraining(self.plan, self.lender, root)
+
+    def scorer(self, sealed_in: Path | None) -> CandidateScorer:
+        data = self.plan.data
+        return CandidateScorer(data, SealedAnswers(data, sealed_in), self.plan.study)
 
     def proposed(self) -> StudyInfo:
-        """Return the settings of a new study with this plan. It has no id yet."""
         plan = self.plan
         details = Details(data=plan.data.manifest, given_model=self.given_model, preset=self.preset)
         return StudyInfo(
@@ -71,26 +88,8 @@ class Request:
             source_files={name: blob_for(text, ".py") for name, text in plan.source_files.items()},
         )
 
-    def revised(self, root: OpenRoot) -> StudyInfo:
-        """Return a stored study's settings under this plan, or raise InputError."""
-        return revise(root, self._proposed_for(root.info), VQA_KEYS, self.redo_left(root))
-
-    def resumed_redo(self, root: OpenRoot) -> Redoing | None:
-        """Return the redo that an earlier command began, if this one asks for the same."""
-        redoing = root.redoing
-        if redoing is None or self.redo not in ({}, redoing.redo):
-            return None
-        has_changed = outdates_any(redoing.info, self._proposed_for(root.info), VQA_KEYS)
-        return None if has_changed else redoing
-
-    def redo_left(self, root: OpenRoot) -> Redo:
-        """Return the entries and trials of a stored study that are yet to be replaced."""
-        redoing = self.resumed_redo(root)
-        if redoing is None:
-            return self.redo
-        return {} if redoing.id in root.info.redos else redoing.redo
-
-    def _proposed_for(self, stored: StudyInfo) -> StudyInfo:
+    def proposed_for(self, root: OpenRoot) -> StudyInfo:
+        stored = root.info
         before = details_of(stored)
         data = self.plan.data.manifest
         if before.data and before.data.fingerprint != data.fingerprint:
@@ -131,13 +130,15 @@ class Request:
         return study.model_copy(update=paths)
 
 
-def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> Request:
+def make_request(
+    wish: Wish[VqaStudyFile], console: Console, scratch: Path | None = None
+) -> VqaRequest:
     """Check a wish against its data and its folder, which stays untouched.
 
     If the built-in scenes are not there yet, they are made in `scratch` when that is given.
     """
     folder = wish.folder
-    root = _stored_root(folder)
+    root = stored_root(folder, VQA)
     stored = root.info if root else None
     if stored and has_outlived_its_preset(wish, stored):
         caution(
@@ -149,7 +150,7 @@ def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> R
     study = wish.study
     origin = wish.origin
     if wish.repeats:
-        _require_stored_source(wish.repeats, code_named_in(study), console)
+        require_stored_source(wish.repeats, code_named_in(study), console)
 
     if study.data == SCENES:
         data = builtin_scenes(folder, stored, scratch)
@@ -172,8 +173,8 @@ def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> R
     plan = make_plan(study, wish, data, stored)
     if lender:
         require_pretraining(plan, lender, root, origin)
-    redo = _to_redo(wish.redo, plan, folder, root)
-    request = Request(
+    redo = to_redo(wish.redo, plan.methods, folder, root)
+    request = VqaRequest(
         plan=plan,
         folder=folder,
         redo=redo,
@@ -188,36 +189,6 @@ def make_request(wish: Wish, console: Console, scratch: Path | None = None) -> R
     return request
 
 
-def _stored_root(folder: StudyFolder) -> OpenRoot | None:
-    if not folder.exists:
-        if not folder.is_free:
-            raise InputError(
-                f"{folder.path} exists and is not a study folder. Choose another --out."
-            )
-        return None
-    root = StoredStudy.open(folder.path).root
-    if root.info.batches:
-        raise InputError(
-            f"{folder.path} holds runs that were trained elsewhere, and `goodhart import` adds to "
-            "those. To train a study, choose another --out."
-        )
-    return root
-
-
-def _require_stored_source(home: StudyFolder, references: set[str], console: Console) -> None:
-    """Raise InputError unless a study that is repeated still has the source that it ran."""
-    if not references:
-        return
-    recorded = StoredStudy.open(home.path).info.code
-    for reference in sorted(references & recorded.keys()):
-        if stored_hash(reference, home.code) != recorded[reference]:
-            raise InputError(
-                f"{home.code} does not hold the source of {reference} that was trained with. "
-                f"{home.sync_remedy} To run other code, copy {home.study_file.name} out of there."
-            )
-        say(console, f"{reference} is taken from {home.code}.")
-
-
 def _open_data(path: Path, key: str, origin: Origin) -> DataSet:
     try:
         data = DataSet(path)
@@ -228,24 +199,9 @@ def _open_data(path: Path, key: str, origin: Origin) -> DataSet:
     return data
 
 
-def _to_redo(
-    names: Sequence[str], plan: VqaPlan, folder: StudyFolder, root: OpenRoot | None
-) -> Redo:
-    """Sort the names of entries and trials by entry."""
-    labels = {run.start.trial: run.start.method for run in root.trials} if root else {}
-    redo: Redo = {}
-    for name in sorted(set(names)):
-        if name in plan.methods:
-            redo[name] = []
-        elif name not in labels:
-            hint = suggestion(name, plan.methods)
-            raise InputError(f"--redo {name}: {folder.path} has no such entry or trial. {hint}")
-        elif labels[name] not in names:
-            redo.setdefault(labels[name], []).append(name)
-    return redo
-
-
-def _retraining(plan: VqaPlan, wish: Wish, stored: StudyInfo | None, redo: Redo) -> Request:
+def _retraining(
+    plan: VqaPlan, wish: Wish[VqaStudyFile], stored: StudyInfo | None, redo: Redo
+) -> VqaRequest:
     """Plan the ladders again on unshifted data.
 
     That data holds this study's test questions, so nothing from there comes back to the search.
@@ -279,8 +235,10 @@ def _retraining(plan: VqaPlan, wish: Wish, stored: StudyInfo | None, redo: Redo)
         study.model_copy(update=changes), wish, data, root.info if root else stored
     )
     whole_entries = [label for label, trials in redo.items() if not trials]
-    linked_redo = _to_redo(whole_entries, linked_plan, folder.linked, root)
-    request = Request(linked_plan, folder.linked, linked_redo, given_model=given_model(origin))
+    linked_redo = to_redo(whole_entries, linked_plan.methods, folder.linked, root)
+    request = VqaRequest(
+        plan=linked_plan, folder=folder.linked, redo=linked_redo, given_model=given_model(origin)
+    )
     if root:
         request.revised(root)
     return request

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
+from goodhart.planning.wish import Wish
 from goodhart.vqa.details import details_of, settings_of
 from goodhart.vqa.planning.entries import EntryPlanner
 from goodhart.vqa.planning.plan import VqaPlan
-from goodhart.vqa.planning.wish import Wish
 from search_spaces.schema import VqaStudyFile
 from study.errors import suggestion
 from study.record.info import StudyInfo
@@ -21,7 +21,9 @@ from trainables.training.fit import complete_model
 from vqa_data.dataset import DataSet
 
 
-def make_plan(study: VqaStudyFile, wish: Wish, data: DataSet, stored: StudyInfo | None) -> VqaPlan:
+def make_plan(
+    study: VqaStudyFile, wish: Wish[VqaStudyFile], data: DataSet, stored: StudyInfo | None
+) -> VqaPlan:
     """Plan a study. Where it asks for what a `stored` one did, it keeps that one's defaults."""
     origin = wish.origin
     import_paths = wish.import_paths
@@ -63,7 +65,9 @@ def given_model(origin: Origin) -> Any:
     return msgspec.to_builtins(origin.given.get("model") or {})
 
 
-def with_whole_model(study: VqaStudyFile, wish: Wish, stored: StudyInfo | None) -> VqaStudyFile:
+def with_whole_model(
+    study: VqaStudyFile, wish: Wish[VqaStudyFile], stored: StudyInfo | None
+) -> VqaStudyFile:
     """Fill in the model's defaults. A stored study that asked for the same keeps those it had."""
     origin = wish.origin
     import_paths = wish.import_paths

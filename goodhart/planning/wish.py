@@ -1,22 +1,29 @@
 """What `run` was asked for. Reading it imports neither torch nor Ray, so a typo costs no wait."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from search_spaces.schema import VqaStudyFile, load_study
+from goodhart.functions.schema import FunctionStudyFile, names_a_function
+from search_spaces.catalog import presets
+from search_spaces.schema import VqaStudyFile
 from study.record.folder import STUDY_FILE, StudyFolder
 from study.record.trials import safe_name
-from study.settings.loading import GivenStudy
+from study.settings.loading import GivenStudy, load_study_file
 from study.settings.origin import Origin
+from study.settings.schema import StudyFile
 from study.settings.source import ImportPaths
 
 STUDIES = Path("studies")
 
+Shape = TypeVar("Shape", bound=StudyFile)
+
 
 @dataclass(frozen=True)
-class Wish:
-    study: VqaStudyFile
+class Wish(Generic[Shape]):
+    study: Shape
     origin: Origin
     folder: StudyFolder
     overrides: Sequence[str]
@@ -55,8 +62,16 @@ def read_wish(
     data: str | None = None,
     out: Path | None = None,
     redo: Sequence[str] = (),
-) -> Wish:
-    study, origin = load_study(given, overrides, data)
+) -> Wish[Any]:
+    """Read a study of either kind: of the user's own function, or of the built-in trainer."""
+    changes = list(overrides)
+    if data is not None:
+        changes.append(f"data={json.dumps(data, ensure_ascii=False)}")
+    study, origin = load_study_file(given, VqaStudyFile, presets(), changes, _function_shape)
     is_plain = study.name.replace("-", "").replace("_", "").isalnum()
     usual_folder = STUDIES / (study.name if is_plain else safe_name(study.name))
     return Wish(study, origin, StudyFolder(out or usual_folder), overrides, data, redo)
+
+
+def _function_shape(settings: Mapping[str, Any]) -> Any:
+    return FunctionStudyFile if names_a_function(settings) else None

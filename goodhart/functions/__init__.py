@@ -1,0 +1,1 @@
+"""Studies of a training function of the user's own."""
