@@ -64,7 +64,7 @@ def made_up_study(folder: Path, trials: int, questions: int, methods: int = 5) -
     stored.root.configure(with_seal(stored.info, stored.sighted, scorer))
     score(unscored(stored.root, stored.sighted, scorer), stored.root, stored.sighted, scorer)
     stored.tidy()
-    return stored.folder.path
+    return Path(str(stored.folder.path))
 
 
 def _entries(methods: int, trials_each: int) -> dict[str, dict[str, Any]]:

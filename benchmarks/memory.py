@@ -41,7 +41,7 @@ def measure(data: Path) -> tuple[float, float]:
     # Without grouping, a batch holds more images and so takes more memory.
     model = MODELS["butd"]
     job = Job(
-        data=data,
+        data=str(data),
         model=model,
         method="trainables.methods.butd:Baseline",
         params=Method.resolve({}, model).model_dump(),

@@ -11,6 +11,7 @@ from streamlit.web import cli
 
 from dashboard.library import Library
 from dashboard.views.fronts import warm_up
+from study.places.address import place_at
 
 
 def serve(folder: str, host: str, port: str, *modes: str) -> None:
@@ -31,7 +32,7 @@ def serve(folder: str, host: str, port: str, *modes: str) -> None:
     flags = [f"--{name}={value}" for name, value in options.items()]
     script = Path(__file__).with_name("app.py")
 
-    library = Library(Path(folder), blind="blind" in modes)
+    library = Library(place_at(folder), blind="blind" in modes)
     Thread(target=warm_up, args=[library], daemon=True).start()
     cli.main(["run", str(script), *flags, "--", folder, *modes], prog_name="streamlit")
 

@@ -13,6 +13,7 @@ from dashboard.drawing import introduce, say
 from dashboard.library import Library
 from dashboard.readings import UNREADABLE
 from goodhart.sections import sections_of
+from study.places.address import place_at
 from study.report.formats.html import table_style
 
 PAGES = {
@@ -136,7 +137,7 @@ def main(root: str, *modes: str) -> None:
     st.html(f"{table_style()}<style>{page_style}</style>")
 
     always_blind = "blind" in modes
-    library = Library(Path(root), blind.is_hidden(always_blind))
+    library = Library(place_at(root), blind.is_hidden(always_blind))
     pages = {}
     for name, title in PAGES.items():
         draw = partial(show, name, library)

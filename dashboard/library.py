@@ -1,23 +1,22 @@
 """The studies under a folder, as one run of a page finds them."""
 
 from collections.abc import Callable, Hashable
-from pathlib import Path
 from typing import TypeVar
 
 from dashboard.readings import UNREADABLE, Reading, Stamp, forget_all_but, reading_of, stamp_of
 from study.audit.study import Study
+from study.places.address import Place
+from study.record.finding import name_under, studies_under
 from study.record.folder import StudyFolder
 from study.record.splits import OOD_TEST
 
 T = TypeVar("T")
 
-_DEPTH = 3  # How many folders down it looks.
-
 
 class Library:
     """A `blind` library gives only the blind view of each study."""
 
-    def __init__(self, root: Path, blind: bool = False) -> None:
+    def __init__(self, root: Place, blind: bool = False) -> None:
         self.root = root
         self.blind = blind
 
@@ -25,7 +24,7 @@ class Library:
         self.folders: dict[str, StudyFolder] = {}
         self.stamps: dict[str, Stamp] = {}
         self.closed: dict[str, str] = {}  # Folders that could not be looked into, and why.
-        self._search(root, _DEPTH)
+        self._search()
 
         # The sidebar changes these two.
         self.chosen = next(iter(self.folders), "")
@@ -64,31 +63,21 @@ class Library:
     def _reading(self, name: str) -> Reading:
         return reading_of(self.folders[name].path, self.stamps[name], self.blind)
 
-    def _search(self, path: Path, depth: int) -> None:
-        """Note the study in this folder, or else those below it."""
-        folder = StudyFolder(path)
-        name = str(path.relative_to(self.root)) if self.root in path.parents else path.name
-        try:
-            if not path.is_dir():
-                return
-            if self.blind and _is_linked(path):  # It was trained on the other's test examples.
-                return
-            if folder.exists:
-                self.stamps[name] = stamp_of(folder)
-                self.folders[name] = folder
-                inside = [folder.linked.path]
-            else:
-                inside = sorted(path.iterdir())
-        except OSError as error:
-            self.closed[name] = f"It cannot be read: {error.strerror}."
-            return
-
-        for child in inside:
-            if depth > 0 and not child.name.startswith("."):
-                self._search(child, depth - 1)
+    def _search(self) -> None:
+        for place, found in studies_under(self.root):
+            name = name_under(self.root, place)
+            try:
+                if isinstance(found, OSError):
+                    raise found
+                # A linked study was trained on the other's test examples.
+                if not (self.blind and _is_linked(place)):
+                    self.stamps[name] = stamp_of(found)
+                    self.folders[name] = found
+            except OSError as error:
+                self.closed[name] = f"It cannot be read: {error.strerror or error}."
 
 
-def _is_linked(path: Path) -> bool:
+def _is_linked(path: Place) -> bool:
     """Return whether a folder is that of another study's linked study."""
     path = path.resolve()
     parent = StudyFolder(path.parent)

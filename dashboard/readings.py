@@ -6,7 +6,6 @@ All of the server's sessions share it, and each runs in a thread of its own.
 import gc
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
-from pathlib import Path
 from threading import Condition, Lock
 from typing import Any
 
@@ -15,6 +14,7 @@ from cachetools import LRUCache, cached
 from goodhart.tasks import audit_of
 from study.audit.study import Study
 from study.errors import InputError
+from study.places.address import Place
 from study.record.blind import blind_view
 from study.record.folder import StudyFolder
 from study.record.record import Record
@@ -29,15 +29,7 @@ _RESULTS_PER_STUDY = 60
 
 def stamp_of(folder: StudyFolder) -> Stamp:
     """Return a value that changes whenever the record of a study or of its linked study does."""
-    paths = [*folder.watched_paths(), *folder.linked.watched_paths()]
-    return folder.is_busy(), *map(_time_of_change, paths)
-
-
-def _time_of_change(path: Path) -> int | None:
-    try:
-        return path.stat().st_ctime_ns  # Unlike the time of modification, copying changes this.
-    except OSError as error:
-        return error.errno
+    return *folder.stamp(), *folder.linked.stamp()
 
 
 class Reading:
@@ -61,7 +53,7 @@ class Reading:
 class _FollowedStudy:
     """A study that stays open, so that after a change only its new files need to be read."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         self._path = path
         self._lock = Lock()
         self._stored: StoredStudy | None = None
@@ -98,11 +90,11 @@ class _FollowedStudy:
         return self._stored.record()
 
 
-_followed: dict[Path, _FollowedStudy] = {}
+_followed: dict[Place, _FollowedStudy] = {}
 _changing = Lock()
 
 
-def reading_of(path: Path, stamp: Stamp, blind: bool) -> Reading:
+def reading_of(path: Place, stamp: Stamp, blind: bool) -> Reading:
     """Return a study's reading, which is made anew if the `stamp` differs from the last one."""
     with _changing:
         if path not in _followed:
@@ -111,7 +103,7 @@ def reading_of(path: Path, stamp: Stamp, blind: bool) -> Reading:
     return followed.reading(stamp, blind)
 
 
-def forget_all_but(paths: Collection[Path]) -> None:
+def forget_all_but(paths: Collection[Place]) -> None:
     """Free the memory of studies that are no longer there."""
     with _changing:
         gone = [path for path in _followed if path not in paths]

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from goodhart.commands.score import score
     from goodhart.commands.splits import splits
     from goodhart.commands.status import status
+    from goodhart.commands.stop import stop
     from goodhart.commands.sync import sync
     from goodhart.commands.trials import trials
     from goodhart.commands.verify import verify
@@ -88,6 +89,7 @@ __all__ = [
     "sensitivity",
     "splits",
     "status",
+    "stop",
     "sync",
     "trials",
     "verify",

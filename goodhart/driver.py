@@ -1,8 +1,7 @@
 """Drives a study. Only here do the blind and the sighted side meet, and they share only files."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from rich.console import Console
 
@@ -14,7 +13,10 @@ from goodhart.planning.request import Request
 from goodhart.replacing import adopt_redos, close_redos
 from goodhart.vqa.scorers import CandidateScorer
 from study.errors import InputError
+from study.execution.brake import Brake, HaltError
 from study.execution.cluster import Cluster
+from study.places.address import Place
+from study.record.lease import ReplacedError
 from study.record.open_root import OpenRoot
 from study.record.outputs import Output
 from study.record.stored import StoredStudy
@@ -22,41 +24,49 @@ from study.scoring.scorer import Scorer
 from study.scoring.scoring import require_same_labels, score, unscored, with_seal
 from study.search.optuna_view import write_journal
 from study.search.search import Search
+from study.settings.schema import in_seconds
+
+_HALTS = {"time_limit": "The time limit is reached.", "stop": "It was asked to stop."}
 
 
 def drive(
-    request: Request, sealed_in: Path | None, cluster: Cluster, console: Console
-) -> tuple[dict[str, str], dict[str, Path]]:
+    request: Request, sealed_in: Place | None, cluster: Cluster, console: Console
+) -> tuple[dict[str, str], dict[str, Place]]:
     """Run a study, and then its retraining. Return the trials' failures and their logs."""
     folder = request.folder
     retraining = request.retraining
     if sealed_in:  # A folder that was named must be the right one.
         request.scorer(sealed_in)
 
-    with folder.locked():
-        needs = [each.plan.needs for each in request.studies]
-        cluster.check(request.plan.study, folder.path, needs)
+    with folder.locked() as lease:
+        study = request.plan.study
+        brake = Brake(in_seconds(study.time_limit), lambda: lease.is_asked_to_stop)
+        with suppress(HaltError):  # The study is laid out all the same, and halts at its start.
+            cluster.check(study, folder.path, [each.plan.needs for each in request.studies], brake)
         if retraining and retraining.redo and folder.linked.exists:
             with folder.linked.locked():  # It is noted now, so a resumption need not ask again.
                 lay_out(retraining, console)
 
         mirroring = Mirroring(folder, console)
-        studies = {"": _run(request, sealed_in, cluster, mirroring, console)}
+        stored, has_halted = _run(request, sealed_in, cluster, mirroring, console)
+        studies = {"": stored}
         try:
-            if retraining:
-                with folder.linked.locked():
+            with ExitStack() as at_the_end:
+                if retraining and not has_halted:
+                    at_the_end.enter_context(folder.linked.locked())
                     its_mirroring = Mirroring(folder.linked, console)
-                    studies["retrained "] = _run(retraining, None, cluster, its_mirroring, console)
+                    linked, has_halted = _run(retraining, None, cluster, its_mirroring, console)
+                    studies["retrained "] = linked
+                    at_the_end.callback(its_mirroring.finish)
+                if not has_halted:
                     adopt_redos(list(studies.values()), console)
-                    its_mirroring.finish()
-            else:
-                adopt_redos(list(studies.values()), console)
         finally:
             mirroring.finish()  # This comes last, since the verdicts rest on the retraining too.
-        close_redos(list(studies.values()), was_asked=bool(request.redo))
+        if not has_halted:
+            close_redos(list(studies.values()), was_asked=bool(request.redo))
 
     failures: dict[str, str] = {}
-    logs: dict[str, Path] = {}
+    logs: dict[str, Place] = {}
     for prefix, stored in studies.items():
         runs = stored.root.runs.items()
         failures |= {prefix + name: run.error for name, run in runs if run.error}
@@ -66,11 +76,12 @@ def drive(
 
 def _run(
     request: Request,
-    sealed_in: Path | None,
+    sealed_in: Place | None,
     cluster: Cluster,
     mirroring: Mirroring,
     console: Console,
-) -> StoredStudy:
+) -> tuple[StoredStudy, bool]:
+    """Return the study, and whether a time limit or a request to stop has ended it early."""
     plan = request.plan
     stored = lay_out(request, console)
     say(console, f"{plan.study.name}: {request.description}")
@@ -81,24 +92,28 @@ def _run(
         chores.insert(0, _Scoring(stored, scorer, console))
 
     search = Search(plan, stored.root, request.referee(stored))
+    has_halted = False
     try:
-        with in_the_background(chores):
+        with closing(search), in_the_background(chores):
             cluster.run(search, plan.needs)
+        if isinstance(scorer, CandidateScorer):
+            from goodhart.vqa.probing import probe_picks  # It needs torch, which is slow to import.
+
+            probe_picks(stored, scorer, plan.import_paths, cluster.carry_out, console)
+    except HaltError as halt:
+        has_halted = True
+        search.note_halted(halt.by)
+        say(console, f"{_HALTS[halt.by]} The same command goes on from the epochs on record.")
     finally:
-        with suppress(OSError):
+        with suppress(OSError, ReplacedError):
             if not stored.root.redo_id:
                 write_journal(stored.root)
-
-    if isinstance(scorer, CandidateScorer):
-        from goodhart.vqa.probing import probe_picks  # It needs torch, which is slow to import.
-
-        probe_picks(stored, scorer, plan.import_paths, cluster.carry_out, console)
     stored.tidy()
-    return stored
+    return stored, has_halted
 
 
 def _scorer_for(
-    request: Request, stored: StoredStudy, sealed_in: Path | None, console: Console
+    request: Request, stored: StoredStudy, sealed_in: Place | None, console: Console
 ) -> Scorer | None:
     """Return the scorer, if it can be had. No fault in the sealed answers may stop the training."""
     try:
@@ -140,6 +155,8 @@ class _Scoring:
     def _warning_once(self) -> Iterator[None]:
         try:
             yield
+        except ReplacedError:
+            pass  # The search says so.
         except (OSError, InputError) as error:
             if not self._has_warned:
                 message = f"The scores are behind: {error} `goodhart sync` brings them up to date."

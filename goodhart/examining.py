@@ -1,11 +1,11 @@
 """Tries out, in a scratch folder, all that a study needs of a cluster."""
 
-import fcntl
 import logging
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -21,12 +21,15 @@ from study.execution.cluster import Cluster
 from study.execution.process import environment
 from study.execution.visit import Observation, visit_workers
 from study.mlflow_access import IMPATIENCE, in_brief, shown
+from study.places.address import Place
+from study.record.apart import sighted_home
 from study.record.splits import TRAIN, VAL, WHOLE
+from study.record.store import Store, store_at
 from study.record.trials import TrialStart
 from study.search.plan import Assignment
 from study.settings.schema import Resources
 from study.terminal import PrintableConsole
-from vqa_data.sealed import SealedAnswers
+from vqa_data.sealed import MANIFEST, SealedAnswers
 
 
 def parse_resources(text: str) -> Resources:
@@ -37,24 +40,32 @@ def parse_resources(text: str) -> Resources:
 
 
 def examine(
-    studies: Path,
+    studies: Place,
     data: str | None,
-    sealed: Path | None,
+    sealed: Place | None,
     requests: Sequence[Resources],
     timeout: float,
 ) -> Iterator[Observation]:
     yield _mlflow()
-    volume = _volume(studies)
-    yield volume
-    if volume.is_fault:
-        return
+    homes = {studies: "studies"} | dict.fromkeys(filter(None, [sighted_home()]), "test scores")
+    for home, what in homes.items():
+        storage = _storage(home, what)
+        yield storage
+        if storage.is_fault:
+            return
 
     console = PrintableConsole(stderr=True)
+    working_folder = Path.cwd()  # A worker on this machine may unpack it anew.
     with (
         Cluster(console) as cluster,
-        tempfile.TemporaryDirectory(prefix=".doctor-", dir=studies) as scratch,
+        _scratch_in(studies) as scratch,
+        _scratch_in(sighted_home() or studies) as for_scores,
     ):
-        folder = Path(scratch, "study")
+        folder = scratch.path / "study"
+        for_scores.put("score", b"")
+        hidden = {"the test scores": for_scores.path / "score"}
+        if sealed and sealed.exists():
+            hidden["the sealed labels"] = sealed / MANIFEST if sealed.is_dir() else sealed
         plans = [_plan(SCENES, folder, console)]
         if data:
             try:
@@ -71,15 +82,15 @@ def examine(
         if has_workers:
             needs = [plan.needs for plan in plans]
             assignment_for = partial(_assignment, plans[0], folder)
-            yield from visit_workers(folder, needs, assignment_for, sealed and sealed.resolve())
+            yield from visit_workers(folder, needs, assignment_for, hidden, working_folder)
 
 
-def _plan(data: str, folder: Path, console: Console) -> VqaPlan:
+def _plan(data: str, folder: Place, console: Console) -> VqaPlan:
     study = {"name": "doctor", "data": data, "methods": {"butd": {"epochs": 1}}}
     return make_request(read_wish(study, out=folder), console).plan
 
 
-def _assignment(plan: VqaPlan, folder: Path, gpus: float) -> Assignment:
+def _assignment(plan: VqaPlan, folder: Place, gpus: float) -> Assignment:
     method = plan.methods["butd"]
     params = method.rungs[0]
     job = plan.job(method, params, seed=0).model_copy(update={"gpus": gpus})
@@ -104,7 +115,7 @@ def _assignment(plan: VqaPlan, folder: Path, gpus: float) -> Assignment:
     )
 
 
-def _sealed_answers(plan: VqaPlan, data: str, sealed: Path | None) -> Observation:
+def _sealed_answers(plan: VqaPlan, data: str, sealed: Place | None) -> Observation:
     if sealed is None:
         return Observation("Data", f"The driver can read {data}.")
     SealedAnswers(plan.data, sealed)
@@ -120,23 +131,39 @@ def _room_for(wanted: Resources, cluster: Cluster, timeout: float) -> Observatio
     return Observation("Ray", text)
 
 
-def _volume(studies: Path) -> Observation:
+@contextmanager
+def _scratch_in(home: Place) -> Iterator[Store]:
+    name = f".doctor-{uuid.uuid4().hex}"
     try:
-        studies.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(prefix=".doctor-", dir=studies) as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield store_at(home / name)
+    finally:
+        store_at(home).delete_folder(name)
+
+
+def _storage(home: Place, what: str) -> Observation:
+    """Try all that a record asks of a volume or a bucket."""
+    subject = "Volume" if isinstance(home, Path) else "Bucket"
+    try:
+        with _scratch_in(home) as store:
+            claims = [store.put_if_absent("claims/first", writer) for writer in (b"one", b"two")]
+            is_listed = store.names_in("claims") == ["claims/first"]
+    except InputError as error:
+        return Observation(subject, str(error), is_fault=True)
     except OSError as error:
-        remedy = "Give --out on a writable volume with file locks."
+        text = f"User {os.getuid()} cannot write in {home} ({error.strerror or error})."
         if isinstance(error, PermissionError):
-            remedy = (
-                "On Kubernetes, `kubectl apply -f k8s/own-volumes.yaml` gives the volumes to that "
-                "user."
-            )
-        text = f"User {os.getuid()} cannot write and lock in {studies} ({error.strerror}). {remedy}"
-        return Observation("Volume", text, is_fault=True)
-    free = shutil.disk_usage(studies).free / 1e9
-    text = f"The driver can write and lock in {studies}, with {free:,.0f} GB free."
-    return Observation("Volume", text)
+            text += " On Kubernetes, `kubectl apply -f k8s/own-volumes.yaml` lets that user."
+        return Observation(subject, text, is_fault=True)
+    if claims != [True, False] or not is_listed:
+        text = (
+            f"{home} let two writers make the same new file, or did not list it, so two drivers "
+            "could run one study. Use a store that has conditional writes."
+        )
+        return Observation(subject, text, is_fault=True)
+    text = f"The driver can keep {what} in {home}"
+    if isinstance(home, Path):
+        text += f", with {shutil.disk_usage(home).free / 1e9:,.0f} GB free"
+    return Observation(subject, f"{text}.")
 
 
 def _mlflow() -> Observation:

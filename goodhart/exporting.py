@@ -33,9 +33,9 @@ def write_archive(folder: StudyFolder, archive: Path, with_answers: bool) -> Non
     shutil.rmtree(scratch, ignore_errors=True)  # From an export that was killed.
     scratch.mkdir(mode=0o700)
     try:
-        copy = StudyFolder(scratch / "study")
+        copy = scratch / "study"
         parts = _write_supplement(folder, copy, with_answers)
-        _pack(copy.path, parts, scratch / archive.name)
+        _pack(copy, parts, scratch / archive.name)
         (scratch / archive.name).replace(archive)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -46,18 +46,18 @@ def contents_of(archive: Path) -> str:
         return zip_file.read(CONTENTS).decode()
 
 
-def _write_supplement(folder: StudyFolder, copy: StudyFolder, with_answers: bool) -> list[Part]:
-    _copy(folder, copy, with_answers, is_retraining=False)
+def _write_supplement(folder: StudyFolder, copy: Path, with_answers: bool) -> list[Part]:
+    _copy(folder, StudyFolder(copy), with_answers, is_retraining=False)
     if folder.linked.exists:
-        _copy(folder.linked, copy.linked, with_answers, is_retraining=True)
+        _copy(folder.linked, StudyFolder(copy).linked, with_answers, is_retraining=True)
 
-    study = open_study(copy.path)  # The report is of the copy, so it shows nothing left out.
-    (copy.path / REPORT).write_text(to_html(report_of(study)), "utf-8")
-    write_json(copy.path / VERSIONS, _versions(study))
+    study = open_study(copy)  # The report is of the copy, so it shows nothing left out.
+    (copy / REPORT).write_text(to_html(report_of(study)), "utf-8")
+    write_json(copy / VERSIONS, _versions(study))
 
     has_answers = "labels" not in study.info.left_out
     parts = parts_of(study.info, has_answers)
-    (copy.path / CONTENTS).write_text(as_text(parts, study.info, has_answers), "utf-8")
+    (copy / CONTENTS).write_text(as_text(parts, study.info, has_answers), "utf-8")
     return parts
 
 

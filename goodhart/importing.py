@@ -19,6 +19,7 @@ from study.importing.account import Account
 from study.importing.importer import Importer, ResultReader, source_of
 from study.importing.request import Request
 from study.importing.runs import Runs, read_runs
+from study.places.address import Place
 from study.record.blobs import decode_arrays, encode_arrays
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
@@ -39,10 +40,10 @@ _MOST_BAD_CHECKPOINTS = 10  # After so many, reading the other files would only 
 @dataclass(frozen=True, kw_only=True)
 class Import:
     request: Request
-    data: Path | None
+    data: Place | None
     baseline: str | None
     normalise: str | None
-    sealed: Path | None
+    sealed: Place | None
     dry_run: bool
     quiet: bool
 

@@ -13,6 +13,7 @@ from study.audit.study import Study
 from study.errors import InputError
 from study.files.stored import digest
 from study.record.folder import StudyFolder
+from study.record.lease import ReplacedError, require_held
 from study.record.stored import StoredStudy
 from study.settings.parsing import to_yaml
 from study.settings.source import read_source
@@ -63,10 +64,13 @@ class Mirroring:
 
     def _update(self, study: Study, running: bool, with_artifacts: bool = False) -> bool:
         try:
+            require_held(self._folder.path.resolve())
             self._mirror = self._mirror or Mirror(self._uri, self._folder, study)
             self._mirror.update(study, running)
             if with_artifacts:
                 self._mirror.publish(study, _version(study), partial(self._artifacts, study))
+        except ReplacedError:  # MLflow is now another's to keep.
+            return False
         except Exception as error:  # Each of MLflow's stores and transports fails in its own way.
             self._mirror = None  # A request may have arrived though its reply did not.
             self._warn(error)
@@ -92,7 +96,7 @@ class Mirroring:
             artifacts[label] = dict(shared)
             for reference in shared_code | (info.code.keys() & {facts.name}):
                 with suppress(SyntaxError):  # `verify` reports it.
-                    files = read_source(reference, [self._folder.code]).files
+                    files = read_source(reference, [self._folder.local_code()]).files
                     for name, content in files.items():
                         artifacts[label][f"code/{name}"] = content.decode(errors="replace")
         return artifacts

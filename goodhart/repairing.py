@@ -2,7 +2,6 @@
 
 import shlex
 from contextlib import suppress
-from pathlib import Path
 
 from rich.console import Console
 
@@ -19,7 +18,8 @@ from goodhart.vqa.scorers import CandidateScorer, VqaScorer
 from goodhart.vqa.scoring import answered_rows, scorer_for
 from study.errors import DamagedError, InputError
 from study.execution.errands import in_this_process
-from study.options import PathLike
+from study.options import PlaceLike
+from study.places.address import Place
 from study.record.batches import LOST_BATCH
 from study.record.folder import StudyFolder
 from study.record.outputs import outputs_in
@@ -32,7 +32,7 @@ from vqa_data.sealed import FOLDER, SealedAnswers
 
 
 def repair_and_probe(
-    folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None, console: Console
+    folder: StudyFolder, data_in: PlaceLike | None, sealed_in: Place | None, console: Console
 ) -> None:
     """Make again whatever can be derived, and raise InputError for any other damage."""
     stored, scorer = _repair(folder, data_in, sealed_in, console)
@@ -65,7 +65,7 @@ def repair_and_probe(
 
 
 def _repair(
-    folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None, console: Console
+    folder: StudyFolder, data_in: PlaceLike | None, sealed_in: Place | None, console: Console
 ) -> tuple[StoredStudy, VqaScorer | None]:
     """Restore what has a copy in the study or its data set. Return the study, and its scorer."""
     stored = StoredStudy.open(folder.path)
@@ -84,7 +84,7 @@ def _repair(
 
 
 def _find_data(
-    stored: StoredStudy, data_in: PathLike | None, sealed_in: Path | None, console: Console
+    stored: StoredStudy, data_in: PlaceLike | None, sealed_in: Place | None, console: Console
 ) -> tuple[DataSet | None, SealedAnswers | None]:
     """Return the study's data set and its sealed answers, as far as they are to be had."""
     if details_of(stored.info).data is None:
@@ -95,7 +95,7 @@ def _find_data(
         data = data_of(stored, data_in)
         sealed = SealedAnswers(data, sealed_in)
     except InputError as error:
-        is_only_absent = not (data_in or sealed_in or (data and (data.path / FOLDER).exists()))
+        is_only_absent = not (data_in or sealed_in or (data and (data.place / FOLDER).exists()))
         if not is_only_absent:
             raise
         message = f"Nothing new can be scored: {error} `--data` says where the data set is now."
@@ -105,7 +105,7 @@ def _find_data(
     return data, sealed
 
 
-def _score_with_labels(stored: StoredStudy, sealed_in: Path | None, console: Console) -> None:
+def _score_with_labels(stored: StoredStudy, sealed_in: Place | None, console: Console) -> None:
     """Score the predictions of a user's function, if its labels are to be had."""
     try:
         scorer = scorer_of(stored, sealed_in)

@@ -12,7 +12,7 @@ from goodhart.vqa.predictions import in_results_format, stored_answers
 from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
 from study.errors import InputError, one_of
-from study.options import PathLike, as_path
+from study.options import PathLike, as_place
 from study.record.splits import OOD_TEST
 from study.record.stored import StoredStudy
 from study.report.document import Document
@@ -134,7 +134,7 @@ class Results:
         """
         if data is not None:
             model = self.model(method, rule=rule, seed=seed, run_code=run_code)
-            return in_results_format(model.answers_to_other_data(as_path(data), split))
+            return in_results_format(model.answers_to_other_data(as_place(data), split))
         pick = self.pick(method, rule=rule, seed=seed)
         record = self._stored.record(with_linked=False)  # Predictions are no sealed score.
         answers = stored_answers(record, pick["trial"], pick["epoch"], split)
@@ -170,7 +170,7 @@ class Results:
             )
         if not run_code:
             refuse_to_run(code_behind(self._study.info, pick["method"]), "Loading the model")
-        stored_source = ImportPaths(before=(self._stored.folder.code,), after=(Path.cwd(),))
+        stored_source = ImportPaths(before=(self._stored.folder.local_code(),), after=(Path.cwd(),))
         import_paths = stored_source if run_code else INSTALLED_ONLY
         with restored_process():
             dataset = data_of(self._stored, data)

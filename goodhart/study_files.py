@@ -1,6 +1,5 @@
 """Compares the study file in a study's folder with the settings that are on record."""
 
-from pathlib import Path
 from typing import Any
 
 from goodhart.functions.schema import FUNCTION, FunctionStudyFile, names_a_function
@@ -8,21 +7,23 @@ from goodhart.vqa.details import details_of
 from search_spaces.schema import VqaStudyFile
 from study.errors import InputError
 from study.files.opening import read_text
+from study.places.address import Place
+from study.places.copies import local_copy
 from study.record.info import StudyInfo
 from study.settings.parsing import MOST_BYTES, parse_yaml
 from study.settings.schema import StudyFile
 
 
-def settings_in(path: Path) -> StudyFile | None:
+def settings_in(path: Place) -> StudyFile | None:
     """Return what a study's own file asks for, or None if it is no study file."""
     try:
-        _, settings = parse_yaml(read_text(path, MOST_BYTES), str(path))
+        _, settings = parse_yaml(read_text(local_copy(path), MOST_BYTES), str(path))
         return _with_defaults({**settings})
     except (InputError, TypeError, ValueError):
         return None
 
 
-def is_its_study_file(path: Path, info: StudyInfo) -> bool:
+def is_its_study_file(path: Place, info: StudyInfo) -> bool:
     """Return whether a file asks for just what a study was run with."""
     asked = settings_in(path)
     if asked is None:

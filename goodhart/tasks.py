@@ -1,13 +1,12 @@
 """From the word by which a record names its task to the code that knows that task."""
 
-from pathlib import Path
-
 from goodhart.functions.schema import FUNCTION
 from goodhart.vqa.details import VQA
 from goodhart.vqa.task import VQA_TASK
 from study.audit.study import Study
 from study.audit.task import ANY, Task
 from study.errors import InputError
+from study.places.address import Place
 from study.record.blind import blind_view
 from study.record.info import ANY_TASK
 from study.record.record import Record
@@ -30,6 +29,6 @@ def audit_of(
     return Study(record, task_of(record), test, baseline, margin)
 
 
-def open_study(path: Path, test: str = OOD_TEST, blind: bool = False) -> Study:
+def open_study(path: Place, test: str = OOD_TEST, blind: bool = False) -> Study:
     record = StoredStudy.open(path).record()
     return audit_of(blind_view(record) if blind else record, test)

@@ -18,7 +18,8 @@ from goodhart.vqa.scoring import open_scorer_for, scorer_for
 from study.audit.rules import HONEST, RULES
 from study.audit.study import Study
 from study.errors import DamagedError, InputError
-from study.options import PathLike
+from study.options import PlaceLike
+from study.places.address import Place
 from study.record.attachments import labels_of
 from study.record.blind import blind_view
 from study.record.checking import damaged_files
@@ -37,7 +38,7 @@ from vqa_data.sealed import FOLDER, SealedAnswers
 
 @dataclass
 class Verification:
-    path: Path
+    path: Place
     info: StudyInfo | None = None  # Unless it cannot be read.
     problems: list[InputError] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
@@ -64,7 +65,7 @@ class Verification:
 
 
 def verify_with_data(
-    folder: StudyFolder, data_in: PathLike | None, sealed_in: Path | None
+    folder: StudyFolder, data_in: PlaceLike | None, sealed_in: Place | None
 ) -> Verification:
     """Verify a study and its retraining, each against its data set if that can be found."""
     result = Verification(folder.path)
@@ -200,8 +201,8 @@ def _blind_picks(study: Study) -> list[list[object]]:
 
 def _find_data(
     stored: StoredStudy,
-    data_in: PathLike | None,
-    sealed_in: Path | None,
+    data_in: PlaceLike | None,
+    sealed_in: Place | None,
     scratch: Path,
     result: Verification,
 ) -> tuple[DataSet | None, SealedAnswers | None]:
@@ -227,7 +228,7 @@ def _find_data(
     except InputError as error:
         if sealed_in and not sealed_in.is_dir():
             raise
-        if sealed_in or (data.path / FOLDER).exists():
+        if sealed_in or (data.place / FOLDER).exists():
             result.add([error])
         else:
             result.unknown.append(f"The test scores were not recomputed: {error}")

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
 
 
 class InputError(Exception):
@@ -15,7 +14,7 @@ class InputError(Exception):
 class DamagedError(InputError):
     """A stored file is missing, or is not what was written."""
 
-    def __init__(self, path: Path, problem: str, remedy: str) -> None:
+    def __init__(self, path: object, problem: str, remedy: str) -> None:
         super().__init__(path, problem, remedy)
         self.path = path
         self.problem = problem

@@ -12,15 +12,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 from study.errors import InputError
+from study.places.address import Address, Place, place_at
 
 PathLike = str | os.PathLike[str]
+PlaceLike = PathLike | Address
 Paths = PathLike | Iterable[PathLike] | None
 
 Form = Literal[
     "value",  # As the parameter's own type says.
     "text",
-    "texts",  # The option may be repeated, as may those below but `path`.
+    "texts",  # The option may be repeated, as may those below but `path` and `place`.
     "path",
+    "place",  # A folder, or an address in a bucket.
     "paths",
     "name=text",
     "name=texts",  # A name may come again, with a further text.
@@ -44,7 +47,9 @@ class Option:
         """Turn the paths in a Python caller's argument into `Path`s, however they were given."""
         match self.form:
             case "path":
-                return as_path(given)
+                return as_input(given)
+            case "place":
+                return as_place(given)
             case "paths":
                 return as_paths(given)
             case "name=paths" | "name=path,path":
@@ -57,17 +62,35 @@ class Option:
         return given
 
 
-def as_path(given: PathLike) -> Path:
-    if not isinstance(given, str | os.PathLike):
+def as_place(given: PlaceLike) -> Place:
+    """Return a local path, or an address in a bucket."""
+    if not isinstance(given, str | os.PathLike | Address):
         raise InputError(
             f"Expected the path of a file or folder, and got a {type(given).__name__}."
         )
-    # Path.expanduser would raise for an unknown user.
-    return Path(os.path.expanduser(given))  # noqa: PTH111
+    return place_at(given)
 
 
-def as_optional_path(given: PathLike | None) -> Path | None:
-    return None if given is None else as_path(given)
+def as_optional_place(given: PlaceLike | None) -> Place | None:
+    return None if given is None else as_place(given)
+
+
+def as_path(given: PlaceLike) -> Path:
+    """Return the path of something to write, which cannot be in a bucket."""
+    place = as_place(given)
+    if isinstance(place, Address):
+        raise InputError(f"{place} is in a bucket, and this takes a local path.")
+    return place
+
+
+def as_input(given: PlaceLike) -> Path:
+    """Return the path of a file or folder to read. One in a bucket is fetched."""
+    from study.places.copies import local_copy
+
+    place = as_place(given)
+    if isinstance(place, Address) and not place.exists():
+        raise InputError(f"{place} does not exist. Check the address.")
+    return local_copy(place)
 
 
 def as_paths(given: Paths) -> list[Path]:
@@ -76,7 +99,7 @@ def as_paths(given: Paths) -> list[Path]:
         return []
     if isinstance(given, str) or not isinstance(given, Iterable):
         given = [given]
-    return [match for path in given for match in _matches(as_path(path))]
+    return [match for path in given for match in _matches(as_input(path))]
 
 
 def _matches(path: Path) -> list[Path]:

@@ -13,9 +13,11 @@ from tests import needs, samples, servers
 from tests.commands import goodhart
 from tests.stored import finished as finished_study
 
-# Tests start their own Ray and MLflow, and must never reach those that a developer has set up.
+_OUR_VARIABLES = ("GOODHART_SIGHTED", "GOODHART_CACHE", "GOODHART_MACHINE_IDENTITY")
+
+# Tests start their own servers, and must never reach those that a developer has set up.
 for name in list(os.environ):
-    if name.startswith(("RAY_", "MLFLOW_")):
+    if name.startswith(("RAY_", "MLFLOW_", "AWS_", "GOOGLE_", "AZURE_", *_OUR_VARIABLES)):
         del os.environ[name]
 stay_off_the_network()
 

@@ -11,10 +11,12 @@ from goodhart import laying_out
 from goodhart.planning.wish import read_wish
 from goodhart.tasks import open_study
 from goodhart.vqa.planning.request import make_request
+from study.execution.brake import HaltError
 from study.execution.errands import in_this_process
 from study.execution.trial import TrialEnded, run_trial
 from study.record.facts import Checkpoint, ReportedEpoch
 from study.record.folder import StudyFolder
+from study.record.lease import LEASES
 from study.record.stored import StoredStudy
 from study.tracking.links import read_links
 from tests.commands import goodhart
@@ -66,15 +68,23 @@ def report_val(search, name, epoch, score):
 
 def run_here(search, after_report=lambda name, epoch: None):
     """Run a real search's real trials in this process, one after another, as a worker would."""
+    halts = []
     for name in iter(search.next_trial, None):
 
         def send(epochs, name=name):
             is_pruned = search.report(name, epochs)
-            after_report(name, epochs[-1].checkpoint.epoch)
+            try:
+                after_report(name, epochs[-1].checkpoint.epoch)
+            except HaltError as halt:
+                halts.append(halt)
+                raise TrialEnded from None
             if is_pruned:
                 raise TrialEnded
 
-        search.end(name, run_trial(search.assignment(name), send))
+        failure = run_trial(search.assignment(name), send)
+        if halts:
+            raise halts[0]
+        search.end(name, failure)
 
 
 class InProcess(nullcontext):
@@ -87,11 +97,17 @@ class InProcess(nullcontext):
         if not mlflow:
             monkeypatch.setattr("goodhart.mirroring.Mirroring._update", lambda *_, **__: True)
 
-    def check(self, study, folder, task_needs):
-        pass
+    def check(self, study, folder, task_needs, brake):
+        self._brake = brake
 
     def run(self, search, task_needs):
-        run_here(search, self.after_epoch)
+        self._brake.check()
+
+        def after_report(name, epoch):
+            self.after_epoch(name, epoch)
+            self._brake.check()
+
+        run_here(search, after_report)
 
     def carry_out(self, errands):
         return in_this_process(errands)
@@ -104,7 +120,7 @@ def remedy(message):
 
 def files_in(folder):
     """Return every file's content by its name, to show that a command has changed nothing."""
-    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    paths = (path for path in folder.rglob("*") if path.is_file() and LEASES not in path.parts)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 

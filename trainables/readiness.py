@@ -1,9 +1,8 @@
 """Whether a worker has what the built-in trainer needs: the data set, the code and the card."""
 
-from pathlib import Path
-
 from study.errors import InputError
 from study.execution.needs import MOUNT_IT, Readiness
+from study.places.address import Address, place_at
 from study.settings.source import ImportPaths
 from trainables.backbones.lookup import load_backbone
 from trainables.methods.shared.lookup import load_method
@@ -14,7 +13,7 @@ from vqa_data.dataset import DataSet
 
 
 class TrainerNeeds(Settings):
-    data: Path
+    data: str
     fingerprint: str
     methods: list[str]
     backbone: str
@@ -37,10 +36,12 @@ def check(needs_json: str, gpus: float) -> Readiness:
 
 def _data_problem(needs: TrainerNeeds) -> str | None:
     try:
-        data = DataSet(needs.data)
+        data = DataSet(place_at(needs.data))
         if data.manifest.fingerprint != needs.fingerprint or not len(data.regions.features):
             return f"sees another data set at {needs.data}. {MOUNT_IT}"
-    except (InputError, OSError):
+    except (InputError, OSError) as error:
+        if isinstance(place_at(needs.data), Address):
+            return f"cannot fetch the data set: {error}"
         return f"cannot see the data set {needs.data}. {MOUNT_IT}"
     return None
 

@@ -12,6 +12,8 @@ from safetensors.numpy import load_file
 
 from study.errors import InputError
 from study.files.stored import REMEDY, digest, read_json, read_manifest, read_parquet
+from study.places.address import Place
+from study.places.copies import local_copy
 from vqa_data.accuracy import CreditRule
 from vqa_data.fingerprints import fingerprint
 from vqa_data.labels import Labels
@@ -26,6 +28,7 @@ WORD_VECTORS = "word_vectors.safetensors"
 OPEN_SPLITS = ("train", "val")
 USUAL_SPLITS = (*OPEN_SPLITS, "id_test", "ood_test")
 
+_FETCHED_WHEN_NEEDED = ("regions", "sealed")
 _VQA_CP_TRAINING_QUESTIONS = 438_183
 _VQA_CP_TEST_QUESTIONS = 219_928
 
@@ -110,12 +113,15 @@ class Vocabulary(msgspec.Struct):
 class DataSet:
     """A data set gives every split's questions, the regions, and the open splits' answers."""
 
-    def __init__(self, path: Path) -> None:
-        remedy = _remedy_for_unknown_format(path)
-        if not (path / MANIFEST).is_file():
-            if not (path / VOCABULARY).exists():
+    def __init__(self, place: Place) -> None:
+        """Open a data set. One in a bucket is fetched, and its `path` is that of the copy."""
+        remedy = _remedy_for_unknown_format(place)
+        if not (place / MANIFEST).is_file():
+            if not (place / VOCABULARY).exists():
                 remedy = "Make one with `goodhart prepare`."
-            raise InputError(f"{path} is not a data set: it has no {MANIFEST}. {remedy}")
+            raise InputError(f"{place} is not a data set: it has no {MANIFEST}. {remedy}")
+        path = local_copy(place, without=_FETCHED_WHEN_NEEDED)
+        self.place = place
         self.path = path
         self.manifest = read_manifest(path / MANIFEST, Manifest, FORMAT, remedy)
         self.remedy = self.remedy_with()
@@ -126,18 +132,18 @@ class DataSet:
         """Open the store of image regions, which may lie in another data set's folder."""
         if self.manifest.scoring_only:
             raise InputError(
-                f"{self.path} is for scoring only: it has no image regions, so no model can train "
+                f"{self.place} is for scoring only: it has no image regions, so no model can train "
                 "on it or answer its questions. Prepare a data set with --features, --objects or "
                 "--images."
             )
-        store_path = (self.path.resolve() / self.manifest.regions).resolve()
+        store_path = (self.place.resolve() / self.manifest.regions).resolve()
         remedy = self._remedy_for_store(owner=store_path.parent)
         if not store_path.is_dir():
             raise InputError(f"The regions in {store_path} are missing. {remedy}")
-        store = RegionStore(store_path, remedy)
+        store = RegionStore(local_copy(store_path), remedy)
         if store.manifest.fingerprint != self.manifest.regions_fingerprint:
             raise InputError(
-                f"The regions in {store_path} are not those that {self.path} was prepared with. "
+                f"The regions in {store_path} are not those that {self.place} was prepared with. "
                 f"{self.remedy}"
             )
         return store
@@ -161,11 +167,11 @@ class DataSet:
         path = self.path / "labels" / f"{split}.parquet"
         return Labels(path, len(self.vocabulary.answers), self.remedy)
 
-    def remedy_with(self, *elsewhere: Path) -> str:
+    def remedy_with(self, *elsewhere: Place) -> str:
         """Return the advice for a damaged data set, parts of which may be kept in other folders."""
         if self.manifest.format < FORMAT:
             return REMEDY  # `prepare` no longer writes this format.
-        return _restore_or_repeat(self.path, elsewhere, is_scenes=self.manifest.illustration)
+        return _restore_or_repeat(self.place, elsewhere, is_scenes=self.manifest.illustration)
 
     def words(self, text: str, tokeniser: str) -> list[str]:
         """Split a question into words, by the rule that the vocabulary was made with."""
@@ -179,19 +185,19 @@ class DataSet:
         store = None if self.manifest.scoring_only else self.regions
         actual = open_fingerprint(self.path, self.manifest, store, self.remedy)
         if actual != self.manifest.fingerprint:
-            raise InputError(f"{self.path} has changed since it was prepared. {self.remedy}")
+            raise InputError(f"{self.place} has changed since it was prepared. {self.remedy}")
         if store:
             store.verify(everything)
 
-    def _remedy_for_store(self, owner: Path) -> str:
+    def _remedy_for_store(self, owner: Place) -> str:
         """Return the advice for damaged regions, which is to repair the data set that owns them."""
-        if owner == self.path.resolve():
+        if owner == self.place.resolve():
             return self.remedy
         try:
             remedy = DataSet(owner).remedy
         except InputError:
             remedy = REMEDY if self.manifest.format < FORMAT else _remedy_for_unknown_format(owner)
-        return f"{self.path} shares its regions with {owner}. {remedy}"
+        return f"{self.place} shares its regions with {owner}. {remedy}"
 
 
 def open_fingerprint(
@@ -224,7 +230,9 @@ def open_fingerprint(
     return content_digest
 
 
-def _restore_or_repeat(path: Path, elsewhere: Iterable[Path] = (), is_scenes: bool = False) -> str:
+def _restore_or_repeat(
+    path: Place, elsewhere: Iterable[Place] = (), is_scenes: bool = False
+) -> str:
     """Return the advice to restore a data set or to prepare it again.
 
     The same files and options give the same fingerprint, so the data set's studies go on.
@@ -236,6 +244,6 @@ def _restore_or_repeat(path: Path, elsewhere: Iterable[Path] = (), is_scenes: bo
     return f"Restore it from a copy, or remove {folders} and repeat {command}."
 
 
-def _remedy_for_unknown_format(path: Path) -> str:
+def _remedy_for_unknown_format(path: Place) -> str:
     """Return the advice for a data set whose manifest cannot be read."""
     return f"{_restore_or_repeat(path)} A data set of format 1 can only be restored."

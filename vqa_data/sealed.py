@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from study.errors import InputError
 from study.files.stored import REMEDY, read_json, read_manifest, write_json
+from study.places.address import Place
+from study.places.copies import local_copy
 from vqa_data.dataset import FORMAT, DataSet
 from vqa_data.fingerprints import fingerprint
 from vqa_data.labels import Labels
@@ -43,12 +45,17 @@ class SealedAnswers:
     studies.
     """
 
-    def __init__(self, data: DataSet, path: Path | None = None) -> None:
+    def __init__(self, data: DataSet, place: Place | None = None) -> None:
         manifest = data.manifest
-        usual_path = data.path / FOLDER
-        path = path or usual_path
-        remedy = data.remedy if path == usual_path else data.remedy_with(path)
+        usual_place = data.place / FOLDER
+        place = place or usual_place
+        remedy = data.remedy if place == usual_place else data.remedy_with(place)
+        if not (place / MANIFEST).is_file() and not (place / "ood_test.parquet").is_file():
+            raise InputError(
+                f"There are no sealed answers in {place}. Name their folder with --sealed."
+            )
 
+        path = local_copy(place)
         stored_seal = _read_checked_seal(data, path, remedy)
         self.fingerprint = stored_seal.fingerprint
         self.subsets_fingerprint = stored_seal.subsets_fingerprint
@@ -61,7 +68,9 @@ class SealedAnswers:
         if self.subsets_fingerprint:
             subsets = read_json(path / SUBSETS, Subsets, remedy)
         if set(subsets.slices) != set(manifest.slices) or set(subsets.pairs) != set(manifest.pairs):
-            raise InputError(f"{path} holds other slices or pairs than {data.path} lists. {remedy}")
+            raise InputError(
+                f"{path} holds other slices or pairs than {data.place} lists. {remedy}"
+            )
         self.slices: dict[str, NDArray[np.int64]] = {
             name: np.array(rows) for name, rows in subsets.slices.items()
         }
@@ -77,12 +86,10 @@ def seal(path: Path, splits: Iterable[str], belongs_to: str) -> None:
 
 def _read_checked_seal(data: DataSet, path: Path, remedy: str) -> _Seal:
     """Read a folder's seal, and check that the folder is intact and belongs to the data set."""
-    if not (path / MANIFEST).is_file() and not (path / "ood_test.parquet").is_file():
-        raise InputError(f"There are no sealed answers in {path}. Name their folder with --sealed.")
     stored = read_manifest(path / MANIFEST, _Seal, FORMAT, remedy)
     if stored.belongs_to != data.manifest.fingerprint:
         raise InputError(
-            f"{path} holds the sealed answers of another data set than {data.path}. "
+            f"{path} holds the sealed answers of another data set than {data.place}. "
             "Name its own with --sealed."
         )
     splits = data.manifest.sealed_splits

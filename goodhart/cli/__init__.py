@@ -36,6 +36,7 @@ _COMMANDS = {
     "methods": studies.methods,
     "run": studies.run,
     "status": studies.status,
+    "stop": studies.stop,
     "sync": studies.sync,
     "verify": studies.verify,
     "export": studies.export,

@@ -3,6 +3,7 @@
 import goodhart
 from goodhart.cli.declaring import Options, command_for
 from goodhart.cli.output import TextOrJson, print_json
+from study.options import as_place
 
 
 @command_for(goodhart.prepare)
@@ -22,18 +23,17 @@ def prepare(options: Options) -> None:
             "For scoring only. To train on it, prepare it with --features, --objects or --images."
         )
     if manifest.skipped:
-        listing = options.get("sealed", options["out"] / "sealed") / "skipped.txt"
+        listing = as_place(options.get("sealed", data.place / "sealed")) / "skipped.txt"
         print(f"Skipped {manifest.skipped:,} damaged rows; {listing} lists them.")
 
 
 @command_for(goodhart.inspect)
 def inspect(options: Options, format: TextOrJson = "text") -> None:
     from goodhart.cli.inspection import as_json, print_inspection
-    from study.options import as_path
     from vqa_data.dataset import DataSet
 
     inspection = goodhart.inspect(**options)
-    data = DataSet(as_path(options["data"]))
+    data = DataSet(as_place(options["data"]))
     if format == "json":
         print_json(as_json(data, inspection))
     else:

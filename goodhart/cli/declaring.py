@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
@@ -17,7 +16,7 @@ from study.options import Option
 Function = Callable[..., Any]
 Options = dict[str, Any]
 
-_TYPES: dict[str, Any] = {"text": str, "path": Path, "paths": list[Path]}
+_TYPES: dict[str, Any] = dict.fromkeys(("text", "path", "place"), str)
 _PYTHON_ONLY = "\n\nIn Python"  # From here on, a docstring is left out of the help.
 
 # A shell turns `--runs *.csv` into an option with one file, and the other files as arguments.

@@ -1,18 +1,25 @@
 """The text that `methods`, `run --dry-run`, `status` and `verify` print."""
 
+import math
 import textwrap
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from goodhart.cli.output import print_table
+from study.places.address import Place
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 
 if TYPE_CHECKING:
     from goodhart.planning.cost import Cost
     from goodhart.verification import Verification
+
+_CAUSES: dict[Any, str] = {
+    "time_limit": "by its time limit",
+    "stop": "on request",
+    "crash": "its driver died",
+}
 
 
 def describe_method(method: dict[str, Any]) -> str:
@@ -66,8 +73,39 @@ def print_cost(cost: "Cost") -> None:
     print_table(cost.title, table.astype({"trials": int, "epochs": int}), caption, ".1f")
 
 
-def print_status(status: dict[str, Any], folder: Path) -> None:
-    print("{study} is {state}: {ended} of {planned} trials have ended.".format_map(status))
+def print_statuses(statuses: list[dict[str, Any]]) -> None:
+    rows = []
+    for status in statuses:
+        row = {"study": status["folder"], "state": _state_of(status)}
+        if "error" not in status:
+            row["trials ended"] = "{ended} of {planned}".format_map(status)
+            row["time left"] = _time_left(status)
+            row["failed"] = str(len(status["failures"]))
+        rows.append(row)
+    print_table("Studies", pd.DataFrame(rows).fillna(""))
+    for status in statuses:
+        if "error" in status:
+            print(f"{status['folder']} cannot be read: {status['error']}")
+        for name, error in list(status.get("failures", {}).items())[:1]:
+            print(f"In {status['folder']}, {name} failed: {error}")
+
+
+def _state_of(status: dict[str, Any]) -> str:
+    cause = _CAUSES.get(status.get("stopped_by"))
+    return f"{status['state']} ({cause})" if cause else str(status["state"])
+
+
+def _time_left(status: dict[str, Any]) -> str:
+    if status["seconds_left"] is None:
+        return ""
+    hours, minutes = divmod(math.ceil(status["seconds_left"] / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def print_status(status: dict[str, Any], folder: Place) -> None:
+    counts = "{ended} of {planned} trials have ended".format_map(status)
+    left = f" About {_time_left(status)} left." if _time_left(status) else ""
+    print(f"{status['study']} is {_state_of(status)}: {counts}.{left}")
     print(f"Data: {status['data']}")
     if status["damaged"]:
         print("Its record is damaged. `goodhart verify` says where, and what repairs it.")

@@ -35,7 +35,7 @@ def as_json(data: DataSet, inspection: Inspection) -> dict[str, Any]:
 
 
 def print_inspection(data: DataSet, inspection: Inspection) -> None:
-    print(f"{data.path}: {data.manifest.description}")
+    print(f"{data.place}: {data.manifest.description}")
     print(f"{len(data.vocabulary.answers):,} candidate answers; {_regions(data)}")
     caption = (
         "In percent: questions that some candidate answer earns credit for, the best possible "

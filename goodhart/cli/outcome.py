@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goodhart.tasks import open_study
 from study.mlflow_access import shown
+from study.places.address import Place
 from study.record.folder import StudyFolder
 from study.report.document import Note
 from study.report.formats.text import WIDTH, print_block, stdout_console
@@ -18,7 +19,7 @@ _INDENT = 12
 _MLFLOW_OFFLINE = ("MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI=")
 
 
-def print_outcome(path: Path, blind: bool = False, with_mlflow: bool = True) -> None:
+def print_outcome(path: Place, blind: bool = False, with_mlflow: bool = True) -> None:
     """Print the summary. With `blind`, it has nothing that follows from sealed answers."""
     study = open_study(path, blind=blind)
     console = stdout_console()
@@ -27,9 +28,9 @@ def print_outcome(path: Path, blind: bool = False, with_mlflow: bool = True) -> 
         print_block(block, console)
 
     print()
-    shown_path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    shown_path = str(path).removeprefix(f"{Path.cwd()}/")
     for command in ("report", "dashboard"):
-        _print_command(command.title(), _program("goodhart"), command, shlex.quote(str(shown_path)))
+        _print_command(command.title(), _program("goodhart"), command, shlex.quote(shown_path))
     if not with_mlflow:
         return
     uri = tracking_uri(StudyFolder(path))

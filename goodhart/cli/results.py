@@ -4,14 +4,13 @@ import json
 import os
 import shlex
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import goodhart
 from goodhart.cli.declaring import Options, command_for
 from goodhart.cli.output import TextOrJson, print_document, print_json, print_table
 from goodhart.commands.dashboard import server_command
-from study.options import Option
+from study.options import Option, as_place
 
 
 @command_for(goodhart.trials)
@@ -32,12 +31,12 @@ def trials(
         print(csv_text([table.columns, *table.itertuples(index=False)]), end="")
 
 
-def _print_main_scores(folder: Path) -> None:
+def _print_main_scores(folder: str) -> None:
     from goodhart.tasks import open_study
     from study.record.record import TRIAL_COLUMNS
     from study.record.splits import TRAIN, score_name
 
-    study = open_study(folder.expanduser())
+    study = open_study(as_place(folder))
     splits = [
         name for name, split in study.info.splits.items() if name != TRAIN and not split.parent
     ]

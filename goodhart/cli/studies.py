@@ -9,7 +9,7 @@ import typer
 import goodhart
 from goodhart.cli.declaring import Options, command_for
 from goodhart.cli.output import TextOrJson, print_json
-from study.options import Option
+from study.options import Option, as_place
 
 if TYPE_CHECKING:
     from study.execution.visit import Observation
@@ -81,13 +81,23 @@ def _run_and_summarise(options: Options) -> None:
 
 @command_for(goodhart.status)
 def status(options: Options, format: TextOrJson = "text") -> None:
-    from goodhart.cli.descriptions import print_status
+    from goodhart.cli.descriptions import print_status, print_statuses
 
     standing = goodhart.status(**options)
     if format == "json":
         print_json(standing)
+    elif "studies" in standing:
+        print_statuses(standing["studies"])
     else:
-        print_status(standing, options["folder"])
+        print_status(standing, as_place(options["folder"]))
+
+
+@command_for(goodhart.stop)
+def stop(options: Options) -> None:
+    if goodhart.stop(**options):
+        print(f"{options['folder']} has stopped. Its `run` command goes on from there.")
+    else:
+        print(f"{options['folder']} is not running.")
 
 
 @command_for(goodhart.sync)

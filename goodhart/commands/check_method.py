@@ -10,7 +10,8 @@ from typing import Any
 from goodhart.commands.prepare import prepare
 from search_spaces.catalog import builtin_methods, space_of
 from study.errors import InputError, suggestion
-from study.options import PathLike, as_path
+from study.options import PathLike, as_place
+from study.places.address import Place
 from study.settings.source import ImportPaths
 from trainables.contract import Contract
 from trainables.methods import Method
@@ -44,7 +45,7 @@ def check_method(
             ModelSettings.model_validate(on_its_base(model)), ImportPaths(after=(Path.cwd(),))
         )
         resolved = method_class.resolve(params or {}, settings)
-        dataset = DataSet(as_path(data) if data else _scenes())
+        dataset = DataSet(as_place(data) if data else _scenes())
         method_class.check(resolved, dataset)
         check_fit(method_class, resolved, settings, dataset)
     except ValueError as error:
@@ -63,7 +64,7 @@ def _class_of(method: type | str) -> type[Method]:
 
 
 @cache
-def _scenes() -> Path:
+def _scenes() -> Place:
     scratch = tempfile.TemporaryDirectory()
     atexit.register(scratch.cleanup)
     return prepare(Path(scratch.name, "scenes"), scenes=True)

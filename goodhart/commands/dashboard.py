@@ -5,7 +5,11 @@ import sys
 from typing import Annotated
 
 from study.errors import InputError
-from study.options import Option, PathLike, as_path
+from study.options import (
+    Option,
+    PathLike,
+    as_place,
+)
 
 _USUAL_FOLDER = "studies"
 
@@ -34,7 +38,7 @@ def dashboard(
 
 
 def server_command(folder: PathLike, port: int, host: str, blind: bool) -> list[str]:
-    path = as_path(folder)
+    path = as_place(folder)
     if str(path) != _USUAL_FOLDER and not path.is_dir():
         raise InputError(
             f"{path} is not a folder. Name a study, or the folder that holds your studies."

@@ -4,7 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from goodhart.commands.options import Sealed
-from study.options import Option, PathLike, as_optional_path, as_path
+from study.options import (
+    Option,
+    PathLike,
+    as_optional_place,
+    as_place,
+)
 
 if TYPE_CHECKING:
     from study.execution.visit import Observation
@@ -13,7 +18,7 @@ if TYPE_CHECKING:
 def doctor(
     *,
     out: Annotated[
-        PathLike, Option("The folder that will hold the studies.", "DIR", "path")
+        PathLike, Option("The folder that will hold the studies.", "DIR", "place")
     ] = "studies",
     data: Annotated[
         PathLike | None, Option("A prepared data set that the workers should see.", "DATA", "text")
@@ -30,7 +35,7 @@ def doctor(
     ] = 900,
     show: "Callable[[Observation], None] | None" = None,
 ) -> "list[Observation]":
-    """Check a machine or cluster: volumes, locks, MLflow, and training on each kind of worker.
+    """Check a machine or cluster: volumes or buckets, MLflow, and training on each kind of worker.
 
     In Python, it returns the observations, each with a `text` and whether it `is_fault`. `show` is
     called with each as soon as it is made.
@@ -44,7 +49,7 @@ def doctor(
     data_path = None if data is None else str(data)
     observations = []
     for observation in examine(
-        as_path(out), data_path, as_optional_path(sealed), requests, timeout
+        as_place(out), data_path, as_optional_place(sealed), requests, timeout
     ):
         observations.append(observation)
         if show:

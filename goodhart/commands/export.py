@@ -5,7 +5,12 @@ from typing import Annotated
 
 from goodhart.commands.options import StudyPath
 from study.errors import InputError
-from study.options import Option, PathLike, as_path
+from study.options import (
+    Option,
+    PathLike,
+    as_path,
+    as_place,
+)
 
 
 def export(
@@ -32,7 +37,7 @@ def export(
     from goodhart.exporting import write_archive
     from study.record.folder import StudyFolder
 
-    study_folder = StudyFolder(as_path(folder))
+    study_folder = StudyFolder(as_place(folder))
     study_folder.require_study()
     path = as_path(archive)
     if path.suffix.lower() != ".zip" or path.is_dir() or not path.parent.is_dir():

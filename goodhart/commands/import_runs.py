@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from goodhart.commands.load import load
 from goodhart.commands.options import Sealed
 from study.errors import InputError
-from study.options import Option, PathLike, Paths, as_optional_path, as_path
+from study.options import (
+    Option,
+    PathLike,
+    Paths,
+    as_input,
+    as_optional_place,
+    as_place,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +100,7 @@ def import_runs(
     from goodhart.process import restored_but_for_torch
     from study.record.folder import StudyFolder
 
-    folder = StudyFolder(as_path(out))
+    folder = StudyFolder(as_place(out))
     if not (folder.exists or folder.is_free):
         raise InputError(f"{folder.path} exists and is not a study folder. Choose another.")
     request = with_what_tasks_add(
@@ -105,14 +112,14 @@ def import_runs(
         higher_is_better=_texts(higher_is_better),
         metrics=_texts(metric),
         test_sizes=_texts(test_size),
-        labels=as_optional_path(labels),
+        labels=None if labels is None else as_input(labels),
     )
     wanted = Import(
         request=request,
-        data=as_optional_path(data),
+        data=as_optional_place(data),
         baseline=baseline,
         normalise=normalise,
-        sealed=as_optional_path(sealed),
+        sealed=as_optional_place(sealed),
         dry_run=dry_run,
         quiet=quiet,
     )

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from goodhart.commands.options import DataPath, Sealed
-from study.options import as_optional_path, as_path
+from study.options import as_optional_place, as_place
 
 if TYPE_CHECKING:
     from vqa_data.inspection import Inspection
@@ -21,9 +21,9 @@ def inspect(data: DataPath, *, sealed: Sealed = None) -> "Inspection":
     from vqa_data.dataset import DataSet
     from vqa_data.sealed import FOLDER, SealedAnswers
 
-    dataset = DataSet(as_path(data))
+    dataset = DataSet(as_place(data))
     dataset.verify()
     answers = None
-    if sealed or (dataset.path / FOLDER).exists():
-        answers = SealedAnswers(dataset, as_optional_path(sealed))
+    if sealed or (dataset.place / FOLDER).exists():
+        answers = SealedAnswers(dataset, as_optional_place(sealed))
     return inspection.inspect(dataset, answers)

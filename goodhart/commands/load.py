@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from study.errors import one_of
-from study.options import PathLike, as_path
+from study.options import PlaceLike, as_place
 
 if TYPE_CHECKING:
     from goodhart.results import Results
 
 
 def load(
-    folder: PathLike,
+    folder: PlaceLike,
     *,
     test: str = "ood_test",
     check: str = "in_domain",
@@ -33,6 +33,6 @@ def load(
     from study.record.blind import blind_view
     from study.record.stored import StoredStudy
 
-    stored = StoredStudy.open(as_path(folder))
+    stored = StoredStudy.open(as_place(folder))
     record = blind_view(stored.record()) if blind else stored.record()
     return Results(stored, audit_of(record, test, baseline, margin), one_of("rule", check, RULES))

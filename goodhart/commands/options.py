@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from study.options import Option, PathLike, Paths
+from study.options import Option, Paths, PlaceLike
 
-StudyPath = Annotated[PathLike, Option("A study folder.", "DIR", "path", positional=True)]
-DataPath = Annotated[PathLike, Option("A prepared data set.", form="path", positional=True)]
-NewFolder = Annotated[PathLike, Option("The folder to make.", form="path", positional=True)]
+StudyPath = Annotated[
+    PlaceLike, Option("A study's folder or address.", "DIR", "place", positional=True)
+]
+DataPath = Annotated[PlaceLike, Option("A prepared data set.", form="place", positional=True)]
+NewFolder = Annotated[PlaceLike, Option("The folder to make.", form="place", positional=True)]
 
 MovedData = Annotated[
-    PathLike | None, Option("Where the study's data set is, if it has moved.", "DATA", "text")
+    PlaceLike | None, Option("Where the study's data set is, if it has moved.", "DATA", "text")
 ]
 Sealed = Annotated[
-    PathLike | None,
-    Option("Where the sealed labels are, if not in their usual place.", "PATH", "path"),
+    PlaceLike | None,
+    Option("Where the sealed labels are, if not in their usual place.", "PATH", "place"),
 ]
 
 DocumentFormat = Annotated[

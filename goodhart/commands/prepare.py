@@ -1,17 +1,17 @@
 """`goodhart prepare`. Its options are the fields of `Recipe`."""
 
 import inspect
-from pathlib import Path
 from typing import Any
 
 from goodhart.commands.options import NewFolder
-from study.options import as_path
+from study.options import as_place
+from study.places.address import Place
 from vqa_data.prepare.recipe import Recipe
 
 _OPTIONS = inspect.signature(Recipe).parameters
 
 
-def prepare(out: NewFolder, **options: Any) -> Path:
+def prepare(out: NewFolder, **options: Any) -> Place:
     """Turn questions, answers and image regions into a data set.
 
     Without features, objects or images, it is for scoring only.
@@ -27,7 +27,7 @@ def prepare(out: NewFolder, **options: Any) -> Path:
     from rich import progress
 
     from study.terminal import PrintableConsole
-    from vqa_data.prepare import pipeline
+    from vqa_data.prepare.uploading import prepare_anywhere
 
     converted = {}
     for name, given in options.items():
@@ -44,7 +44,9 @@ def prepare(out: NewFolder, **options: Any) -> Path:
         progress.TimeElapsedColumn(),
     )
     with progress.Progress(*columns, console=PrintableConsole(stderr=True)) as display:
-        return pipeline.prepare(as_path(out), Recipe(**converted), display).path
+        place = as_place(out)
+        prepare_anywhere(place, Recipe(**converted), display)
+    return place
 
 
 # This is what `help`, notebooks and the command line see in place of `**options`.

@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 
 from goodhart.commands.options import DocumentFormat, StudyPath
 from study.errors import one_of
-from study.options import Option, PathLike, as_path
+from study.options import (
+    Option,
+    PathLike,
+    as_path,
+    as_place,
+)
 
 
 def report(
@@ -49,7 +54,7 @@ def report(
 
     rule = one_of("rule", check, RULES)
     with_deviations = one_of("spread", spread, ["interval", "sd"]) == "sd"
-    study = audit_of(StoredStudy.open(as_path(folder)).record(), test, baseline, margin)
+    study = audit_of(StoredStudy.open(as_place(folder)).record(), test, baseline, margin)
     document = report_of(study, rule)
     shown = document if table is None else document.only(table)
     text = render(shown.with_deviations() if with_deviations else shown, format)

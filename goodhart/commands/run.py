@@ -6,11 +6,11 @@ Each reads the study file before it imports torch and Ray, so that a typo costs 
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from goodhart.commands.options import RunCode, Sealed
-from study.options import Option, PathLike, as_optional_path
+from study.options import Option, PathLike, as_optional_place
+from study.places.address import Place
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -46,7 +46,7 @@ class IncompleteError(RuntimeError):
     """Some trials failed. `results` holds the rest, and the same call tries them again."""
 
     def __init__(
-        self, results: "Results", failures: Mapping[str, str], logs: Mapping[str, Path]
+        self, results: "Results", failures: Mapping[str, str], logs: Mapping[str, Place]
     ) -> None:
         self.results = results
         self.logs = {name: log for name, log in logs.items() if name in failures}
@@ -88,7 +88,7 @@ def run(
     with Cluster(console) as cluster, _restored_after(wish):
         from goodhart.driver import drive
 
-        sealed_in = as_optional_path(sealed)
+        sealed_in = as_optional_place(sealed)
         failures, logs = drive(_request(wish, sealed_in, console), sealed_in, cluster, console)
 
     from goodhart.commands.load import load
@@ -127,7 +127,7 @@ def estimate(
     if _is_of_a_function(wish):
         from goodhart.functions.trying import cost_of
 
-        return [cost_of(wish, as_optional_path(sealed))]
+        return [cost_of(wish, as_optional_place(sealed))]
 
     from goodhart.process import restored_process
     from goodhart.vqa.own_code import code_named_in, refuse_to_run
@@ -158,7 +158,7 @@ def debug(
         if _is_of_a_function(wish):
             from goodhart.functions import trying
 
-            trying.try_entry(wish, label, as_optional_path(sealed))
+            trying.try_entry(wish, label, as_optional_place(sealed))
         else:
             from goodhart.vqa import debugging
 
@@ -177,7 +177,7 @@ def _restored_after(wish: "Wish[Any]") -> AbstractContextManager[None]:
     return restored_but_for_torch() if _is_of_a_function(wish) else restored_process()
 
 
-def _request(wish: "Wish[Any]", sealed: Path | None, console: "Console") -> "Request":
+def _request(wish: "Wish[Any]", sealed: Place | None, console: "Console") -> "Request":
     if _is_of_a_function(wish):
         from goodhart.functions import request as of_a_function
 
@@ -196,6 +196,6 @@ def _read(study: GivenStudy, data: Data, out: Out, overrides: Overrides, redo: R
         study,
         overrides,
         data=None if data is None else str(data),
-        out=as_optional_path(out),
+        out=as_optional_place(out),
         redo=[redo] if isinstance(redo, str) else redo,
     )

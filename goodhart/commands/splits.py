@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from goodhart.commands.options import DataPath, NewFolder, Sealed
-from study.options import Option, as_optional_path, as_path
+from study.options import Option, as_optional_place, as_path, as_place
 
 
 def splits(
@@ -25,9 +25,9 @@ def splits(
     from vqa_data.prepare.official import write_official
     from vqa_data.sealed import SealedAnswers
 
-    dataset = DataSet(as_path(data))
+    dataset = DataSet(as_place(data))
     dataset.verify()
     labels = {split: dataset.labels(split) for split in OPEN_SPLITS}
     if test_answers:
-        labels |= SealedAnswers(dataset, as_optional_path(sealed)).labels
+        labels |= SealedAnswers(dataset, as_optional_place(sealed)).labels
     return write_official(dataset, labels, as_path(out))

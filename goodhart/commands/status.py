@@ -1,56 +1,33 @@
 """`goodhart status`."""
 
-from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
-from goodhart.commands.options import StudyPath
-from study.options import as_path
+from study.errors import InputError
+from study.options import Option, PlaceLike, as_place
 
 
-def status(folder: StudyPath) -> dict[str, Any]:
-    """Show how far a study is, and why trials failed. It shows no sealed score.
+def status(
+    folder: Annotated[
+        PlaceLike, Option("A study, or a folder of studies.", "[DIR]", "place", positional=True)
+    ] = "studies",
+) -> dict[str, Any]:
+    """Show how far a study is and why trials failed, or list the studies in a folder.
 
-    In Python, it returns what `--format json` prints.
+    It shows no sealed score.
+
+    In Python, it returns what `--format json` prints. For a folder of studies, that has a list
+    under `studies`.
 
     Example:
         goodhart.status("studies/demo")["state"]
     """
-    from goodhart.tasks import audit_of
-    from study.record.stored import StoredStudy
+    from goodhart.standing import status_of, statuses_under
+    from study.record.folder import StudyFolder
 
-    stored = StoredStudy.open(as_path(folder))
-    study = audit_of(stored.record())
-    progress = study.progress
-    unended = "running" if progress.is_running else "interrupted"
-
-    methods = []
-    for method in study.methods:
-        states = Counter(trial.state for trial in study.trials.values() if trial.method == method)
-        val_scores = study.merit(study.candidates(method), study.on_val())
-        methods.append(
-            {
-                "method": method,
-                "complete": states["complete"],
-                "pruned": states["pruned"],
-                "failed": states["failed"],
-                unended: states["running"],
-                "epochs": len(val_scores),
-                f"best {study.on_val()}": study.val_scale.sign * float(val_scores.max()),
-            }
-        )
-    linked = study.record.linked
-    return {
-        "study": study.name,
-        "data": study.data_description,
-        "state": progress.state,
-        "damaged": progress.is_damaged,
-        "redoing": list(progress.redoing),
-        "planned": progress.planned,
-        "ended": progress.ended,
-        "unscored_epochs": study.unscored_epochs,
-        "retraining": linked.progress.state if linked else None,
-        "methods": methods,
-        "failures": dict(progress.failures),
-        "logs": {name: str(log) for name, log in stored.logs().items()},
-        "compute": study.record.compute(),
-    }
+    place = as_place(folder)
+    if StudyFolder(place).exists:
+        return status_of(place)
+    statuses = statuses_under(place)
+    if not statuses:
+        raise InputError(f"{place} is not a study, and holds none. Start one with `goodhart run`.")
+    return {"studies": statuses}

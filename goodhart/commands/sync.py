@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from goodhart.commands.options import MovedData, Sealed, StudyPath
-from study.options import as_optional_path, as_path
+from study.options import as_optional_place, as_place
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,12 @@ def sync(
     from study.record.folder import StudyFolder
     from study.terminal import PrintableConsole
 
-    study_folder = StudyFolder(as_path(folder))
+    study_folder = StudyFolder(as_place(folder))
     study_folder.require_study()
     console = PrintableConsole(stderr=True, quiet=quiet)
     with study_folder.locked():
         folders = [study_folder]
-        repair_and_probe(study_folder, data, as_optional_path(sealed), console)
+        repair_and_probe(study_folder, data, as_optional_place(sealed), console)
         if study_folder.linked.exists:
             folders.append(study_folder.linked)
             repair_and_probe(study_folder.linked, None, None, console)

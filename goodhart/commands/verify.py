@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from goodhart.commands.options import MovedData, Sealed, StudyPath
-from study.options import as_optional_path, as_path
+from study.options import as_optional_place, as_place
 
 if TYPE_CHECKING:
     from goodhart.verification import Verification
@@ -21,7 +21,7 @@ def verify(folder: StudyPath, *, data: MovedData = None, sealed: Sealed = None) 
     from goodhart.verification import verify_with_data
     from study.record.folder import StudyFolder
 
-    study_folder = StudyFolder(as_path(folder))
+    study_folder = StudyFolder(as_place(folder))
     study_folder.require_study()
     study_folder.require_idle()
-    return verify_with_data(study_folder, data, as_optional_path(sealed))
+    return verify_with_data(study_folder, data, as_optional_place(sealed))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 import pandas as pd
@@ -10,6 +9,8 @@ import pandas as pd
 from goodhart.functions.schema import FunctionStudyFile
 from study.errors import InputError, some_of, suggestion
 from study.files.stored import digest
+from study.options import as_input
+from study.places.address import Place
 from study.record.frames import splits_named
 from study.record.splits import OOD_TEST, TRAIN, VAL, WHOLE, Split, is_split_name
 from study.scoring.examples import Examples, ExampleScorer, effective_size
@@ -20,7 +21,7 @@ _OPEN_SPLITS = (TRAIN, VAL)
 
 @dataclass(frozen=True)
 class Labels:
-    path: Path
+    path: Place
     examples: Examples  # In the file's order, which is that of a reported array.
     splits: Mapping[str, Split]
 
@@ -54,8 +55,8 @@ class Labels:
                     raise InputError(f"{self.path}: {some_of(unlabelled)} of {name} has no label.")
 
 
-def read_study_labels(path: Path, study: FunctionStudyFile) -> Labels:
-    by_split = read_labels(path, {}, may_be_empty=True)
+def read_study_labels(path: Place, study: FunctionStudyFile) -> Labels:
+    by_split = read_labels(as_input(path), {}, may_be_empty=True)
     examples = {name: table.reset_index(drop=True) for name, table in by_split.items()}
     lacking = [name for name in (VAL, OOD_TEST) if name not in examples]
     if lacking or not all(map(is_split_name, examples)):
@@ -80,7 +81,7 @@ def read_study_labels(path: Path, study: FunctionStudyFile) -> Labels:
     return labels
 
 
-def _described(name: str, examples: pd.DataFrame, study: FunctionStudyFile, path: Path) -> Split:
+def _described(name: str, examples: pd.DataFrame, study: FunctionStudyFile, path: Place) -> Split:
     aggregate = study.metric.get(name, "mean") if isinstance(study.metric, dict) else study.metric
     if aggregate != "mean" and (examples["group"] == WHOLE).all():
         raise InputError(f"The metric {aggregate} needs a column `group` in {path}.")

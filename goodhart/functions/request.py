@@ -14,7 +14,7 @@ from goodhart.planning.wish import Wish
 from study import __version__
 from study.errors import InputError
 from study.execution.reports import label_kind
-from study.files.stored import relative_path
+from study.places.address import Place, reached_from, way_to
 from study.record.attachments import examples_of
 from study.record.blobs import blob_for
 from study.record.frames import splits_named
@@ -55,7 +55,7 @@ class FunctionRequest(Request):
         labels = self.labels
         splits = dict(labels.splits) if labels else splits_named([VAL, OOD_TEST])
         splits[VAL].lower_is_better = VAL in study.lower_is_better
-        path = relative_path(labels.path, self.folder.path) if labels else None
+        path = way_to(labels.path, self.folder.path) if labels else None
         usual = [label for label in _USUAL_BASELINES if label in plan.methods]
         return StudyInfo(
             id="",
@@ -99,7 +99,7 @@ class FunctionRequest(Request):
                 name: root.attached[examples_of(name)] for name in self.labels.examples
             }
 
-    def scorer(self, sealed_in: Path | None) -> ExampleScorer | None:
+    def scorer(self, sealed_in: Place | None) -> ExampleScorer | None:
         return self.labels.scorer(self.labels.splits) if self.labels else None
 
     def referee(self, stored: StoredStudy) -> FunctionReferee:
@@ -111,7 +111,7 @@ class FunctionRequest(Request):
 
 
 def make_request(
-    wish: Wish[FunctionStudyFile], sealed: Path | None, console: Console
+    wish: Wish[FunctionStudyFile], sealed: Place | None, console: Console
 ) -> FunctionRequest:
     """Check a wish against its labels and its folder, which stays untouched."""
     root = stored_root(wish.folder, FUNCTION)
@@ -130,25 +130,25 @@ def make_request(
     return request
 
 
-def scorer_of(stored: StoredStudy, sealed: Path | None) -> ExampleScorer | None:
+def scorer_of(stored: StoredStudy, sealed: Place | None) -> ExampleScorer | None:
     """Return the scorer of a stored study's predictions, if it has any, or raise InputError."""
     info = stored.info
     if info.task != FUNCTION or info.details.get(OUTPUTS) != "predictions":
         return None
     study = FunctionStudyFile.model_validate(info.settings)
     labels = read_study_labels(
-        _in(sealed, study) or stored.folder.path / (study.labels or ""), study
+        _in(sealed, study) or reached_from(stored.folder.path, study.labels or ""), study
     )
     if labels.fingerprint != info.details[_FINGERPRINT]:
         raise InputError(f"{labels.path} has other examples, or other val labels, than the study.")
     return labels.scorer(info.splits)
 
 
-def _labels_path(wish: Wish[FunctionStudyFile], sealed: Path | None) -> Path | None:
+def _labels_path(wish: Wish[FunctionStudyFile], sealed: Place | None) -> Place | None:
     written = wish.origin.locate(wish.study.labels) if wish.study.labels else None
     path = _in(sealed, wish.study) or written
     for each in filter(None, (written, path)):
-        if each.exists() and "working_dir_files" in each.resolve().parts:
+        if isinstance(each, Path) and each.exists() and "working_dir_files" in each.resolve().parts:
             raise InputError(
                 f"{each.name} is in the job's --working-dir, which Ray sends to every worker. Move "
                 "it to where only the driver can read it, and name that place with --sealed."
@@ -156,7 +156,7 @@ def _labels_path(wish: Wish[FunctionStudyFile], sealed: Path | None) -> Path | N
     return path
 
 
-def _in(sealed: Path | None, study: FunctionStudyFile) -> Path | None:
+def _in(sealed: Place | None, study: FunctionStudyFile) -> Place | None:
     """Return the file that `--sealed` names. It may name only the folder."""
     if sealed and sealed.is_dir():
         return sealed / Path(study.labels or "labels.csv").name

@@ -16,6 +16,7 @@ from study.errors import InputError, one_of
 from study.execution import own_function
 from study.execution.reports import ReportError
 from study.execution.trial import Trial, TrialEnded
+from study.places.address import Place
 from study.record.facts import ReportedEpoch
 from study.record.folder import StudyFolder
 from study.record.splits import VAL, score_name
@@ -26,7 +27,7 @@ from study.terminal import PrintableConsole
 REPORTS = 2
 
 
-def try_entry(wish: Wish[FunctionStudyFile], label: str, sealed: Path | None) -> None:
+def try_entry(wish: Wish[FunctionStudyFile], label: str, sealed: Place | None) -> None:
     """Run an entry at its strongest rung and the first seed, where a debugger works.
 
     It has a scratch folder, so edited code is not refused. Nothing sealed is scored or shown.
@@ -72,7 +73,7 @@ def try_entry(wish: Wish[FunctionStudyFile], label: str, sealed: Path | None) ->
     print(f"It ran, for at most {REPORTS} reports. Nothing was stored.")
 
 
-def cost_of(wish: Wish[FunctionStudyFile], sealed: Path | None) -> Cost:
+def cost_of(wish: Wish[FunctionStudyFile], sealed: Place | None) -> Cost:
     """Check a study and count its trials. The function is not run, so they are not timed."""
     request = make_request(wish, sealed, PrintableConsole(stderr=True))
     plan = request.plan

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import ClassVar
 
 from rich.console import Console
 
 from goodhart.messages import say
 from study.errors import InputError, suggestion
+from study.places.address import Place
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.open_root import OpenRoot
@@ -49,7 +49,7 @@ class Request(ABC):
         """Return what the open root keeps of the examples."""
 
     @abstractmethod
-    def scorer(self, sealed_in: Path | None) -> Scorer | None:
+    def scorer(self, sealed_in: Place | None) -> Scorer | None:
         """Return the scorer of the sealed splits, if there is one, or raise InputError."""
 
     def referee(self, stored: StoredStudy) -> Referee | None:
@@ -108,7 +108,7 @@ def require_stored_source(home: StudyFolder, references: set[str], console: Cons
         return
     recorded = StoredStudy.open(home.path).info.code
     for reference in sorted(references & recorded.keys()):
-        if stored_hash(reference, home.code) != recorded[reference]:
+        if stored_hash(reference, home.local_code()) != recorded[reference]:
             raise InputError(
                 f"{home.code} does not hold the source of {reference} that was trained with. "
                 f"{home.sync_remedy} To run other code, copy {home.study_file.name} out of there."

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from goodhart.functions.schema import FunctionStudyFile, names_a_function
 from search_spaces.catalog import presets
 from search_spaces.schema import VqaStudyFile
+from study.places.address import Place
 from study.record.folder import STUDY_FILE, StudyFolder
 from study.record.trials import safe_name
 from study.settings.loading import GivenStudy, load_study_file
@@ -52,15 +53,15 @@ class Wish(Generic[Shape]):
         """Where the user's code is looked for. A repetition takes the stored source first."""
         usual = self.origin.code_folders
         if self.repeats:
-            return ImportPaths(before=(self.repeats.code,), after=usual)
-        return ImportPaths(after=(*usual, self.home.code) if self.home else usual)
+            return ImportPaths(before=(self.repeats.local_code(),), after=usual)
+        return ImportPaths(after=(*usual, self.home.local_code()) if self.home else usual)
 
 
 def read_wish(
     given: GivenStudy,
     overrides: Sequence[str] = (),
     data: str | None = None,
-    out: Path | None = None,
+    out: Place | None = None,
     redo: Sequence[str] = (),
 ) -> Wish[Any]:
     """Read a study of either kind: of the user's own function, or of the built-in trainer."""

@@ -8,11 +8,13 @@ from goodhart.commands.prepare import prepare
 from goodhart.vqa.details import details_of
 from search_spaces.schema import SCENES
 from study.errors import InputError
-from study.options import PathLike, as_path
+from study.options import PlaceLike, as_place
+from study.places.address import reached_from
+from study.places.copies import on_this_machine
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
 from study.record.stored import StoredStudy
-from vqa_data.dataset import FORMAT, DataSet
+from vqa_data.dataset import FORMAT, MANIFEST, DataSet
 
 _SCENES_FOLDER = ".scenes"
 
@@ -28,7 +30,9 @@ def builtin_scenes(folder: StudyFolder, info: StudyInfo | None, scratch: Path | 
     studies = folder.path.resolve().parent
     names = [_SCENES_FOLDER, f"{_SCENES_FOLDER}-{data_format}"]
     for name in names:
-        if (studies / name).exists() and DataSet(studies / name).manifest.format == data_format:
+        if (studies / name / MANIFEST).is_file() and DataSet(
+            studies / name
+        ).manifest.format == data_format:
             return DataSet(studies / name)
     if data_format != FORMAT:
         raise InputError(
@@ -37,15 +41,15 @@ def builtin_scenes(folder: StudyFolder, info: StudyInfo | None, scratch: Path | 
         )
 
     home = scratch or studies
-    with FileLock(home / f"{_SCENES_FOLDER}.lock"):
+    with FileLock(on_this_machine(home) / f"{_SCENES_FOLDER}.lock"):
         path = home / names[0]
-        if path.exists() and DataSet(path).manifest.format != FORMAT:
+        if (path / MANIFEST).is_file() and DataSet(path).manifest.format != FORMAT:
             path = home / names[1]
-        return DataSet(path if path.exists() else prepare(path, scenes=True))
+        return DataSet(path if (path / MANIFEST).is_file() else prepare(path, scenes=True))
 
 
 def data_of(
-    stored: StoredStudy, moved_to: PathLike | None = None, scratch: Path | None = None
+    stored: StoredStudy, moved_to: PlaceLike | None = None, scratch: Path | None = None
 ) -> DataSet:
     """Return the data set that a stored study ran on."""
     folder = stored.folder
@@ -56,7 +60,7 @@ def data_of(
     if (moved_to or written) == SCENES:
         data = builtin_scenes(folder, stored.info, scratch)
     else:
-        path = as_path(moved_to) if moved_to else (folder.path.resolve() / written).resolve()
+        path = as_place(moved_to) if moved_to else reached_from(folder.path, written)
         if recorded.format != FORMAT and not path.exists():
             raise InputError(
                 f"The data set is not at {path}. It has format {recorded.format}, which `prepare` "
@@ -65,6 +69,6 @@ def data_of(
         data = DataSet(path)
     if data.manifest.fingerprint != recorded.fingerprint:
         raise InputError(
-            f"{data.path} is not the data set that {folder.path} ran on: the fingerprints differ."
+            f"{data.place} is not the data set that {folder.path} ran on: the fingerprints differ."
         )
     return data

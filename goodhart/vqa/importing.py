@@ -1,17 +1,15 @@
 """Reads imported runs' answers to a VQA data set, which may be in any words."""
 
-from pathlib import Path
-
 from goodhart.vqa.details import details_of, splits_of, with_data
 from goodhart.vqa.free_answers import AnswerReader
 from goodhart.vqa.open_data import open_attachments
 from goodhart.vqa.scorers import FreeAnswerScorer
 from goodhart.vqa.scoring import answered_rows, vocabulary_of
 from study.errors import InputError, warn
-from study.files.stored import relative_path
 from study.importing.account import Account
 from study.importing.request import Request
 from study.importing.runs import Files
+from study.places.address import Place, way_to
 from study.record.attachments import VOCABULARY
 from study.record.blobs import Arrays
 from study.record.info import StudyInfo
@@ -31,7 +29,7 @@ class AnswerImport:
         earlier: StoredStudy | None,
         account: Account,
         data: DataSet,
-        sealed: Path | None,
+        sealed: Place | None,
         normalise: str | None,
     ) -> None:
         own_options = [request.labels, request.metrics, request.test_sizes, request.lower_is_better]
@@ -85,7 +83,7 @@ class AnswerImport:
 
     def describe(self, info: StudyInfo) -> StudyInfo:
         info = with_data(info.replace(details={"normalise": self._spelling}), self._data.manifest)
-        info.settings["data"] = relative_path(self._data.path, self._out)
+        info.settings["data"] = way_to(self._data.place, self._out)
         return info
 
     def attach(self, stored: StoredStudy) -> None:

@@ -1,7 +1,5 @@
 """A trial's epoch, back in memory."""
 
-from pathlib import Path
-
 import pandas as pd
 import torch
 from torch import Tensor, nn
@@ -9,6 +7,8 @@ from torch import Tensor, nn
 from goodhart.vqa.details import pretraining_name, settings_of, weights_of
 from search_spaces.catalog import space_of
 from study.errors import InputError, one_of, warn
+from study.options import PlaceLike, as_place
+from study.places.address import Place
 from study.record.blobs import Blob, is_intact
 from study.record.facts import WEIGHTS
 from study.record.open_root import OpenRoot
@@ -46,18 +46,18 @@ class TrainedModel(nn.Module):
         questions = data.split(one_of("split", split, data.dataset.manifest.sizes))
         return data.batch(questions[questions.rows[rows]])
 
-    def answers(self, split: str, data: str | Path | None = None) -> list[str]:
+    def answers(self, split: str, data: PlaceLike | None = None) -> list[str]:
         """Answer every question of a split, in its order. `data` names another data set."""
-        asked = DataSet(Path(data)) if data else self.trainer.data.dataset
+        asked = DataSet(as_place(data)) if data else self.trainer.data.dataset
         one_of("split", split, asked.manifest.sizes)
         try:
             with torch.random.fork_rng(devices=[]):
                 places = self.trainer.predict_for(asked, split)
         except ValueError as error:
-            raise InputError(f"{asked.path} cannot be answered: {error}") from error
+            raise InputError(f"{asked.place} cannot be answered: {error}") from error
         return [self.trainer.data.answers[place] for place in places]
 
-    def answers_to_other_data(self, path: Path, split: str) -> pd.DataFrame:
+    def answers_to_other_data(self, path: Place, split: str) -> pd.DataFrame:
         """Return another data set's questions with their `answer`. Warn of any that it has seen."""
         other = DataSet(path)
         other.verify()
@@ -104,7 +104,7 @@ def _job_of(root: OpenRoot, run: Run, data: DataSet, import_paths: ImportPaths, 
     facts = info.methods[run.start.method]
     references = (facts.name, settings.model.backbone)
     return Job(
-        data=data.path.resolve(),
+        data=str(data.place.resolve()),
         fingerprint=data.manifest.fingerprint,
         model=settings.model,
         method=space_of(facts.name).method,

@@ -32,7 +32,12 @@ spec:
         containers:
           - name: ray
             image: goodhart-study
+            imagePullPolicy: Always
             env:
+              # Test scores lie here, where no worker can read them.
+              - {name: GOODHART_SIGHTED, value: /sighted}
+              # Or Ray leaves one thread to a job's driver, which scores.
+              - {name: OMP_NUM_THREADS, value: "4"}
               - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
             ports:
               - {name: gcs-server, containerPort: 6379}
@@ -48,12 +53,15 @@ spec:
             volumeMounts:
               - {name: shared, mountPath: /shared}
               - {name: sealed, mountPath: /sealed, readOnly: true}
+              - {name: sighted, mountPath: /sighted}
               - {name: shared-mem, mountPath: /dev/shm}
         volumes:
           - name: shared
             persistentVolumeClaim: {claimName: shared}
           - name: sealed
             persistentVolumeClaim: {claimName: sealed}
+          - name: sighted
+            persistentVolumeClaim: {claimName: sighted}
           - name: shared-mem
             emptyDir: {medium: Memory, sizeLimit: 6Gi}
   workerGroupSpecs:
@@ -81,6 +89,7 @@ spec:
           containers:
             - name: ray
               image: goodhart-study
+              imagePullPolicy: Always
               readinessProbe: &worker-ready
                 httpGet: {path: /api/local_raylet_healthz, port: 52365}
                 timeoutSeconds: 5

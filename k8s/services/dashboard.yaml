@@ -28,6 +28,7 @@ spec:
       containers:
         - name: dashboard
           image: goodhart-study
+          imagePullPolicy: Always
           command: [goodhart, dashboard, /shared, --host=0.0.0.0]
           env:
             # Where a browser finds MLflow, through kubectl port-forward.
@@ -43,6 +44,9 @@ spec:
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts:
             - {name: shared, mountPath: /shared, readOnly: true}
+            - {name: sighted, mountPath: /sighted, readOnly: true}
       volumes:
         - name: shared
           persistentVolumeClaim: {claimName: shared, readOnly: true}
+        - name: sighted
+          persistentVolumeClaim: {claimName: sighted, readOnly: true}

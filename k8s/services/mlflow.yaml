@@ -6,6 +6,15 @@ spec:
   selector: {app: mlflow}
   ports: [{name: http, port: 5000}]
 ---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: artifacts  # MLflow keeps these on its disk, and not in its database.
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 20Gi}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -30,12 +39,14 @@ spec:
       containers:
         - name: mlflow
           image: goodhart-study
+          imagePullPolicy: Always
           command: [mlflow, server]
           args:
             - --host=0.0.0.0
             - --port=5000
             - --workers=2
             - --backend-store-uri=postgresql+psycopg://mlflow@postgres/mlflow
+            - --artifacts-destination=/artifacts
             # Without these it answers 403 to service names, while /health still answers 200.
             - --allowed-hosts=mlflow:*,mlflow.goodhart:*,mlflow.goodhart.svc:*,mlflow.goodhart.svc.cluster.local:*,localhost:*,127.0.0.1:*
           env:
@@ -53,3 +64,8 @@ spec:
             requests: {cpu: 500m, memory: 1Gi}
             limits: {memory: 3Gi}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts:
+            - {name: artifacts, mountPath: /artifacts}
+      volumes:
+        - name: artifacts
+          persistentVolumeClaim: {claimName: artifacts}

@@ -35,6 +35,12 @@ def equal_tuning(claim: "Claim") -> Finding:
     study = claim.study
     if study.baseline:
         reference = study.candidates(study.baseline)
+        cut, trials = study.timed_out(study.baseline)
+        if cut:
+            raise CannotCheckError(
+                f"`trial_time_limit` cut {cut} of the {trials} trials of {study.baseline} short. "
+                "Raise the limit, and train it again with --redo"
+            )
     else:
         reference = study.candidates(claim.method, strength=0)
     ours = study.trials_among(study.candidates(claim.method))

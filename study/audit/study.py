@@ -203,6 +203,11 @@ class Study:
     def checkpoint(self, trial: str, epoch: int) -> pd.Series:
         return self.table[(self.table["trial"] == trial) & (self.table["epoch"] == epoch)].iloc[0]
 
+    def timed_out(self, method: str) -> tuple[int, int]:
+        """Return how many of a method's trials were cut short for time, and how many it has."""
+        states = [trial.state for trial in self.trials.values() if trial.method == method]
+        return states.count("timed_out"), len(states)
+
     def trials_among(self, candidates: pd.DataFrame) -> list[TrialFacts]:
         return [self.trials[name] for name in candidates["trial"].unique()]
 

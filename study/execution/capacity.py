@@ -10,6 +10,7 @@ import ray
 from ray.util.placement_group import PlacementGroup
 
 from study.errors import InputError
+from study.execution.brake import Brake
 from study.settings.schema import Resources
 
 Node = dict[str, Any]
@@ -48,7 +49,12 @@ class Capacity:
     """
 
     def __init__(
-        self, wanted: Resources, timeout: float, is_local: bool, say: Callable[[str], None]
+        self,
+        wanted: Resources,
+        timeout: float,
+        is_local: bool,
+        say: Callable[[str], None],
+        brake: Brake,
     ) -> None:
         self.is_local = is_local
         self.bundle = {"CPU": wanted.cpu, "GPU": wanted.gpu} if wanted.gpu else {"CPU": wanted.cpu}
@@ -57,6 +63,7 @@ class Capacity:
         self._wanted = wanted
         self._timeout = timeout
         self._say = say
+        self._brake = brake
         self._requests: dict[ray.ObjectRef[Any], PlacementGroup] = {}
         self._empty_since: float | None = None
         self._had_slots = False
@@ -72,7 +79,11 @@ class Capacity:
             self.request(0)
 
     def update(self) -> None:
-        """Count the slots anew, and raise an error once there have been none for too long."""
+        """Count the slots anew, and raise an error once there have been none for too long.
+
+        Whoever waits for workers calls this often, so it also raises HaltError when that is due.
+        """
+        self._brake.check()
         if self.is_local and self.slots:
             return
         nodes = live_nodes()

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.text import Text
 
+from study.execution.brake import Brake
 from study.execution.errands import Errand, Reply
 from study.execution.local_ray import local_ray
 from study.execution.needs import Needs
 from study.execution.process import unwinding_on_termination
+from study.places.address import Place
 from study.search.plan import TaskNeeds
 from study.settings.schema import Resources, StudyFile
 
@@ -35,6 +37,7 @@ class Cluster:
         self._console = console
         self._working_folder = Path.cwd()
         self._address = os.environ.get("RAY_ADDRESS") or "local"
+        self._brake = Brake()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -55,14 +58,20 @@ class Cluster:
         if not _is_connected():
             connection = joined_locally(self._local) if self._local else joined(self._address)
             self._stack.enter_context(connection)
-        capacity = Capacity(wanted, timeout, self._local is not None, self._say)
+        capacity = Capacity(wanted, timeout, self._local is not None, self._say, self._brake)
         capacity.wait_for_a_worker()
         return capacity
 
-    def check(self, study: StudyFile, folder: Path, task_needs: Sequence[TaskNeeds]) -> None:
-        """Refuse a study, while its folder is still untouched, unless workers can run it."""
+    def check(
+        self, study: StudyFile, folder: Place, task_needs: Sequence[TaskNeeds], brake: Brake
+    ) -> None:
+        """Refuse a study, while its folder is still untouched, unless workers can run it.
+
+        From now on, whatever waits for the cluster raises HaltError once the `brake` says so.
+        """
         from study.execution.checking import check_out_folder, check_workers
 
+        self._brake = brake
         check_out_folder(folder)
         self._capacity = self.wait_for(study.resources, study.worker_timeout)
         workers = self._capacity.workers
@@ -78,8 +87,9 @@ class Cluster:
         from study.execution.searcher import BlindSearcher
         from study.execution.tuning import run_on_tune
 
+        self._brake.check()
         needs = Needs(
-            marker=str((self._working_folder / search.root.folder.study_file).resolve()),
+            marker=str(search.root.folder.study_file.resolve()),
             working_folder=str(self._working_folder),
             gpus=search.plan.study.resources.gpu,
             of_task=task_needs,

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from study.record.splits import VAL, score_name
-from study.search.search import Search
+from study.search.search import FAILURES_TO_GIVE_UP, Search
 
 _COLUMNS = 80
 _END_OF_NAME = 12  # Characters that a long name keeps at its end, which tells trials apart.
@@ -56,12 +56,18 @@ class Display:
     def trial_ended(self, name: str) -> None:
         run = self._search.root.run(name)
         if run.error:
-            self._console.print(Text(f"{name} failed: {run.error}", "red"), soft_wrap=True)
+            failure = f"{self._count()}{name} failed: {run.error}"
+            self._console.print(Text(failure, "red"), soft_wrap=True)
+            label = run.start.method
+            if label in self._search.given_up:
+                self.warn_once(
+                    f"{label} gets no more trials, since its first {FAILURES_TO_GIVE_UP} failed "
+                    f"with the same error: {self._search.given_up[label]}"
+                )
         else:
             self._note_result(name)
             if not self._console.is_terminal:
-                count = f"[{self._search.ended}/{self._search.planned}] "
-                self._console.print(self._line(count, name), soft_wrap=True)
+                self._console.print(self._line(self._count(), name), soft_wrap=True)
         self.redraw()
 
     def redraw(self) -> None:
@@ -76,6 +82,9 @@ class Display:
         begun = [name for name in search.active if search.root.run(name).checkpoints]
         lines = [self._line(" ", name, "dim") for name in begun]
         self._live.update(Group(self._bar, table, *lines))
+
+    def _count(self) -> str:
+        return f"[{self._search.ended}/{self._search.planned}] "
 
     def _note_result(self, name: str) -> None:
         run = self._search.root.run(name)

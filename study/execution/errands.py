@@ -7,6 +7,7 @@ import msgspec
 
 from study.execution.needs import enter_working_folder
 from study.execution.output import without_folders
+from study.places.bucket import patiently
 
 
 class Errand(msgspec.Struct):
@@ -31,7 +32,8 @@ def on_this_worker(message: tuple[bytes, str]) -> bytes:
     """Carry out an encoded errand in the driver's working folder, and encode the reply."""
     encoded, working_folder = message
     enter_working_folder(working_folder)
-    return msgspec.msgpack.encode(_carry_out(msgspec.msgpack.decode(encoded, type=Errand)))
+    with patiently():
+        return msgspec.msgpack.encode(_carry_out(msgspec.msgpack.decode(encoded, type=Errand)))
 
 
 def describe_failure(error: Exception) -> str:

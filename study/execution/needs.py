@@ -2,15 +2,19 @@
 
 import gc
 import os
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
 import msgspec
 
+from study.errors import InputError
+from study.places.address import Place, place_at
+from study.record.store import store_at
 from study.search.plan import TaskNeeds
 
-MOUNT_IT = "Put it on a volume that every node mounts at the same path."
+MOUNT_IT = "Put it in a bucket, or on a volume that every node mounts at the same path."
 
 
 class Needs(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,11 +34,24 @@ def readiness(needs: Needs) -> Readiness:
     gc.set_threshold(100_000)  # Imports make millions of objects, and searching them takes long.
     enter_working_folder(needs.working_folder)
     of_task: Readiness = resolve_name(needs.of_task.function)(needs.of_task.argument, needs.gpus)
-    folder = Path(needs.marker).parent
-    can_use_folder = os.access(needs.marker, os.R_OK) and os.access(folder, os.W_OK)
-    if of_task.problem or can_use_folder:
-        return of_task
-    return Readiness(f"cannot see or write the study folder {folder}. {MOUNT_IT}")
+    problem = of_task.problem or _folder_problem(place_at(needs.marker))
+    return Readiness(problem) if problem else of_task
+
+
+def _folder_problem(marker: Place) -> str | None:
+    folder = marker.parent
+    if isinstance(marker, Path):
+        can_use_it = os.access(marker, os.R_OK) and os.access(marker.parent, os.W_OK)
+        return None if can_use_it else f"cannot see or write the study folder {folder}. {MOUNT_IT}"
+    name = f".writable-{uuid.uuid4().hex}"
+    try:
+        store = store_at(folder)
+        store.get(marker.name)
+        store.put(name, b"")
+        store.delete(name)
+    except (InputError, OSError) as error:
+        return f"cannot read or write the study in {folder}: {error}"
+    return None
 
 
 def enter_working_folder(folder: str | Path) -> None:

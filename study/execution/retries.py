@@ -1,12 +1,16 @@
-"""What becomes of a trial whose worker died."""
+"""What becomes of a trial whose worker died, and how to end one that will not report."""
 
+import os
+import signal
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 _MOST_LOSSES_IN_A_ROW = 10
+_SECONDS_TO_KILL = 60
 _CRASHED = "Its worker died, more often than `retries` allows. It may have run out of memory."
 _LOST = (
     f"Its machine was lost, or its worker did not start, {_MOST_LOSSES_IN_A_ROW} times in a row "
@@ -14,6 +18,7 @@ _LOST = (
 )
 
 _ping: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
+_kill: Any = ray.remote(num_cpus=0, max_retries=0)(lambda pid: os.kill(pid, signal.SIGKILL))
 
 
 class Retries:
@@ -54,6 +59,13 @@ class Retries:
             return _CRASHED if self._crashes[name] > self._allowed else None
         self._losses[name] += 1
         return _LOST if self._losses[name] >= _MOST_LOSSES_IN_A_ROW else None
+
+
+def kill(node: str, pid: int) -> None:
+    """End the process of a trial that may be anywhere in its code, and wait until that is done."""
+    there = NodeAffinitySchedulingStrategy(node, soft=False)
+    with suppress(ray.exceptions.RayError):  # It has ended by itself, or its node has.
+        ray.get(_kill.options(scheduling_strategy=there).remote(pid), timeout=_SECONDS_TO_KILL)
 
 
 def _replied(ping: "ray.ObjectRef[Any]") -> bool:

@@ -4,6 +4,7 @@ Tune's own OptunaSearch tells Optuna the last value and not the best, cannot res
 study, and cannot raise a budget. Hence this searcher.
 """
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ import msgspec
 from ray.tune.search import Searcher
 
 from study.errors import InputError
+from study.execution.brake import HaltError
 from study.execution.capacity import Capacity, describe
 from study.execution.display import Display
 from study.execution.needs import Needs, enter_working_folder
-from study.execution.retries import Retries
+from study.execution.retries import Retries, kill
 from study.record.facts import ReportedEpoch
 from study.search.referee import RefusedReportError
 from study.search.search import Search
@@ -25,6 +27,9 @@ from study.search.search import Search
 _MOST_CONCURRENT = 256
 _REVIEW_SECONDS = 1
 _SPARE_SECONDS = 10  # How long a worker may be without a trial before it is let go.
+# A trial that is out of time may still report its epoch. On a card it does so once a minute.
+_GRACE_SECONDS = 5
+_GRACE_SECONDS_ON_A_GPU = 90
 _QUEUED_SECONDS = 60  # How long nothing may start before the user is told why.
 
 
@@ -34,7 +39,10 @@ class _Attempt:
 
     name: str
     node: str | None = None  # Known once it has started.
+    pid: int = 0
     failure: str | None = None
+    deadline: float = math.inf  # When its process is killed, unless it has reported by then.
+    is_killed: bool = False
 
 
 class BlindSearcher(Searcher):
@@ -48,6 +56,8 @@ class BlindSearcher(Searcher):
         self._retries = Retries(search.plan.study.retries)
 
         self.trouble: Exception | None = None  # Tune would blame a trial for it, so it is kept.
+        self._halt: HaltError | None = None  # Once it is set, each trial leaves at its next report.
+        self._grace = _GRACE_SECONDS_ON_A_GPU if needs.gpus else _GRACE_SECONDS
         self._attempts: dict[str, _Attempt] = {}  # By Tune's id.
         self._interrupted: list[str] = []
         self._is_exhausted = False  # No trial is due, and none will be until one ends.
@@ -64,9 +74,14 @@ class BlindSearcher(Searcher):
         if not self.trouble:
             try:
                 return self._suggest(trial_id)
-            except (InputError, OSError) as trouble:
+            except (InputError, OSError, HaltError) as trouble:
                 self.trouble = trouble
         return Searcher.FINISHED
+
+    def kill_all(self) -> None:
+        """End the trials that are in the middle of an epoch, which Tune would wait for."""
+        for attempt in self._attempts.values():
+            self._kill(attempt)
 
     def take_report(self, trial_id: str, result: dict[str, Any]) -> bool:
         """Take in one of a worker's reports, and return whether its attempt is over.
@@ -74,8 +89,22 @@ class BlindSearcher(Searcher):
         Tune asks this of every result, while `on_trial_result` would miss the last.
         """
         attempt = self._attempts[trial_id]
+        is_over = self._take_report(trial_id, result)
+        if is_over:
+            attempt.deadline = math.inf
+        elif self._halt and "failure" not in result:
+            del self._attempts[trial_id]  # The trial stays unfinished.
+            return True
+        else:
+            seconds_left = max(self._search.seconds_left(attempt.name), 0)
+            attempt.deadline = time.monotonic() + seconds_left + self._grace
+        return is_over
+
+    def _take_report(self, trial_id: str, result: dict[str, Any]) -> bool:
+        attempt = self._attempts[trial_id]
         if "node" in result:
             attempt.node = result["node"]
+            attempt.pid = result["pid"]
             if result["warning"]:
                 self._display.warn_once(result["warning"])
             if result["problem"]:
@@ -87,7 +116,7 @@ class BlindSearcher(Searcher):
 
         epochs = msgspec.msgpack.decode(result["epochs"], type=list[ReportedEpoch])
         try:
-            is_pruned = self._search.report(attempt.name, epochs)
+            must_end = self._search.report(attempt.name, epochs)
         except RefusedReportError as refusal:
             attempt.failure = str(refusal)
             return True
@@ -99,7 +128,7 @@ class BlindSearcher(Searcher):
             for warning in epoch.warnings:
                 self._display.warn_once(warning)
         self._display.redraw()
-        return is_pruned
+        return must_end
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -107,7 +136,11 @@ class BlindSearcher(Searcher):
         attempt = self._attempts.pop(trial_id, None)
         if attempt is None or self.trouble:
             return
-        if attempt.failure is None and (error or result is None):
+        if attempt.is_killed and self._halt:
+            return
+        if attempt.is_killed:
+            self._search.time_out(attempt.name)
+        elif attempt.failure is None and (error or result is None):
             self._retries.worker_died(attempt.name, attempt.node)
             return
         self._spare_since = None if self._capacity.is_local else time.monotonic()
@@ -125,6 +158,8 @@ class BlindSearcher(Searcher):
     def _suggest(self, trial_id: str) -> Any:
         if time.monotonic() - self._reviewed_at > _REVIEW_SECONDS:
             self._review()
+        if self._halt:
+            return self._wind_down(self._halt)
         name = self._next_trial() if len(self._attempts) < self._at_once else None
         if name:
             self._attempts[trial_id] = _Attempt(name)
@@ -139,6 +174,20 @@ class BlindSearcher(Searcher):
             self._spare_since = None
             return {"dismissed": True}  # Tune keeps one idle actor, and with it a whole node.
         return None
+
+    def _wind_down(self, halt: HaltError) -> Any:
+        """Start nothing, and end the run once the trials have left."""
+        if any(attempt.node for attempt in self._attempts.values()):
+            return None
+        if not self._search.active and self._search.trials_due() == 0:
+            self._search.next_trial()  # It has finished just in time, which this puts on record.
+            return Searcher.FINISHED
+        raise halt
+
+    def _kill(self, attempt: _Attempt) -> None:
+        if attempt.node and not attempt.is_killed:
+            attempt.is_killed = True
+            kill(attempt.node, attempt.pid)
 
     @property
     def _at_once(self) -> int:
@@ -175,7 +224,19 @@ class BlindSearcher(Searcher):
                 self._end(name, failure)
             else:
                 self._interrupted.append(name)
-        self._capacity.update()
+        for attempt in self._attempts.values():
+            if self._reviewed_at > attempt.deadline:
+                self._kill(attempt)
+        if self._halt:
+            return
+        try:
+            self._capacity.update()
+        except HaltError as halt:
+            self._halt = halt
+            self._capacity.request(0)
+            for attempt in self._attempts.values():
+                attempt.deadline = self._reviewed_at + self._grace
+            return
 
         started = [attempt.node is not None for attempt in self._attempts.values()]
         if all(started):  # Otherwise the requests would vie with a trial for the next free slot.

@@ -1,25 +1,29 @@
 """What a training function is given, and reports through. It imports no Ray."""
 
-import copy
 import math
 import sys
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_args
 
+from study.errors import InputError
 from study.execution.output import output_kept, without_folders
 from study.execution.reports import ReportError, ReportReader, as_number
+from study.places.address import map_at, place_at
+from study.places.bucket import patiently
+from study.places.copies import working_copy
 from study.record.blobs import Arrays, Blob, encode_arrays, is_intact, read_blob, write_blob
 from study.record.facts import Checkpoint, ReportedEpoch
 from study.record.folder import LOG
 from study.record.labelled import OutputKind
 from study.record.open_root import OWN_FILES, SAVED
 from study.record.splits import VAL, Scores
-from study.record.store import FolderStore
+from study.record.store import store_at
 from study.search.plan import Assignment
 
 # Hands epochs to the driver. It returns once they are on record, or raises TrialEnded.
@@ -54,18 +58,19 @@ class Trial:
     `folder` is the trial's own, and is still there after a crash.
     """
 
-    def __init__(self, assignment: Assignment, send: Send) -> None:
+    def __init__(self, assignment: Assignment, send: Send, home: Path | None = None) -> None:
+        """`home` is the local folder for its log and its files, if the study is in a bucket."""
         self.method = assignment.trial.method
-        self.params = copy.deepcopy(assignment.trial.params)
+        self.params = deepcopy(assignment.trial.params)
         self.seed = assignment.trial.seed
-        self.folder = Path(assignment.study_folder, assignment.trial.folder, OWN_FILES)
+        self.folder = (home or Path(assignment.study_folder, assignment.trial.folder)) / OWN_FILES
         self.setup = assignment.setup
         self.checkpoints = list(assignment.checkpoints)  # Those that are on record.
         self.prerequisite = assignment.prerequisite  # The checkpoints of what it waited for.
         self.may_be_pruned = assignment.may_be_pruned
         self._assignment = assignment
         self._send = send
-        self._store = FolderStore(Path(assignment.study_folder))
+        self._store = store_at(place_at(assignment.study_folder))
         self._reader = ReportReader({}, labels=None)
         self._reported_at = time.time()
 
@@ -90,7 +95,7 @@ class Trial:
         mapping by id, in a Series, or in an array in the order of the file of labels. Any further
         keyword is a number to log.
 
-        Raises an exception that ends the function if the trial is pruned. Do not catch it.
+        Raises an exception that ends the function if the trial is pruned or out of time.
 
         Example:
             trial.report(epoch, predictions={"val": on_val, "ood_test": on_test}, loss=0.3)
@@ -162,10 +167,11 @@ class Trial:
                 f"Epoch {result.epoch} has no score on val for {assignment.objective}."
             )
 
-        files = {}
-        for role, content in result.files.items():
+        def written(role: str) -> tuple[str, Blob]:
             prefix = f"{assignment.trial.folder}/{SAVED}/{role}-{result.epoch:03d}-"
-            files[role] = write_blob(self._store, content, ".safetensors", prefix)
+            return role, write_blob(self._store, result.files[role], ".safetensors", prefix)
+
+        files = dict(map_at(self._store.path, written, result.files))
         checkpoint = Checkpoint(
             epoch=result.epoch,
             scores=result.scores,
@@ -183,10 +189,23 @@ class Trial:
 
 def run_trial(assignment: Assignment, send: Send) -> str | None:
     """Call a trial's training function, and log its output. Return why it failed, if it did."""
-    trial = Trial(assignment, send)
+    home = place_at(assignment.study_folder) / assignment.trial.folder
+    try:
+        with patiently(), working_copy(home, without=[SAVED]) as copy:
+
+            def save_and_send(epochs: list[ReportedEpoch]) -> None:
+                copy.save()  # First, so that no epoch is on record without the files to go on from.
+                send(epochs)
+
+            return _failure_of(Trial(assignment, save_and_send, copy.path), assignment.function)
+    except (InputError, OSError) as error:
+        return _described(error)
+
+
+def _failure_of(trial: Trial, function: str) -> str | None:
     try:
         with output_kept(trial.folder.with_name(LOG)):
-            resolve_name(assignment.function)(trial)
+            resolve_name(function)(trial)
     except TrialEnded:
         return None
     except ReportError as error:

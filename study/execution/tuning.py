@@ -35,6 +35,8 @@ class _Stopper(tune.Stopper):
         return self._searcher.take_report(trial_id, result)
 
     def stop_all(self) -> bool:
+        if self._searcher.trouble:
+            self._searcher.kill_all()
         return self._searcher.trouble is not None
 
 

@@ -1,28 +1,26 @@
 """Visits one worker of each kind, and tries there all that a study would need of it."""
 
-import fcntl
-import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from study.errors import InputError
 from study.execution.capacity import describe, live_nodes
 from study.execution.checking import SAME_SOFTWARE, last_line
 from study.execution.needs import Needs, readiness
 from study.execution.remote import on_worker
 from study.execution.trial import TrialEnded, run_trial
+from study.places.address import Place, place_at
 from study.record.facts import ReportedEpoch
+from study.record.store import store_at
 from study.search.plan import Assignment, TaskNeeds
 
 _SECONDS = 240
-_USE_LOCKS = (
-    "A running study would look stopped, and a second run would take it over. Use a volume with "
-    "file locks, such as NFS 4 without `nolock`."
-)
 
 
 class Observation(msgspec.Struct, frozen=True):
@@ -35,14 +33,15 @@ class _Errand(msgspec.Struct, kw_only=True):
     kind: str
     needs: list[Needs]
     assignment: Assignment
-    sealed: str | None  # A folder that the worker should not be able to see.
+    hidden: dict[str, str]  # Files that the worker should not be able to read, by what they hold.
 
 
 def visit_workers(
-    folder: Path,
+    folder: Place,
     task_needs: Sequence[TaskNeeds],
     assignment_for: Callable[[float], Assignment],
-    sealed: Path | None,
+    hidden: Mapping[str, Place],
+    working_folder: Path,
 ) -> Iterator[Observation]:
     """Let each train for an epoch in `folder`. `assignment_for` takes its number of GPUs."""
     kinds = {
@@ -51,31 +50,29 @@ def visit_workers(
         if node["Resources"].get("CPU")
     }
     visit = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(on_worker(f"{__name__}:run_errand"))
-    held = folder.resolve() / "lock"
-    folder.mkdir()
-    with held.open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for kind, node in kinds.items():
-            gpus = min(node["Resources"].get("GPU", 0), 1)
-            is_here = node["NodeID"] == ray.get_runtime_context().get_node_id()
-            errand = _Errand(
-                kind=kind,
-                needs=[
-                    Needs(marker=str(held), working_folder=str(Path.cwd()), gpus=gpus, of_task=each)
-                    for each in task_needs
-                ],
-                assignment=assignment_for(gpus),
-                sealed=None if is_here or sealed is None else str(sealed),
-            )
-            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            reply = visit.options(scheduling_strategy=there).remote(msgspec.json.encode(errand))
-            try:
-                observations = ray.get(reply, timeout=_SECONDS)
-            except ray.exceptions.RayError as error:
-                text = f"It did not reply ({last_line(error)}). {SAME_SOFTWARE}."
-                yield Observation(kind, text, is_fault=True)
-            else:
-                yield from msgspec.json.decode(observations, type=list[Observation])
+    marker = folder.resolve() / "marker"
+    store_at(marker.parent).put(marker.name, b"")
+    for kind, node in kinds.items():
+        gpus = min(node["Resources"].get("GPU", 0), 1)
+        is_here = node["NodeID"] == ray.get_runtime_context().get_node_id()
+        errand = _Errand(
+            kind=kind,
+            needs=[
+                Needs(marker=str(marker), working_folder=str(working_folder), gpus=gpus, of_task=each)
+                for each in task_needs
+            ],
+            assignment=assignment_for(gpus),
+            hidden={} if is_here else {what: str(file.resolve()) for what, file in hidden.items()},
+        )
+        there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        reply = visit.options(scheduling_strategy=there).remote(msgspec.json.encode(errand))
+        try:
+            observations = ray.get(reply, timeout=_SECONDS)
+        except ray.exceptions.RayError as error:
+            text = f"It did not reply ({last_line(error)}). {SAME_SOFTWARE}."
+            yield Observation(kind, text, is_fault=True)
+        else:
+            yield from msgspec.json.decode(observations, type=list[Observation])
 
 
 def run_errand(encoded: bytes) -> bytes:
@@ -91,24 +88,20 @@ def _observe(errand: _Errand) -> Iterator[Observation]:
             yield Observation(kind, f"It {problem}", is_fault=True)
             return
     yield Observation(kind, "It sees the data, and can write the studies' folder.")
-    yield _try_the_lock(kind, Path(errand.needs[0].marker))
-    if errand.sealed and os.path.lexists(errand.sealed):
-        text = f"It can see {errand.sealed}. Mount the sealed volume on the head alone."
-        yield Observation(kind, text, is_fault=True)
-    elif errand.sealed:
-        yield Observation(kind, "It cannot see the sealed labels.")
+    for what, file in errand.hidden.items():
+        yield _try_to_see(kind, what, place_at(file))
     yield _train_an_epoch(kind, errand.assignment, errand.needs[0].gpus)
 
 
-def _try_the_lock(kind: str, held: Path) -> Observation:
-    try:
-        with held.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return Observation(kind, "It respects the driver's file lock.")
-    except OSError as error:
-        return Observation(kind, f"It cannot lock a file ({error.strerror}). {_USE_LOCKS}", True)
-    return Observation(kind, f"It took a lock that the driver holds. {_USE_LOCKS}", True)
+def _try_to_see(kind: str, what: str, file: Place) -> Observation:
+    with suppress(OSError, InputError):
+        if file.is_file():
+            remedy = (
+                f"Keep {what} where the workers' mounts and keys do not reach, as "
+                "docs/kubernetes.md shows."
+            )
+            return Observation(kind, f"It can see {what} in {file.parent}. {remedy}", is_fault=True)
+    return Observation(kind, f"It cannot see {what}.")
 
 
 def _train_an_epoch(kind: str, assignment: Assignment, gpus: float) -> Observation:

@@ -10,6 +10,7 @@ from ray import tune
 
 from study.execution.needs import Needs, Readiness, enter_working_folder, readiness
 from study.execution.trial import TrialEnded, run_trial
+from study.places.bucket import patiently
 from study.record.facts import ReportedEpoch
 from study.search.plan import Assignment
 
@@ -33,9 +34,12 @@ def train(config: dict[str, Any]) -> None:
     if "assignment" not in config:
         raise RuntimeError("There is no work, and Tune lets an actor go only when it fails.")
     os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = str(_SECONDS_TO_UNWIND)
-    state = _check_once(config["needs"])
+    with patiently():
+        state = _check_once(config["needs"])
     node = ray.get_runtime_context().get_node_id()
-    tune.report({"node": node, "problem": state.problem, "warning": state.warning})
+    tune.report(
+        {"node": node, "pid": os.getpid(), "problem": state.problem, "warning": state.warning}
+    )
 
     working_folder = msgspec.json.decode(config["needs"], type=Needs).working_folder
     is_stopped = False

@@ -88,8 +88,3 @@ def digest(parts: Iterable[bytes]) -> str:
     for part in parts:
         hasher.update(part)
     return hasher.hexdigest()[:20]
-
-
-def relative_path(target: Path, start: Path) -> str:
-    """Return the path from one stored folder to another, so that the two can move together."""
-    return os.path.relpath(target.resolve(), start.resolve())

@@ -14,6 +14,7 @@ import pandas as pd
 from study.errors import InputError, one_of, suggestion
 from study.files.records import WRAPPER
 from study.importing.names import USUAL_NAMES
+from study.places.address import Place
 from study.record.splits import (
     ID_TEST,
     OOD_TEST,
@@ -38,7 +39,7 @@ _REPEATABLE = ("trial", "dataset", "parameter", "logged")
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    out: Path
+    out: Place
     sources: Sequence[str] | pd.DataFrame
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # [""] is no column.
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from study.record.log import FACTS
 from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
 from study.record.runs import Run, files_to_keep
-from study.record.store import FolderStore
+from study.record.store import store_at
 from study.record.stored import StoredStudy
 from study.record.trial_damage import damaged_trials, failures
 from study.settings.source import stored_hash
@@ -24,13 +24,14 @@ def damaged_files(stored: StoredStudy, with_weights: bool) -> Iterator[DamagedEr
         yield from (problem.error for problem in stored.conversion.problems)
     yield from damaged_trials(stored.root)
     yield from _damaged_facts(stored)
-    yield from failures(_blob_readers(stored))
+    yield from failures(stored.root, _blob_readers(stored))
     yield from _damaged_code(stored)
     yield from stored.root.missing_facts()
     yield from stored.sighted.missing_facts()
     if with_weights:
-        for run in stored.root.runs.values():
-            yield from failures(_weight_readers(stored.root, run))
+        root = stored.root
+        readers = (read for run in root.runs.values() for read in _weight_readers(root, run))
+        yield from failures(root, readers)
 
 
 def _damaged_facts(stored: StoredStudy) -> Iterator[DamagedError]:
@@ -88,18 +89,20 @@ def _damaged_code(stored: StoredStudy) -> Iterator[DamagedError]:
     folder = stored.folder
     remedy = f"Beside your own copy of the code, run {folder.run_command()}."
     blobs = stored.info.source_files.values()
-    damaged_blobs = list(failures(partial(stored.root.read, blob, remedy) for blob in blobs))
+    damaged_blobs = list(
+        failures(stored.root, (partial(stored.root.read, blob, remedy) for blob in blobs))
+    )
     yield from damaged_blobs
     can_sync = not damaged_blobs and _differs_from_its_record(stored)
     for reference, expected in stored.info.code.items():
-        if stored_hash(reference, folder.code) != expected:
+        if stored_hash(reference, folder.local_code()) != expected:
             problem = f"does not hold the source of {reference} that was trained with"
             yield DamagedError(folder.code, problem, folder.sync_remedy if can_sync else remedy)
 
 
 def _differs_from_its_record(stored: StoredStudy) -> bool:
     """Return whether writing the folder of code again from the record would change it."""
-    store = FolderStore(stored.folder.code)
+    store = store_at(stored.folder.code)
     files = stored.info.source_files
     return not all(is_intact(store, Blob(name, blob.hash)) for name, blob in files.items())
 

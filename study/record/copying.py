@@ -58,6 +58,8 @@ class RecordCopier:
         finish = source.root.finish
         if finish:
             copy.root.add(Finished(finish.launch, finish.trials))
+        if source.root.halt:
+            copy.root.add(source.root.halt)
         if info.batches:
             info = self._with_copied_batches(info)
         for blob in info.source_files.values():
@@ -81,7 +83,7 @@ class RecordCopier:
             self._new_ids[run.id_of(checkpoint)] = copied.id_of(copied.checkpoints[-1])
         if run.state != "running":
             error = without_message(run.error) if run.error else None
-            root.end(name, error, pruned=run.state == "pruned")
+            root.end(name, run.state, error)
 
     def _with_copied_batches(self, info: StudyInfo) -> StudyInfo:
         store = self._copy.root.store

@@ -9,7 +9,7 @@ from study.record.blobs import Blob
 from study.record.info import Seal, StudyInfo
 from study.record.labelled import OutputKind
 from study.record.splits import Scores
-from study.record.trials import TrialStart
+from study.record.trials import Ending, TrialStart
 
 # The two files that a trial may save with an epoch.
 WEIGHTS = "weights"
@@ -89,7 +89,7 @@ class Reported(Fact):
 
 class Ended(Fact):
     trial: TrialStart
-    state: Literal["complete", "pruned", "failed"]
+    state: Ending
     error: str | None
     checkpoints: dict[int, str]  # Each epoch's id, so that a lost one is noticed.
 
@@ -100,6 +100,17 @@ class Finished(Fact):
     launch: str
     trials: int
     redo: str = ""  # As in a trial's start.
+
+
+HaltedBy = Literal["time_limit", "stop"]
+
+
+class Halted(Fact):
+    """This launch was ended in order, with work left."""
+
+    launch: str
+    by: HaltedBy
+    budgets: dict[str, tuple[int, int]]  # Each entry's trials that have ended, and all of them.
 
 
 class Attached(Fact):
@@ -125,5 +136,14 @@ class Together(Fact):
 
 
 AnyFact = (
-    Takeover | Configured | Started | Reported | Ended | Finished | Attached | Scored | Together
+    Takeover
+    | Configured
+    | Started
+    | Reported
+    | Ended
+    | Finished
+    | Halted
+    | Attached
+    | Scored
+    | Together
 )

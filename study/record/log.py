@@ -8,6 +8,7 @@ A snapshot holds a copy of many facts, so that a reader need only open the files
 """
 
 import re
+import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -15,10 +16,12 @@ from dataclasses import dataclass
 import msgspec
 import pandas as pd
 
-from study.errors import DamagedError, InputError
+from study.errors import DamagedError
 from study.files.stored import digest
+from study.places.address import map_at
 from study.record.blobs import decode_table, encode_table
 from study.record.facts import AnyFact, Configured, Takeover
+from study.record.lease import ReplacedError
 from study.record.store import Store
 
 FACTS = "record/facts"
@@ -30,10 +33,6 @@ _NAME = re.compile(
     r"\.(?P<hash>[0-9a-f]+)\.(json|parquet)"
 )
 _DECODER = msgspec.json.Decoder(AnyFact)
-
-
-class ReplacedError(InputError):
-    """Another process has become the study's writer, so this one must stop."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +93,8 @@ class FactLog:
             return
         last_seen = max(map(_stamp, [*self._entries, *self._files]), default="")
         generation = 1 + max(self._last_claim, int(last_seen[:6] or 0))
-        if not self._store.put_if_absent(f"{CLAIMS}/{generation:06d}"):
-            raise self._replaced()
+        if not self._store.put_if_absent(f"{CLAIMS}/{generation:06d}", uuid.uuid4().bytes):
+            raise ReplacedError(self._store.path)
         self._generation = generation
         self.append(Takeover(last_seen))
 
@@ -112,7 +111,7 @@ class FactLog:
         """Raise ReplacedError if there is a later writer. Ask this before deleting anything."""
         self.claim()
         if self._latest_claim() > (self._generation or 0):
-            raise self._replaced()
+            raise ReplacedError(self._store.path)
 
     def write_snapshot(self, names: Collection[str]) -> None:
         """Copy these facts and the takeovers into one file, in place of the earlier snapshots."""
@@ -123,27 +122,22 @@ class FactLog:
         table = encode_table(pd.DataFrame({"name": kept, "content": contents}))
         self._snapshot = self._put(SNAPSHOTS, "snapshot", table, ".parquet")
         self.in_snapshot = set(kept)
-        for name in self._listed(SNAPSHOTS):
-            if name != self._snapshot:
-                self._store.delete(name)
+        self._store.delete(*set(self._listed(SNAPSHOTS)) - {self._snapshot})
 
     def remove(self, names: Iterable[str]) -> None:
-        for name in list(names):
-            self._store.delete(name)
+        names = list(names)
+        self._store.delete(*names)
+        for name in names:
             self._entries.pop(name, None)
             self._files.discard(name)
         self.unreadable = [name for name in self.unreadable if name in self._files]
 
     def repairable(self) -> dict[str, str]:
         """Read every file, and return what is wrong with each that `repair` can put right."""
-        problems = {}
-        for name in sorted(self._entries):
-            if name not in self._files:
-                problems[name] = "is missing"
-            elif not is_genuine(self._study_id, name, self._store.get(name)):
-                problems[name] = "is damaged, or belongs elsewhere"
-        for name in self._listed(SNAPSHOTS):
-            if not is_genuine(self._study_id, name, self._store.get(name)):
+        problems = dict.fromkeys(sorted(self._entries.keys() - self._files), "is missing")
+        present = [*sorted(self._entries.keys() & self._files), *self._listed(SNAPSHOTS)]
+        for name, content in self._contents(present):
+            if not is_genuine(self._study_id, name, content):
                 problems[name] = "is damaged, or belongs elsewhere"
         return problems
 
@@ -176,8 +170,7 @@ class FactLog:
         # Two files with one stamp come from two copies of the study, which went different ways.
         stamps = Counter(map(_stamp, wanted))
         self.unreadable = []
-        for name in sorted(self._files - self._entries.keys()):
-            content = self._store.get(name)
+        for name, content in self._contents(sorted(self._files - self._entries.keys())):
             if stamps[_stamp(name)] == 1 and is_genuine(self._study_id, name, content):
                 self._entries[name] = self._decode(name, content)
             else:
@@ -215,17 +208,15 @@ class FactLog:
         self._store.put(name, content)
         return name
 
+    def _contents(self, names: list[str]) -> Iterable[tuple[str, bytes]]:
+        return zip(names, map_at(self._store.path, self._store.get, names), strict=True)
+
     def _listed(self, folder: str) -> list[str]:
         return [name for name in self._store.names_in(folder) if _NAME.fullmatch(name)]
 
     def _latest_claim(self) -> int:
         numbers = [name.rpartition("/")[2] for name in self._store.names_in(CLAIMS)]
         return max((int(number) for number in numbers if number.isdecimal()), default=0)
-
-    def _replaced(self) -> ReplacedError:
-        return ReplacedError(
-            f"Another goodhart has taken over {self._store.path}, so this one stops here."
-        )
 
 
 def is_genuine(study_id: str, name: str, content: bytes) -> bool:

@@ -1,7 +1,6 @@
 """The open root: the settings, the trials and their epochs. It is all that a search can read."""
 
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
 import msgspec
@@ -14,6 +13,7 @@ from study.record.facts import (
     Configured,
     Ended,
     Finished,
+    Halted,
     Reported,
     Started,
 )
@@ -23,8 +23,8 @@ from study.record.log import FACTS
 from study.record.redoing import Redoing, read_redoing
 from study.record.root import Root
 from study.record.runs import Run, files_to_keep
-from study.record.store import Store, require_inside
-from study.record.trials import TrialStart, safe_name
+from study.record.store import Store
+from study.record.trials import Ending, TrialStart, safe_name
 
 SAVED = "saved"  # In a trial's folder, this holds the files that were reported with its epochs.
 OWN_FILES = "files"  # And this holds whatever the trial keeps for itself.
@@ -89,6 +89,13 @@ class OpenRoot(Root):
         return None
 
     @property
+    def halt(self) -> Halted | None:
+        """The fact that the latest launch was ended with work left, if that is so."""
+        if self._halt and self._halt[1].launch == self.info.last_launch:
+            return self._halt[1]
+        return None
+
+    @property
     def has_spare_settings(self) -> bool:
         return len(self._settings_files) >= _COPIES_OF_SETTINGS
 
@@ -140,12 +147,9 @@ class OpenRoot(Root):
             folder = f"{folder.partition('.')[0]}.{self.redo_id}"
         return self.start(msgspec.structs.replace(trial, folder=folder, redo=self.redo_id))
 
-    def end(self, name: str, error: str | None = None, pruned: bool = False) -> None:
+    def end(self, name: str, state: Ending = "complete", error: str | None = None) -> None:
         run = self._runs[name]
-        if error:
-            self.add(Ended(run.start, "failed", error, run.ids()))
-        else:
-            self.add(Ended(run.start, "pruned" if pruned else "complete", None, run.ids()))
+        self.add(Ended(run.start, state, error, run.ids()))
 
     def note_finished(self) -> None:
         finished = Finished(self.info.last_launch, len(self.trials), self.redo_id)
@@ -163,7 +167,7 @@ class OpenRoot(Root):
         for checkpoint in run.checkpoints:
             self.report(start.trial, checkpoint)
         if run.state != "running":
-            self.end(start.trial, run.error, pruned=run.state == "pruned")
+            self.end(start.trial, run.state, run.error)
 
     def has_kept_files(self, run: Run) -> bool:
         """Return whether a run that has ended has its epochs, predictions and kept weights."""
@@ -178,11 +182,12 @@ class OpenRoot(Root):
         # A study that began in an earlier format has some in the trial's folder itself.
         on_record = {blob.name for each in run.checkpoints for blob in each.files.values()}
         saved |= on_record.intersection(self.store.names_in(folder))
-        outdated = saved - {blob.name for blob in keep}
-        if outdated:
+        self.remove_files(saved - {blob.name for blob in keep})
+
+    def remove_files(self, names: Collection[str]) -> None:
+        if names:
             self._log.require_current()
-        for name in outdated:
-            self.store.delete(name)
+            self.store.delete(*names)
 
     def remove_unused_folders(self) -> None:
         """Delete the logs and the saved files of runs that have been superseded."""
@@ -196,13 +201,9 @@ class OpenRoot(Root):
         self._log.require_current()
         needed = self._needed_blobs()
         for folder in unused:
-            for name in [*self.store.names_in(f"{folder}/{SAVED}"), *self.store.names_in(folder)]:
-                if name not in needed:
-                    self.store.delete(name)
-            own_files = self.store.path / folder / OWN_FILES
-            if own_files.is_dir():
-                require_inside(self.store.path, own_files)
-                shutil.rmtree(own_files, ignore_errors=True)
+            names = {*self.store.names_in(f"{folder}/{SAVED}"), *self.store.names_in(folder)}
+            self.store.delete(*names - needed)
+            self.store.delete_folder(f"{folder}/{OWN_FILES}")
             self.store.drop_if_empty(f"{folder}/{SAVED}")
             self.store.drop_if_empty(folder)
 
@@ -215,6 +216,7 @@ class OpenRoot(Root):
         self._settings_files: list[str] = []
         self._runs: dict[str, Run] = {}
         self._finish: tuple[str, Finished] | None = None
+        self._halt: tuple[str, Halted] | None = None
         self._folders: set[str] = set()  # Of every run, whether or not it counts.
         self._uncounted: dict[str, AnyFact] = {}  # The facts of redos that are not in force.
 
@@ -254,6 +256,8 @@ class OpenRoot(Root):
                 run.files["end"] = name
             case Finished():
                 self._finish = name, fact
+            case Halted():
+                self._halt = name, fact
 
     def _reopened(self, trial: TrialStart) -> Run:
         """Return a trial's run in the running state. If its settings differ, it has no epochs."""
@@ -287,8 +291,7 @@ class OpenRoot(Root):
             return
         yield from self._awaited()
         yield from self._settings_files
-        if self._finish:
-            yield self._finish[0]
+        yield from (name for name, _ in filter(None, [self._finish, self._halt]))
         for run in self.runs.values():
             yield from run.files.values()
 

@@ -30,6 +30,9 @@ class Progress:
     ended: int
     finished: bool
     is_running: bool = False
+    stopped_by: str | None = None  # "time_limit", "stop" or "crash", if it was any of them.
+    # Where one of the first two left each entry: its trials that have ended, and all of them.
+    budgets: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     failures: Mapping[str, str] = field(default_factory=dict)  # Each failed run's error.
     redoing: Sequence[str] = ()  # The entries and trials whose replacement has not finished.
     is_damaged: bool = False  # Whether facts were lost, so that the tables may lack rows.

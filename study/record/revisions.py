@@ -15,8 +15,8 @@ from study.record.redoing import Redo
 
 Keys = tuple[str, ...]
 
-_UNLOGGED = {"name", "resources", "max_concurrent", "retries", "worker_timeout"}
-_FREE = {"trials", "refine", "tolerance", "baseline", "margin", "prune"}
+_UNLOGGED = {"name", "resources", "max_concurrent", "retries", "worker_timeout", "time_limit"}
+_FREE = {"trials", "refine", "tolerance", "baseline", "margin", "prune", "trial_time_limit"}
 _MAY_GROW = {"seeds", "search_seeds", "ladder"}
 _FOR_SEARCH_TRIALS = {"space", "sampler", "shared_draws"}
 

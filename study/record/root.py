@@ -131,8 +131,7 @@ class Root(ABC):
         unneeded = self._blob_names(superseded.values())
         if not self.unreadable:  # Otherwise a blob may belong to a fact that is yet to be restored.
             unneeded.update(self.store.names_in(BLOBS))
-        for name in unneeded - self._needed_blobs():
-            self.store.delete(name)
+        self.store.delete(*unneeded - self._needed_blobs())
         self._log.remove(superseded)
 
     def _replay(self) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from study.record.blobs import Blob
 from study.record.facts import OPTIMIZER, WEIGHTS, Checkpoint, checkpoint_id
 from study.record.splits import VAL
-from study.record.trials import State, TrialFacts, TrialStart
+from study.record.trials import SETTLED, State, TrialFacts, TrialStart
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Run:
     @property
     def is_settled(self) -> bool:
         """Whether its epochs are final. A failed run is tried again."""
-        return self.state in ("complete", "pruned")
+        return self.state in SETTLED
 
     @property
     def is_prerequisite(self) -> bool:

@@ -31,17 +31,18 @@ class SightedRoot(Root):
 
     def add_scores(self, checkpoint: str, seal: Seal, scores: Scores, outcomes: Arrays) -> None:
         """Store a checkpoint's sealed scores, and each example's outcome in points."""
+        self.add(self.with_stored_outcomes(checkpoint, seal, scores, outcomes))
+
+    def with_stored_outcomes(
+        self, checkpoint: str, seal: Seal, scores: Scores, outcomes: Arrays
+    ) -> Scored:
+        """Write the outcomes, and return the fact that is yet to be added. Any thread may."""
         packed = {split: _packed(points) for split, points in outcomes.items()}
         blob = write_blob(self.store, encode_arrays(packed), ".safetensors")
-        self.add(Scored(checkpoint, seal, scores, blob))
+        return Scored(checkpoint, seal, scores, blob)
 
     def outcomes(self, blob: Blob) -> dict[str, NDArray[np.float32]]:
-        """Return each example's outcome in points, by split."""
-        stored = decode_arrays(self.read(blob))
-        return {
-            split: values * _POINTS_PER_STEP if values.dtype == np.uint8 else values
-            for split, values in stored.items()
-        }
+        return decode_outcomes(self.read(blob))
 
     def forget_all_but(self, checkpoints: set[str]) -> None:
         """Let the next `tidy` remove the scores of checkpoints that were superseded."""
@@ -63,6 +64,14 @@ class SightedRoot(Root):
 
     def _blobs_of(self, fact: AnyFact) -> Iterable[Blob]:
         return [fact.outcomes] if isinstance(fact, Scored) and fact.outcomes else []
+
+
+def decode_outcomes(content: bytes) -> dict[str, NDArray[np.float32]]:
+    """Return each example's outcome in points, by split."""
+    return {
+        split: values * _POINTS_PER_STEP if values.dtype == np.uint8 else values
+        for split, values in decode_arrays(content).items()
+    }
 
 
 def _packed(points: NDArray[np.floating]) -> NDArray[np.uint8] | NDArray[np.float32]:

@@ -1,16 +1,27 @@
 """A study in its folder, with both of its roots."""
 
-import shutil
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
-from study.errors import DamagedError, InputError
+from study.errors import DamagedError, InputError, warn
 from study.files.stored import digest
+from study.places.address import Place, map_at, size_of
+from study.places.bucket import RefusedError
 from study.record import migrations
-from study.record.folder import CODE, LOG, MARKER, REPLACED, STUDY_FILE, StudyFolder
+from study.record.apart import keep_apart, sighted_root_of
+from study.record.folder import (
+    CODE,
+    LOG,
+    MARKER,
+    RECORD,
+    REPLACED,
+    SIGHTED,
+    SIGHTED_NOTE,
+    STUDY_FILE,
+    StudyFolder,
+)
 from study.record.info import FORMAT, StudyInfo
 from study.record.log import ids_in_settings
 from study.record.marker import Marker, marker_content, read_marker
@@ -19,7 +30,6 @@ from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
 from study.record.record import Record
 from study.record.sighted_root import SightedRoot
-from study.record.store import FolderStore, Store
 from study.record.tables import read_record
 from study.settings.parsing import to_yaml
 
@@ -31,13 +41,13 @@ class StoredStudy:
         self.folder = folder
         self.id = study_id
         self.conversion = conversion
-        open_store: Store = conversion.open_store if conversion else FolderStore(folder.path)
-        sighted_store = conversion.sighted_store if conversion else FolderStore(folder.sighted)
-        self.root = OpenRoot(folder, open_store, study_id)
-        self.sighted = SightedRoot(sighted_store, study_id, folder.sync_remedy)
+        self.root = OpenRoot(
+            folder, conversion.open_store if conversion else folder.store, study_id
+        )
+        self.sighted = self._sighted_root()
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Place) -> Self:
         folder = StudyFolder(path)
         folder.require_study()
         marker = read_marker(folder)
@@ -46,12 +56,15 @@ class StoredStudy:
                 f"{path / MARKER} has format {marker.format}, and this release reads up to "
                 f"{FORMAT}. Upgrade goodhart-study."
             )
-        if migrations.is_needed(folder):
-            conversion = migrations.convert(folder)
+        if migrations.is_needed(folder, marker):
+            conversion = migrations.convert(migrations.old_folder(folder))
             return cls(folder, conversion.study_id, conversion)
 
+        stored = cls(folder, marker.id, None) if marker and marker.id else None
+        if stored and stored.root.has_spare_settings:
+            return stored
         # The marker and the two copies of the settings outvote whichever of them is damaged.
-        ids = Counter(ids_in_settings(FolderStore(path)))
+        ids = Counter(ids_in_settings(folder.store))
         if marker:
             ids[marker.id] += 1
         if not ids:
@@ -61,17 +74,31 @@ class StoredStudy:
     @classmethod
     def create(cls, folder: StudyFolder, study_id: str) -> Self:
         """Begin a study in a free folder. It exists once its root has been configured."""
-        for root in (folder.path, folder.sighted):
-            shutil.rmtree(root / "record", ignore_errors=True)  # From a start that was killed.
+        for name in (RECORD, SIGHTED):  # From a start that was killed.
+            folder.store.delete_folder(name)
+        folder.store.delete(SIGHTED_NOTE)
+        keep_apart(folder, study_id)
         return cls(folder, study_id, None)
 
     def upgraded(self, redo: migrations.Redo = (), rescore: migrations.Rescore = None) -> Self:
-        """Return the study in today's format on disk, which it must be in to be written to."""
+        """Return the study as it must be to be written to: in today's format, and kept apart."""
         if self.conversion:
-            migrations.upgrade(self.folder, redo, rescore)
+            migrations.upgrade(migrations.old_folder(self.folder), redo, rescore)
         elif self.info.first_format < FORMAT:
             migrations.remove_leftovers(self.folder)
-        return self.open(self.folder.path) if self.conversion else self
+        has_moved = keep_apart(self.folder, self.id)
+        return self.open(self.folder.path) if self.conversion or has_moved else self
+
+    def _sighted_root(self) -> SightedRoot:
+        folder = self.folder
+        if self.conversion:
+            return SightedRoot(self.conversion.sighted_store, self.id, folder.sync_remedy)
+        place = sighted_root_of(folder, self.id)
+        try:
+            return SightedRoot(folder.store_at(place), self.id, folder.sync_remedy)
+        except RefusedError as error:
+            warn(f"The study is read without its test scores. {error}")
+            return SightedRoot(folder.store_at(folder.path / SIGHTED), self.id, folder.sync_remedy)
 
     @property
     def info(self) -> StudyInfo:
@@ -87,16 +114,17 @@ class StoredStudy:
             linked = StoredStudy.open(self.folder.linked.path).record(with_linked=False)
         return read_record(self.root, self.sighted, linked)
 
-    def logs(self) -> dict[str, Path]:
+    def logs(self) -> dict[str, Place]:
         """Return the log of each trial and prerequisite that has printed anything."""
         runs = self.root.runs
         logs = {name: self.folder.path / run.start.folder / LOG for name, run in runs.items()}
-        return {name: log for name, log in logs.items() if log.is_file() and log.stat().st_size}
+        sizes = map_at(self.folder.path, size_of, logs.values())
+        return {name: log for (name, log), size in zip(logs.items(), sizes, strict=True) if size}
 
     def has_marker(self) -> bool:
         return read_marker(self.folder) == Marker(FORMAT, self.info.id)
 
-    def write_derived_files(self, spared: Collection[str] = ()) -> dict[str, Path]:
+    def write_derived_files(self, spared: Collection[str] = ()) -> dict[str, Place]:
         """Write the files that follow from the settings: the marker, the study file, the code.
 
         One that we did not write is first copied aside. Return those copies, by the files' names.

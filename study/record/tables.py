@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from study.errors import DamagedError, InputError, one_of
+from study.places.address import map_at
 from study.record.attachments import (
     VOCABULARY,
     Attachment,
@@ -42,11 +44,13 @@ from study.record.record import (
 )
 from study.record.root import Root
 from study.record.runs import Run
-from study.record.sighted_root import SightedRoot
+from study.record.sighted_root import SightedRoot, decode_outcomes
 from study.record.splits import Scores
 from study.record.trials import TrialFacts
 
 _TYPES = {"trial": "str", "epoch": int, "params": "str", "compute": "str"}
+_READ_AT_ONCE = 64
+_BATCHES_KEPT = 8
 _NUMBERS = ["strength", "seconds", "finished_at", "loss"]
 
 
@@ -138,11 +142,16 @@ def _progress(root: OpenRoot, trials: list[TrialFacts], has_lost_scores: bool) -
     ended = sum(trial.state != "running" for trial in trials)
     finished = finish is not None and ended == len(trials) and not is_damaged
     redoing = root.redoing
+    standing = root.folder.standing()
+    halt = root.halt
+    stopped_by = halt.by if halt else "crash" if standing == "died" else None
     return Progress(
         planned=len(trials) if finished else max(root.info.planned_trials, len(trials)),
         ended=ended,
         finished=finished,
-        is_running=root.folder.is_busy(),
+        is_running=standing == "running",
+        stopped_by=None if finished or standing == "running" else stopped_by,
+        budgets=halt.budgets if halt else {},
         failures={run.start.trial: run.error or "" for run in runs if run.state == "failed"},
         redoing=redoing.names if redoing and redoing.id not in root.info.redos else (),
         is_damaged=is_damaged,
@@ -171,12 +180,23 @@ def _outcomes(
     if not (blobs and all(blobs.values()) and has_examples):
         return None
 
+    # An audit reads a method's checkpoints in turn, so of a bucket those are fetched in batches.
+    in_order = [blob for _, blob in sorted(blobs.items()) if blob]
+    size = 1 if isinstance(sighted.store.path, Path) else _READ_AT_ONCE
+    places = {blob: divmod(place, size) for place, blob in enumerate(in_order)}
+
+    @lru_cache(maxsize=_BATCHES_KEPT)
+    def batch(number: int) -> list[bytes]:
+        wanted = in_order[number * size : (number + 1) * size]
+        return list(map_at(sighted.store.path, sighted.read, wanted))
+
     def outcomes(trial: str, epoch: int, split: str) -> NDArray[Any]:
         blob = blobs.get((trial, epoch))
         if blob is None:
             problem = f"has no sealed scores for {trial}, epoch {epoch}"
             raise DamagedError(sighted.store.path, problem, sighted.sync_remedy)
-        return sighted.outcomes(blob)[split]
+        number, place = places[blob]
+        return decode_outcomes(batch(number)[place])[split]
 
     return outcomes
 

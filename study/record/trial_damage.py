@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
 from study.errors import DamagedError
+from study.places.address import map_at
 from study.record.log import FACTS
 from study.record.open_root import OpenRoot
 from study.record.outputs import outputs_in
@@ -37,16 +38,22 @@ def damaged_predictions(root: OpenRoot, ignored: Collection[str] = ()) -> Iterat
     """Yield the damage to the predictions of trials that have ended for good."""
     settled = {run.start.trial for run in root.trials if run.is_settled} - set(ignored)
     outputs = (output for output in outputs_in(root) if output.trial in settled)
-    yield from failures(partial(root.read, output.blob, output.remedy) for output in outputs)
+    yield from failures(
+        root, (partial(root.read, output.blob, output.remedy) for output in outputs)
+    )
 
 
-def failures(readers: Iterable[Callable[[], object]]) -> Iterator[DamagedError]:
+def failures(root: OpenRoot, readers: Iterable[Callable[[], object]]) -> Iterator[DamagedError]:
     """Call each reader, and yield the damage that it comes across."""
-    for read in readers:
+
+    def damage_found_by(read: Callable[[], object]) -> DamagedError | None:
         try:
             read()
         except DamagedError as error:
-            yield error
+            return error
+        return None
+
+    return filter(None, map_at(root.store.path, damage_found_by, readers))
 
 
 def _finished_prerequisites_files(root: OpenRoot) -> dict[int, set[str | None]]:

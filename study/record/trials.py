@@ -8,7 +8,9 @@ import msgspec
 from study.files.stored import digest
 
 TrialOrigin = Literal["ladder", "refine", "search", "rerun", "import", "prerequisite"]
-State = Literal["running", "complete", "pruned", "failed"]
+Ending = Literal["complete", "pruned", "timed_out", "failed"]
+State = Literal["running"] | Ending
+SETTLED = ("complete", "pruned", "timed_out")  # In these states, a trial's epochs are final.
 
 
 class TrialStart(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -56,7 +58,7 @@ class TrialFacts(TrialStart, kw_only=True, omit_defaults=True):
     @property
     def is_settled(self) -> bool:
         """Whether its epochs are final. A failed trial is tried again."""
-        return self.state in ("complete", "pruned")
+        return self.state in SETTLED
 
 
 def safe_name(label: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from study.errors import DamagedError, InputError
+from study.places.address import map_at_once
 from study.record.blobs import Arrays
 from study.record.facts import Scored
 from study.record.info import Change, StudyInfo
@@ -19,6 +20,7 @@ from study.scoring.scorer import Makers, Scorer
 
 OUTCOME_ROUNDING = 0.25  # In points. Earlier formats rounded every outcome to a byte.
 _SCORE_ROUNDING = 1e-6
+_THREADS = 4
 
 
 def attach_missing(root: Root, makers: Makers) -> None:
@@ -68,19 +70,26 @@ def score(outputs: Iterable[Output], root: OpenRoot, sighted: SightedRoot, score
     If some predictions are damaged, this raises DamagedError after it has scored the rest.
     """
     scored = sighted.scored_with(scorer.seal)
-    damage = None
-    for output in outputs:
+
+    def new_fact(output: Output) -> Scored | DamagedError | None:
         try:
             predictions = output.read(root)
         except DamagedError as error:
-            damage = damage or error
-            continue
+            return error
         if not has_sealed_split(predictions, root.info):
-            continue
+            return None
         scores, outcomes = scorer.score(predictions)
         stored = scored.get(output.checkpoint)
-        if not (stored and stored.outcomes and agrees(stored, scores, outcomes, sighted)):
-            sighted.add_scores(output.checkpoint, scorer.seal, scores, outcomes)
+        if stored and stored.outcomes and agrees(stored, scores, outcomes, sighted):
+            return None
+        return sighted.with_stored_outcomes(output.checkpoint, scorer.seal, scores, outcomes)
+
+    damage = None
+    for result in map_at_once(new_fact, outputs, _THREADS):
+        if isinstance(result, Scored):
+            sighted.add(result)
+        else:
+            damage = damage or result
     if damage:
         raise damage
 

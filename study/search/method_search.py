@@ -1,5 +1,6 @@
 """One method under one seed: an Optuna study, and the choice of its next trial."""
 
+import math
 import zlib
 from collections import Counter
 from itertools import pairwise
@@ -8,11 +9,12 @@ import optuna
 
 from study.record.open_root import OpenRoot
 from study.record.runs import Run
-from study.record.trials import TrialOrigin, TrialStart, search_name
+from study.record.trials import Ending, TrialOrigin, TrialStart, search_name
 from study.search.distributions import distributions
 from study.search.optuna_view import STATES, as_optuna_trial, direction_of, optuna_silenced
 from study.search.plan import MethodPlan, Params
 from study.search.samplers import SharedRandom, SharedSobol, Sobol
+from study.settings.schema import in_seconds
 
 RANDOM_START_UP = 4  # Trials. Rungs count towards it.
 
@@ -97,16 +99,26 @@ class MethodSearch:
     def may_prune(self, run: Run) -> bool:
         return self._settings.prune and run.start.origin == "search"
 
-    def should_prune(self, run: Run) -> bool:
-        if not (self.may_prune(run) and run.checkpoints):
-            return False
-        if self.method.epochs and run.checkpoints[-1].epoch >= self.method.epochs:
-            return False
-        trial = self._storage.get_trial(self._trial_id(run))
-        return self._optuna.pruner.prune(self._optuna, trial)
+    def seconds_left(self, run: Run) -> float:
+        """Return what `trial_time_limit` leaves a trial after its epochs on record."""
+        limit = in_seconds(self._settings.trial_time_limit)
+        if limit is None:
+            return math.inf
+        return limit - sum(checkpoint.seconds or 0 for checkpoint in run.checkpoints)
 
-    def end(self, run: Run, error: str | None, pruned: bool) -> None:
-        self._root.end(run.start.trial, error, pruned)
+    def early_ending(self, run: Run) -> Ending | None:
+        """Return how a trial ends if it must not go on from its last epoch."""
+        if not run.checkpoints or 0 < self.method.epochs <= run.checkpoints[-1].epoch:
+            return None
+        if self.seconds_left(run) <= 0:
+            return "timed_out"
+        if not self.may_prune(run):
+            return None
+        trial = self._storage.get_trial(self._trial_id(run))
+        return "pruned" if self._optuna.pruner.prune(self._optuna, trial) else None
+
+    def end(self, run: Run, state: Ending, error: str | None = None) -> None:
+        self._root.end(run.start.trial, state, error)
         del self.unfinished[run.start.trial]
         sign = self._root.info.val_sign
         values = [run.best_val(self._settings.objective, sign)] if run.is_settled else None

@@ -19,6 +19,7 @@ STATES = {
     "running": TrialState.RUNNING,
     "complete": TrialState.COMPLETE,
     "pruned": TrialState.PRUNED,
+    "timed_out": TrialState.PRUNED,
     "failed": TrialState.FAIL,
 }
 

@@ -3,18 +3,25 @@
 It keeps nothing that the record does not, so any start is a resumption.
 """
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from study.record.facts import ReportedEpoch
+from study.places.address import Address
+from study.record.facts import Halted, HaltedBy, ReportedEpoch
 from study.record.open_root import OpenRoot
 from study.record.runs import Run, files_to_keep
 from study.record.trial_damage import damaged_trials
+from study.record.trials import Ending
 from study.search.method_search import MethodSearch
 from study.search.plan import Assignment, Params, Plan, Prerequisite
 from study.search.referee import Referee
+
+FAILURES_TO_GIVE_UP = 3
+_NO_TIME = "It reached `trial_time_limit` before its first epoch."
 
 
 class Search:
@@ -41,20 +48,30 @@ class Search:
             if not prerequisite.finished_in(root)
         }
         self._failed_prerequisites: set[str] = set()
-        self._pruned: set[str] = set()
+        self._ending_early: dict[str, Ending] = {}
+        self._errors: dict[str, list[str | None]] = defaultdict(list)  # By entry, as trials end.
+        self.given_up: dict[str, str] = {}  # Each entry that was stopped, with its error.
+        self._last_reports: dict[str, int] = {}  # How many epochs each trial's last one had.
+        self._sweeper = ThreadPoolExecutor(1)
         # Each trial that is out for training, with its search. A prerequisite has none.
         self.active: dict[str, MethodSearch | None] = {}
 
+    def budgets(self) -> dict[str, tuple[int, int]]:
+        """Return how many of each entry's trials have ended, and how many it will have at most."""
+        ended: Counter[str] = Counter()
+        planned: Counter[str] = Counter()
+        for search in self.method_searches:
+            ended[search.method.label] += len(search.runs) - len(search.unfinished)
+            planned[search.method.label] += len(search.runs) + self._yet_to_start(search)
+        return {label: (ended[label], planned[label]) for label in self.plan.methods}
+
     @property
     def ended(self) -> int:
-        return sum(len(search.runs) - len(search.unfinished) for search in self.method_searches)
+        return sum(ended for ended, _ in self.budgets().values())
 
     @property
     def planned(self) -> int:
-        return sum(
-            max(self.plan.trials_planned(search.method, search.seed), len(search.runs))
-            for search in self.method_searches
-        )
+        return sum(planned for _, planned in self.budgets().values())
 
     def next_trial(self) -> str | None:
         """Start a trial and return its name, or return None if none can start now.
@@ -77,6 +94,7 @@ class Search:
                     self.active[run.start.trial] = search
                     return run.start.trial
         if not (self.active or self._failed_prerequisites):
+            self._end_what_was_given_up()
             self.root.note_finished()
         return None
 
@@ -100,7 +118,7 @@ class Search:
     def trials_due(self) -> int:
         """Count the trials that could start now. None is drawn, so samplers lose no result."""
         due = len(self._due_prerequisites())
-        for search in self.method_searches:
+        for search in self._in_turn(searching=False):
             due += len(self._idle(search)) + len(self._due_rungs(search))
             due += len(self._due_reruns(search))
             if not search.missing_rungs() and self._due_refinement(search):
@@ -110,37 +128,56 @@ class Search:
         return due
 
     def report(self, name: str, epochs: Sequence[ReportedEpoch]) -> bool:
-        """Put a trial's new epochs on record, and return whether it is pruned.
+        """Put a trial's new epochs on record, and return whether it must end.
 
         Raises RefusedReportError if the referee cannot score them.
         """
         run = self.root.run(name)
+        before = self._files_needed(run, len(run.checkpoints) - self._last_reports.get(name, 0))
         for epoch in epochs:
             self._put_on_record(name, epoch)
-
+        self._last_reports[name] = len(epochs)
         # The files of the report before are kept too, in case the newest are damaged.
-        earlier = run.checkpoints[: -len(epochs)]
-        keep = files_to_keep(run.checkpoints, self._objective, resumable=True)
-        keep |= files_to_keep(earlier, self._objective, resumable=True)
-        with suppress(OSError):  # Spare weights are no reason to stop a study.
-            self.root.remove_saved_files(run, keep)
+        needed = self._files_needed(run, len(run.checkpoints) - len(epochs))
+        needed |= self._files_needed(run, len(run.checkpoints))
+        self._sweep(partial(self.root.remove_files, before - needed))
 
         search = self.active[name]
         if search:
             search.tell_epochs(run, epochs[0].checkpoint.epoch)
-            if search.should_prune(run):
-                self._pruned.add(name)
-        return name in self._pruned
+            ending = search.early_ending(run)
+            if ending:
+                self._ending_early[name] = ending
+        return name in self._ending_early
+
+    def seconds_left(self, name: str) -> float:
+        """Return how much longer an active trial may train. A prerequisite has no limit."""
+        search = self.active[name]
+        return search.seconds_left(self.root.run(name)) if search else math.inf
+
+    def time_out(self, name: str) -> None:
+        """Note that a trial has run out of time in the middle of an epoch, before it is ended."""
+        self._ending_early[name] = "timed_out"
 
     def end(self, name: str, error: str | None) -> None:
         search = self.active.pop(name)
         run = self.root.run(name)
+        ending = self._ending_early.pop(name, "complete")
         if not (error or run.checkpoints):
-            error = "It ended without reporting an epoch."
+            error = _NO_TIME if ending == "timed_out" else "It ended without reporting an epoch."
         if search:
-            self._end_trial(search, run, error, pruned=name in self._pruned)
+            self._end_trial(search, run, "failed" if error else ending, error)
+            self._give_up_if_hopeless(search.method.label, error)
         else:
             self._end_prerequisite(run, error)
+
+    def note_halted(self, by: HaltedBy) -> None:
+        """Put on record where the search stands, since it ends with work left."""
+        if not self.root.redo_id:
+            self.root.add(Halted(self.root.info.last_launch, by, self.budgets()))
+
+    def close(self) -> None:
+        self._sweeper.shutdown()
 
     def _put_on_record(self, name: str, epoch: ReportedEpoch) -> None:
         if self._referee is None:
@@ -151,13 +188,30 @@ class Search:
         put_away = partial(self._referee.put_away, epoch=epoch)
         self.root.report(name, scored.checkpoint, scored.predictions, put_away)
 
-    def _end_trial(self, search: MethodSearch, run: Run, error: str | None, pruned: bool) -> None:
-        search.end(run, error, pruned)
+    def _end_trial(
+        self, search: MethodSearch, run: Run, state: Ending, error: str | None = None
+    ) -> None:
+        search.end(run, state, error)
         self._remove_spare_files(run)
+
+    def _give_up_if_hopeless(self, label: str, error: str | None) -> None:
+        """Start no more trials of an entry whose first ones have all failed in the same way."""
+        errors = self._errors[label]
+        errors.append(error)
+        if error and errors == [error] * FAILURES_TO_GIVE_UP:
+            searches = (search for search in self.method_searches if search.method.label == label)
+            if not any(run.is_settled for search in searches for run in search.runs):
+                self.given_up[label] = error
+
+    def _end_what_was_given_up(self) -> None:
+        for search in self.method_searches:
+            error = self.given_up.get(search.method.label)
+            for run in list(search.unfinished.values()) if error else []:
+                search.end(run, "failed", f"It was not tried, since others failed with: {error}")
 
     def _end_prerequisite(self, run: Run, error: str | None) -> None:
         name = run.start.trial
-        self.root.end(name, error)
+        self.root.end(name, "failed" if error else "complete", error)
         self._remove_spare_files(run)
         if error:
             self._failed_prerequisites.add(name)
@@ -170,11 +224,23 @@ class Search:
     def _remove_spare_files(self, run: Run) -> None:
         if run.is_settled:
             keep = files_to_keep(run.checkpoints, self._objective, resumable=False)
+            self._sweep(partial(self.root.remove_saved_files, run, keep))
+
+    def _files_needed(self, run: Run, epochs: int) -> set[str]:
+        """Return the files from which a run could go on after its first so many epochs."""
+        blobs = files_to_keep(run.checkpoints[:epochs], self._objective, resumable=True)
+        return {blob.name for blob in blobs}
+
+    def _sweep(self, remove: Callable[[], None]) -> None:
+        """Remove spare weights, which are no reason to stop a study or to keep a trial waiting."""
+        if isinstance(self.root.store.path, Address):
+            self._sweeper.submit(remove)
+        else:
             with suppress(OSError):
-                self.root.remove_saved_files(run, keep)
+                remove()
 
     def _in_turn(self, searching: bool) -> list[MethodSearch]:
-        """Return the searches with the least busy first.
+        """Return the searches that may go on, with the least busy first.
 
         A sampler learns only from trials that have ended, so each search should run as few at once
         as it can. Ties go to the one with most left to search, or it would have every slot to
@@ -185,15 +251,17 @@ class Search:
         def turn(search: MethodSearch) -> tuple[int, int]:
             return running[search], -search.searches_left if searching else 0
 
-        return sorted(self.method_searches, key=turn)
+        searches = [each for each in self.method_searches if each.method.label not in self.given_up]
+        return sorted(searches, key=turn)
 
     # The stages. Each starts a trial of one search, if it has one that is due.
 
     def _resume(self, search: MethodSearch) -> Run | None:
         for run in self._idle(search):
-            if not search.should_prune(run):
+            ending = search.early_ending(run)
+            if ending is None:
                 return run
-            self._end_trial(search, run, None, pruned=True)  # A crash came before its end.
+            self._end_trial(search, run, ending)  # A crash came before its end.
         return None
 
     def _rung(self, search: MethodSearch) -> Run | None:
@@ -252,11 +320,7 @@ class Search:
         searching_seeds = self.plan.study.searching_seeds
         if search.seed in searching_seeds or search.missing_rungs() or self._is_held_up(search):
             return []
-        leaders = [
-            other
-            for other in self.method_searches
-            if other.method is search.method and other.seed in searching_seeds
-        ]
+        leaders = self._leaders_of(search)
         if not all(map(self._is_done, leaders)):
             return []
 
@@ -267,6 +331,26 @@ class Search:
         present = [run.start.params for run in search.runs]
         due = {run.start.trial: run for run in wanted if run.start.params not in present}
         return list(due.values())
+
+    def _leaders_of(self, search: MethodSearch) -> list[MethodSearch]:
+        return [
+            other
+            for other in self.method_searches
+            if other.method is search.method and other.seed in self.plan.study.searching_seeds
+        ]
+
+    def _yet_to_start(self, search: MethodSearch) -> int:
+        """Count the trials that may yet begin. Some turn out needless, such as a rung's rerun."""
+        if search.method.label in self.given_up:
+            return 0
+        most = self.plan.trials_planned(search.method, search.seed) - len(search.runs)
+        if most <= 0 or search.missing_rungs():
+            return max(most, len(search.missing_rungs()))
+        if search.seed not in self.plan.study.searching_seeds:
+            is_decided = all(map(self._is_done, self._leaders_of(search)))
+            return len(self._due_reruns(search)) if is_decided else most
+        may_refine = any(run.state == "running" for run in search.rungs) or search.refinement()
+        return most if may_refine else search.searches_left
 
     def _is_done(self, search: MethodSearch) -> bool:
         has_work = search.unfinished or search.missing_rungs() or search.searches_left

@@ -9,6 +9,8 @@ from pydantic import ValidationError
 
 from study.errors import InputError, suggestion
 from study.files.opening import read_text
+from study.places.address import Place, place_at
+from study.places.copies import local_copy
 from study.settings.origin import Keys, Origin
 from study.settings.parsing import MOST_BYTES, parse_yaml, plain_copy
 from study.settings.schema import StudyFile
@@ -29,13 +31,13 @@ def load_study_file(
     Each override is written as `key.path=value`. `other_shape` may choose one by the settings.
     """
     if isinstance(study, Mapping):
-        path = Path("study.yaml")  # Its paths start from the current folder.
+        path: Place = Path("study.yaml")  # Its paths start from the current folder.
         name = "the study"
         tree = None
         settings = plain_copy(study, name)
     else:
         path, name = _find(os.fspath(study), presets)
-        tree, settings = parse_yaml(read_text(path, MOST_BYTES), name)
+        tree, settings = parse_yaml(read_text(local_copy(path), MOST_BYTES), name)
     if not isinstance(settings, dict):
         required = [key for key, field in shape.model_fields.items() if field.is_required()]
         raise InputError(f"{name} should be a mapping with the keys {', '.join(required)}.")
@@ -49,14 +51,13 @@ def load_study_file(
         raise origin.invalid([], error, shape) from error
 
 
-def _find(study: str, presets: Mapping[str, Path]) -> tuple[Path, str]:
+def _find(study: str, presets: Mapping[str, Path]) -> tuple[Place, str]:
     """Return the study's file, and what messages should call it."""
-    # Path.expanduser would raise for an unknown user.
-    path = Path(os.path.expanduser(study))  # noqa: PTH111
+    path = place_at(study)
     if path.is_file():
         return path, study
     if study not in presets:
-        hint = "Check the path." if path.suffix else suggestion(study, presets)
+        hint = "Check the path." if "." in path.name else suggestion(study, presets)
         raise InputError(f"{study} is neither a file nor a preset. {hint}")
     return presets[study], f"preset {study}"
 

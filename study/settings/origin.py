@@ -1,6 +1,5 @@
 """Where a study's settings came from, so that a mistake can be given with its line."""
 
-import os
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import MappingNode, Node
 
 from study.errors import InputError, suggestion
+from study.places.address import Address, Place, place_at
 
 Keys = Sequence[str | int]  # The path to a setting, such as ["methods", "mine", "epochs"].
 
@@ -20,7 +20,7 @@ _MISTAKES_SHOWN = 5
 @dataclass(frozen=True)
 class Origin:
     name: str  # What messages call it.
-    path: Path
+    path: Place
     is_preset: bool
     tree: Node | None
     overridden: Sequence[Keys]
@@ -29,15 +29,17 @@ class Origin:
     @property
     def code_folders(self) -> tuple[Path, ...]:
         """The folders in which the user's own code is looked for, after the installed packages."""
-        if self.is_preset:
+        if self.is_preset or isinstance(self.path, Address):
             return (Path.cwd(),)
         return Path.cwd(), self.path.parent.resolve()
 
-    def locate(self, written: str) -> Path:
+    def locate(self, written: str) -> Place:
         """Find a path from the current folder or, if nothing is there, from the study file's."""
-        path = Path(os.path.expanduser(written))  # noqa: PTH111
-        beside_the_file = self.path.parent / path
-        return beside_the_file if not path.exists() and beside_the_file.exists() else path
+        path = place_at(written)
+        if isinstance(path, Address) or path.is_absolute() or path.exists():
+            return path
+        beside_the_file = self.path.parent / str(path)
+        return beside_the_file if beside_the_file.exists() else path
 
     def mistake(self, keys: Keys, problem: str) -> InputError:
         """Return an error that says where the setting at `keys` was written."""

@@ -1,5 +1,6 @@
 """The keys that every study file may have. A task adds its own in a subclass of `StudyFile`."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +21,9 @@ from pydantic import (
 MOST_EPOCHS = 999
 EVERY_OTHER = "*"  # In an entry's space, this stands for the dimensions that it does not name.
 
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_TIME = re.compile(r"(\d+(?:\.\d+)?) ?([smhd])(?:ec|in)?")
+
 
 def _distinct(values: list[Any]) -> list[Any]:
     if len(set(values)) < len(values):
@@ -37,6 +41,23 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def in_seconds(duration: str | None) -> float | None:
+    """Return the length of a time such as 90m or 1h30m."""
+    if duration is None:
+        return None
+    parts = _TIME.findall(duration)
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if _TIME.sub("", duration).strip() or not seconds:
+        raise ValueError("it should be a time above 0 with its unit, such as 45s, 90m, 8h or 2d")
+    return seconds
+
+
+def _a_time(duration: str) -> str:
+    in_seconds(duration)
+    return duration
+
+
+Duration = Annotated[str, AfterValidator(_a_time)]
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, le=100_000)]
 Epochs = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1, le=MOST_EPOCHS)]
 Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
@@ -130,6 +151,8 @@ class StudyFile(FileSection):
     max_concurrent: Annotated[int, Field(ge=1)] | None = None
     retries: Count = 3
     worker_timeout: PositiveFloat = 900  # Seconds to wait for a cluster to offer a trial's room.
+    time_limit: Duration | None = None  # For each run of the command.
+    trial_time_limit: Duration | None = None
 
     @classmethod
     def from_known_keys(cls, settings: Mapping[str, Any]) -> Self:

@@ -15,7 +15,12 @@ def tracking_uri(folder: StudyFolder) -> str:
 
 
 def studies_folder(folder: StudyFolder) -> Path:
-    """Return the folder that holds a study. A linked study shares that of the one that it is in."""
+    """Return the folder that holds a study. A linked study shares that of the one that it is in.
+
+    SQLite cannot work in a bucket, so for a study there it is the usual local folder.
+    """
+    if not isinstance(folder.path, Path):
+        return Path("studies").resolve()
     parent = folder.path.resolve().parent
     return parent.parent if StudyFolder(parent).exists else parent
 

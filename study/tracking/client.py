@@ -4,6 +4,7 @@ import math
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -46,15 +47,15 @@ class StudyRuns:
         self._entities = mlflow.entities
 
         home = studies_folder(folder)
-        lock = folder.sighted / ".lock"
+        lock: AbstractContextManager[object] = nullcontext()
         if uri.startswith(_SQLITE):
             database = Path(unquote(uri.removeprefix(_SQLITE)))
             home = database.parent
-            lock = database.with_name(f".{database.name}.lock")
+            lock = FileLock(database.with_name(f".{database.name}.lock"))
         is_server = uri.startswith(("http", "databricks"))
         self._artifacts = None if is_server else home / "mlartifacts"
 
-        with FileLock(lock):  # Processes that open a new SQLite store together crash in it.
+        with lock:  # Processes that open a new SQLite store together crash in it.
             self._client = mlflow.MlflowClient(uri)
             self._attach(info)
 
@@ -111,6 +112,9 @@ class StudyRuns:
 
     def log_text(self, key: RunKey, name: str, text: str) -> None:
         self._client.log_text(self.ids[key], text, name)
+
+    def artifact_names(self, key: RunKey) -> set[str]:
+        return {file.path for file in self._client.list_artifacts(self.ids[key])}
 
     def settle(self, key: RunKey, status: str, state: str) -> None:
         """Set a run's status, and note that it now shows this state of the record."""

@@ -4,7 +4,7 @@ import os
 
 import msgspec
 
-from study.files.stored import write_json
+from study.places.bucket import RefusedError
 from study.record.folder import StudyFolder
 
 _FILE = "mlflow.json"
@@ -26,9 +26,9 @@ def read_links(folder: StudyFolder) -> MlflowLinks | None:
     """Return the links, or None if there are none that can be read."""
     try:
         return msgspec.json.decode((folder.sighted / _FILE).read_bytes(), type=MlflowLinks)
-    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+    except (FileNotFoundError, ValueError, msgspec.DecodeError, RefusedError):
         return None
 
 
 def write_links(folder: StudyFolder, links: MlflowLinks) -> None:
-    write_json(folder.sighted / _FILE, links)
+    folder.store_at(folder.sighted).put(_FILE, msgspec.json.format(msgspec.json.encode(links)))

@@ -13,11 +13,11 @@ from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.files.stored import digest
 from study.record.folder import StudyFolder
-from study.record.trials import TrialFacts
+from study.record.trials import SETTLED, TrialFacts
 from study.tracking.client import MIRRORED, Point, RunKey, StudyRuns
 from study.tracking.links import read_links, write_links
 
-_STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
+_STATUS = {"running": "RUNNING", "failed": "FAILED"} | dict.fromkeys(SETTLED, "FINISHED")
 _PLAN = "plan"  # A tag: the hash of a trial's parameters, which MLflow lets nobody change.
 _PUBLISHED = "artifacts"  # A tag: the version of the record that the artifacts were made from.
 _PARENT = "mlflow.parentRunId"
@@ -92,7 +92,12 @@ class Mirror:
     def publish(self, study: Study, version: str, make_artifacts: Callable[[], Artifacts]) -> None:
         """Put the artifacts in each method's run, unless it has those of this `version`."""
         keys = [RunKey(method) for method in study.methods]
-        behind = [key for key in keys if self._runs.tag(key, _PUBLISHED) != version]
+        # A server may have lost the files, which are not in its database.
+        behind = [
+            key
+            for key in keys
+            if self._runs.tag(key, _PUBLISHED) != version or not self._runs.artifact_names(key)
+        ]
         if not behind:
             return
         artifacts = make_artifacts()

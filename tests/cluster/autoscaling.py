@@ -93,6 +93,12 @@ class AutoscalingCluster:
     def workers(self):
         return [raylet for raylet in self.raylets() if raylet.ppid() != self._head.popen.pid]
 
+    def kill_the_driver(self):
+        for process in psutil.Process(self._head.popen.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if process.cmdline()[1:3] == [str(BIN / "goodhart"), "run"]:
+                    process.kill()
+
     def take_away_the_worker_of(self, pid):
         """Kill its node without notice, as when a machine is reclaimed."""
         (raylet,) = set(self.workers()) & set(psutil.Process(pid).parents())
@@ -111,7 +117,8 @@ def entrypoint(study, **options):
 
 
 @contextmanager
-def autoscaling_cluster(mlflow_url):
+def autoscaling_cluster(mlflow_url, for_workers):
+    """The variables `for_workers` are those of every node. A job sets its driver's own."""
     assert CLUSTER["enableInTreeAutoscaling"]
     head = CLUSTER["headGroupSpec"]
     variables = head["template"]["spec"]["containers"][0]["env"]
@@ -161,6 +168,8 @@ def autoscaling_cluster(mlflow_url):
         command += ["--disable-usage-stats"]
         command += [f"--{name}={value}" for name, value in options.items()]
         log = home / "head.log"
-        with started(command, log, env=environment | on_the_head, cwd=home) as process:
+        with started(
+            command, log, env=environment | on_the_head | for_workers, cwd=home
+        ) as process:
             process.until(lambda: "Ray runtime started" in process.log.read_text())
             yield AutoscalingCluster(process, f"http://127.0.0.1:{dashboard_port}", environment)

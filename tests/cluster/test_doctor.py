@@ -1,10 +1,9 @@
-import fcntl
 import re
 import shutil
 
 import pytest
 
-from study.execution import visit
+from study.record.store import FolderStore
 from tests import needs, servers
 from tests.commands import ROOT, free_port, goodhart, wait_for
 
@@ -15,8 +14,9 @@ def doctor(*arguments, code=0):
 
 
 @pytest.mark.slow
-def test_a_healthy_cluster_passes_and_is_left_clean(cluster, data, tmp_path):
+def test_a_healthy_cluster_passes_and_is_left_clean(cluster, data, tmp_path, monkeypatch):
     needs.root("hide a folder from a node")
+    monkeypatch.setenv("GOODHART_SIGHTED", str(cluster.hidden / "sighted"))
     sealed = shutil.copytree(data.path / "sealed", cluster.hidden / "sealed")
     folders = "--out", tmp_path, "--data", data.path, "--sealed", sealed
 
@@ -27,7 +27,7 @@ def test_a_healthy_cluster_passes_and_is_left_clean(cluster, data, tmp_path):
     for part in (
         "mlflow.db answers",
         "room for 2",
-        "respects the driver's",
+        "cannot see the test scores",
         "cannot see the sealed",
         "trained an epoch",
     ):
@@ -51,18 +51,20 @@ def test_each_fault_is_named(cluster, tmp_path, monkeypatch):
     assert servers.PASSWORD not in "".join(lines)
 
 
-def test_a_lock_that_does_not_hold_is_found(tmp_path):
-    with (tmp_path / "lock").open("w") as lock:
-        assert visit._try_the_lock("worker", tmp_path / "lock").is_fault
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        assert not visit._try_the_lock("worker", tmp_path / "lock").is_fault
+def test_a_store_that_lets_two_writers_make_one_file_is_found(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.setattr(
+        FolderStore, "put_if_absent", lambda *arguments: not FolderStore.put(*arguments)
+    )
+
+    assert "two drivers could run one study" in doctor("--out", tmp_path, code=1)[1]
 
 
 def test_a_folder_that_cannot_be_written_and_a_mistyped_request(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     (tmp_path / "file").touch()
 
-    assert "cannot write and lock" in doctor("--out", tmp_path / "file/studies", code=1)[1]
+    assert "cannot write in" in doctor("--out", tmp_path / "file/studies", code=1)[1]
     assert "should be like cpu=4,gpu=1" in goodhart("doctor", "--resources", "gpus:1", code=2).err
 
 

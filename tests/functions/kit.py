@@ -4,6 +4,7 @@ import textwrap
 
 import pandas as pd
 
+from study.places.address import place_at
 from study.record.stored import StoredStudy
 from tests.commands import goodhart
 from tests.samples import write_json
@@ -35,12 +36,12 @@ NOISY = """
 
 
 class OwnStudy:
-    def __init__(self, folder):
+    def __init__(self, folder, out=None):
         self.folder = folder
         self.module = f"mine_{abs(hash(folder))}"  # Ray's workers outlive a test.
         self.source = folder / f"{self.module}.py"
         self.file = folder / "study.yaml"
-        self.out = folder / "studies/out"
+        self.out = out or folder / "studies/out"
         self.labels = folder / "labels.csv"
         folder.mkdir(exist_ok=True)
         rows = [(split, number, number % 2) for split in SPLITS for number in range(SIZE)]
@@ -70,7 +71,7 @@ class OwnStudy:
     def failure(self):
         """Run a study of one trial, and return why that fails."""
         self.run(code=1)
-        (run,) = StoredStudy.open(self.out).root.trials
+        (run,) = StoredStudy.open(place_at(self.out)).root.trials
         return run.error
 
     def column(self, name):

@@ -241,12 +241,60 @@ def test_ray_asks_for_a_token(overlay):
     assert ray_cluster_in(overlay)["authOptions"]["mode"] == "token"
 
 
+def reach_of(pod):
+    """Return the volumes that a pod mounts, and the secrets whose keys it has."""
+    return {*values_of("claimName", pod), *values_of("name", values_of("secretRef", pod))}
+
+
+def variables_of(pod):
+    return {each["name"]: each["value"] for each in mappings_with("value", values_of("env", pod))}
+
+
 @pytest.mark.parametrize("overlay", OVERLAYS_WITH_RAY)
-def test_only_the_head_mounts_the_sealed_volume_and_it_runs_no_trials(overlay):
-    head = ray_cluster_in(overlay)["headGroupSpec"]
-    assert "sealed" in values_of("claimName", head)
-    assert values_of("claimName", build(overlay)).count("sealed") == 1
+def test_the_head_and_the_dashboard_reach_the_test_scores_and_no_worker_does(overlay):
+    cluster = ray_cluster_in(overlay)
+    head = cluster["headGroupSpec"]
+    pods = mappings_with("containers", build(overlay))
+    (dashboard,) = [pod for pod in pods if pod["containers"][0]["name"] == "dashboard"]
+    reach = [reach_of(pod) for pod in (head, dashboard, cluster["workerGroupSpecs"])]
+    sighted = variables_of(head)["GOODHART_SIGHTED"]
+
     assert head["rayStartParams"]["num-cpus"] == "0"
+    if "bucket" in overlay:
+        assert reach == [{"driver-keys"}, {"reader-keys"}, {"worker-keys"}]
+        assert sighted.startswith("s3://goodhart-sealed/")
+        assert "ReadWriteMany" not in json.dumps(build(overlay))
+    else:
+        assert reach == [{"shared", "sealed", "sighted"}, {"shared", "sighted"}, {"shared"}]
+        for pod in (head, dashboard):
+            mounts = {
+                mount["name"]: mount["mountPath"] for mount in mappings_with("mountPath", pod)
+            }
+            assert mounts["sighted"] == sighted
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS_WITH_RAY)
+def test_the_driver_has_a_thread_for_each_of_its_cores(overlay):
+    head = ray_cluster_in(overlay)["headGroupSpec"]
+    assert variables_of(head)["OMP_NUM_THREADS"] == values_of("limits", head)[0]["cpu"]
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS_WITH_RAY)
+def test_mlflow_keeps_its_artifacts_on_a_volume(overlay):
+    pods = mappings_with("containers", build(overlay))
+    (pod,) = [pod for pod in pods if pod["containers"][0]["name"] == "mlflow"]
+    (container,) = pod["containers"]
+
+    assert values_of("claimName", pod) == ["artifacts"]
+    assert (
+        f"--artifacts-destination={container['volumeMounts'][0]['mountPath']}" in container["args"]
+    )
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_an_image_that_is_rebuilt_under_its_tag_is_pulled_again(overlay):
+    ours = [each for each in mappings_with("image", build(overlay)) if "goodhart" in each["image"]]
+    assert {container.get("imagePullPolicy") for container in ours} == {"Always"}
 
 
 def goodhart_commands_in(documents):
@@ -273,21 +321,37 @@ def test_the_commands_are_ones_that_goodhart_takes(overlay):
             assert bool(study.resources.gpu) == overlay.endswith("gpu")
 
 
-def test_the_job_that_owns_the_volumes_draws_only_a_warning_for_running_as_root(server):
-    objections = server.objections_to([read("own-volumes.yaml")])
-    assert re.fullmatch(r'Warning: would violate PodSecurity "restricted.*\n.*\n', objections)
+def owning_jobs():
+    return list(YAML(typ="safe").load_all(K8S / "own-volumes.yaml"))
 
 
-def test_the_volumes_are_given_to_the_user_that_the_pods_run_as():
-    pod = read("own-volumes.yaml")["spec"]["template"]["spec"]
-    (container,) = pod["containers"]
-    mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
-    head = ray_cluster_in("gpu")["headGroupSpec"]
-    security = head["template"]["spec"]["securityContext"]
-    owner = f"{security['runAsUser']}:{security['runAsGroup']}"
+def test_the_jobs_that_own_the_volumes_draw_only_a_warning_for_running_as_root(server):
+    for job in owning_jobs():
+        objections = server.objections_to([job])
+        assert re.fullmatch(r'Warning: would violate PodSecurity "restricted.*\n.*\n', objections)
 
-    assert container["command"] == ["chown", owner, *mounts]
-    assert values_of("claimName", pod) == values_of("claimName", head)
+
+def test_every_volume_is_given_to_the_user_that_its_pods_run_as():
+    given = set()
+    for pod in mappings_with("containers", owning_jobs()):
+        _, owner, *paths = pod["containers"][0]["command"]
+        assert paths == values_of("mountPath", pod)
+        given |= {(claim, owner) for claim in values_of("claimName", pod)}
+
+    def owner_of(pod):
+        return "{runAsUser}:{runAsGroup}".format_map(pod["securityContext"])
+
+    pods = mappings_with("containers", build("gpu"))
+    needed = {(claim, owner_of(pod)) for pod in pods for claim in values_of("claimName", pod)}
+    (database,) = [document for document in build("gpu") if document["kind"] == "StatefulSet"]
+    claim = database["spec"]["volumeClaimTemplates"][0]["metadata"]["name"]
+    needed.add(
+        (
+            f"{claim}-{database['metadata']['name']}-0",
+            owner_of(database["spec"]["template"]["spec"]),
+        )
+    )
+    assert given == needed
 
 
 def test_the_image_holds_every_package():

@@ -70,7 +70,7 @@ def store():
         paths = [path for pattern in _KEPT for path in Path(scratch).glob(pattern)]
         with zipfile.ZipFile(ARCHIVE, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in sorted(paths):
-                if path.is_file() and path.name not in (".lock", "mlflow.json"):
+                if path.is_file() and path.name != "mlflow.json" and ".leases" not in path.parts:
                     archive.write(path, path.relative_to(scratch))
 
 

@@ -153,7 +153,7 @@ def test_a_changed_preset_goes_on_from_the_folder(data, tmp_path, out, monkeypat
         write_json(preset, {"name": "mine", "data": "scenes", "methods": methods})
 
     preset = tmp_path / "mine.yaml"
-    monkeypatch.setattr("search_spaces.schema.presets", lambda: {"mine": preset})
+    monkeypatch.setattr("goodhart.planning.wish.presets", lambda: {"mine": preset})
     publish({"butd": {"epochs": 2}})
     begin("mine", data, out)
     request_for("mine", data, out)

@@ -1,12 +1,13 @@
 """Makes the trainer for a job."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from study.errors import InputError
+from study.places.address import place_at
+from study.places.copies import on_this_machine
 from study.settings.source import require_source
 from trainables.backbones.lookup import load_backbone
 from trainables.data.training_data import TrainingData
@@ -37,12 +38,14 @@ def build_trainer(job: Job, pretrained: dict[str, Tensor] | None = None) -> Trai
 
 
 def checked_fingerprint(job: Job) -> str:
-    """Return the data set's fingerprint, or raise InputError if it is not the job's."""
-    fingerprint = DataSet(job.data).manifest.fingerprint
+    """Return the fingerprint of the data on this machine, or raise InputError if it is another."""
+    place = place_at(job.data)
+    path = on_this_machine(place)
+    fingerprint = DataSet(path if path.exists() else place).manifest.fingerprint
     if job.fingerprint not in (None, fingerprint):
         _load.cache_clear()  # It may hold parts of both.
         raise InputError(
-            f"The data set {job.data.name} was prepared anew while the study ran: its fingerprint "
+            f"The data set {place.name} was prepared anew while the study ran: its fingerprint "
             f"is {fingerprint}, and was {job.fingerprint}. Prepare it as it was, and run the same "
             "command."
         )
@@ -58,9 +61,9 @@ def _data_for(job: Job) -> TrainingData:
 
 @lru_cache(maxsize=1)  # A worker runs trial after trial on the same data.
 def _load(
-    path: Path, fingerprint: str, tokeniser: str, questions: str, device: torch.device, share: float
+    data: str, fingerprint: str, tokeniser: str, questions: str, device: torch.device, share: float
 ) -> TrainingData:
-    return TrainingData(DataSet(path), tokeniser, questions, device, share)
+    return TrainingData(DataSet(place_at(data)), tokeniser, questions, device, share)
 
 
 _evaluation_on = lru_cache(maxsize=1)(Evaluation)

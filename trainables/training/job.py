@@ -1,8 +1,9 @@
 """The settings of one run of the built-in trainer."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from study.record.facts import Checkpoint
 from study.record.runs import best_on_val
@@ -11,7 +12,7 @@ from trainables.settings import ModelSettings, Settings
 
 
 class Job(Settings):
-    data: Path
+    data: Annotated[str, BeforeValidator(str)]  # A path or an address.
     fingerprint: str | None = None  # That the data set must have.
     model: ModelSettings
     method: str  # As "package.module:Class".

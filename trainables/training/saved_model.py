@@ -1,13 +1,12 @@
 """A checkpoint in a study's folder, with all that it takes to build its model again."""
 
-from pathlib import Path
-
 import msgspec
 from safetensors.torch import load
 from torch import Tensor
 
+from study.places.address import place_at
 from study.record.blobs import Blob, read_blob
-from study.record.store import FolderStore
+from study.record.store import store_at
 from trainables.training.building import build_trainer
 from trainables.training.job import Job
 from trainables.training.trainer import Trainer
@@ -31,4 +30,4 @@ class SavedModel(msgspec.Struct, kw_only=True):
         return trainer
 
     def _read(self, blob: Blob) -> dict[str, Tensor]:
-        return load(read_blob(FolderStore(Path(self.study_folder)), blob, self.remedy))
+        return load(read_blob(store_at(place_at(self.study_folder)), blob, self.remedy))

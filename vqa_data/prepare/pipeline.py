@@ -8,7 +8,8 @@ import numpy as np
 from rich.progress import Progress
 
 from study.errors import DamagedRows, InputError
-from study.files.stored import relative_path, write_atomically, write_json
+from study.files.stored import write_atomically, write_json
+from study.places.address import Address, way_to
 from vqa_data import dataset, sealed
 from vqa_data.accuracy import CREDIT_RULE, normalise
 from vqa_data.cues import words_of
@@ -35,6 +36,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
     check_recipe(recipe)
     progress = progress or Progress(disable=True)
     damage = DamagedRows(recipe.skip_damaged)
+    assert not isinstance(recipe.sealed, Address), "`prepare_anywhere` takes an address."
     with staged(out, recipe.sealed) as stage:
         # Converting regions can take hours, so whatever can be refused without them comes first.
         task = progress.add_task("Reading questions", total=None)
@@ -60,7 +62,7 @@ def prepare(out: Path, recipe: Recipe, progress: Progress | None = None) -> data
             store_folder = REGIONS
         elif recipe.features:
             store = finding.shared_store(recipe.features[0])
-            store_folder = relative_path(store.path, out)
+            store_folder = way_to(store.path, out)
         if store:
             sides = finding.with_regions(sides, store.rows, damage)
             class_names = class_names or store.manifest.class_names

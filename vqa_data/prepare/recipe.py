@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from study.options import Option
+from study.places.address import Place
 
 Confounder = Literal["question_type", "keyword", "objects"]
 HoldoutBy = Literal["question", "image"]
@@ -136,7 +137,7 @@ class Recipe:
     ] = None
     seed: Annotated[int, Option("For the split.", "N", least=0)] = 0
     sealed: Annotated[
-        Path | None, Option("Keep the sealed answers here, outside the data set.", "DIR", "path")
+        Place | None, Option("Keep the sealed answers here, outside the data set.", "DIR", "place")
     ] = None
     skip_damaged: Annotated[bool, Option("Leave damaged rows out, and count them.")] = False
     scenes: Annotated[bool, Option("Make the built-in generated data set.")] = False

@@ -33,7 +33,7 @@ class VqaPlan(Plan):
     @property
     def needs(self) -> TaskNeeds:
         needs = TrainerNeeds(
-            data=self.data.path.resolve(),
+            data=str(self.data.place.resolve()),
             fingerprint=self.data.manifest.fingerprint,
             methods=[space_of(method.facts.name).method for method in self.methods.values()],
             backbone=self.study.model.backbone,
@@ -90,7 +90,7 @@ class VqaPlan(Plan):
         study = self.study
         references = (method.facts.name, study.model.backbone)
         return Job(
-            data=self.data.path.resolve(),
+            data=str(self.data.place.resolve()),
             fingerprint=self.data.manifest.fingerprint,
             model=study.model,
             method=space_of(method.facts.name).method,

@@ -10,6 +10,7 @@ from goodhart.vqa.details import details_of, settings_of
 from goodhart.vqa.own_code import code_named_in
 from search_spaces.schema import SCENES, VqaStudyFile, load_study
 from study.files.stored import digest
+from study.places.address import reached_from
 from study.record.info import StudyInfo
 from study.settings.origin import Origin
 
@@ -42,7 +43,7 @@ def as_begun(wish: Wish[VqaStudyFile], stored: StudyInfo) -> Wish[VqaStudyFile]:
         (settings["pretrain"], "from"),
     ):
         if section[key] not in (None, SCENES):
-            section[key] = str((home / section[key]).resolve())
+            section[key] = str(reached_from(home, section[key]))
     for entry in settings["methods"].values():
         if entry["trials"] == settings["trials"]:  # So that `--set trials=` still reaches it.
             del entry["trials"]

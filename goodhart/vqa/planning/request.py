@@ -27,7 +27,7 @@ from goodhart.vqa.scorers import CandidateScorer
 from search_spaces.schema import SCENES, VqaStudyFile
 from study import __version__
 from study.errors import InputError
-from study.files.stored import relative_path
+from study.places.address import Place, way_to
 from study.record.blobs import blob_for
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
@@ -48,7 +48,7 @@ class VqaRequest(Request):
 
     plan: VqaPlan
     lender: OpenRoot | None = None  # The study whose pretraining is taken over.
-    pretrained_in: Path | None = None  # Where that was, even if it is gone.
+    pretrained_in: Place | None = None  # Where that was, even if it is gone.
     retraining: "VqaRequest | None" = None
     given_model: Any = None
     preset: str | None = None
@@ -64,7 +64,7 @@ class VqaRequest(Request):
         if self.lender:
             borrow_pretraining(self.plan, self.lender, root)
 
-    def scorer(self, sealed_in: Path | None) -> CandidateScorer:
+    def scorer(self, sealed_in: Place | None) -> CandidateScorer:
         data = self.plan.data
         return CandidateScorer(data, SealedAnswers(data, sealed_in), self.plan.study)
 
@@ -122,10 +122,10 @@ class VqaRequest(Request):
         home = self.folder.path
         paths: dict[str, Any] = {"retrain_on": None}
         if study.data != SCENES:
-            paths["data"] = relative_path(self.plan.data.path, home)
+            paths["data"] = way_to(self.plan.data.place, home)
         if self.retraining:
-            paths["retrain_on"] = relative_path(self.retraining.plan.data.path, home)
-        source = relative_path(self.pretrained_in, home) if self.pretrained_in else None
+            paths["retrain_on"] = way_to(self.retraining.plan.data.place, home)
+        source = way_to(self.pretrained_in, home) if self.pretrained_in else None
         paths["pretrain"] = study.pretrain.model_copy(update={"source": source})
         return study.model_copy(update=paths)
 
@@ -149,6 +149,9 @@ def make_request(
         wish = as_begun(wish, stored)
     study = wish.study
     origin = wish.origin
+    if study.resources.gpu > 1:
+        problem = "the built-in trainer uses one card for a trial. More cards run more trials."
+        raise origin.mistake(["resources", "gpu"], problem)
     if wish.repeats:
         require_stored_source(wish.repeats, code_named_in(study), console)
 
@@ -189,7 +192,7 @@ def make_request(
     return request
 
 
-def _open_data(path: Path, key: str, origin: Origin) -> DataSet:
+def _open_data(path: Place, key: str, origin: Origin) -> DataSet:
     try:
         data = DataSet(path)
         data.verify()

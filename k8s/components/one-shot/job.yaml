@@ -25,6 +25,7 @@ spec:
       containers:
         - name: submitter
           image: goodhart-study
+          imagePullPolicy: Always
           resources:
             requests: {cpu: 250m, memory: 512Mi}
             limits: {memory: 1Gi}

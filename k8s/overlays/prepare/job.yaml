@@ -22,6 +22,7 @@ spec:
       containers:
         - name: prepare
           image: goodhart-study
+          imagePullPolicy: Always
           command: [goodhart, prepare, /shared/data/vqa-cp]
           args:
             - --sealed=/sealed/vqa-cp

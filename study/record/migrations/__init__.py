@@ -16,10 +16,10 @@ from study.errors import InputError
 from study.record.folder import MARKER, StudyFolder
 from study.record.info import FORMAT
 from study.record.log import settings_files
-from study.record.marker import marker_content, read_marker
+from study.record.marker import Marker, marker_content, read_marker
 from study.record.migrations.conversion import Conversion, Rescore, convert
 from study.record.migrations.old_files import PROGRESS, SPARE
-from study.record.store import FolderStore
+from study.record.migrations.old_folder import OldFolder, old_folder
 
 __all__ = [
     "Conversion",
@@ -27,6 +27,7 @@ __all__ = [
     "Rescore",
     "convert",
     "is_needed",
+    "old_folder",
     "remove_leftovers",
     "upgrade",
 ]
@@ -55,15 +56,14 @@ _REPLACED_FILES = (
 _REPLACED_FOLDERS = ("questions", "sighted/answers", "sighted/probes")
 
 
-def is_needed(folder: StudyFolder) -> bool:
+def is_needed(folder: StudyFolder, marker: Marker | None) -> bool:
     """Return whether a folder's study is in an earlier format."""
-    marker = read_marker(folder)
     if marker and marker.format >= FORMAT:
         return False
     if (folder.path / _UNDER_WAY).exists():
         return True
     # Beside today's record, an old study.json can only have been restored from an earlier copy.
-    return not settings_files(FolderStore(folder.path)) and _has_old_settings(folder)
+    return not settings_files(folder.store) and _has_old_settings(folder)
 
 
 def _has_old_settings(folder: StudyFolder) -> bool:
@@ -72,14 +72,14 @@ def _has_old_settings(folder: StudyFolder) -> bool:
     return read_marker(folder) is None or b'"settings"' in marker.read_bytes()
 
 
-def upgrade(folder: StudyFolder, redo: Redo, rescore: Rescore) -> None:
+def upgrade(folder: OldFolder, redo: Redo, rescore: Rescore) -> None:
     """Store a study of an earlier format in today's, unless that would make damage permanent."""
     conversion = convert(folder, rescore)
     in_the_way = [str(problem.error) for problem in conversion.problems if problem.blocks(redo)]
     if in_the_way:
         raise InputError("\n".join(in_the_way[:_PROBLEMS_SHOWN]))
 
-    store = FolderStore(folder.path)
+    store = folder.store
     store.put(_UNDER_WAY, b"")
     for root in (folder.path, folder.sighted):
         shutil.rmtree(root / "record", ignore_errors=True)  # From an upgrade that was killed.
@@ -92,13 +92,13 @@ def upgrade(folder: StudyFolder, redo: Redo, rescore: Rescore) -> None:
 
 def remove_leftovers(folder: StudyFolder) -> None:
     """Finish an upgrade that was killed while it removed the old files."""
-    FolderStore(folder.path).delete(_UNDER_WAY)
+    folder.store.delete(_UNDER_WAY)
     if (folder.path / PROGRESS).exists():
-        _remove_replaced_files(folder)
+        _remove_replaced_files(old_folder(folder))
 
 
-def _remove_replaced_files(folder: StudyFolder) -> None:
-    store = FolderStore(folder.path)
+def _remove_replaced_files(folder: OldFolder) -> None:
+    store = folder.store
     for pattern in _REPLACED_FILES:
         for path in list(folder.path.glob(pattern)):
             store.delete(path.relative_to(folder.path).as_posix())

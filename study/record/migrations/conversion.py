@@ -10,10 +10,10 @@ from study.errors import DamagedError
 from study.files.stored import digest
 from study.record.blobs import Blob, write_blob
 from study.record.facts import Scored
-from study.record.folder import StudyFolder
 from study.record.info import Seal
 from study.record.migrations import old_attachments
 from study.record.migrations.old_files import OldStudy
+from study.record.migrations.old_folder import OldFolder
 from study.record.migrations.old_imports import OldImports, Rescore
 from study.record.migrations.old_info import by_split, info_of, split_names, with_pairs_apart
 from study.record.migrations.old_trials import Rows, convert_runs
@@ -36,7 +36,7 @@ class Conversion:
     problems: Problems
 
 
-def convert(folder: StudyFolder, rescore: Rescore = None) -> Conversion:
+def convert(folder: OldFolder, rescore: Rescore = None) -> Conversion:
     """Convert all that is intact, and list the rest among the problems.
 
     `rescore` is needed only for imported predictions whose table of scores is lost.
@@ -106,9 +106,7 @@ def _subsets_fingerprint(old: OldStudy) -> str:
     return digest([b"subsets.json", msgspec.json.encode(subsets, order="sorted")])
 
 
-def _source_files(
-    folder: StudyFolder, references: Iterable[str], root: OpenRoot
-) -> dict[str, Blob]:
+def _source_files(folder: OldFolder, references: Iterable[str], root: OpenRoot) -> dict[str, Blob]:
     """Store the source that these classes use. The folder may also hold what is no longer used."""
     blobs = {}
     for reference in references:

@@ -19,7 +19,8 @@ from safetensors import SafetensorError
 from study.errors import DamagedError
 from study.files.stored import digest
 from study.record.blobs import Blob, decode_arrays, decode_table
-from study.record.folder import JOURNAL, MARKER, StudyFolder
+from study.record.folder import JOURNAL, MARKER
+from study.record.migrations.old_folder import OldFolder
 from study.record.store import require_inside
 
 SPARE = "study.spare.json"
@@ -89,7 +90,7 @@ class OldFile:
 
 
 class OldStudy:
-    def __init__(self, folder: StudyFolder) -> None:
+    def __init__(self, folder: OldFolder) -> None:
         self.folder = folder
         self.manifest = self._read_manifest()
         self.has_checksums = self.manifest.get("version") is not None  # It began in format 2.

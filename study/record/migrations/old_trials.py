@@ -71,7 +71,8 @@ def _convert_trial(
         root.report(name, checkpoint)
 
     if state != "running":
-        root.end(name, trial.get("error") if state == "failed" else None, pruned=state == "pruned")
+        why = trial.get("error") if state == "failed" else None
+        root.end(name, "failed" if why else "pruned" if state == "pruned" else "complete", why)
 
 
 def _convert_pretraining(
@@ -105,7 +106,7 @@ def _convert_pretraining(
     for checkpoint in checkpoints:
         root.report(start.trial, checkpoint)
     if error or len(checkpoints) == recipe["epochs"]:
-        root.end(start.trial, error)
+        root.end(start.trial, "failed" if error else "complete", error)
 
 
 def _recipe(old: OldStudy, provenance: Stored | None) -> Stored:

@@ -31,13 +31,17 @@ class OverlayStore:
     def put(self, name: str, content: bytes) -> None:
         self._written[name] = content
 
-    def put_if_absent(self, name: str) -> bool:
+    def put_if_absent(self, name: str, content: bytes) -> bool:
         is_absent = name not in self._written
-        self._written.setdefault(name, b"")
+        self._written.setdefault(name, content)
         return is_absent
 
-    def delete(self, name: str) -> None:
-        self._written.pop(name, None)
+    def delete(self, *names: str) -> None:
+        for name in names:
+            self._written.pop(name, None)
+
+    def delete_folder(self, folder: str) -> None:
+        self.delete(*(name for name in list(self._written) if name.startswith(f"{folder}/")))
 
     def drop_if_empty(self, folder: str) -> None:
         pass

@@ -21,10 +21,17 @@ from study.report.charts.style import (
 )
 
 _SALTIRE = "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z"
-_STATE_COLOURS = {"complete": COLOURS[0], "pruned": INK, "running": COLOURS[2], "failed": ALARM}
+_STATE_COLOURS = {
+    "complete": COLOURS[0],
+    "pruned": INK,
+    "timed_out": COLOURS[1],
+    "running": COLOURS[2],
+    "failed": ALARM,
+}
 _STATE_SHAPES = {
     "complete": "circle",
     "pruned": "triangle-down",
+    "timed_out": "diamond",
     "running": "square",
     "failed": _SALTIRE,
 }

@@ -1,5 +1,6 @@
 """The conditions under which a study's results hold."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from study.report.wording import capitalised
 
 _NO_EPOCH = "no epoch has finished"
 _NOT_RECORDED = "not recorded"
+_HALTS = {"time_limit": "`time_limit` ended it", "stop": "It was stopped"}
 
 
 def notes(study: Study) -> list[Note]:
@@ -25,6 +27,7 @@ def notes(study: Study) -> list[Note]:
         *study.info.notes,
         *study.task.notes(study),
         *_on_progress(study),
+        *_on_limits(study),
         *_on_search(study),
         *_on_picks(study),
         *_on_history(study),
@@ -161,6 +164,30 @@ def _on_progress(study: Study) -> list[str]:
             f"{study.why_unscored}."
         )
     return texts
+
+
+def _on_limits(study: Study) -> list[str]:
+    """Say where a limit has left the methods with less than was planned."""
+    progress = study.progress
+    texts = []
+    if progress.stopped_by in _HALTS and progress.budgets:
+        shares = {ended / max(planned, 1) for ended, planned in progress.budgets.values()}
+        budgets = "unequal budgets" if len(shares) > 1 else "these trials"
+        texts.append(
+            f"{_HALTS[progress.stopped_by]}, which left the methods with {budgets}: "
+            f"{_parts(progress.budgets)}."
+        )
+
+    timed_out = {method: study.timed_out(method) for method in study.methods}
+    if any(cut for cut, _ in timed_out.values()):
+        shares = {cut / max(trials, 1) for cut, trials in timed_out.values()}
+        unequally = ", and so left the methods with unequal budgets" if len(shares) > 1 else ""
+        texts.append(f"`trial_time_limit` cut trials short{unequally}: {_parts(timed_out)}.")
+    return texts
+
+
+def _parts(counts: Mapping[str, tuple[int, int]]) -> str:
+    return ", ".join(f"{method} {part} of {whole}" for method, (part, whole) in counts.items())
 
 
 def _on_search(study: Study) -> list[str]:

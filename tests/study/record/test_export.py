@@ -25,7 +25,7 @@ def test_a_supplement_stands_alone(scene, small_data, tmp_path):
     paper, files = exported(scene.out, tmp_path)
 
     assert {"study.yaml", "code/own_method.py", "report.html", "versions.json"} <= files.keys()
-    for private in ("weights", "mlflow", ".log", ".lock"):
+    for private in ("weights", "mlflow", ".log", ".leases"):
         assert not [name for name in files if private in name]
     for folder in (tmp_path.parent, os.path.relpath(small_data.path.parent, scene.out)):
         assert not [name for name, content in files.items() if str(folder).encode() in content]

@@ -9,7 +9,8 @@ import pytest
 from study.record.facts import Checkpoint
 from study.record.folder import StudyFolder
 from study.record.frames import describe_runs, splits_named
-from study.record.log import FACTS, SNAPSHOTS, ReplacedError
+from study.record.lease import ReplacedError
+from study.record.log import FACTS, SNAPSHOTS
 from study.record.open_root import OpenRoot
 from study.record.store import FolderStore
 from study.record.trials import TrialStart

@@ -97,7 +97,7 @@ def test_a_repetition_runs_the_stored_source_and_not_its_namesake(scene, tmp_pat
     assert "does not hold the source" in refused
 
 
-@pytest.mark.parametrize("name", ["code", "sighted", "record/files", "trials", ".lock"])
+@pytest.mark.parametrize("name", ["code", "sighted", "record/files", "trials", ".leases"])
 def test_nothing_is_written_through_a_link(name, scene, tmp_path):
     lay_out(request_for(scene.command[1], None, scene.out))
     outside = tmp_path / "outside"
@@ -107,7 +107,7 @@ def test_nothing_is_written_through_a_link(name, scene, tmp_path):
     if link.is_dir():
         shutil.rmtree(link)
     link.unlink(missing_ok=True)
-    link.symlink_to(outside / "own_method.py" if name == ".lock" else outside)
+    link.symlink_to(outside)
 
     for command in (["sync", scene.out], scene.command):
         assert f"{link} leads out of the study" in goodhart(*command, code=2).err
