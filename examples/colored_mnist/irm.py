@@ -27,7 +27,7 @@ def prepare(mnist: str) -> None:
     rng = np.random.default_rng(0)
     count = len(digits)
     is_test = np.arange(count) >= count * 5 // 6
-    environments = np.arange(count) % 2
+    environments = rng.permutation(count) % 2  # MNIST's own order alternates two sets of writers.
 
     labels = (classes < 5) ^ (rng.random(count) < 0.25)
     colours = labels ^ (rng.random(count) < np.where(is_test, 0.9, 0.2 - 0.1 * environments))
