@@ -49,7 +49,7 @@ def train(trial: Trial) -> None:
 
 
 def study(server: Any, scratch: Path) -> None:
-    seconds = []
+    seconds: list[float] = []
     for home in (str(scratch), "s3://shared"):
         goodhart.prepare(f"{home}/data", scenes=True)
         # Each starts with an empty cache, and with a new store of MLflow.

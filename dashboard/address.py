@@ -13,6 +13,7 @@ from dashboard.drawing import say
 
 T = TypeVar("T")
 
+_LATEST = "latest_address"  # A key of the session's state.
 _MOST_DIGITS = 9  # Of a page's number. Python refuses to read a very long one.
 
 
@@ -23,6 +24,20 @@ def go(**changes: object) -> None:
         values = change if isinstance(change, list) else [change]
         address[key] = [str(value) for value in values if value is not None]
     st.query_params.from_dict({key: values for key, values in address.items() if values})
+    remember()
+
+
+def remember() -> None:
+    st.session_state[_LATEST] = {key: st.query_params.get_all(key) for key in st.query_params}
+
+
+def rerun() -> None:
+    """Draw the page again, at the address that its last run left.
+
+    A timed refresh brings the address as the browser had it, which may be from before a change.
+    """
+    st.query_params.from_dict(st.session_state[_LATEST])
+    st.rerun()
 
 
 def one_of(

@@ -136,6 +136,7 @@ def main(root: str, *modes: str) -> None:
     page_style = Path(__file__).with_name("style.css").read_text()
     st.html(f"{table_style()}<style>{page_style}</style>")
 
+    address.remember()
     always_blind = "blind" in modes
     library = Library(place_at(root), blind.is_hidden(always_blind))
     pages = {}
@@ -149,7 +150,7 @@ def main(root: str, *modes: str) -> None:
     @st.fragment(run_every=_REFRESH_SECONDS)
     def refresh() -> None:
         if is_outdated(library, current.url_path):
-            st.rerun()
+            address.rerun()
 
     current.run()
     refresh()

@@ -17,7 +17,7 @@ from study.report.downloads import Source
 from study.report.formats.figures import PICTURE_FORMATS
 from study.report.formats.html import html_table
 from study.report.formats.markdown import escape
-from study.report.qualifiers import qualifiers
+from study.report.qualifiers import qualifiers, standing
 
 OnClick = Callable[[dict[str, Any]], None]  # It takes the fields of the point that was clicked.
 
@@ -72,9 +72,15 @@ def has_scores(study: Study) -> bool:
             "The study's record is damaged, and no epoch can be read. If this folder is a copy, "
             "copy the rest; otherwise run `goodhart verify` on it."
         )
-    elif study.table.empty:
+    elif study.table.empty and study.progress.is_running:
         st.info(
             "No trial has finished an epoch yet. This page fills in by itself as the study runs."
+        )
+    elif study.table.empty:
+        say(
+            st.warning,
+            f"No trial has finished an epoch, and the study is {standing(study)}. The Search page "
+            "shows any failure, and the study's run command goes on with it.",
         )
     elif not study.is_scored:
         st.info(
@@ -96,12 +102,16 @@ class Sheet:
             if isinstance(block, Note):
                 say(st.markdown, block.text)
             elif isinstance(block, Table):
-                self._show_title(block)
-                shown = block.for_people()
-                st.html(html_table(shown))
-                say(st.caption, " ".join([shown.caption, *shown.notes]))
+                self.show_table(block)
             else:
                 self.show_figure(block)
+
+    def show_table(self, table: Table, whole: Callable[[], Table] | None = None) -> None:
+        """Draw a table. If it is one page of many, its download has the `whole`."""
+        self._show_title(table, whole)
+        shown = table.for_people()
+        st.html(html_table(shown))
+        say(st.caption, " ".join([shown.caption, *shown.notes]))
 
     def show_figure(self, figure: Figure, on_click: OnClick | None = None) -> None:
         self._show_title(figure)
@@ -115,9 +125,11 @@ class Sheet:
         st.vega_lite_chart(spec=spec, width="content", key=key, **listening)
         say(st.caption, figure.caption)
 
-    def _show_title(self, block: Table | Figure) -> None:
+    def _show_title(self, block: Table | Figure, whole: Callable[[], Table] | None = None) -> None:
         """Show a block's title and its downloads. A file is made only when it is asked for."""
-        makers: dict[str, Any] = {"csv": partial(downloads.csv, block, self.source)}
+        makers: dict[str, Any] = {
+            "csv": lambda: downloads.csv(whole() if whole else block, self.source)
+        }
         if isinstance(block, Figure):
             for kind in PICTURE_FORMATS:
                 makers[kind] = partial(downloads.picture, block, self.source, kind)

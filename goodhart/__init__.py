@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from goodhart.commands.inspect import inspect
     from goodhart.commands.load import load
     from goodhart.commands.methods import methods
+    from goodhart.commands.paper import paper
     from goodhart.commands.predict import predict
     from goodhart.commands.prepare import prepare
     from goodhart.commands.report import report
@@ -81,6 +82,7 @@ __all__ = [
     "inspect",
     "load",
     "methods",
+    "paper",
     "predict",
     "prepare",
     "report",

@@ -16,6 +16,7 @@ from study.errors import InputError
 from study.execution.brake import Brake, HaltError
 from study.execution.cluster import Cluster
 from study.places.address import Place
+from study.record.labelled import OUTPUTS
 from study.record.lease import ReplacedError
 from study.record.open_root import OpenRoot
 from study.record.outputs import Output
@@ -35,8 +36,8 @@ def drive(
     """Run a study, and then its retraining. Return the trials' failures and their logs."""
     folder = request.folder
     retraining = request.retraining
-    if sealed_in:  # A folder that was named must be the right one.
-        request.scorer(sealed_in)
+    if sealed_in:
+        request.require_sealed(sealed_in)
 
     with folder.locked() as lease:
         study = request.plan.study
@@ -103,7 +104,7 @@ def _run(
     except HaltError as halt:
         has_halted = True
         search.note_halted(halt.by)
-        say(console, f"{_HALTS[halt.by]} The same command goes on from the epochs on record.")
+        say(console, f"{_HALTS[halt.by]} The same command goes on with the study.")
     finally:
         with suppress(OSError, ReplacedError):
             if not stored.root.redo_id:
@@ -116,6 +117,8 @@ def _scorer_for(
     request: Request, stored: StoredStudy, sealed_in: Place | None, console: Console
 ) -> Scorer | None:
     """Return the scorer, if it can be had. No fault in the sealed answers may stop the training."""
+    if stored.info.details.get(OUTPUTS) in ("outcomes", "scores"):
+        return None  # The function scores itself.
     try:
         scorer = request.scorer(sealed_in)
         if scorer is None:

@@ -22,7 +22,7 @@ from study.execution.process import environment
 from study.execution.visit import Observation, visit_workers
 from study.mlflow_access import IMPATIENCE, in_brief, shown
 from study.places.address import Place
-from study.record.apart import sighted_home
+from study.record.folder import sighted_home
 from study.record.splits import TRAIN, VAL, WHOLE
 from study.record.store import Store, store_at
 from study.record.trials import TrialStart

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from goodhart.messages import caution
 from goodhart.tasks import audit_of
+from goodhart.vqa.details import weights_of
 from study.audit.study import Study
 from study.errors import InputError
 from study.files.stored import digest
@@ -18,7 +19,9 @@ from study.record.stored import StoredStudy
 from study.settings.parsing import to_yaml
 from study.settings.source import read_source
 from study.tracking.address import tracking_uri, why_behind
+from study.tracking.client import RunKey
 from study.tracking.mirror import Artifacts, Mirror
+from study.tracking.summaries import REPORT
 
 
 class Mirroring:
@@ -66,7 +69,7 @@ class Mirroring:
         try:
             require_held(self._folder.path.resolve())
             self._mirror = self._mirror or Mirror(self._uri, self._folder, study)
-            self._mirror.update(study, running)
+            self._mirror.update(study, running, self._weights_of)
             if with_artifacts:
                 self._mirror.publish(study, _version(study), partial(self._artifacts, study))
         except ReplacedError:  # MLflow is now another's to keep.
@@ -82,23 +85,34 @@ class Mirroring:
             caution(self._console, why_behind(error, self._uri))
         self._has_warned = True
 
+    def _weights_of(self, trial: str, epoch: int) -> str | None:
+        assert self._stored
+        root = self._stored.root
+        blob = weights_of(root, trial, epoch) if trial in root.runs else None
+        return str(self._folder.path.resolve() / blob.name) if blob else None
+
     def _artifacts(self, study: Study) -> Artifacts:
-        """Return each method's files: the study file, the report, and the user's source."""
+        """Return the report, and for each method the front, the study file and the user's code."""
         from goodhart.sections import report_of  # Altair takes a second to import.
+        from study.report.formats.figures import render
         from study.report.formats.markdown import to_markdown
 
         info = study.info
-        shared = {"study.yaml": to_yaml(info.settings), "report.md": to_markdown(report_of(study))}
+        report = report_of(study)
+        shared = {"study.yaml": to_yaml(info.settings)}
+        for figure in report.figures:
+            if figure.key == f"front_{study.objective}":
+                shared["front.svg"] = render(figure, "svg").decode()
         # Code that is no method's, such as a backbone, belongs to all of them.
         shared_code = info.code.keys() - {facts.name for facts in info.methods.values()}
-        artifacts = {}
+        artifacts = {REPORT: shared | {"report.md": to_markdown(report)}}
         for label, facts in info.methods.items():
-            artifacts[label] = dict(shared)
+            own = artifacts[RunKey(label)] = dict(shared)
             for reference in shared_code | (info.code.keys() & {facts.name}):
                 with suppress(SyntaxError):  # `verify` reports it.
                     files = read_source(reference, [self._folder.local_code()]).files
                     for name, content in files.items():
-                        artifacts[label][f"code/{name}"] = content.decode(errors="replace")
+                        own[f"code/{name}"] = content.decode(errors="replace")
         return artifacts
 
 

@@ -33,9 +33,11 @@ def scores_of(study: Study) -> pd.DataFrame:
 
 def findings_of(study: Study) -> dict[str, Any]:
     """Return what does not follow from the scores, since it takes answers or a pick's weights."""
+    verdicts = {rule: _verdicts_of(study, rule) for rule in _RULES}
     data = data_of(study)
     split = study.split
-    assert data and split, "The docs' studies are trained here, on VQA data."
+    if not (data and split):
+        return {"verdicts": verdicts}
     probed = pd.concat(grounding(study, method, "published") for method in study.methods)
     return {
         "shift": data.shift,
@@ -44,7 +46,7 @@ def findings_of(study: Study) -> dict[str, Any]:
         "constant": {group: constant_score(study, split, group) for group in study.groups},
         "tuning": _tuning_of(study),
         "grounding": probed.groupby("method")[["cpig", "spearman"]].agg(list).to_dict("index"),
-        "verdicts": {rule: _verdicts_of(study, rule) for rule in _RULES},
+        "verdicts": verdicts,
     }
 
 

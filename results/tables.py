@@ -33,6 +33,7 @@ TENEY_RETRAINED = f"{TENEY}-retrained"
 TENEY_OTHER = "teney-other"
 SHRESTHA = "shrestha-2020-small"
 LEADERBOARD = "leaderboard"
+COLORED_MNIST = "colored-mnist"
 
 HEADLINE = "random_image"  # The method whose gap the README quotes.
 
@@ -159,16 +160,40 @@ def resemblance() -> str:
     return table(["BUTD on yes/no questions", "In-domain", "OOD"], rows)
 
 
-@figure
-def verdict() -> str:
-    honest = audit(TENEY)["verdicts"][HONEST][HEADLINE]
-    on_test_set = audit(TENEY)["verdicts"][TEST_SET][HEADLINE]
+def _quoted_verdicts(study: str, method: str) -> str:
+    honest = audit(study)["verdicts"][HONEST][method]
+    on_test_set = audit(study)["verdicts"][TEST_SET][method]
     paragraphs = [
         f"{honest['verdict'].capitalize()}: {honest['sentence']}",
         f"If chosen on the test set, {on_test_set['verdict']}: {on_test_set['sentence']}",
     ]
     quoted = "\n>\n".join(indent(fill(paragraph, 118), "> ") for paragraph in paragraphs)
     return f"\n\n{quoted}\n\n"
+
+
+@figure
+def verdict() -> str:
+    return _quoted_verdicts(TENEY, HEADLINE)
+
+
+@figure
+def colored_mnist() -> str:
+    rows: list[list[Cell]] = []
+    for method, strength, in_the_paper in (("erm", None, 17.1), ("irm", 91_257, 66.9)):
+        last = best(COLORED_MNIST, method, "epoch", strength)
+        honest = best(COLORED_MNIST, method)["ood_test_all"]
+        on_test_set = best(COLORED_MNIST, method, "ood_test_all")["ood_test_all"]
+        picks = [mean(values, "") for values in (honest, on_test_set, on_test_set - honest)]
+        rows.append(
+            [method.upper(), number(in_the_paper, ""), *means(last, "ood_test_all"), *picks]
+        )
+    headings = ["In the paper", "At the last step", "Honest pick", "Test-set pick", "Selection gap"]
+    return table(["Test accuracy", *headings], rows)
+
+
+@figure
+def colored_mnist_verdicts() -> str:
+    return _quoted_verdicts(COLORED_MNIST, "irm")
 
 
 def _teney_picks(study: str) -> dict[str, pd.DataFrame]:

@@ -146,4 +146,6 @@ def assert_mirrored(folder, uri=None):
     assert sorted(mirrored) == sorted(expected)
     trial_names = {row["trial"] for row in rows}
     methods = {row["method"] for row in rows}
-    assert len(runs) == len(trial_names) + len(methods)
+    assert len([run for run in runs if "method" in run.data.tags]) == len(trial_names) + len(
+        methods
+    )

@@ -7,7 +7,9 @@ from dashboard.drawing import Sheet, heading, say
 from dashboard.library import Library
 from goodhart.vqa.report import examples
 from study.audit.claims import Claim
+from study.report.document import Table
 from study.report.downloads import source_of
+from study.report.wording import pick_name
 
 
 def show(library: Library, claim: Claim) -> None:
@@ -26,7 +28,7 @@ def show(library: Library, claim: Claim) -> None:
         library.chosen, study, rule=claim.rule, method=claim.method, question_type=question_type
     )
     sheet = Sheet(source)
-    picks = {"reference": claim.start, f"{claim.rule} pick": claim.picks}
+    picks = {"reference": claim.start, f"{pick_name(claim.rule)}": claim.picks}
     sheet.show(examples.histogram_figure(study, split, question_type, picks))
 
     of_first_seed = {name: rows.iloc[0] for name, rows in picks.items()}
@@ -35,7 +37,11 @@ def show(library: Library, claim: Claim) -> None:
     if disagreements.pages > 1:
         label = f"Examples, page of {disagreements.pages:,}"
         page = address.page_of(label, "examples", disagreements.pages)
-    sheet.show(disagreements.table(page))
+    shown = disagreements.table(page)
+    if isinstance(shown, Table):
+        sheet.show_table(shown, disagreements.whole_table)
+    else:
+        sheet.show(shown)
     _show_regions(disagreements, page)
 
 

@@ -12,6 +12,7 @@ from goodhart.vqa.report.data_set import is_vqa
 from study.audit.rules import RULES
 from study.report.charts.style import palette
 from study.report.sections.across import Studies, comparison_table
+from study.report.wording import with_pick_names
 
 
 def draw(library: Library) -> None:
@@ -32,7 +33,7 @@ def draw(library: Library) -> None:
     with middle:
         methods = address.some_of("Methods", "methods", offered) or offered
     with right:
-        rule = address.one_of("Rule", "compared_rule", list(RULES))
+        rule = address.one_of("Rule", "compared_rule", list(RULES), format_func=with_pick_names)
 
     vqa_studies = {name: study for name, study in studies.items() if is_vqa(study)}
     with_published = False

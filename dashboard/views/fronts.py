@@ -23,6 +23,7 @@ from study.report.sections import checkpoints, overview
 from study.report.sections.conditions import notes
 from study.report.sections.fronts import front_figure, front_table
 from study.report.sections.picks import headline
+from study.report.sections.verdicts import against_which_pick
 from study.report.wording import PICKS, capitalised, has_groups
 from study.tracking.links import read_links
 
@@ -184,7 +185,7 @@ def _show_verdict(library: Library, method: str) -> None:
     st.markdown(f"**Verdict on the honest pick** {badge(honest)}  \n{plain(honest.sentence)}")
     on_test_set = library.computed(verdict_on, method, TEST_SET)
     st.markdown(f"**If chosen on the test set** {badge(on_test_set)}")
-    say(st.caption, f"Verdicts count every seed, on {study.tested()}.")
+    say(st.caption, f"Verdicts count every seed, on {study.tested()}. {against_which_pick(study)}")
 
 
 def _show_checkpoint(study: Study, candidate: pd.Series, group: str) -> None:
@@ -205,13 +206,14 @@ def _show_checkpoint(study: Study, candidate: pd.Series, group: str) -> None:
 
 def _offer_other_seeds(study: Study, candidate: pd.Series) -> None:
     """If a candidate is the honest or the test-set pick, offer the same pick in the other seeds."""
-    rules = [rule for rule in checkpoints.picked_by(study, candidate) if rule in PICKS]
-    if not rules:
-        return
-    with st.container(horizontal=True):
-        for pick in study.picked(rules[0], candidate["method"]).to_dict("records"):
-            if pick["seed"] != candidate["seed"]:
-                st.button(f"In seed {pick['seed']}", on_click=_open, args=[pick], type="tertiary")
+    for rule in checkpoints.picked_by(study, candidate):
+        picks = study.picked(rule, candidate["method"]).to_dict("records")
+        others = [pick for pick in picks if pick["seed"] != candidate["seed"]]
+        if rule in PICKS and others:  # A checkpoint can be both picks, and then has both rows.
+            with st.container(horizontal=True):
+                for pick in others:
+                    label = f"{capitalised(PICKS[rule])} in seed {pick['seed']}"
+                    st.button(label, on_click=_open, args=[pick], type="tertiary")
 
 
 def _show_mlflow_link(library: Library, trial: str) -> None:

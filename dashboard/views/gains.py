@@ -15,6 +15,7 @@ from study.record.splits import WHOLE
 from study.report.downloads import source_of
 from study.report.sections import gains, overview, verdicts
 from study.report.sections.ladders import retraining_figure, strength_figure
+from study.report.wording import with_pick_names
 
 
 def judged(study: Study, rule: str) -> dict[str, Claim]:
@@ -36,7 +37,14 @@ def draw(library: Library) -> None:
     top = st.container()
     left, right = st.columns(2)
     with left:
-        rule = address.one_of("Picks under the rule", "rule", list(RULES), HONEST, ["examples"])
+        rule = address.one_of(
+            "Picks under the rule",
+            "rule",
+            list(RULES),
+            HONEST,
+            ["examples"],
+            format_func=with_pick_names,
+        )
     with right:
         method = address.one_of("Evidence on", "method", study.judged_methods, resets=["examples"])
     claims = library.computed(judged, rule)
@@ -56,6 +64,7 @@ def draw(library: Library) -> None:
         below_the_verdict.markdown(
             f"**If chosen on the test set** {badge(on_test_set)} {plain(on_test_set.sentence)}"
         )
+        say(below_the_verdict.caption, verdicts.against_which_pick(study))
 
     heading(f"The evidence on {method}")
     sheet.show(

@@ -13,7 +13,7 @@ def draw(library: Library) -> None:
     method = address.one_of("Method", "searched", palette(study), resets=["trial"], width=350)
     sheet = Sheet(source_of(library.chosen, study, method=method))
     sheet.show(searches.history_figure(study, method))
-    sheet.show(searches.failure_table(study))
+    sheet.show(searches.failure_table(study, method))
 
     trials = searches.best_first(study, method)
     if not trials:

@@ -43,6 +43,7 @@ _COMMANDS = {
     "doctor": studies.doctor,
     "trials": results.trials,
     "report": results.report,
+    "paper": results.paper,
     "dashboard": results.dashboard,
     "predict": results.predict,
     "score": results.score,

@@ -10,16 +10,11 @@ from goodhart.cli.output import print_table
 from study.places.address import Place
 from study.record.folder import StudyFolder
 from study.record.info import StudyInfo
+from study.report.qualifiers import STOPPED_BY
 
 if TYPE_CHECKING:
     from goodhart.planning.cost import Cost
     from goodhart.verification import Verification
-
-_CAUSES: dict[Any, str] = {
-    "time_limit": "by its time limit",
-    "stop": "on request",
-    "crash": "its driver died",
-}
 
 
 def describe_method(method: dict[str, Any]) -> str:
@@ -91,7 +86,7 @@ def print_statuses(statuses: list[dict[str, Any]]) -> None:
 
 
 def _state_of(status: dict[str, Any]) -> str:
-    cause = _CAUSES.get(status.get("stopped_by"))
+    cause = STOPPED_BY.get(status.get("stopped_by") or "")
     return f"{status['state']} ({cause})" if cause else str(status["state"])
 
 

@@ -14,6 +14,7 @@ from study.report.formats.text import WIDTH, print_block, stdout_console
 from study.report.sections.conditions import notes
 from study.report.sections.summary import in_short
 from study.tracking.address import for_a_shell, tracking_uri
+from study.tracking.links import read_links
 
 _INDENT = 12
 _MLFLOW_OFFLINE = ("MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI=")
@@ -34,11 +35,14 @@ def print_outcome(path: Place, blind: bool = False, with_mlflow: bool = True) ->
     if not with_mlflow:
         return
     uri = tracking_uri(StudyFolder(path))
-    if uri.startswith("http"):
-        _print_command("MLflow", shown(uri))
-    else:
+    links = read_links(StudyFolder(path))
+    if not uri.startswith("http"):
         ui = [_program("mlflow"), "ui", "--backend-store-uri", for_a_shell(uri)]
         _print_command("MLflow", *_MLFLOW_OFFLINE, *ui)
+    elif links is None:
+        _print_command("MLflow", shown(uri))
+    if links:
+        print(f"The picks in MLflow:\n{links.picks_url}")
 
 
 def _print_command(title: str, first: str, *words: str) -> None:

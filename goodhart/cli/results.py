@@ -57,6 +57,15 @@ def dashboard(options: Options) -> None:
     os.execv(command[0], command)  # The server takes this process's place, and gets its signals.
 
 
+@command_for(goodhart.paper)
+def paper(options: Options) -> None:
+    files = goodhart.paper(**options)
+    print(r"Wrote these for your paper, which needs \usepackage{array,booktabs,graphicx}:")
+    for file in files:
+        if file.suffix == ".tex":
+            print(rf"\input{{{file.with_suffix('').as_posix()}}}")
+
+
 @command_for(goodhart.predict)
 def predict(options: Options) -> None:
     answers = goodhart.predict(**options)

@@ -44,3 +44,10 @@ SplitAnswers = Annotated[
 RunCode = Annotated[
     bool, Option("Run the methods or backbone of its own that a study's folder names.")
 ]
+Baseline = Annotated[
+    str | None, Option("Measure gains from this method, in place of the study's own.", "LABEL")
+]
+Margin = Annotated[
+    float | None, Option("The least change worth having. [default: the study's, or 1]", "POINTS")
+]
+TestSet = Annotated[str, Option("The test set or slice to audit.", "NAME")]

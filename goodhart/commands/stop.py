@@ -25,17 +25,17 @@ def stop(
         goodhart.stop("studies/mine")
     """
     from study.record.folder import StudyFolder
-    from study.record.lease import ask_to_stop
+    from study.record.lease import ask_to_stop, has_writer
 
     study_folder = StudyFolder(as_place(folder))
-    if study_folder.standing() != "running":
+    if not has_writer(study_folder.store):
         study_folder.require_study()
         return False
     parent = StudyFolder(study_folder.path.resolve().parent)
     is_linked = parent.linked.path == study_folder.path.resolve() and parent.exists
     ask_to_stop((parent if is_linked else study_folder).store)  # One driver runs them both.
     deadline = time.monotonic() + timeout
-    while study_folder.standing() == "running":
+    while has_writer(study_folder.store):
         if time.monotonic() >= deadline:
             raise TimeoutError(f"{study_folder.path} has been asked to stop, and is still running")
         time.sleep(_POLL_SECONDS)

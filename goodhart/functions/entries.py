@@ -30,7 +30,10 @@ def plan_entry(study: FunctionStudyFile, label: str, origin: Origin) -> tuple[Me
 
     for name, dimension in space.items():
         written = origin.given["methods"][label]["space"][name]
-        settings.setdefault(name, _middle(dimension, written))
+        is_whole = isinstance(dimension, Range) and _is_whole(dimension, written)
+        default = settings.setdefault(name, _middle(dimension, is_whole))
+        if isinstance(dimension, Range) and type(default) is int and not is_whole:
+            settings[name] = float(default)  # The search goes by the default's type.
     if entry.epochs:
         settings["epochs"] = entry.epochs
     ladder = _ladder(entry, settings, origin, keys)
@@ -65,16 +68,17 @@ def _params(settings: Params, chosen: Mapping[str, Any]) -> Params:
     return {**settings, **chosen}
 
 
-def _middle(dimension: Dimension, written: Any) -> Any:
-    """Return what a rung has for a parameter that is only searched.
+def _is_whole(span: Range, written: Any) -> bool:
+    """Return whether a range's ends are written as whole numbers, unless it ends at 1."""
+    return span.high > 1 and all(type(written[end]) is int for end in ("low", "high"))
 
-    A range is one of whole numbers if its ends are written as such, unless it ends at 1.
-    """
+
+def _middle(dimension: Dimension, is_whole: bool) -> Any:
+    """Return what a rung has for a parameter that is only searched."""
     if not isinstance(dimension, Range):
         return dimension[0]
     low, high = dimension.low, dimension.high
     middle = math.sqrt(low * high) if dimension.log else (low + high) / 2
-    is_whole = high > 1 and all(type(written[end]) is int for end in ("low", "high"))
     return round(middle) if is_whole else float(f"{middle:.12g}")
 
 

@@ -87,7 +87,7 @@ def _described(name: str, examples: pd.DataFrame, study: FunctionStudyFile, path
         raise InputError(f"The metric {aggregate} needs a column `group` in {path}.")
     split = Split(
         sealed=name not in _OPEN_SPLITS,
-        lower_is_better=name in study.lower_is_better,
+        lower_is_better=study.is_lower(name),
         aggregate=aggregate,
         size=len(examples),
     ).called("accuracy")

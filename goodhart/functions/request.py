@@ -22,7 +22,7 @@ from study.record.info import StudyInfo
 from study.record.labelled import OUTPUTS
 from study.record.open_root import OpenRoot
 from study.record.revisions import TaskKeys, refusal
-from study.record.splits import OOD_TEST, VAL
+from study.record.splits import OOD_TEST, VAL, WHOLE
 from study.record.stored import StoredStudy
 from study.scoring.examples import ExampleScorer
 from study.scoring.referee import FunctionReferee, OwnScores
@@ -30,6 +30,7 @@ from study.scoring.scorer import Makers
 from study.search.samplers import sobol_dimensions
 
 _FINGERPRINT = "examples"  # In the study's details.
+_OF_THE_SCORES = ("metric", "lower_is_better", "unit", "test_size")
 _USUAL_BASELINES = ("baseline", "erm")
 
 
@@ -83,6 +84,15 @@ class FunctionRequest(Request):
             return info
         if stored.details[_FINGERPRINT] != info.details[_FINGERPRINT]:
             raise InputError(refusal(["labels: the examples, or val's labels, are not the same"]))
+        before = _compared_settings(stored)
+        after = _compared_settings(info)
+        changed = [key for key in _OF_THE_SCORES if before[key] != after[key]]
+        if changed:  # Not even a redo may change these, since the old trials count until its end.
+            raise InputError(
+                refusal(
+                    [f"{key}: the stored scores were read with {before[key]}" for key in changed]
+                )
+            )
         # The study's first report has settled these.
         return info.replace(
             splits=stored.splits, details=stored.details, is_known_blind=stored.is_known_blind
@@ -99,13 +109,20 @@ class FunctionRequest(Request):
                 name: root.attached[examples_of(name)] for name in self.labels.examples
             }
 
+    def require_sealed(self, sealed_in: Place) -> None:
+        """Do nothing: the file has been read, and a fault in its sealed part stops no training."""
+
     def scorer(self, sealed_in: Place | None) -> ExampleScorer | None:
         return self.labels.scorer(self.labels.splits) if self.labels else None
 
     def referee(self, stored: StoredStudy) -> FunctionReferee:
         study = self.plan.study
         own = OwnScores(
-            lower_is_better=study.lower_is_better, unit=study.unit, test_size=study.test_size
+            lower_is_better=study.lower_is_better,
+            is_lower=study.is_lower,
+            needs_examples=study.objective != WHOLE or study.metric != "mean",
+            unit=study.unit,
+            test_size=study.test_size,
         )
         return FunctionReferee(stored, self.labels.open_part if self.labels else {}, own)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from study.record.splits import Aggregate
+from study.record.splits import ID_TEST, TRAIN, VAL, Aggregate
 from study.settings.schema import StudyFile
 
 FUNCTION = "function"  # The task's word in the record.
@@ -26,6 +26,11 @@ class FunctionStudyFile(StudyFile):
     lower_is_better: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
     unit: Literal["share", "percent", "own"] | None = None
     test_size: Annotated[int, Field(ge=2)] | None = None
+
+    def is_lower(self, split: str) -> bool:
+        """Return whether lower is better on a split. Those that are drawn like val follow it."""
+        follows_val = split in (TRAIN, ID_TEST) and VAL in self.lower_is_better
+        return follows_val or split in self.lower_is_better
 
     def function_of(self, label: str) -> str:
         return self.methods[label].method or self.train or ""

@@ -10,6 +10,7 @@ import pandas as pd
 from goodhart.functions.request import make_request
 from goodhart.functions.schema import FunctionStudyFile
 from goodhart.laying_out import lay_out
+from goodhart.messages import caution
 from goodhart.planning.cost import Cost
 from goodhart.planning.wish import Wish
 from study.errors import InputError, one_of
@@ -61,6 +62,8 @@ def try_entry(wish: Wish[FunctionStudyFile], label: str, sealed: Place | None) -
             last = run.checkpoints[-1]
             score = last.scores[VAL][study.objective]
             print(f"Epoch {last.epoch}: {score_name(VAL, study.objective)} {score:.4g}")
+            for warning in epochs[-1].warnings:
+                caution(console, warning)
             reports += 1
             if reports == REPORTS:
                 raise TrialEnded

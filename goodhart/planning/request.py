@@ -52,6 +52,10 @@ class Request(ABC):
     def scorer(self, sealed_in: Place | None) -> Scorer | None:
         """Return the scorer of the sealed splits, if there is one, or raise InputError."""
 
+    def require_sealed(self, sealed_in: Place) -> None:
+        """Raise InputError unless a place that was named for the sealed labels is the right one."""
+        self.scorer(sealed_in)
+
     def referee(self, stored: StoredStudy) -> Referee | None:
         """Return what scores val in the driver, unless the trials do that themselves."""
         return None

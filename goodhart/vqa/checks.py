@@ -16,6 +16,7 @@ from goodhart.vqa.probes import probe_of, why_unprobed
 from study.audit.claims import Claim
 from study.audit.findings import MUCH, CannotCheckError, Checklist, DoesNotApplyError, Finding
 from study.audit.rules import HONEST
+from study.audit.scale import POINTS
 from study.audit.scored_split import ScoredSplit
 from study.audit.study import Study
 from study.record.splits import WHOLE
@@ -40,7 +41,9 @@ def weigh_answer_types(gains: ByType, objective: str) -> Finding:
     """Warn of a gain that misses other questions. `gains` include that on all questions."""
     if "other" not in gains:
         raise DoesNotApplyError("the test set has no questions of the answer type other")
-    by_type = [f"{gain:+z.1f} on {_worded(kind)}" for kind, gain in gains.items() if kind != WHOLE]
+    by_type = [
+        f"{POINTS.signed(gain)} on {_worded(kind)}" for kind, gain in gains.items() if kind != WHOLE
+    ]
     warns = bool(gains[objective] > 0 and gains["other"] < MUCH * gains[objective])
     lead = "Other questions lag behind: the change is" if warns else "The change is"
     return Finding(warns, f"{lead} {', '.join(by_type)}.", dict(gains))
@@ -112,7 +115,7 @@ def weigh_trivial_baselines(
         f"{matched_share:.0%} of its gain lies in answer types where a trivial baseline does as "
         f"well: on {_worded(kind)} it scores {scores[kind]:.1f}, and {rival} "
         f"{trivial[rival][kind]:.1f}. On {' and '.join(map(_worded, rest))} questions it changes "
-        f"by {elsewhere:+z.1f}."
+        f"by {POINTS.signed(elsewhere)}."
     )
     warns = bool(matched_share >= MUCH and elsewhere < MUCH * gains[objective])
     figures |= {"matched": 100 * matched_share, "elsewhere": elsewhere}
@@ -131,8 +134,8 @@ def shuffled_images(claim: Claim) -> Finding:
 def weigh_shuffled_images(own: float, shuffled: float) -> Finding:
     """Warn of a gain that survives. It takes the gain with the right images and with wrong ones."""
     sentence = (
-        f"It changes by {own:+z.1f} with the right images, and by {shuffled:+z.1f} with shuffled "
-        "ones."
+        f"It changes by {POINTS.signed(own)} with the right images, and by "
+        f"{POINTS.signed(shuffled)} with shuffled ones."
     )
     warns = bool(shuffled >= MUCH * own > 0)
     return Finding(warns, sentence, {"own_images": own, "shuffled_images": shuffled})
@@ -175,8 +178,8 @@ def weigh_priors(
     sentence = (
         f"Its answers correlate {correlation:+z.2f} with the training frequencies, and negatively "
         f"for {negative:.0f}% of the questions; the reference has {reference_correlation:+z.2f} "
-        f"and {reference_negative:.0f}%. Of {gain:+z.1f} points in matching the majority's "
-        f"answer, {guessed:+z.1f} come from guessing otherwise."
+        f"and {reference_negative:.0f}%. Of {POINTS.signed(gain)} points in matching the "
+        f"majority's answer, {POINTS.signed(guessed)} come from guessing otherwise."
     )
     figures = {
         "correlation": correlation,
@@ -217,8 +220,12 @@ def weigh_cue_controls(gains: Mapping[str, float]) -> Finding:
             "it needs finished entries that differ only in their cues. Repeat this one with "
             "`cues: fixed_random`"
         )
-    listed = [f"{gain:+z.1f} with {cues.replace('_', ' ')}" for cues, gain in controls.items()]
-    sentence = f"The change is {relevant:+z.1f} with relevant cues, {', '.join(listed)} ones."
+    listed = [
+        f"{POINTS.signed(gain)} with {cues.replace('_', ' ')}" for cues, gain in controls.items()
+    ]
+    sentence = (
+        f"The change is {POINTS.signed(relevant)} with relevant cues, {', '.join(listed)} ones."
+    )
     warns = max(controls.values()) >= MUCH * relevant
     return Finding(warns, sentence, {"relevant": relevant, **controls})
 

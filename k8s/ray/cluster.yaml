@@ -39,6 +39,8 @@ spec:
               # Or Ray leaves one thread to a job's driver, which scores.
               - {name: OMP_NUM_THREADS, value: "4"}
               - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
+              # Where a browser finds MLflow, through kubectl port-forward.
+              - {name: GOODHART_MLFLOW_URL, value: "http://localhost:5000"}
             ports:
               - {name: gcs-server, containerPort: 6379}
               - {name: dashboard, containerPort: 8265}

@@ -116,12 +116,20 @@ class Claim:
         against = study.baseline or "its own zero rung"
         if self.significance is None:
             sentence = f"{self.method} cannot be judged: {self.why_not}."
-            return Verdict(self.method, self.rule, against, "undecided", sentence, study.margin)
+            return Verdict(
+                self.method,
+                self.rule,
+                against,
+                "undecided",
+                sentence,
+                study.margin,
+                reason=f"It cannot be judged: {self.why_not}.",
+            )
 
         evidence = self._evidence(self.significance)
-        word, reason = decide(evidence)
+        decision = decide(evidence)
         gain = self.significance.gain
-        estimate = gain.widest
+        estimate = study.scale.signed_style.within_limits(gain.widest)
         interval = described(estimate, study.words, study.scale)
         change = f"{study.scale.verb('scores')} {study.scale.signed(gain.value)}"
         measured = f"{self.method} {change} against {against}{interval}."
@@ -129,8 +137,8 @@ class Claim:
             method=self.method,
             rule=self.rule,
             reference=against,
-            verdict=word,
-            sentence=" ".join([measured, reason, *self._remarks(word)]),
+            verdict=decision.word,
+            sentence=" ".join([measured, decision.sentence, *self._remarks(decision.word)]),
             margin=study.margin,
             gain=gain.value,
             low=estimate.low,
@@ -141,6 +149,8 @@ class Claim:
             seeds=gain.seed_count,
             in_domain_change=evidence.in_domain.value if evidence.in_domain else None,
             train_change=evidence.train_change,
+            reason=decision.reason,
+            next_step=decision.next_step,
         )
 
     @property

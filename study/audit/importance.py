@@ -18,7 +18,8 @@ def importance(params: pd.DataFrame, scores: pd.Series, seeds: pd.Series) -> pd.
 
     Numbers enter as a parabola in their ranks, whatever scale they were drawn on, and choices as
     categories. All are fitted at once, so that one which the search moved along with another does
-    not borrow its effect.
+    not borrow its effect. One that only some trials have counts among those, and whether a trial
+    has it is left to the parameter that decides that.
     """
     terms = {name: _terms(values) for name, values in params.items()}
     levels = pd.get_dummies(seeds).to_numpy(float)
@@ -51,7 +52,10 @@ def importance(params: pd.DataFrame, scores: pd.Series, seeds: pd.Series) -> pd.
 
 
 def _terms(values: pd.Series) -> Floats:
-    if not pd.api.types.is_numeric_dtype(values):
-        return np.asarray(pd.get_dummies(values.astype("str")), float)
-    ranks = values.rank(pct=True).to_numpy()
-    return np.column_stack([ranks, ranks**2])
+    given = values.dropna()
+    if pd.api.types.is_numeric_dtype(given):
+        ranks = given.rank(pct=True)
+        terms = pd.concat([ranks, ranks**2], axis="columns")
+    else:
+        terms = pd.get_dummies(given.astype("str")).astype(float)
+    return np.asarray((terms - terms.mean()).reindex(values.index, fill_value=0), float)

@@ -5,14 +5,36 @@ always an improvement: it is positive if the second is worse, whichever way that
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
 
+from study.audit.statistics import Estimate
 from study.record.splits import Split
 
 _MOST_DECIMALS = 12
+_UNKNOWN = "an unknown amount"
+
+
+class Style(str):
+    """A format for numbers, which knows the least and the most that they can be."""
+
+    limits: tuple[float, float]
+
+    def __new__(cls, form: str, least: float = -math.inf, most: float = math.inf) -> Self:
+        style = super().__new__(cls, form)
+        style.limits = least, most
+        return style
+
+    def within_limits(self, estimate: Estimate) -> Estimate:
+        """Cut an interval's ends to the scale. One that is written with ± only if it is wider."""
+        least, most = self.limits
+        if estimate.low is None or estimate.high is None:
+            return estimate
+        if estimate.interval == "seeds" and estimate.high - estimate.low <= most - least:
+            return estimate
+        return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, most))
 
 
 @dataclass(frozen=True)
@@ -42,18 +64,18 @@ class Scale:
         return float(10 ** (1 - self.decimals))
 
     @property
-    def style(self) -> str:
-        return f".{self.decimals}f"
+    def style(self) -> Style:
+        return Style(f".{self.decimals}f", *((0, 100) if self.is_percentage else ()))
 
     @property
-    def signed_style(self) -> str:
-        return f"+{self.style}"
+    def signed_style(self) -> Style:
+        return Style(f"+{self.style}", *((-100, 100) if self.is_percentage else ()))
 
     def text(self, score: float) -> str:
-        return f"{score:z{self.style}}"
+        return _UNKNOWN if math.isnan(score) else f"{score:z{self.style}}"
 
     def signed(self, difference: float) -> str:
-        return f"{difference:+z{self.style}}"
+        return _UNKNOWN if math.isnan(difference) else f"{difference:+z{self.style}}"
 
     def effect(self, improvement: float, score: str) -> str:
         """Return a phrase such as "added 2.0 points to the score"."""

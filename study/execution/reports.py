@@ -55,10 +55,11 @@ class ReportReader:
         self._ids = {split: pd.Index(own, dtype=object) for split, own in ids.items()}
         self._labels = labels
         self._last_keys: dict[str, tuple[list[Any], pd.Index]] = {}
-        self._has_reported = False
+        self.warnings: list[str] = []  # On the latest report.
 
     def read(self, kind: OutputKind, given: Any, place: str) -> RawResults:
         self._require_splits(kind, given)
+        self.warnings = []
         results = RawResults(kind=kind, place=place)
         if kind == "scores":
             results.scores = {
@@ -77,7 +78,6 @@ class ReportReader:
                 else:
                     arrays[split] = self._as_outcomes(split, values)
             results.arrays = encode_arrays(arrays)
-        self._has_reported = True
         return results
 
     def _require_splits(self, kind: OutputKind, given: Any) -> None:
@@ -175,14 +175,14 @@ class ReportReader:
         return outcomes
 
     def _require_finite(self, split: str, values: NDArray[np.float64], what: str) -> None:
-        """Refuse NaN. On a sealed split only at first, since no test score may stop a trial."""
-        if split not in (TRAIN, VAL) and self._has_reported:
-            return
+        """Refuse NaN. On a sealed split only warn, since no test score may stop a trial."""
         for value in values[~np.isfinite(values)][:1]:
-            shown = "NaN" if math.isnan(value) else "infinite"
-            raise ReportError(
-                f"A reported {what} on {split} is {shown}. Has the training diverged?"
+            problem = (
+                f"A reported {what} on {split} is {'NaN' if math.isnan(value) else 'infinite'}."
             )
+            if split in (TRAIN, VAL):
+                raise ReportError(f"{problem} Has the training diverged?")
+            self.warnings.append(f"{problem} That epoch has no test score.")
 
 
 def _unwrapped(value: Any) -> Any:

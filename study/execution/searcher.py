@@ -21,11 +21,13 @@ from study.execution.display import Display
 from study.execution.needs import Needs, enter_working_folder
 from study.execution.retries import Retries, kill
 from study.record.facts import ReportedEpoch
+from study.record.log import CLAIMS
 from study.search.referee import RefusedReportError
 from study.search.search import Search
 
 _MOST_CONCURRENT = 256
 _REVIEW_SECONDS = 1
+_HELD_UP_SECONDS = 3
 _SPARE_SECONDS = 10  # How long a worker may be without a trial before it is let go.
 # A trial that is out of time may still report its epoch. On a card it does so once a minute.
 _GRACE_SECONDS = 5
@@ -214,7 +216,20 @@ class BlindSearcher(Searcher):
         self.trouble = self.trouble or trouble
         del self._attempts[trial_id]
 
+    def _kill_the_overdue(self) -> None:
+        """Time in which the store was away, or the driver held up, does not count against them."""
+        attempts = self._attempts.values()
+        if any(time.monotonic() > attempt.deadline for attempt in attempts):
+            self._search.root.store.names_in(CLAIMS)  # This waits while it is away.
+        held_up = time.monotonic() - self._reviewed_at
+        for attempt in attempts:
+            if held_up > _HELD_UP_SECONDS:
+                attempt.deadline += held_up
+            if time.monotonic() > attempt.deadline:
+                self._kill(attempt)
+
     def _review(self) -> None:
+        self._kill_the_overdue()
         self._reviewed_at = time.monotonic()
         with suppress(OSError):
             if not Path().samefile(self._needs.working_folder):
@@ -224,9 +239,6 @@ class BlindSearcher(Searcher):
                 self._end(name, failure)
             else:
                 self._interrupted.append(name)
-        for attempt in self._attempts.values():
-            if self._reviewed_at > attempt.deadline:
-                self._kill(attempt)
         if self._halt:
             return
         try:

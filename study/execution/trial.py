@@ -152,9 +152,9 @@ class Trial:
             loss=finite.pop("loss", None),
             logged=finite,
         )
-        return ReportedEpoch(
-            checkpoint, results=self._reader.read(kinds[0], given[kinds[0]], place)
-        )
+        results = self._reader.read(kinds[0], given[kinds[0]], place)
+        warnings = [f"{place}: {warning}" for warning in self._reader.warnings]
+        return ReportedEpoch(checkpoint, warnings=warnings, results=results)
 
     def _saved(self, result: EpochResult) -> ReportedEpoch:
         """Write an epoch's files, which are too large to send, and return the rest."""

@@ -58,7 +58,9 @@ def visit_workers(
         errand = _Errand(
             kind=kind,
             needs=[
-                Needs(marker=str(marker), working_folder=str(working_folder), gpus=gpus, of_task=each)
+                Needs(
+                    marker=str(marker), working_folder=str(working_folder), gpus=gpus, of_task=each
+                )
                 for each in task_needs
             ],
             assignment=assignment_for(gpus),

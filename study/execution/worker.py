@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -53,7 +54,8 @@ def train(config: dict[str, Any]) -> None:
         except SystemExit:  # This is how Tune stops a function.
             is_stopped = True
             raise TrialEnded from None
-        enter_working_folder(working_folder)
+        if _has_lost_its_folder():
+            enter_working_folder(working_folder)
 
     enter_working_folder(working_folder)
     # A failure is reported and not raised, since Tune could not tell it from a lost machine.
@@ -63,6 +65,15 @@ def train(config: dict[str, Any]) -> None:
     tune.report({"failure": failure})
     if failure:
         raise RuntimeError("A failure can ruin a process, as a CUDA error does, so this one ends.")
+
+
+def _has_lost_its_folder() -> bool:
+    """Return whether the current folder was deleted. A function may have chosen another."""
+    try:
+        Path.cwd()
+    except OSError:
+        return True
+    return False
 
 
 def _check(needs_json: str) -> Readiness:

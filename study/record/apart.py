@@ -1,22 +1,14 @@
 """Keeps a study's sighted root apart from its folder, where workers cannot reach it."""
 
-import os
 import re
 from pathlib import Path
 
 from study.errors import DamagedError, InputError
 from study.files.stored import digest
-from study.places.address import Place, map_at, place_at, way_to
+from study.places.address import Place, map_at
 from study.places.copies import local_copy
-from study.record.folder import SIGHTED, SIGHTED_NOTE, StudyFolder
+from study.record.folder import SIGHTED, SIGHTED_HOME, SIGHTED_NOTE, StudyFolder, sighted_home
 from study.record.lease import is_held
-
-SIGHTED_HOME = "GOODHART_SIGHTED"  # This variable names the folder that holds the sighted roots.
-
-
-def sighted_home() -> Place | None:
-    named = os.environ.get(SIGHTED_HOME)
-    return place_at(named) if named else None
 
 
 def sighted_root_of(folder: StudyFolder, study_id: str) -> Place:
@@ -57,7 +49,7 @@ def keep_apart(folder: StudyFolder, study_id: str) -> bool:
         if isinstance(own, Path):
             own.mkdir(parents=True, exist_ok=True)
         _copy(present, own, folder)
-        folder.store.put(SIGHTED_NOTE, f"{way_to(own, folder.path)}\n".encode())
+        folder.store.put(SIGHTED_NOTE, f"{own}\n".encode())
     folder.store.delete_folder(SIGHTED)
     return own != present
 

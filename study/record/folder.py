@@ -1,5 +1,6 @@
 """A study's folder: its places, its lease, and the commands that messages recommend for it."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,10 +24,16 @@ REPLACED = "replaced"  # Here lies what a user had in a file that we wrote anew.
 RECORD = "record"
 SIGHTED = "sighted"
 SIGHTED_NOTE = "sighted.txt"  # It names the sighted root, if that is not in the folder.
+SIGHTED_HOME = "GOODHART_SIGHTED"  # This variable names the folder that holds such roots.
 
 # Only a study of an earlier format has one of these without a marker, and only if that was lost.
 _EARLIER_FILES = ("study.spare.json", "progress.json", JOURNAL, "sighted/records.parquet")
 _FOLDERS = (LEASES, RECORD, SIGHTED, CODE, REPLACED, "trials", "pretrained", "retrained")
+
+
+def sighted_home() -> Place | None:
+    named = os.environ.get(SIGHTED_HOME)
+    return place_at(named) if named else None
 
 
 class StudyFolder:
@@ -50,6 +57,10 @@ class StudyFolder:
         except (FileNotFoundError, NotADirectoryError):
             return self.path / SIGHTED
         place = reached_from(self.path, way)
+        home = sighted_home()
+        if isinstance(place, Path) and isinstance(home, Path) and not place.is_dir():
+            moved = home.resolve() / place.name
+            return moved if moved.is_dir() else place
         if type(place) is not type(self.path):  # A folder from elsewhere must not reach a bucket.
             remedy = f"Copy that to {self.path / SIGHTED}, and remove this file."
             raise DamagedError(self.path / SIGHTED_NOTE, f"names {place}", remedy)

@@ -125,6 +125,12 @@ def standing_of(store: Store) -> Standing:
     return "died" if is_silent or _is_gone(beat, store) else "running"
 
 
+def has_writer(store: Store) -> bool:
+    """Watch for a writer's beat. Unlike `standing_of`, this takes seconds and trusts no clock."""
+    name = _latest(store.names_in(LEASES))
+    return name is not None and _is_alive(store, name)
+
+
 def ask_to_stop(store: Store) -> None:
     """Leave a request for the present writer. A later one takes no notice of it."""
     name = _latest(store.names_in(LEASES))

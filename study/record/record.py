@@ -36,6 +36,7 @@ class Progress:
     failures: Mapping[str, str] = field(default_factory=dict)  # Each failed run's error.
     redoing: Sequence[str] = ()  # The entries and trials whose replacement has not finished.
     is_damaged: bool = False  # Whether facts were lost, so that the tables may lack rows.
+    has_lost_linked: bool = False  # Whether its linked study is missing, or cannot be read.
 
     @property
     def state(self) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
 from study.errors import DamagedError, InputError, warn
@@ -110,9 +111,16 @@ class StoredStudy:
 
     def record(self, with_linked: bool = True) -> Record:
         linked = None
+        has_lost_linked = False
         if with_linked and self.folder.linked.exists:
-            linked = StoredStudy.open(self.folder.linked.path).record(with_linked=False)
-        return read_record(self.root, self.sighted, linked)
+            try:
+                linked = StoredStudy.open(self.folder.linked.path).record(with_linked=False)
+            except DamagedError:  # The rest of the study can still be read.
+                has_lost_linked = True
+        elif with_linked:
+            has_lost_linked = self.info.plans_linked_study and self.root.finish is not None
+        record = read_record(self.root, self.sighted, linked)
+        return replace(record, progress=replace(record.progress, has_lost_linked=has_lost_linked))
 
     def logs(self) -> dict[str, Place]:
         """Return the log of each trial and prerequisite that has printed anything."""

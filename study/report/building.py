@@ -17,11 +17,20 @@ from study.report.sections import (
     gains,
     overview,
     picks,
+    screen,
     selection,
     test_sets,
     verdicts,
 )
 from study.report.task_sections import TaskSections
+
+
+def build_screen(study: Study, rule: str = HONEST) -> Document:
+    """Return the summary alone, which fits one screen."""
+    claims = claims_of(study, rule) if study.is_scored else []
+    first, *others = screen.blocks(study, claims)
+    blocks = [qualifiers.qualified(first, study), *others]
+    return Document(f"Study {study.name}", [Section("", blocks)], words=study.words)
 
 
 def build_report(study: Study, task: TaskSections, rule: str = HONEST) -> Document:
@@ -42,6 +51,7 @@ def build_report(study: Study, task: TaskSections, rule: str = HONEST) -> Docume
     else:
         sections = [_result_section(study, task, notes), *_rule_sections(study, task)]
 
+    sections.insert(0, Section("Summary", screen.blocks(study, claims)))
     data = _data(study, notes, claims, test_set_claims)
     document = Document(f"Study {study.name}", sections, data, study.words)
     return document.with_each_block(partial(qualifiers.qualified, study=study))

@@ -3,14 +3,14 @@
 from study.audit.study import Study
 from study.record.splits import ID_TEST, score_name
 from study.report.document import Column, Table
-from study.report.wording import capitalised, has_groups, score_heading
+from study.report.wording import capitalised, has_groups, score_heading, split_name
 
 METHOD = Column("method", "Method")
 RULE = Column("rule", "Rule")
 SEED = Column("seed", "Seed")
 SEEDS = Column("seeds", "Seeds")
 TRIAL = Column("trial", "Trial")
-GAP = Column("gap", "Gap")
+GAP = Column("gap", "Gap between the picks")
 VERDICT = Column("verdict", "Verdict")
 NOTES = Column("notes", "Notes")
 HONEST_NOTES = Column("notes", "Notes on the honest pick")
@@ -26,12 +26,12 @@ def score(study: Study, split: str, group: str) -> Column:
 
 def honest(split: str, heading: str | None = None) -> Column:
     """Return the column of the honest pick's score on a split."""
-    return Column(f"honest_{split}", heading or f"Honest {split}")
+    return Column(f"honest_{split}", heading or f"Honest pick, {split_name(split)}")
 
 
 def test_set(split: str, heading: str | None = None) -> Column:
     """Return the column of the test-set pick's score on a split."""
-    return Column(f"test_set_{split}", heading or f"Test-set {split}")
+    return Column(f"test_set_{split}", heading or f"Test-set pick, {split_name(split)}")
 
 
 def compared_splits(study: Study) -> list[str]:

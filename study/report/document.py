@@ -7,14 +7,21 @@ from functools import cached_property
 from threading import Lock
 from typing import Any, Self
 
+from study.audit.scale import POINTS, Style
 from study.audit.statistics import Estimate, over_seeds
 from study.audit.task import Words
 from study.errors import one_of
+from study.report.wording import with_pick_names
 
-SEEDS = "± is a 95% t-interval over the n seeds; two seeds are shown as their two values."
+SEEDS = (
+    "± is a 95% t-interval over the n seeds. Two seeds are shown as their values, and so are more "
+    "whose interval would be wider than the scale."
+)
 DEVIATIONS = "± is the standard deviation over the n seeds."
 
-_P_VALUE = "p"  # The style of a p-value. Any other style is a format specification.
+# These are the styles of a p-value and of a count. Any other is a format specification.
+_P_VALUE = "p"
+_COUNT = "count"
 _DRAWING = Lock()
 
 
@@ -23,25 +30,42 @@ class Number:
     """A cell that holds a number, perhaps with an interval."""
 
     estimate: Estimate
-    style: str = ".1f"
+    style: str = POINTS.style
     with_deviation: bool = False  # In place of an interval over seeds.
+    is_cut: bool = False  # Whether its interval reached beyond its scale.
+
+    def without_interval(self) -> "Number":
+        return Number(Estimate(self.estimate.value), self.style)
+
+    @property
+    def shows_points(self) -> bool:
+        """Whether it is written as its seeds' own values, since their interval says too little.
+
+        That of two seeds reaches over six times their distance to each side.
+        """
+        is_over_seeds = self.estimate.interval == "seeds" and not self.with_deviation
+        return is_over_seeds and (len(self.estimate.points) == 2 or self.is_cut)
 
     def __str__(self) -> str:
         estimate = self.estimate
         if self.style == _P_VALUE:
             return "<0.001" if estimate.value < 0.001 else f"{estimate.value:.3f}"
 
+        if self.style == _COUNT:
+            return " to ".join(
+                f"{end:,.0f}" for end in sorted({min(estimate.points), max(estimate.points)})
+            )
+
         unsigned = self.style.removeprefix("+")
         signed = f"+z{unsigned}" if self.style.startswith("+") else f"z{unsigned}"
         value = f"{estimate.value:{signed}}"
         if estimate.low is None or estimate.high is None:
             return value
-        if estimate.interval != "seeds":
+        if estimate.interval != "seeds" or (self.is_cut and not estimate.points):
             return f"{value} [{estimate.low:z{unsigned}}, {estimate.high:z{unsigned}}]"
         if self.with_deviation:
             return f"{value} ± {estimate.deviation:{unsigned}}"
-        if len(estimate.points) == 2:
-            # The interval of two seeds reaches over six times their distance to each side.
+        if self.shows_points and estimate.points:
             return ", ".join(f"{point:{signed}}" for point in estimate.points)
         return f"{value} ± {estimate.high - estimate.value:{unsigned}}"
 
@@ -56,18 +80,27 @@ class Missing:
 Cell = str | Number | Missing
 
 
-def number(value: Estimate | float | None, why_not: str, style: str = ".1f") -> Cell:
+def number(value: Estimate | float | None, why_not: str, style: str = POINTS.style) -> Cell:
     """Return a cell for a value, or one that says `why_not` if the value is None or NaN."""
     if isinstance(value, Estimate):
-        return Number(value, style)
+        within = style.within_limits(value) if isinstance(style, Style) else value
+        return Number(within, style, is_cut=within != value)
     if value is None or math.isnan(value):
         return Missing(why_not)
     return Number(Estimate(float(value)), style)
 
 
-def mean(values: Iterable[float], why_not: str, style: str = ".1f") -> Cell:
+def mean(values: Iterable[float], why_not: str, style: str = POINTS.style) -> Cell:
     """Return a cell for the mean of one value a seed, with its interval."""
     return number(over_seeds(values), why_not, style)
+
+
+def count(values: Iterable[float], why_not: str) -> Cell:
+    """Return a cell for a count in each seed. People see their range, and programs their mean."""
+    estimate = over_seeds(values)
+    if estimate is None:
+        return Missing(why_not)
+    return Number(Estimate(estimate.value, points=estimate.points), _COUNT)
 
 
 def p_value(p: float | None, why_not: str) -> Cell:
@@ -132,8 +165,8 @@ class Table:
         return replace(self, columns=columns, rows=rows)
 
     def for_people(self) -> Self:
-        """Return the table without the columns that have no figure at all. The caption says why."""
-        table = self
+        """Return the table with the picks' names, and without the columns that have no figure."""
+        table = self._with_pick_names()
         lacking: dict[str, list[str]] = {}  # The headings, by the reason.
         for place, column in enumerate(self.columns):
             cells = {row[place] for row in self.rows}
@@ -151,6 +184,12 @@ class Table:
 
         rows = [list(map(with_deviation, row)) for row in self.rows]
         return replace(self, rows=rows, caption=self.caption.replace(SEEDS, DEVIATIONS))
+
+    def _with_pick_names(self) -> Self:
+        def named(cell: Cell, column: Column) -> Cell:
+            return with_pick_names(cell) if column.key == "rule" and isinstance(cell, str) else cell
+
+        return replace(self, rows=[list(map(named, row, self.columns)) for row in self.rows])
 
     def _numbered_reasons(self) -> dict[str, int]:
         places: dict[str, int] = {}

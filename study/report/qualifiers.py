@@ -9,6 +9,8 @@ from study.audit.study import Study
 from study.record.splits import ID_TEST
 from study.report.document import Block, Figure, Table
 
+STOPPED_BY = {"time_limit": "by its time limit", "stop": "on request", "crash": "its driver died"}
+
 _FOOTNOTE_WIDTH = 120  # In characters.
 _FOOTNOTE_LOOKS = {
     "offset": 10,
@@ -40,13 +42,34 @@ def qualifiers(study: Study) -> list[str]:
     return phrases
 
 
+def standing(study: Study) -> str:
+    """Say how a study stands. Unlike its progress's `state`, this allows for what it has lost."""
+    progress = study.progress
+    if progress.is_running:
+        return progress.state
+    if progress.is_damaged:
+        return "damaged, or only partly copied"
+    if progress.stopped_by:
+        return f"{progress.state} ({STOPPED_BY[progress.stopped_by]})"
+    lacks_scores = study.unscored_epochs and not study.record.is_blind
+    if progress.finished and (lacks_scores or progress.has_lost_linked):
+        return "trained, but not all there"
+    return progress.state
+
+
 def _on_progress(study: Study) -> list[str]:
     progress = study.progress
     linked = study.record.linked
     phrases = []
     if not progress.finished:
         phrases.append(f"unfinished: {progress.ended} of {progress.planned} trials have ended")
-    if linked and not linked.progress.finished:
+    if progress.stopped_by == "crash":
+        phrases.append(STOPPED_BY["crash"])
+    if (progress.has_lost_linked and not progress.is_running) or (
+        linked and linked.progress.is_damaged
+    ):
+        phrases.append("its retraining is damaged or missing")
+    elif linked and not linked.progress.finished:
         phrases.append("its retraining is unfinished")
     if progress.failures:
         phrases.append(f"{len(progress.failures)} failed")
@@ -67,7 +90,7 @@ def qualified(block: Block, study: Study) -> Block:
     """Put a study's qualifiers into a table's caption, or into a figure's picture."""
     caution = sentence(study)
     if caution and isinstance(block, Table):
-        return replace(block, caption=f"{block.caption} {caution}")
+        return replace(block, caption=f"{block.caption} {caution}".lstrip())
     if isinstance(block, Figure):
         return footnoted(block, caution)
     return block

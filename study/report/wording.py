@@ -1,10 +1,27 @@
 """Phrases that several sections share."""
 
+import re
+
 from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
-from study.record.splits import ID_TEST
+from study.record.splits import ID_TEST, OOD_TEST, TRAIN, VAL
 
 PICKS = {HONEST: "honest pick", TEST_SET: "test-set pick"}  # By rule.
+_SPLITS = {TRAIN: "training", VAL: "validation", ID_TEST: "in-domain", OOD_TEST: "OOD"}
+
+
+def pick_name(rule: str) -> str:
+    return PICKS.get(rule, f"{rule} pick")
+
+
+def with_pick_names(rules: str) -> str:
+    """Return a list of rules with the two main ones called as their picks are."""
+    return re.sub(r"\w+", lambda rule: PICKS.get(rule[0], rule[0]).removesuffix(" pick"), rules)
+
+
+def split_name(split: str) -> str:
+    """Return what a heading calls a split. A user's own keeps its name."""
+    return _SPLITS.get(split, split)
 
 
 def capitalised(text: str) -> str:
@@ -18,10 +35,9 @@ def has_groups(study: Study) -> bool:
 
 
 def score_heading(study: Study, split: str, group: str) -> str:
-    """Return a score's name for people, such as "ood_test all"."""
-    if not has_groups(study):
-        return split
-    return f"{split} {study.words.name_of(group)}"
+    """Return a score's name for people, such as "OOD, other"."""
+    name = capitalised(_SPLITS[split]) if split in _SPLITS else split
+    return f"{name}, {study.words.name_of(group)}" if has_groups(study) else name
 
 
 def in_domain_title(study: Study, group: str) -> str:

@@ -1,6 +1,6 @@
 """Scores what a user's function reports. It holds the labels of the open splits, and no others."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -13,7 +13,7 @@ from study.record.blobs import Arrays, decode_arrays, encode_arrays
 from study.record.facts import RawResults, ReportedEpoch, Scored
 from study.record.frames import splits_named
 from study.record.info import Seal, StudyInfo
-from study.record.labelled import OUTPUTS
+from study.record.labelled import OUTPUTS, labels_in
 from study.record.splits import OOD_TEST, VAL, WHOLE, Split
 from study.record.stored import StoredStudy
 from study.scoring.examples import Examples, ExampleScorer
@@ -27,7 +27,9 @@ _SELF_REPORTED = Seal("reported")
 class OwnScores:
     """What the study file says of the numbers that a function works out itself."""
 
-    lower_is_better: list[str]
+    lower_is_better: list[str]  # The splits that it names.
+    is_lower: Callable[[str], bool]
+    needs_examples: bool  # Whether its objective or its metric is made of groups.
     unit: str | None  # "share", "percent" or "own". None if it does not say.
     test_size: int | None
 
@@ -42,6 +44,7 @@ class FunctionReferee:
         self._root = stored.root
         self._sighted = stored.sighted
         self._labelled = examples
+        self._val_labels = set(examples[VAL].get("label", ())) if examples else set()
         self._own = own
         self._scorer: ExampleScorer | None = None
         self._ids: dict[str, list[str]] = {}  # As earlier reports have listed them.
@@ -93,6 +96,10 @@ class FunctionReferee:
                 raise self._refusal(
                     results, "predictions earn an accuracy, so `lower_is_better` cannot hold."
                 )
+        elif results.kind == "scores" and self._own.needs_examples:
+            raise self._refusal(
+                results, "this `objective` or `metric` needs each example's result."
+            )
         else:
             splits = self._own_splits(results, outputs, info)
             info = info.replace(
@@ -114,7 +121,7 @@ class FunctionReferee:
 
         splits = splits_named(names)
         for name in names:
-            is_lower = name in own.lower_is_better
+            is_lower = own.is_lower(name)
             unit = own.unit or "own"
             if own.unit is None and outputs and is_lower == (VAL in own.lower_is_better):
                 unit = "share" if _are_shares(outputs[VAL], is_lower) else "own"
@@ -138,14 +145,14 @@ class FunctionReferee:
                 results, f"it gives {results.kind}, and the study's first gave {kind}."
             )
         if kind == "predictions":
+            self._require_one_of_two(results, outputs)
             return
         settled = {name for name, split in info.splits.items() if not split.same_as}
         given = set(results.scores or outputs)
         if given != settled:
             had = some_of(sorted(settled))
-            raise self._refusal(
-                results, f"it has {some_of(sorted(given))}, and the study's first had {had}."
-            )
+            problem = f"it has {some_of(sorted(given))}, and the study's first had {had}."
+            raise self._refusal(results, f"{problem} For other splits, choose another --out.")
 
         val = info.splits[VAL]
         on_val = outputs[VAL] if outputs else np.array([results.scores[VAL]])
@@ -153,6 +160,13 @@ class FunctionReferee:
         if val.is_percentage and not ((on_val >= 0) & (on_val <= highest)).all():
             problem = f"a number on val is not between 0 and {highest}."
             raise self._refusal(results, f"{problem} If that is right, set `unit: own`.")
+
+    def _require_one_of_two(self, results: RawResults, outputs: Arrays) -> None:
+        """Refuse 0 and 1 for labels such as -1 and 1, which would only pass for a poor model."""
+        _, predicted = labels_in(outputs, VAL) or (None, [])
+        if len(self._val_labels) == 2 and "0" in set(predicted) - self._val_labels:
+            labels = " and ".join(sorted(self._val_labels))
+            raise self._refusal(results, f"it predicts 0, and the labels are {labels}.")
 
     def _scorer_of(self, results: RawResults) -> ExampleScorer:
         if self._scorer is None:

@@ -60,8 +60,8 @@ class MethodSearch:
         finals = {}
         for run in self.rungs:
             val_scores = run.val_scores(self._settings.objective)
-            last = max(val_scores) if run.state == "complete" else None
-            finals[run.start.params["strength"]] = val_scores.get(self.method.epochs or last or 0)
+            last = max(val_scores) if run.state == "complete" else self.method.epochs or -1
+            finals[run.start.params["strength"]] = val_scores.get(last)
 
         steps = {}
         for weaker, stronger in pairwise(sorted(finals)):
@@ -108,7 +108,7 @@ class MethodSearch:
 
     def early_ending(self, run: Run) -> Ending | None:
         """Return how a trial ends if it must not go on from its last epoch."""
-        if not run.checkpoints or 0 < self.method.epochs <= run.checkpoints[-1].epoch:
+        if not run.checkpoints or 0 < self.method.epochs == run.checkpoints[-1].epoch:
             return None
         if self.seconds_left(run) <= 0:
             return "timed_out"

@@ -4,6 +4,7 @@ It keeps nothing that the record does not, so any start is a resumption.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from study.search.plan import Assignment, Params, Plan, Prerequisite
 from study.search.referee import Referee
 
 FAILURES_TO_GIVE_UP = 3
+_NUMBER = re.compile(r"(?<![:\d])-?\d[\d.e+-]*")  # Errors that differ in any but a line's are one.
 _NO_TIME = "It reached `trial_time_limit` before its first epoch."
 
 
@@ -197,8 +199,8 @@ class Search:
     def _give_up_if_hopeless(self, label: str, error: str | None) -> None:
         """Start no more trials of an entry whose first ones have all failed in the same way."""
         errors = self._errors[label]
-        errors.append(error)
-        if error and errors == [error] * FAILURES_TO_GIVE_UP:
+        errors.append(error and _NUMBER.sub("", error))
+        if error and errors == errors[-1:] * FAILURES_TO_GIVE_UP:
             searches = (search for search in self.method_searches if search.method.label == label)
             if not any(run.is_settled for search in searches for run in search.runs):
                 self.given_up[label] = error

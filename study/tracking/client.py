@@ -1,4 +1,4 @@
-"""A study's runs in MLflow: one for each method, and under it one for each trial."""
+"""A study's runs in MLflow: one for each method, under it one for each trial, and the summaries."""
 
 import math
 import posixpath
@@ -21,6 +21,9 @@ from study.tracking.links import MlflowLinks
 
 MIRRORED = "mirrored"  # A tag that says which state of the record a run shows. Only ours have it.
 
+NOTE = "mlflow.note.content"  # A tag that MLflow shows as a description.
+_SUMMARY = "summary"
+
 _SQLITE = "sqlite:///"
 _NOT_IN_A_KEY = re.compile(r"[^\w.\- /]+")
 _LONGEST_KEY = 240  # MLflow allows 250 characters.
@@ -29,6 +32,7 @@ _LONGEST_KEY = 240  # MLflow allows 250 characters.
 class RunKey(NamedTuple):
     method: str
     trial: str = ""  # Empty for the method's own run.
+    summary: str = ""  # The name of a run that is neither. It has no method.
 
 
 class Point(NamedTuple):
@@ -41,9 +45,10 @@ class Point(NamedTuple):
 class StudyRuns:
     """Keeps each run's id and tags, so that MLflow is asked for them only once."""
 
-    def __init__(self, uri: str, folder: StudyFolder, info: StudyInfo) -> None:
+    def __init__(self, uri: str, folder: StudyFolder, info: StudyInfo, data: str) -> None:
         mlflow = quiet_mlflow()
         self._uri = uri
+        self._data = data
         self._entities = mlflow.entities
 
         home = studies_folder(folder)
@@ -69,15 +74,29 @@ class StudyRuns:
         runs = {key.trial: run for key, run in self.ids.items() if key.trial}
         return MlflowLinks(server, self._experiment, runs)
 
-    def ensure(self, key: RunKey, tags: Mapping[str, str] | None = None) -> str:
-        """Return a run's id. If it has to be made first, it gets these tags."""
+    def ensure(
+        self, key: RunKey, tags: Mapping[str, str] | None = None, began: float | None = None
+    ) -> str:
+        """Return a run's id. If it has to be made first, it gets these tags and this start."""
         if key not in self.ids:
-            all_tags = {"method": key.method, MIRRORED: "", **(tags or {})}
-            name = key.trial or key.method
-            run = self._client.create_run(self._experiment, tags=all_tags, run_name=name)
+            named = {_SUMMARY: key.summary} if key.summary else {"method": key.method}
+            all_tags = {**named, "data": self._data, MIRRORED: "", **(tags or {})}
+            name = key.summary or key.trial or key.method
+            run = self._client.create_run(self._experiment, _milliseconds(began), all_tags, name)
             self.ids[key] = run.info.run_id
             self._tags[key] = all_tags
         return self.ids[key]
+
+    def name_the_data(self, key: RunKey) -> None:
+        """Fill in the column that MLflow has for a run's data set."""
+        entities = self._entities
+        data = entities.Dataset(
+            self._data[:_LONGEST_KEY], digest([self._data.encode()])[:8], "", "{}"
+        )
+        self._client.log_inputs(self.ids[key], [entities.DatasetInput(data, [])])
+
+    def link_to_files(self, key: RunKey) -> str:
+        return f"#/experiments/{self._experiment}/runs/{self.ids[key]}/artifacts"
 
     def delete(self, key: RunKey) -> None:
         self._client.delete_run(self.ids.pop(key))
@@ -109,6 +128,7 @@ class StudyRuns:
             [entities.RunTag(_key(name), value) for name, value in (tags or {}).items()],
             synchronous=True,
         )
+        self._tags[key] |= tags or {}
 
     def log_text(self, key: RunKey, name: str, text: str) -> None:
         self._client.log_text(self.ids[key], text, name)
@@ -116,12 +136,12 @@ class StudyRuns:
     def artifact_names(self, key: RunKey) -> set[str]:
         return {file.path for file in self._client.list_artifacts(self.ids[key])}
 
-    def settle(self, key: RunKey, status: str, state: str) -> None:
+    def settle(self, key: RunKey, status: str, state: str, ended: float | None = None) -> None:
         """Set a run's status, and note that it now shows this state of the record."""
         if status == "RUNNING":
             self._client.update_run(self.ids[key], status)
         else:
-            self._client.set_terminated(self.ids[key], status)
+            self._client.set_terminated(self.ids[key], status, _milliseconds(ended))
         self.set_tag(key, MIRRORED, state)
 
     def _attach(self, info: StudyInfo) -> None:
@@ -130,10 +150,14 @@ class StudyRuns:
         self._tags: dict[RunKey, dict[str, str]] = {}
         for run in every_run(self._client, self._experiment):
             tags = dict(run.data.tags)
-            if "method" in tags and MIRRORED in tags:  # A user may log runs of their own here.
-                key = RunKey(tags["method"], tags.get("trial", ""))
+            key = RunKey(tags.get("method", ""), tags.get("trial", ""), tags.get(_SUMMARY, ""))
+            if any(key) and MIRRORED in tags:  # A user may log runs of their own here.
                 self.ids[key] = run.info.run_id
                 self._tags[key] = tags
+
+
+def _milliseconds(time: float | None) -> int | None:
+    return None if time is None or math.isnan(time) else int(1000 * time)
 
 
 def _key(name: str) -> str:

@@ -1,6 +1,7 @@
 """Where MLflow shows each of a study's trials. `sync` makes this file again."""
 
 import os
+from urllib.parse import quote
 
 import msgspec
 
@@ -17,9 +18,21 @@ class MlflowLinks(msgspec.Struct):
     runs: dict[str, str]  # Each trial's run id.
 
     def url(self, trial: str) -> str:
+        return f"{self._experiment_url}/runs/{self.runs[trial]}"
+
+    @property
+    def picks_url(self) -> str:
+        """The page of runs, narrowed to the picks. Without the last part, it would show traces."""
+        only_picks = quote("tags.pick != ''", safe="")
+        return (
+            f"{self._experiment_url}/runs?searchFilter={only_picks}&workflowType=machine_learning"
+        )
+
+    @property
+    def _experiment_url(self) -> str:
         # Inside a cluster, the server's address is not the one that a browser reaches it by.
         server = os.environ.get("GOODHART_MLFLOW_URL") or self.server or _LOCAL_SERVER
-        return f"{server.rstrip('/')}/#/experiments/{self.experiment}/runs/{self.runs[trial]}"
+        return f"{server.rstrip('/')}/#/experiments/{self.experiment}"
 
 
 def read_links(folder: StudyFolder) -> MlflowLinks | None:

@@ -8,23 +8,22 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from study.audit.claims import Claim
-from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.files.stored import digest
 from study.record.folder import StudyFolder
 from study.record.trials import SETTLED, TrialFacts
+from study.tracking import summaries
 from study.tracking.client import MIRRORED, Point, RunKey, StudyRuns
 from study.tracking.links import read_links, write_links
+from study.tracking.summaries import Summary, WeightsOf
 
 _STATUS = {"running": "RUNNING", "failed": "FAILED"} | dict.fromkeys(SETTLED, "FINISHED")
 _PLAN = "plan"  # A tag: the hash of a trial's parameters, which MLflow lets nobody change.
 _PUBLISHED = "artifacts"  # A tag: the version of the record that the artifacts were made from.
 _PARENT = "mlflow.parentRunId"
-_VERDICT_RULES = {"verdict": HONEST, "test_set_verdict": TEST_SET}
-_NO_VERDICTS = {tag: "" for name in _VERDICT_RULES for tag in (name, f"{name}/sentence")}
+_STEPLESS = "stepless"  # A tag of the methods' runs whose numbers are all at step 0.
 
-Artifacts = Mapping[str, Mapping[str, str]]  # For each method, each file's text by its name.
+Artifacts = Mapping[RunKey, Mapping[str, str]]  # For each run, each file's text by its name.
 
 
 class _Shown(msgspec.Struct, array_like=True):
@@ -45,11 +44,17 @@ class _Epochs:
         sealed = [name for name, (split, _) in columns.items() if study.info.splits[split].sealed]
         self._rows = table.groupby("trial").indices
         self._times = table["finished_at"].to_numpy(float)
+        self._starts = self._times - table["seconds"].fillna(0).to_numpy(float)
         self._sealed_sums = table[sealed].sum(axis=1).round(6).to_numpy()
         self._is_scored = table[sealed].notna().any(axis=1).to_numpy()
 
     def rows(self, trial: str) -> np.ndarray:
         return np.asarray(self._rows.get(trial, []), int)
+
+    def span(self, trial: str) -> tuple[float | None, float | None]:
+        """Return when a trial's first epoch began and its last one ended, if it has any."""
+        rows = self.rows(trial)
+        return (self._starts[rows[0]], self._times[rows[-1]]) if len(rows) else (None, None)
 
     def current(self, trial: str, status: str) -> _Shown:
         epochs = len(self.rows(trial))
@@ -65,14 +70,18 @@ class _Epochs:
 class Mirror:
     def __init__(self, uri: str, folder: StudyFolder, study: Study) -> None:
         self._folder = folder
-        self._runs = StudyRuns(uri, folder, study.info)
+        self._runs = StudyRuns(uri, folder, study.info, study.data_description)
 
-    def update(self, study: Study, running: bool) -> None:
+    def update(self, study: Study, running: bool, weights_of: WeightsOf = lambda *_: None) -> None:
         """Bring the runs up to date. Unless a driver is `running`, open trials show as killed."""
         runs = self._runs
         runs.follow(study.info)
         for key in list(runs.ids):
-            if key.method not in study.methods or (key.trial and key.trial not in study.trials):
+            if key.trial:
+                is_outdated = key.trial not in study.trials
+            else:  # MLflow would go on showing a number that it has at a later step.
+                is_outdated = not (key.method in study.methods and runs.tag(key, _STEPLESS))
+            if is_outdated and not key.summary:
                 runs.delete(key)
 
         epochs = _Epochs(study)
@@ -82,39 +91,40 @@ class Mirror:
             self._update_trial(study, trial, status, epochs)
 
         if not running:
-            for method in study.methods:
-                self._update_method(study, method)
+            self._update_summaries(study, weights_of)
         elif not study.progress.finished:
             self._withdraw_verdicts()
         if runs.links() != read_links(self._folder):
             write_links(self._folder, runs.links())
 
     def publish(self, study: Study, version: str, make_artifacts: Callable[[], Artifacts]) -> None:
-        """Put the artifacts in each method's run, unless it has those of this `version`."""
-        keys = [RunKey(method) for method in study.methods]
+        """Give the report's run and each method's their files, unless they have this `version`."""
+        runs = self._runs
+        keys = [summaries.REPORT, *map(RunKey, study.methods)]
         # A server may have lost the files, which are not in its database.
         behind = [
             key
             for key in keys
-            if self._runs.tag(key, _PUBLISHED) != version or not self._runs.artifact_names(key)
+            if runs.tag(key, _PUBLISHED) != version or not runs.artifact_names(key)
         ]
         if not behind:
             return
         artifacts = make_artifacts()
         for key in behind:
-            for name, text in artifacts[key.method].items():
-                self._runs.log_text(key, name, text)
-            self._runs.set_tag(key, _PUBLISHED, version)
+            for name, text in artifacts[key].items():
+                runs.log_text(key, name, text)
+            runs.set_tag(key, _PUBLISHED, version)
 
     def _update_trial(self, study: Study, trial: TrialFacts, status: str, epochs: _Epochs) -> None:
-        key = self._trial_run(trial)
+        began, ended = epochs.span(trial.trial)
+        key = self._trial_run(trial, began)
         current = epochs.current(trial.trial, status)
         shown = _shown_in(self._runs.tag(key, MIRRORED))
         if shown == current:
             return
         if shown.content not in ("", epochs.content(trial.trial, shown.epochs, shown.scored)):
             self._runs.delete(key)  # It was trained or scored again, and MLflow only appends.
-            self._trial_run(trial)
+            self._trial_run(trial, began)
             shown = _Shown()
 
         rows = study.table.iloc[epochs.rows(trial.trial)]
@@ -126,52 +136,63 @@ class Mirror:
         tags = json.loads(compute.iloc[-1]) if len(compute) else {}
         tags |= {"error": trial.error or "", "state": trial.state}
         self._runs.log(key, points, trial.params, tags)
-        self._runs.settle(key, status, msgspec.json.encode(current).decode())
+        self._runs.settle(key, status, msgspec.json.encode(current).decode(), ended)
 
-    def _trial_run(self, trial: TrialFacts) -> RunKey:
+    def _trial_run(self, trial: TrialFacts, began: float | None) -> RunKey:
         """Make sure that a trial has a run with its parameters, under its method's run."""
         runs = self._runs
         key = RunKey(trial.method, trial.trial)
         plan = digest([json.dumps([trial.params, trial.origin]).encode()])
-        parent = runs.ensure(RunKey(trial.method))
+        parent = runs.ensure(RunKey(trial.method), {_STEPLESS: "true"}, began)
         if key in runs.ids and runs.tag(key, _PLAN) != plan:
             runs.delete(key)
         tags = {"seed": str(trial.seed), "trial": trial.trial, "origin": trial.origin}
-        runs.ensure(key, tags | {_PLAN: plan, _PARENT: parent})
+        runs.ensure(key, tags | {_PLAN: plan, _PARENT: parent}, began)
         if runs.tag(key, _PARENT) != parent:  # Somebody has deleted the old one.
             runs.set_tag(key, _PARENT, parent)
         return key
 
-    def _update_method(self, study: Study, method: str) -> None:
-        picks = study.picks[study.picks["method"] == method]
-        values = {}
-        for rule, rows in picks.groupby("rule"):
-            for name, mean in rows[list(study.record.score_columns)].mean().items():
-                values[f"{rule}/{name}"] = mean
-        gaps = study.gaps_of(method)
-        values |= {f"selection_gap/seed_{row.seed}": row.gap for row in gaps.itertuples()}
-        values["selection_gap"] = gaps["gap"].mean()
-
-        tags = _verdict_tags(study, method)
-        for pick in picks.itertuples():
-            tags[f"pick/{pick.rule}/seed_{pick.seed}"] = f"{pick.trial}, epoch {pick.epoch}"
-
-        key = RunKey(method)
-        self._runs.ensure(key)
+    def _update_summaries(self, study: Study, weights_of: WeightsOf) -> None:
+        runs = self._runs
         status = "FINISHED" if study.progress.finished else "KILLED"
-        state = digest([json.dumps([status, values, tags]).encode()])
-        if self._runs.tag(key, MIRRORED) != state:
-            step = len(study.candidates(method))  # It grows with the study, so the newest shows.
-            points = [Point(name, value, time.time(), step) for name, value in values.items()]
-            self._runs.log(key, points, tags=tags)
-            self._runs.settle(key, status, state)
+        picks = list(summaries.of_picks(study, weights_of))
+        wanted = {summaries.REPORT, *(pick.key for pick in picks)}
+        for key in [key for key in runs.ids if key.summary and key not in wanted]:
+            runs.delete(key)
+
+        self._show(Summary(summaries.REPORT, study.table), status)
+        link = runs.link_to_files(summaries.REPORT)
+        for method in study.methods:
+            self._show(summaries.of_method(study, method, link), status)
+        for pick in picks:
+            self._show(pick, status)
+
+    def _show(self, summary: Summary, status: str) -> None:
+        runs = self._runs
+        key = summary.key
+        state = digest(
+            [json.dumps([status, summary.values, summary.tags, summary.params]).encode()]
+        )
+        if key in runs.ids and runs.tag(key, MIRRORED) == state:
+            return
+        if key in runs.ids and summary.params:  # Another checkpoint is now the pick.
+            runs.delete(key)
+        ends = summary.rows["finished_at"]
+        runs.ensure(key, {_STEPLESS: "true"}, (ends - summary.rows["seconds"].fillna(0)).min())
+        points = [Point(name, value, time.time(), 0) for name, value in summary.values.items()]
+        runs.log(key, points, summary.params, summary.tags)
+        runs.name_the_data(key)
+        runs.settle(key, status, state, ends.max())
 
     def _withdraw_verdicts(self) -> None:
-        """Clear the verdicts of a study that is being extended, since they no longer hold."""
-        for key in self._runs.ids:
-            if not key.trial and self._runs.tag(key, MIRRORED):
-                self._runs.log(key, tags=_NO_VERDICTS)
-                self._runs.settle(key, "RUNNING", "")
+        """Clear the verdicts and picks of a study that is being extended, which no longer hold."""
+        runs = self._runs
+        for key in list(runs.ids):
+            if runs.tag(key, summaries.PICK_TAG):
+                runs.delete(key)
+            elif not key.trial and runs.tag(key, MIRRORED):
+                runs.log(key, tags=summaries.NO_VERDICTS)
+                runs.settle(key, "RUNNING", "")
 
 
 def _shown_in(tag: str) -> _Shown:
@@ -200,14 +221,3 @@ def _selected_points(study: Study, rows: pd.DataFrame) -> list[Point]:
         Point(f"selected/{name}", best[name], best["finished_at"], best["epoch"])
         for name in (*study.record.score_columns, "epoch")
     ]
-
-
-def _verdict_tags(study: Study, method: str) -> dict[str, str]:
-    """Return the method's two verdicts. They are empty if it gets none, which clears old ones."""
-    tags = dict(_NO_VERDICTS)
-    if method in study.judged_methods:
-        for name, rule in _VERDICT_RULES.items():
-            verdict = Claim(study, method, rule).verdict
-            tags[name] = verdict.verdict
-            tags[f"{name}/sentence"] = verdict.sentence
-    return tags

@@ -100,6 +100,6 @@ def studies(finished, tmp_path_factory):
 
     launches = [*running.info.launches, Launch(id="again", at=now(), version=goodhart.__version__)]
     running.root.configure(running.info.replace(launches=launches, planned_trials=99))
-    running.root.end(FAILED_TRIAL, error="the loss is not finite")
+    running.root.end(FAILED_TRIAL, "failed", "the loss is not finite")
     with running.folder.locked():
         yield root

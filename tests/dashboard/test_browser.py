@@ -11,11 +11,14 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from study.record.folder import StudyFolder
+from study.tracking.links import read_links
 from tests import needs
 from tests.commands import BIN, free_port, goodhart, listens, started
 from tests.dashboard.conftest import plan_trials
+from tests.functions.kit import OwnStudy
 from tests.servers import MlflowServer
-from tests.studies import HOSTILE
+from tests.studies import HOSTILE, InProcess
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dashboard")]
 expect.set_options(timeout=60_000)
@@ -28,6 +31,7 @@ QUIET_BROWSER = [
     "--disable-component-update",
     "--disable-sync",
 ]
+LOCAL = "http://127.0.0.1:5000"
 HIDDEN = "made of sealed scores"
 SHOWN = "Choosing on the test set would have"
 WIDEST_GAP = HOSTILE[0]  # The method of the finished study that the first screen focuses on.
@@ -110,7 +114,7 @@ def download(page, key, suffix):
     with page.expect_download() as waiting:
         page.locator(f"[class*=st-key-download_][class*=_{key}_{suffix}] button").click()
     assert waiting.value.suggested_filename == f"a-finished-{key}.{suffix}"
-    return waiting.value.path().read_text()
+    return waiting.value.path().read_text("utf-8-sig")
 
 
 def download_rows(page, key):
@@ -135,7 +139,9 @@ def assert_as_reported(page, report, key, method=None):
     def without_footnote(text):
         return re.sub(r"^– \(\d+\)$", "–", text)
 
-    rows = [row for row in report["tables"][key]["rows"] if method in (None, row["method"])]
+    rows = [dict(row) for row in report["tables"][key]["rows"] if method in (None, row["method"])]
+    for row in [row for row in rows if "rule" in row]:
+        row["rule"] = re.sub(r"\boracle", "test-set", row["rule"].replace("in_domain", "honest"))
     reported = [list(map(as_text, row.values())) for row in rows]
     shown = [list(map(without_footnote, row)) for row in shown_rows(page, key)]
     assert shown == reported
@@ -207,7 +213,7 @@ def test_each_pick_opens_as_that_pick_and_again_after_back(page, report):
         click_pick_and_go_back(page, name, of_seed_0)
 
     page.get_by_role("button", name="Open test-set pick").click()
-    page.get_by_role("button", name="In seed 1").click()
+    page.get_by_role("button", name="Test-set pick in seed 1").click()
     of_seed_1 = picks_of(report, WIDEST_GAP, "oracle").iloc[1]
     expect(main).to_contain_text(f"{of_seed_1['trial']}, epoch {of_seed_1['epoch']}")
 
@@ -313,7 +319,9 @@ def mlflow(mlflow_uri, tmp_path):
     server.kill()
 
 
-def test_the_link_opens_the_run_in_mlflow(page, context, studies, mlflow, with_mlflow, tmp_path):
+def test_the_links_open_a_run_and_in_three_clicks_a_comparison_in_mlflow(
+    page, context, studies, report, mlflow, with_mlflow, tmp_path
+):
     goodhart("sync", studies / "a-finished")
     mlflow.start()
     elsewhere = re.compile(r"^https?://(?!127\.0\.0\.1:)")
@@ -326,6 +334,18 @@ def test_the_link_opens_the_run_in_mlflow(page, context, studies, mlflow, with_m
 
     expect(opened.value.get_by_text("butd-s1-000").first).to_be_visible()
     expect(opened.value.get_by_text("ood_test_all").first).to_be_visible()
+
+    page.goto(read_links(StudyFolder(studies / "a-finished")).picks_url.replace(LOCAL, mlflow.url))
+    for kind in ("honest", "test-set"):
+        row = page.get_by_role("row").filter(has_text=f"zero_out, seed 1, {kind} pick")
+        row.get_by_role("checkbox").first.click()
+    page.get_by_role("button", name="Compare").click()
+    for rule in ("in_domain", "oracle"):
+        score = picks_of(report, "zero_out", rule).iloc[1]["val_all"]
+        expect(page.get_by_role("row").filter(has_text="val_all").last).to_contain_text(
+            f"{score:.4g}"
+        )
+    page.screenshot(path="/tmp/r/mlflow.png", full_page=True)
     context.unroute(elsewhere)
 
 
@@ -382,3 +402,58 @@ def test_imported_and_damaged_studies_say_what_they_lack(page):
     choose(page, "Study", "unreadable")
     expect(main).to_contain_text("This study cannot be shown")
     expect(turn_to(page, "Studies")).to_contain_text("unreadable cannot be shown")
+
+
+def test_a_filter_outlasts_a_refresh_that_brings_the_address_from_before_it(page, studies):
+    held = []
+    is_slow = False
+
+    def relay(browser_side):
+        server_side = browser_side.connect_to_server()
+        server_side.on_message(
+            lambda message: (
+                held.append((browser_side, message)) if is_slow else browser_side.send(message)
+            )
+        )
+
+    page.route_web_socket(re.compile("/_stcore/stream"), relay)
+    main = visit(page, "/?study=running")
+    is_slow = True
+    choose(page, "Questions", "other")
+    page.wait_for_timeout(2500)
+    plan_trials(studies / "running", 101)
+    try:
+        page.wait_for_timeout(6000)  # The page asks for a refresh every five seconds.
+        is_slow = False
+        for browser_side, message in held:
+            browser_side.send(message)
+
+        expect(main).to_contain_text("of 101 trials have ended")
+        settle(page)
+        assert address(page).get("questions") == ["other"]
+    finally:
+        plan_trials(studies / "running", 99)
+
+
+def test_a_study_fills_in_as_it_is_watched_and_a_real_failure_shows_its_error(
+    page, studies, monkeypatch, tmp_path
+):
+    own = OwnStudy(tmp_path, out=studies / "watched")
+    own.function("""
+        trial.report(1, predictions=each(right(5)))
+        trial.report(2, predictions=each(right(15)))
+        raise ValueError("the batch is empty")
+    """)
+
+    def watch(name, epoch):
+        if epoch == 1:
+            visit(page, "/search?study=watched")
+        expect(page.locator("[data-table=trials]")).to_contain_text(["25.0", "75.0"][epoch - 1])
+
+    InProcess(monkeypatch).after_epoch = watch
+    try:
+        own.run(code=1)
+
+        expect(page.locator("[data-table=failures]")).to_contain_text("the batch is empty")
+    finally:
+        shutil.rmtree(own.out)

@@ -41,7 +41,7 @@ def test_scrambled_sealed_labels_change_nothing_but_the_test_scores(here, tmp_pa
 @pytest.mark.parametrize("report", ["scores=own", "outcomes={s: [x, x] for s, x in own.items()}"])
 def test_other_test_scores_from_the_function_change_nothing_else(here, tmp_path, report):
     studies = []
-    for test_score in ("val", "1 - val if epoch != 3 else np.nan"):
+    for test_score in ("val", "1 - val if epoch != 1 else np.nan"):
         study = OwnStudy(tmp_path / str(len(studies)))
         study.settings(labels=None, **SEARCH)
         study.function(f"""
@@ -99,7 +99,7 @@ def test_missing_sealed_labels_fail_no_trial_and_can_be_given_later(own):
     own.relabel(with_sealed_labels(None))
     own.function("trial.report(1, predictions=each(right(15), test=3))")
 
-    assert "The study runs all the same" in own.run().err
+    assert "The study runs all the same" in own.run("--sealed", own.labels).err
     assert own.column("val_all") == [75]
 
     own.labels.write_bytes(intact)

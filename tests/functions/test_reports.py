@@ -47,7 +47,6 @@ def test_predictions_come_in_any_usual_form(own, values):
         ("trial.report(1, predictions={'val': right(5)})", "lacks id_test, ood_test"),
         ("trial.report(1, predictions=each(right(5)) | {'ood': []})", "There is no split 'ood'"),
         ("trial.report(1, scores={'val': np.nan, 'ood_test': 1})", "on val is NaN"),
-        ("trial.report(1, scores={'val': 1, 'ood_test': np.nan})", "on ood_test is NaN"),
         ("trial.report(1, outcomes=each(np.full(20, np.inf)))", "on val is infinite"),
         ("trial.report(1, loss=0.3)", "Give one of predictions=, outcomes= and scores="),
         ("trial.report(0.5, predictions=each(right(5)))", "The epoch should be a whole number"),
@@ -122,7 +121,7 @@ def test_outcomes_need_no_labels_and_the_report_does_not_vouch_for_them(own):
     assert own.column("val_all") == [75]
     assert own.column("ood_test_all") == [25]
     assert (own.column("loss"), own.column("logged/norm")) == ([0.3], [2])
-    assert "cannot vouch" in " ".join(goodhart("report", own.out).out.split())
+    assert "cannot vouch" in " ".join(goodhart("report", own.out, "--full").out.split())
 
 
 def test_the_report_of_scored_predictions_has_no_such_doubt(own):
@@ -130,7 +129,7 @@ def test_the_report_of_scored_predictions_has_no_such_doubt(own):
 
     own.run()
 
-    assert "vouch" not in goodhart("report", own.out).out
+    assert "vouch" not in goodhart("report", own.out, "--full").out
 
 
 def test_where_lower_is_better_the_search_and_both_picks_go_down(own):
@@ -152,3 +151,41 @@ def test_where_lower_is_better_the_search_and_both_picks_go_down(own):
     assert picks.loc["in_domain", "val_all"] == min(own.column("val_all"))
     assert picks.loc["oracle", "ood_test_all"] == min(own.column("ood_test_all"))
     assert abs(results.trials["params"].str["x"].tail(12).median() - 0.2) < 0.15
+
+
+def test_a_test_score_of_nan_is_named_and_fails_no_trial(own):
+    own.settings(labels=None)
+    own.function("trial.report(1, scores={'val': 1, 'ood_test': np.nan})")
+
+    said = own.run("--debug", "erm").err
+    own.run()
+
+    assert f"{own.source.name}:{FIRST_LINE}: A reported score on ood_test is NaN" in said
+    assert own.column("ood_test_all") == [None]
+
+
+def test_true_and_false_are_refused_where_the_labels_are_minus_one_and_one(own):
+    own.relabel(lambda table: table.assign(label=2 * table["label"] - 1))
+    own.function(on_val("right(20) > 0"))
+
+    assert "it predicts 0, and the labels are -1 and 1" in own.failure()
+
+
+def test_scores_alone_cannot_serve_an_objective_that_is_a_group(own):
+    own.relabel(lambda table: table.assign(group=table["id"] % 2))
+    own.settings(objective="1")
+    own.function("trial.report(1, scores={'val': 1, 'ood_test': 1})")
+
+    assert "needs each example's result" in own.failure()
+
+
+def test_the_in_domain_test_set_has_the_direction_of_val(own):
+    own.settings(labels=None, lower_is_better=["val", "ood_test"])
+    own.function("""
+        trial.report(1, scores={"val": 1, "id_test": 1, "ood_test": 9})
+        trial.report(2, scores={"val": 3, "id_test": 4, "ood_test": 2})
+    """)
+
+    own.run()
+
+    assert api.load(own.out).gaps[["gap", "price"]].to_numpy().tolist() == [[7, 3]]

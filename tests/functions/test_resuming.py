@@ -113,3 +113,23 @@ def test_other_val_labels_are_refused(own):
     own.relabel(lambda table: table.assign(label=1 - table["label"]))
 
     assert "val's labels, are not the same" in own.run(code=2).err
+
+
+def test_not_even_a_redo_changes_how_the_stored_scores_are_read(own):
+    own.settings(labels=None)
+    own.function("trial.report(1, scores={'val': 0.1, 'ood_test': 0.2})")
+    own.run()
+
+    error = own.run("--set", "lower_is_better=[val]", "--redo", "erm", code=2).err
+
+    assert "lower_is_better: the stored scores were read with []" in error
+    assert "--redo" not in error
+
+
+def test_a_function_that_scores_itself_is_never_told_to_delete_its_scores(own):
+    own.function("trial.report(1, outcomes=each(right(5)))")
+    own.run()
+    own.relabel(lambda table: table.assign(label=table["label"].where(table["split"] == "val", 0)))
+
+    assert "delete" not in own.run("--set", "seeds=[0, 1]").err
+    assert own.column("ood_test_all") == [50, 50]

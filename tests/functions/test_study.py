@@ -31,6 +31,27 @@ def test_a_trial_has_its_method_seed_and_parameters(own):
     assert own.column("params")[1] == {"lr": 0.1, "width": 5, "kind": "a", "strength": 3}
 
 
+def test_a_whole_default_does_not_make_a_range_of_fractions_whole(own):
+    space = {"dropout": {"low": 0, "high": 0.5}, "decay": {"low": 0.5, "high": 2.5}}
+    entry = {"params": {"dropout": 0, "decay": 1}, "space": space, "trials": 3}
+    own.settings(methods={"erm": entry})
+    own.function("trial.report(1, predictions=each(right(5)))")
+
+    own.run()
+
+    for params in own.column("params")[1:]:
+        assert 0 < params["dropout"] < 0.5 <= params["decay"] <= 2.5
+
+
+def test_a_ladder_is_refined_however_the_reports_are_numbered(own):
+    own.settings(methods={"mine": {"ladder": [8], "refine": 1, "epochs": 2}})
+    own.function("trial.report(0, predictions=each(right(trial.params['strength'])))")
+
+    own.run()
+
+    assert own.column("strength") == [0, 8, 4]
+
+
 def test_an_entry_may_have_a_function_of_its_own(own):
     own.function("trial.report(1, predictions=each(right(5)))")
     other = own.folder / f"{own.module}_b.py"
@@ -164,8 +185,10 @@ def test_on_ray_every_epoch_reaches_mlflow_and_pruning_ends_a_function(cluster, 
     study.settings(prune=True, max_concurrent=1, methods={"erm": entry})
     study.function("""
         is_late = trial.folder.parent.name.endswith(("006", "007"))
+        os.chdir(trial.folder)
         for epoch in range(1, 5):
             trial.report(epoch, predictions=each(right(1 if is_late else 15)))
+            assert os.path.samefile(".", trial.folder)
     """)
 
     study.run()

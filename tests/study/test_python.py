@@ -120,7 +120,7 @@ PARAMETERS = {
     "export": "folder archive answers",
     "doctor": "out data sealed resources timeout",
     "trials": "folder",
-    "report": "folder format figures check baseline margin test table spread",
+    "report": "folder format full figures check baseline margin test table spread",
     "dashboard": "folder port host blind",
     "predict": "folder method rule seed split data run_code",
     "score": "annotations predictions normalise column split_answers",

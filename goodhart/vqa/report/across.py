@@ -12,12 +12,13 @@ from goodhart.vqa.report.data_set import data_of
 from goodhart.vqa.report.published import published, published_name
 from goodhart.vqa.task import VQA_TASK
 from study.audit.study import Study
+from study.errors import some_of
 from study.record.splits import ID_TEST, OOD_TEST, WHOLE, score_name
 from study.report.charts.basic import Variable, lines
 from study.report.document import Block, Cell, Figure, Note, Table, figure_of, number
 from study.report.qualifiers import qualifiers
 from study.report.sections.across import Studies
-from study.report.wording import PICKS
+from study.report.wording import PICKS, pick_name
 from vqa_data.accuracy import USUAL_TYPES
 
 _SHIFT_TITLE = "Across degrees of shift"
@@ -114,7 +115,7 @@ def _shift_figure(
     figure = Figure(
         key,
         _SHIFT_TITLE,
-        "The honest (in_domain) and test-set (oracle) picks, averaged over seeds and over studies "
+        "The honest and the test-set picks, averaged over seeds and over studies "
         f"with the same shift. The space between a method's two lines is its gap. From {names}.",
         lambda: lines(table, palette, x, y, dashes="pick"),
     )
@@ -134,8 +135,16 @@ def radar_figure(
 
     rows = []
     too_flat: list[str] = []
+    lacking: dict[str, None] = {}
     for method in methods:
         profiles = _profiles(studies, method, rule, list(axes))
+        for name, study in studies.items():
+            missing = [
+                axes[score] for score in axes if score not in profiles[_labelled(name, study)]
+            ]
+            if method in study.methods and missing:
+                which = "scores" if len(missing) == len(axes) else ", ".join(missing)
+                lacking[f"{method} in {name} has no {which}"] = None
         if with_published:
             profiles[_PUBLISHED] = _published_scores(studies, method)
         for name, scores in profiles.items():
@@ -147,10 +156,12 @@ def radar_figure(
     drawn_axes = [axis for axis in axes.values() if axis in set(table["axis"])]
 
     caption = (
-        f"The {rule} picks, averaged over seeds; there is a ring every {RING} points. A real gain "
-        "grows the whole shape. One that only leans towards OOD yes/no has traded one prior for "
-        "another."
+        f"The {pick_name(rule)}s, averaged over seeds; there is a ring every {RING} points. A "
+        "real gain grows the whole shape. One that only leans towards OOD yes/no has traded one "
+        "prior for another."
     )
+    if lacking:
+        caption += f" Left blank, and not drawn as 0: {some_of(lacking)}."
     if too_flat:
         caption += f" Too few answer types for a profile: {', '.join(too_flat)}."
     figure = Figure("radar", "Profiles", caption, lambda: radar(table, drawn_axes))

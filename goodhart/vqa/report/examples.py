@@ -79,15 +79,20 @@ class Disagreements:
         )
 
     def table(self, page: int) -> Block:
+        questions = self._page(page)
+        return self._table(questions) if questions else Note(self._summary)
+
+    def whole_table(self) -> Table:
+        return self._table(self._questions.to_dict("records"))
+
+    def _table(self, questions: list[dict[str, Any]]) -> Table:
         rows = []
-        for question in self._page(page):
+        for question in questions:
             row: list[Cell] = [question["text"], str(question["cluster"]), question["label"]]
             for name in self._names:
                 row.append(question[f"{name}_answer"])
                 row.append(number(question[f"{name}_credit"], "unscored", ".0f"))
             rows.append(row)
-        if not rows:
-            return Note(self._summary)
 
         table_columns = [
             Column("question", "Question"),

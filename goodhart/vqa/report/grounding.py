@@ -8,6 +8,7 @@ from goodhart.vqa.details import traits_of
 from goodhart.vqa.probes import probes_of
 from goodhart.vqa.report.data_set import data_of
 from study.audit.rules import HONEST
+from study.audit.scale import Style
 from study.audit.study import Study
 from study.record.splits import TRAIN
 from study.report import columns
@@ -55,8 +56,8 @@ def grounding_table(study: Study, rule: str, methods: Sequence[str]) -> Table:
             columns.score(study, TRAIN, study.objective),
             columns.score(study, study.test, study.objective),
             Column("cue_set", "Cue set"),
-            Column("cpig", "CPIG"),
-            Column("spearman", "Spearman"),
+            Column("cpig", "Right from a wrong region, % (CPIG)"),
+            Column("spearman", "Rank correlation with the cues"),
         ],
         rows,
     )
@@ -79,6 +80,6 @@ def _rows_of(study: Study, method: str, rule: str) -> list[list[Cell]]:
     for cue_set in sorted(set(measured["cue_set"])) or [""]:
         by_seed = measured[measured["cue_set"] == cue_set]
         cpig = mean(by_seed["cpig"], why_not)
-        spearman = mean(by_seed["spearman"], why_not, ".3f")
+        spearman = mean(by_seed["spearman"], why_not, Style(".3f", -1, 1))
         rows.append([*leading, cue_set, cpig, spearman])
     return rows

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from goodhart.vqa.details import traits_of
 from study.audit.claims import Claim
+from study.audit.scale import POINTS
 from study.audit.study import Study
 from study.report import columns
 from study.report.document import SEEDS, Cell, Column, Table, mean, number, seeds
+from study.report.wording import pick_name
 
 
 def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
@@ -18,26 +20,26 @@ def issue_table(study: Study, claims: Sequence[Claim]) -> Table:
                 seeds(len(claim.picks)),
                 "yes" if traits_of(claim.facts).relies_on_split else "no",
                 _figure_of_check(claim, "inverted_priors", "negative", ".0f"),
-                mean(study.gaps_of(claim.method)["gap"], claim.why_not, "+.1f"),
-                _figure_of_check(claim, "retraining", "price", "+.1f"),
-                _figure_of_check(claim, "retraining", "retrained_price", "+.1f"),
+                mean(study.gaps_of(claim.method)["gap"], claim.why_not, POINTS.signed_style),
+                _figure_of_check(claim, "retraining", "price", POINTS.signed_style),
+                _figure_of_check(claim, "retraining", "retrained_price", POINTS.signed_style),
             ]
         )
     return Table(
         "three_issues",
         "Teney et al.'s three issues",
         "1: whether the method builds on how the split was made, and the share of test questions "
-        f"of types where its {claims[0].rule} pick answers against the training frequencies. 2: "
-        "the selection gap. 3: the in-domain price of the rung nearest that pick, on id_test and "
-        f"after retraining on an unshifted split. {SEEDS}",
+        f"of types where its {pick_name(claims[0].rule)} answers against the training "
+        "frequencies. 2: the selection gap. 3: the in-domain price of the rung nearest that "
+        f"pick, on id_test and after retraining on an unshifted split. {SEEDS}",
         [
             columns.METHOD,
             columns.SEEDS,
             Column("relies_on_split", "1. Relies on the split"),
             Column("inverted", "1. Answers against the prior, %"),
-            Column("gap", "2. Gap"),
-            Column("price", "3. In-domain price"),
-            Column("retrained_price", "3. Price when retrained"),
+            Column("gap", "2. Gap between the picks"),
+            Column("price", "3. In-domain score given up"),
+            Column("retrained_price", "3. The same when retrained"),
         ],
         rows,
     )

@@ -16,7 +16,7 @@ from study.report import columns
 from study.report.document import SEEDS, Block, Cell, Column, Missing, Table, number, seeds
 from study.report.sections.differences import gain_over_seeds
 from study.report.sections.picks import honest_marks, pick_score
-from study.report.wording import score_heading
+from study.report.wording import pick_name, score_heading
 
 # By rule, how the keys and the headings of its columns begin.
 _KEYS = {HONEST: "honest", "published": "published", TEST_SET: "test_set"}
@@ -77,9 +77,9 @@ def _ranking_table(
     return Table(
         "leaderboard",
         "The leaderboard",
-        f"Ranked by the honest pick (rule in_domain) on {study.tested(ranked_on)}. No method saw a "
+        f"Ranked by the honest pick on {study.tested(ranked_on)}. No method saw a "
         "test score, but to choose one from this ranking is test-set selection. Published is the "
-        "rung at the published strength, at its final epoch, and test-set is the rule oracle. The "
+        "rung at the published strength, at its final epoch. The "
         f"verdict is on the honest pick's {study.tested()}. A method that did not train is not "
         f"ranked, and comes last. {SEEDS}",
         [columns.METHOD, columns.SEEDS, *score_columns, columns.VERDICT, columns.HONEST_NOTES],
@@ -120,8 +120,8 @@ def _verdict_table(study: Study, claims: Sequence[Claim]) -> Table:
     return Table(
         "verdicts",
         "The checks at a glance",
-        f"On the {claims[0].rule} picks. The section on gains gives each check's figures, and why "
-        f"any was not made. {SEEDS}",
+        f"On the {pick_name(claims[0].rule)}s. The section on gains gives each check's figures, "
+        f"and why any was not made. {SEEDS}",
         [
             columns.METHOD,
             columns.SEEDS,

@@ -20,6 +20,7 @@ from goodhart.vqa.report.papers import (
     retrained_score,
 )
 from study.audit.comparison import Comparison
+from study.audit.scale import Style
 from study.audit.study import Study
 from study.record.splits import OOD_TEST, TRAIN, WHOLE, score_name
 from study.report import columns
@@ -204,7 +205,7 @@ def _correlation(study: Study | None, method: str, rule: str) -> Cell:
     on_attention = measured[measured["cue_set"] == "attention"]
     if not on_attention.empty:
         measured = on_attention
-    return mean(measured.groupby("seed")["spearman"].mean(), NOT_PROBED, ".3f")
+    return mean(measured.groupby("seed")["spearman"].mean(), NOT_PROBED, Style(".3f", -1, 1))
 
 
 def _table_a4(study: Study) -> Table:

@@ -17,6 +17,7 @@ from goodhart.vqa.report.papers import (
 )
 from goodhart.vqa.report.published import published_name
 from study.audit.rules import HONEST
+from study.audit.scale import POINTS
 from study.audit.study import Study
 from study.record.splits import ID_TEST, OOD_TEST, WHOLE, score_name
 from study.report import columns
@@ -141,7 +142,9 @@ def _table_3(study: Study, rows: Sequence[_Row]) -> Table:
         picks = row.picks_in(study)
         reference = _reference_of(study, row).picks_in(study)
         scores = [mean(picks[name], _NO_TRIAL) for name in names]
-        changes = [mean(picks[name] - reference[name], _NO_TRIAL, "+.1f") for name in names]
+        changes = [
+            mean(picks[name] - reference[name], _NO_TRIAL, POINTS.signed_style) for name in names
+        ]
         table_rows.append([row.name, row.rule_name, seeds(len(picks)), *scores, *changes])
 
         theirs = published_cells(study, "teney_3", row.published_key)

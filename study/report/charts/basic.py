@@ -171,7 +171,7 @@ def part_bars(
     numbers = (
         base.transform_calculate(end="max(datum.points, 0)")
         .mark_text(align="left", dx=4, color=INK)
-        .encode(alt.X("end:Q"), alt.Text("points:Q", format=unit.signed_style))
+        .encode(alt.X("end:Q"), alt.Text("points:Q", format=str(unit.signed_style)))
     )
     panel = alt.layer(bars, numbers).properties(width=_PART_WIDTH, height=ROW)
     return panel.facet(panels_of("part", names, _PART_WIDTH), columns=len(names))
@@ -182,12 +182,13 @@ def grouped_bars(table: pd.DataFrame, x: str, value: Variable, series: str | Non
     order = list(table[x].unique())
     named = [x, series] if series else [x]
     width = min(WIDTH, 120 * len(order) + 120)
+    labels = alt.Axis(labelAngle=0, labelLimit=0, labelExpr=style.wrapped(width // len(order)))
     bars = (
         chart(table)
         .mark_bar(color=style.CATEGORIES[0])
         .properties(width=width, height=HEIGHT - 60)
         .encode(
-            alt.X(f"{x}:N", sort=order, title=None, axis=alt.Axis(labelAngle=0, labelLimit=110)),
+            alt.X(f"{x}:N", sort=order, title=None, axis=labels),
             alt.Y(f"{value.column}:Q", title=value.title, axis=alt.Axis(tickCount=5)),
             tooltip=tooltip(*named, **{value.column: value.title}),
         )

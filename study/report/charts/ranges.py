@@ -59,7 +59,7 @@ def pick_ranges(table: pd.DataFrame, title: str, unit: Scale) -> Any:
     gaps = (
         base.transform_calculate(end=f"{better}(datum.honest, datum.test_set)")
         .mark_text(align="left", dx=10, color=INK)
-        .encode(alt.X("end:Q"), alt.Text("gap:Q", format=unit.signed_style))
+        .encode(alt.X("end:Q"), alt.Text("gap:Q", format=str(unit.signed_style)))
     )
     return alt.layer(line, *ends, gaps).properties(width=WIDTH, height=ROW)
 

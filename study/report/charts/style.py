@@ -27,6 +27,7 @@ HEIGHT = 320
 PANEL = {"width": 300, "height": 180}
 SMALL_PANEL = {"width": 170, "height": 100}
 ROW = alt.Step(22)  # The height of a method's row.
+_LETTER_WIDTH = 7
 MOST_TICKS = 12  # Up to here, an axis has a tick at each value that is plotted.
 
 
@@ -61,26 +62,26 @@ def method_shape(methods: Sequence[str], shown: Iterable[str], **legend: Any) ->
 
 def _method_legend(**options: Any) -> alt.Legend:
     return alt.Legend(
-        title=None, labelLimit=220, symbolOpacity=1, symbolSize=90, symbolStrokeWidth=0.5, **options
+        title=None, labelLimit=0, symbolOpacity=1, symbolSize=90, symbolStrokeWidth=0.5, **options
     )
 
 
 def method_rows(methods: Sequence[str]) -> alt.Y:
     """Return a vertical axis with a row for each method."""
-    axis = alt.Axis(labelLimit=220, labelOverlap=False, labelFlush=False)
+    axis = alt.Axis(labelLimit=0, labelOverlap=False, labelFlush=False)
     return alt.Y("method:N", sort=list(methods), title=None, axis=axis)
 
 
 def by_category(field: str, order: Sequence[str], **legend: Any) -> alt.Color:
     """Colour the values of a field that does not hold methods."""
-    usual: dict[str, Any] = {"title": None, "orient": "top", "labelLimit": 900}
+    usual: dict[str, Any] = {"title": None, "orient": "top", "labelLimit": 0}
     key = alt.Legend(**(usual | legend))
     return alt.Color(f"{field}:N", scale=_scale(order, CATEGORIES), legend=key)
 
 
 def by_dashes(field: str, order: Sequence[str]) -> alt.StrokeDash:
     legend = alt.Legend(
-        title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=220
+        title=None, symbolType="stroke", symbolStrokeColor=INK, symbolSize=400, labelLimit=0
     )
     return alt.StrokeDash(f"{field}:N", scale=_scale(order, DASHES), legend=legend)
 
@@ -108,9 +109,20 @@ def tooltip(*fields: str, **numbers: str) -> list[alt.Tooltip]:
     return lines
 
 
+def wrapped(width: int) -> str:
+    """Return the expression that breaks a label into lines of this width, so none is clipped."""
+    line = f"(.{{{max(width // _LETTER_WIDTH, 4)}}})(?=.)"
+    return f"split(replace(datum.label, regexp('{line}', 'g'), '$1\\n'), '\\n')"
+
+
 def panels_of(field: str, order: Sequence[str], width: int) -> alt.Facet:
     header = alt.Header(
-        labelFontSize=12, labelFontWeight="bold", labelColor=INK, labelLimit=width, labelPadding=4
+        labelFontSize=12,
+        labelFontWeight="bold",
+        labelColor=INK,
+        labelLimit=0,
+        labelExpr=wrapped(width),
+        labelPadding=4,
     )
     return alt.Facet(f"{field}:N", sort=list(order), title=None, header=header)
 

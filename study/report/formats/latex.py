@@ -121,8 +121,14 @@ def _body(
     headings: Sequence[str], rows: Sequence[Sequence[str]], formats: Sequence[str], **options: str
 ) -> str:
     """Return a tabular or longtable environment. The headings are LaTeX, and the rows are text."""
-    escaped_rows = [_guarded(list(map(escape, row))) for row in rows]
-    frame = pd.DataFrame(escaped_rows, columns=_guarded(headings))
+    return tabular(headings, [list(map(escape, row)) for row in rows], formats, **options)
+
+
+def tabular(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], formats: Sequence[str], **options: str
+) -> str:
+    """Do the same for rows that are LaTeX already."""
+    frame = pd.DataFrame(list(map(_guarded, rows)), columns=_guarded(headings))
     styler = frame.style.hide(axis="index")
     return str(styler.to_latex(column_format="".join(formats), hrules=True, **options)).rstrip()
 

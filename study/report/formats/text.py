@@ -14,6 +14,7 @@ from study.terminal import PrintableConsole
 WIDTH = 80
 _PROSE_WIDTH = 110
 _WIDEST_TEXT = 26
+_NARROWEST_NAME = 14
 _SHORT_HEADING = 8  # Up to here, a heading widens its column rather than wraps.
 _GAP = 2  # Between columns.
 
@@ -55,6 +56,12 @@ def print_block(block: Block, console: Console) -> None:
 def _print_entries(table: Table, console: Console, width: int) -> None:
     """Print each row's sentences at the whole width, under the cells that they belong to."""
     for name, *cells, sentences in table.text_rows:
+        if not cells:  # One paragraph holds both, with a hanging indent.
+            first, *rest = Text.assemble((f"{name}: ", "bold"), sentences).wrap(
+                console, width - _GAP
+            )
+            console.print(first, *(Text(" " * _GAP) + line for line in rest), sep="\n", width=width)
+            continue
         title = Text.assemble((name, "bold"))
         for heading, cell in zip(table.headings[1:-1], cells, strict=True):
             title.append(f", {heading.lower()}: {cell}")
@@ -105,6 +112,9 @@ def _column_widths(table: Table, room: int) -> list[int]:
         if not is_numeric and room <= _PROSE_WIDTH:  # In a wide terminal, text stays whole too.
             width = min(width, _WIDEST_TEXT)
         widths.append(width)
+    excess = sum(widths) + _GAP * (len(widths) - 1) - room
+    if 0 < excess <= widths[0] - _NARROWEST_NAME:  # Folding the names spares a second part.
+        widths[0] -= excess
     return widths
 
 

@@ -6,8 +6,9 @@ from study.audit.study import Study
 from study.record.splits import ID_TEST, OOD_TEST, WHOLE, score_name
 from study.report import columns
 from study.report.document import SEEDS, Column, Table, mean, seeds
-from study.report.qualifiers import qualifiers
+from study.report.qualifiers import qualifiers, standing
 from study.report.sections.picks import marks, pick_score, widest_gap
+from study.report.wording import capitalised, pick_name, split_name
 
 Studies = Mapping[str, Study]  # By the name to show.
 
@@ -23,7 +24,7 @@ def study_table(studies: Studies) -> Table:
             [
                 name,
                 study.data_description,
-                progress.state,
+                standing(study),
                 f"{progress.ended} of {progress.planned}",
                 "" if gaps.empty else gaps["method"].iloc[0],
                 seeds(len(gaps)),
@@ -34,8 +35,8 @@ def study_table(studies: Studies) -> Table:
     return Table(
         "studies",
         "Every study",
-        "The gap is the largest among the study's methods: how much better the oracle pick's test "
-        f"score is than the in_domain pick's. {SEEDS}",
+        "The gap is the largest among the study's methods: how much better the test-set pick's "
+        f"score is than the honest pick's. {SEEDS}",
         [
             _STUDY,
             Column("data", "Data"),
@@ -65,7 +66,7 @@ def comparison_table(studies: Studies, methods: Sequence[str], rule: str) -> Tab
     return Table(
         "comparison",
         "Methods and studies",
-        f"The {rule} picks. {SEEDS}",
+        f"The {pick_name(rule)}s. {SEEDS}",
         [columns.METHOD, _STUDY, columns.SEEDS, *shown.values(), columns.NOTES],
         rows,
     )
@@ -82,6 +83,6 @@ def _compared_scores(studies: Studies) -> dict[tuple[str, str], Column]:
     shown = {}
     for split, names in ((ID_TEST, in_domain), (OOD_TEST, ood)):
         for group, name in names.items():
-            heading = f"{split} {name}" if len(ood) > 1 else split
+            heading = capitalised(split_name(split)) + (f", {name}" if len(ood) > 1 else "")
             shown[split, group] = Column(score_name(split, group), heading)
     return shown

@@ -76,7 +76,7 @@ def curve_figure(
     splits = {score_name(split, group): split for split in (study.test, ID_TEST, VAL, TRAIN)}
     scales = [study.scale, study.val_scale]
     metric = " and ".join(dict.fromkeys(scale.metric for scale in scales))
-    table = _by_epoch(study, trial, splits, "split", "score")
+    table = _by_epoch(study, trial, splits, "split", "score").assign(group=group)
     examples = study.words.examples_in(group)
 
     def draw() -> Any:

@@ -10,7 +10,7 @@ from study.audit.selection import budgets
 from study.audit.study import Study
 from study.record.splits import ID_TEST
 from study.report import columns
-from study.report.document import Cell, Column, Missing, Note, Table, number, seeds
+from study.report.document import Cell, Column, Missing, Note, Table, count, number, seeds
 from study.report.wording import capitalised
 
 _NO_EPOCH = "no epoch has finished"
@@ -42,12 +42,12 @@ def given_table(study: Study) -> Table:
     counted = [
         Column("trials", "Trials"),
         Column("epochs", "Epochs"),
-        Column("candidates", "Candidates"),
+        Column("candidates", "Checkpoints to choose from"),
     ]
     rows = []
     for method in study.methods:
         by_seed = all_budgets[all_budgets["method"] == method]
-        counts = [number(by_seed[column.key].mean(), _NO_EPOCH, ".4g") for column in counted]
+        counts = [count(by_seed[column.key], _NO_EPOCH) for column in counted]
         why_no_time = _NO_EPOCH if by_seed.empty else _NOT_RECORDED
         minutes = number(by_seed["seconds"].mean() / 60, why_no_time)
         pretrained = _pretrained_epochs(study, method)
@@ -55,8 +55,8 @@ def given_table(study: Study) -> Table:
     return Table(
         "given",
         "What each method was given",
-        "Means for one seed. Epochs are those of its longest trial, and a candidate is one epoch "
-        "of one trial. More candidates flatter a method. Minutes are those of training and "
+        "For one seed. Epochs are those of its longest trial, and a checkpoint is one epoch "
+        "of one trial. More checkpoints flatter a method. Minutes are those of training and "
         "evaluation, without the shared pretraining.",
         [
             columns.METHOD,

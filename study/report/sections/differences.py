@@ -12,8 +12,8 @@ from study.report import columns
 from study.report.document import SEEDS, Cell, Column, Missing, number, p_value, seeds
 
 DIFFERENCE = Column("difference", "Difference")
-WELCH_P = Column("welch_p", "Welch p")
-OVERLAP = Column("overlap", "Overlap %")
+WELCH_P = Column("welch_p", "p (Welch, on subsets)")
+OVERLAP = Column("overlap", "Same outcome, %")
 P_SEEDS_AND_SAMPLING = Column("p_seeds_and_sampling", "p (seeds and test sampling)")
 _P_SEEDS = Column("p_seeds", "p (seeds)")
 _DIFFERENCE_SAMPLING = Column("difference_sampling", "Difference (test sampling)")
@@ -29,10 +29,10 @@ def comparison_caption(words: Words) -> str:
     return (
         f"Under '{_DIFFERENCE_SAMPLING.heading}', [ ] is a 95% interval for the sampling of test "
         f"{words.clusters} alone. '{_P_SEEDS.heading}' is a t-test, paired where the sides have "
-        "equally many seeds, with Holm's correction. Welch p is Shrestha et al.'s test on "
+        "equally many seeds, with Holm's correction. Welch's is Shrestha et al.'s test on "
         f"{WELCH_SUBSETS:,} subsets of the {words.examples}, uncorrected; it ignores seeds and "
-        f"selection. Overlap is the share of {words.examples} that both get right or both get "
-        f"wrong. {SEEDS}"
+        f"selection. 'Same outcome' is the share of {words.examples} that both get right or both "
+        f"get wrong. {SEEDS}"
     )
 
 

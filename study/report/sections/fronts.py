@@ -20,7 +20,7 @@ from study.report.document import (
     seeds,
 )
 from study.report.sections.overview import by_interest
-from study.report.wording import has_groups
+from study.report.wording import has_groups, split_name
 
 
 def front_figure(
@@ -97,7 +97,8 @@ def front_table(study: Study) -> Table:
             rows.append([method, group, seeds(len(by_seed)), hypervolume, *within_costs])
 
     cost_columns = [
-        Column(f"best_within_{cost}", f"Best {study.test}, price up to {cost}") for cost in costs
+        Column(f"best_within_{cost}", f"Best {split_name(study.test)} for up to {cost} in-domain")
+        for cost in costs
     ]
     table = Table(
         "fronts",
@@ -107,7 +108,7 @@ def front_table(study: Study) -> Table:
             columns.METHOD,
             columns.group(study),
             columns.SEEDS,
-            Column("hypervolume", "Hypervolume"),
+            Column("hypervolume", "Area that the front covers, %"),
             *cost_columns,
         ],
         rows,
@@ -117,7 +118,8 @@ def front_table(study: Study) -> Table:
 
 def _measures_caption(study: Study) -> str:
     sentences = [
-        f"Hypervolume is the share of the (id_test, {study.test}) plane that a front dominates."
+        f"The area, or hypervolume, is the share of the (id_test, {study.test}) plane that a "
+        "front dominates."
     ]
     if study.scale.is_percentage and study.in_domain_scale.is_percentage:
         sentences.append("Each axis spans 0 to 100.")

@@ -9,6 +9,7 @@ from study.report.document import Block, Cell, Column, Missing, Table, number, p
 from study.report.sections import differences
 from study.report.sections.ladders import strength_figure
 from study.report.sections.verdicts import treatment_of_luck
+from study.report.wording import pick_name
 
 _CHECK = Column("check", "Check")
 _AS_JUDGED = Column("difference_seeds_and_sampling", "Difference (seeds and test sampling)")
@@ -60,7 +61,7 @@ def gain_table(study: Study, claims: Sequence[Claim], only: str | None = None) -
 
 def _gain_caption(study: Study, claim: Claim) -> str:
     reference = f"{study.baseline}'s" if study.baseline else "that of its own zero rung"
-    measured = f"Each method's {claim.rule} pick against {reference}, on {study.tested()}"
+    measured = f"Each method's {pick_name(claim.rule)} against {reference}, on {study.tested()}"
     if claim.reads_test:
         measured += f"; {treatment_of_luck(study)}"
     return (
@@ -90,8 +91,8 @@ def check_table(claims: Sequence[Claim]) -> Table:
             rows.append([check.method, check.title, check.verdict, check.sentence])
 
     sentences = [
-        f"On the {claims[0].rule} picks, as means over the seeds of the table of gains, without "
-        "intervals."
+        f"On the {pick_name(claims[0].rule)}s, as means over the seeds of the table of gains, "
+        "without intervals."
     ]
     if claims[0].reads_test:
         sentences.append("Changes are from the reference's honest pick.")

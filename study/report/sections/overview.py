@@ -12,7 +12,7 @@ from study.audit.verdicts import Verdict
 from study.record.splits import WHOLE
 from study.report.charts.ranges import gain_ranges, pick_ranges
 from study.report.document import Block, Figure, figure_of
-from study.report.wording import capitalised, ood_title
+from study.report.wording import capitalised, ood_title, pick_name
 
 
 @dataclass(frozen=True)
@@ -104,13 +104,15 @@ def verdict_figure(study: Study, verdicts: Sequence[Verdict]) -> Block:
 
     rule = verdicts[0].rule
     reference = verdicts[0].reference
-    title = f"{study.scale.title_of_differences(study.tested())} over {reference}, {rule} picks"
+    title = (
+        f"{study.scale.title_of_differences(study.tested())} over {reference}, {pick_name(rule)}s"
+    )
     figure = Figure(
         "verdicts",
         "Every method's gain and verdict",
-        f"Each method's {rule} pick against that of {reference}, with the verdict's 95% interval "
-        "where there is one. A suspect gain is beyond chance, but has a plainer explanation. A "
-        "trade-off is paid for in-domain.",
+        f"Each method's {pick_name(rule)} against that of {reference}, with the verdict's 95% "
+        "interval where there is one. A suspect gain is beyond chance, but has a plainer "
+        "explanation. A trade-off is paid for in-domain.",
         lambda: gain_ranges(table, title, study.scale),
     )
     return figure_of(table, "no method can be judged", figure)

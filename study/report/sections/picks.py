@@ -12,6 +12,7 @@ from study.record.record import TRIAL_COLUMNS
 from study.record.splits import ID_TEST, VAL, WHOLE, score_name
 from study.report import columns
 from study.report.document import SEEDS, Cell, Column, Missing, Table, mean, number, seeds
+from study.report.wording import PICKS, with_pick_names
 
 _PUBLISHED_RULES = ("published", "published_oracle")
 _BLIND_RULES = tuple(name for name, rule in RULES.items() if not rule.reads_test)
@@ -139,8 +140,8 @@ def headline(study: Study) -> Table:
     table = Table(
         "headline",
         "Honest pick, test-set pick and gap",
-        f"The honest pick (rule {HONEST}) is chosen on {study.on_val()}; the test-set pick (rule "
-        f"{TEST_SET}) on {study.tested()}, and is shown only to expose that practice. {SEEDS}",
+        f"The honest pick is chosen on {study.on_val()}. The test-set pick is chosen on "
+        f"{study.tested()}, and is shown only to expose that practice. {SEEDS}",
         [
             columns.METHOD,
             columns.group(study),
@@ -176,7 +177,8 @@ def rule_table(study: Study) -> Table:
     return Table(
         "rules",
         "Every selection rule",
-        f"Rules that pick the same checkpoints share a row. All but {sighted} are blind. {SEEDS}",
+        f"Rules that pick the same checkpoints share a row. All but {with_pick_names(sighted)} "
+        f"are blind. {SEEDS}",
         [columns.METHOD, columns.RULE, columns.SEEDS, *score_columns, columns.NOTES],
         rows,
     )
@@ -208,6 +210,8 @@ def rule_guide(study: Study) -> Table:
     rows = []
     for name, rule in RULES.items():
         meaning = f"Picks {rule.picks}. It is {rule.standing}. It assumes {rule.assumes}."
+        if name in PICKS:
+            meaning += f" Options and JSON call it {name}."
         rows.append([name, "yes" if rule.reads_test else "no", meaning])
     return Table(
         "rule_guide",

@@ -80,7 +80,7 @@ def trial_table(study: Study, method: str) -> Table:
             Column("number", "Number"),
             Column("origin", "Origin"),
             Column("state", "State"),
-            Column("best_val", f"Best {score_heading(study, VAL, study.objective)}"),
+            Column("best_val", f"Best on {score_heading(study, VAL, study.objective).lower()}"),
             Column("params", "Parameters"),
         ],
         rows,
@@ -92,11 +92,17 @@ def importance_figure(study: Study, method: str) -> Block:
     trials = _trials_of(study, method)
     searched = [trial for trial in trials if trial.was_drawn and trial.state == "complete"]
     params = _varied_params(searched)
+    rare = params.columns[params.count() < trials_needed(1) // 2]
+    unknown = "".join(
+        f" The effect of {name} is unknown, since only {params[name].count()} of them have it."
+        for name in rare
+    )
+    params = params.drop(columns=rare)
     needed = trials_needed(len(params.columns))
     if params.empty or len(searched) < needed:
         return Note(
             f"Parameter importance needs {needed} complete search trials whose parameters differ; "
-            f"there are {len(searched)}."
+            f"there are {len(searched)}.{unknown}"
         )
 
     scores = _best_val_scores(study).loc[params.index]
@@ -105,8 +111,8 @@ def importance_figure(study: Study, method: str) -> Block:
     clear = table.loc[table["p"] < _BEYOND_CHANCE, "parameter"]
     if clear.empty:
         return Note(
-            f"Parameter importance: in {len(searched)} search trials, no parameter's effect is "
-            "beyond chance."
+            f"Parameter importance: in {len(searched)} search trials, no effect of "
+            f"{', '.join(params.columns)} is beyond chance.{unknown}"
         )
     share = Variable("share", "Share of the variance of val")
     return Figure(
@@ -114,24 +120,31 @@ def importance_figure(study: Study, method: str) -> Block:
         "Parameter importance",
         f"The share of the variance of val, over {len(searched)} search trials and within seeds, "
         "that only this parameter explains. Beyond chance, by F-tests with Holm's correction: "
-        f"{', '.join(clear)}.",
+        f"{', '.join(clear)}.{unknown}",
         lambda: grouped_bars(table, "parameter", share),
     )
 
 
 def _varied_params(trials: list[TrialFacts]) -> pd.DataFrame:
-    """Return, by trial, the parameters that all of these trials have and that differ among them."""
+    """Return, by trial, the parameters that differ among the trials that have them."""
     names = [trial.trial for trial in trials]
     params = pd.DataFrame([trial.params for trial in trials], index=names)
-    shared = params.dropna(axis="columns")
-    is_varied = shared.astype("str").nunique() > 1
-    return shared.loc[:, is_varied]
+    return params.loc[:, params.astype("str").where(params.notna()).nunique() > 1]
 
 
-def failure_table(study: Study) -> Block:
-    failures = study.progress.failures
+def failure_table(study: Study, method: str) -> Block:
+    """Return a method's failed trials, and any failed run that trials wait for."""
+    failures = {}
+    others = set()
+    for name, error in study.progress.failures.items():
+        owner = study.trials[name].method if name in study.trials else method
+        if owner == method:
+            failures[name] = error
+        else:
+            others.add(owner)
     if not failures:
-        return Note("No trial has failed.")
+        elsewhere = f" Trials of {', '.join(sorted(others))} have." if others else ""
+        return Note(f"No trial of this method has failed.{elsewhere}")
     return Table(
         "failures",
         "Failed trials",

@@ -32,7 +32,7 @@ from study.report.sections.picks import gaps_on
 from study.report.wording import capitalised
 
 _CAVEAT = (
-    "The gap is how much better the test-set pick (oracle) is than the honest one (in_domain). "
+    "The gap is how much better the test-set pick is than the honest pick. "
     "It is never negative, so it is not tested against zero. It is conditional on the candidates "
     "that this study ran: a search steered by the test set would probably find more. Cross-fitting "
     "removes only the luck, and does not make test-set selection honest."
@@ -65,15 +65,18 @@ def _parts_figure(study: Study, all_parts: Sequence[GapParts]) -> Block:
         rows.append((parts.method, parts.seeds["tuning"].mean(), parts.seeds["luck"].mean()))
     table = pd.DataFrame(rows, columns=["method", *names])
     title = study.scale.title_of_differences(study.tested())
+    unknown = table.loc[table[names].isna().any(axis="columns"), "method"]
+    left_out = f" Left out, since {study.words.needs_outcomes}: {', '.join(unknown)}."
+    table = table.dropna()
     figure = Figure(
         "gap_parts",
         "The gap's two parts",
         "Each method's gap and its two parts, averaged over seeds. Luck would vanish on a fresh "
         "test set from the same shift; tuning to the shift would survive there, but not under "
-        "another shift.",
+        f"another shift.{left_out if len(unknown) else ''}",
         lambda: part_bars(table, study.methods, names, title, study.scale),
     )
-    return figure_of(table.dropna(), study.words.needs_outcomes, figure)
+    return figure_of(table, study.words.needs_outcomes, figure)
 
 
 def _parts_table(study: Study, all_parts: Sequence[GapParts]) -> Table:
@@ -109,12 +112,12 @@ def _parts_table(study: Study, all_parts: Sequence[GapParts]) -> Table:
             columns.METHOD,
             columns.SEEDS,
             columns.GAP,
-            Column("luck", "Luck"),
-            Column("tuning", "Tuning"),
-            Column("tuning_sampling", "Tuning (test sampling)"),
+            Column("luck", "Part that is luck"),
+            Column("tuning", "Part that is tuning to the shift"),
+            Column("tuning_sampling", "That part (test sampling)"),
             P_SEEDS_AND_SAMPLING,
             Column("cross_fitted", f"Test-set pick, rescored on unseen {words.examples}"),
-            Column("price", "In-domain price"),
+            Column("price", "In-domain score given up"),
         ],
         rows,
     )

@@ -5,7 +5,7 @@ from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
 from study.record.splits import ID_TEST, VAL
 from study.report import columns
-from study.report.document import Block, Note, Table, mean
+from study.report.document import Block, Column, Note, Table, mean
 from study.report.sections.picks import marks, score, takeaway
 from study.report.sections.verdicts import verdict_notes
 from study.report.wording import capitalised
@@ -44,7 +44,7 @@ def _picks_table(study: Study) -> Table:
             columns.METHOD,
             *(columns.honest(split, headings[split]) for split in splits),
             columns.test_set(study.test, "Test-set OOD"),
-            columns.GAP,
+            Column(columns.GAP.key, "Gap"),
         ],
         rows,
     )

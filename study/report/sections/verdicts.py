@@ -8,6 +8,7 @@ from study.audit.rules import RULES, TEST_SET
 from study.audit.study import Study
 from study.audit.verdicts import Verdict
 from study.report.document import Note
+from study.report.wording import pick_name
 
 NOTHING_TO_JUDGE = (
     "The study has no trained method besides the baseline, so there is no gain to judge."
@@ -45,7 +46,7 @@ def overall(verdicts: Sequence[Verdict]) -> str:
 def basis(study: Study, rule: str) -> str:
     """Say how the verdicts under a rule were reached."""
     sentences = [
-        f"Both sides are picked by the rule {rule} and scored on {study.tested()}.",
+        f"A method's {pick_name(rule)} is set against the baseline's, on {study.tested()}.",
         f"The margin, which is the least change worth having, is {study.margin:g}.",
     ]
     tested = len(study.tested_methods)
@@ -57,6 +58,12 @@ def basis(study: Study, rule: str) -> str:
             "suspect."
         )
     return " ".join(sentences)
+
+
+def against_which_pick(study: Study) -> str:
+    """Say that the two verdicts, which stand together, measure from different checkpoints."""
+    reference = study.baseline or "the zero rung"
+    return f"Each pick is set against the same pick of {reference}, so the two gains start apart."
 
 
 def treatment_of_luck(study: Study) -> str:

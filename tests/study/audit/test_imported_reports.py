@@ -71,7 +71,7 @@ def scored_report(scored):
 
 @pytest.fixture(scope="module")
 def scored_text(scored):
-    return goodhart("report", scored).out
+    return goodhart("report", scored, "--full").out
 
 
 def test_scores_alone_give_gaps_budgets_and_fronts(scored_report):

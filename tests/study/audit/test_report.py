@@ -78,7 +78,7 @@ def document(study):
 
 @pytest.fixture(scope="module")
 def as_text(finished):
-    return goodhart("report", finished).out
+    return goodhart("report", finished, "--full").out
 
 
 @pytest.fixture(scope="module")

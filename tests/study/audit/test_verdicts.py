@@ -47,7 +47,7 @@ WARNINGS = [
 
 def decide_on(test_gain, rivals=(), margin=1, in_domain=NO_CHANGE, **other_evidence):
     significance = Significance(test_gain, rivals)
-    return decide(Evidence(significance, margin, in_domain=in_domain, **other_evidence))
+    return decide(Evidence(significance, margin, in_domain=in_domain, **other_evidence))[:2]
 
 
 def test_a_pick_with_the_regularizer_off_in_every_seed_is_no_gain():

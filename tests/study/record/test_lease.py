@@ -127,7 +127,7 @@ def test_test_scores_move_to_their_own_place_and_a_copy_gets_its_own(own, monkey
     (root,) = (own.folder / "apart").iterdir()
     before = files_in(root)
 
-    copy = shutil.copytree(own.out, own.out.with_name("copy"))
+    copy = shutil.copytree(own.out, own.folder / "copy")
     goodhart("run", own.file, "--out", copy, "--redo", "erm")
     assert files_in(root) == before
     assert api.load(copy).trials["ood_test_all"].tolist() == scores
@@ -136,6 +136,8 @@ def test_test_scores_move_to_their_own_place_and_a_copy_gets_its_own(own, monkey
     shutil.move(own.folder / "apart", own.folder / "not mounted")
     assert api.load(own.out).trials["ood_test_all"].isna().all()
     assert "cannot be reached from here" in own.run(code=2).err
+    monkeypatch.setenv("GOODHART_SIGHTED", str(own.folder / "not mounted"))
+    assert own.column("ood_test_all") == scores
 
 
 @pytest.mark.parametrize("named", ["../../private", "s3://somebody/else"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+import goodhart as api
 from goodhart.tasks import audit_of, open_study
 from study.record.folder import StudyFolder
 from study.tracking.mirror import Mirror
@@ -39,7 +40,36 @@ def test_mlflow_has_a_trials_numbers_and_a_methods_verdict_and_files(tracked):
     kept = Path(client.download_artifacts(method.info.run_id, "", str(tracked.folder / "kept")))
     assert (kept / "code/own_method.py").read_text() == tracked.method.read_text()
     assert "own_method:Mine" in (kept / "study.yaml").read_text()
-    assert "mine" in (kept / "report.md").read_text()
+    assert "<svg" in (kept / "front.svg").read_text()
+    assert not (kept / "report.md").exists()
+    assert runs["report"].info.run_id in method.data.tags["mlflow.note.content"]
+    assert {
+        point.step for point in client.get_metric_history(method.info.run_id, "selection_gap")
+    } == {0}
+
+    epochs = open_study(tracked.out).table.query("trial == 'mine-s0-001'")
+    first, last = epochs.iloc[0], epochs.iloc[-1]
+    assert trial.info.start_time == int(1000 * (first["finished_at"] - first["seconds"]))
+    assert trial.info.end_time == int(1000 * last["finished_at"])
+
+    picks = client.search_runs([trial.info.experiment_id], "tags.pick = 'honest'")
+    (pick,) = [run for run in picks if run.data.tags["pick/method"] == "mine"]
+    honest = api.load(tracked.out).pick("mine")
+    assert (pick.data.tags["pick/trial"], int(pick.data.params["epoch"])) == (
+        honest["trial"],
+        honest["epoch"],
+    )
+    assert pick.data.metrics["ood_test_all"] == honest["ood_test_all"]
+    assert len(pick.data.metrics) == 6
+    assert Path(pick.data.tags["weights"]).name.startswith(f"weights-{honest['epoch']:03d}")
+    assert Path(pick.data.tags["weights"]).is_file()
+    assert pick.inputs.dataset_inputs[0].dataset.name == trial.data.tags["data"]
+
+    # A server that has lost its disk gets the files again.
+    report = Path(runs["report"].info.artifact_uri.removeprefix("file://"))
+    shutil.rmtree(report)
+    goodhart("sync", tracked.out)
+    assert "mine" in (report / "report.md").read_text()
 
 
 def test_mlflow_follows_a_study_through_copies_deletions_and_a_redo(tracked):
@@ -57,7 +87,11 @@ def test_mlflow_follows_a_study_through_copies_deletions_and_a_redo(tracked):
         assert_mirrored(folder)
         _, runs = mlflow_runs(folder)
         parents = {run.data.tags["mlflow.parentRunId"] for run in runs if "trial" in run.data.tags}
-        assert parents == {run.info.run_id for run in runs if "trial" not in run.data.tags}
+        assert parents == {
+            run.info.run_id
+            for run in runs
+            if "selection_gap" in run.data.metrics and "method" in run.data.tags
+        }
 
 
 def test_a_verdict_is_withdrawn_while_the_study_is_extended(tracked, mlflow_uri):

@@ -3,12 +3,15 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
 import goodhart as api
 from study.execution import searcher
 from study.record import lease
+from study.record.log import CLAIMS
+from study.record.store import FolderStore
 from study.settings.schema import in_seconds
 from tests.commands import goodhart, wait_for
 from tests.functions.kit import NOISY, OwnStudy
@@ -115,7 +118,9 @@ def test_a_trials_limit_keeps_its_epochs_and_a_cut_baseline_is_no_fair_one(
     assert api.status(own.out)["state"] == "finished"
 
 
-@pytest.mark.parametrize(("message", "tried"), [("'no'", 3), ("trial.params['strength']", 9)])
+@pytest.mark.parametrize(
+    ("message", "tried"), [("trial.params", 3), ("'x' * int(trial.params['strength'])", 9)]
+)
 def test_an_entry_whose_first_three_trials_fail_alike_gets_no_more(own, message, tried):
     own.function(f"""
         assert trial.method == "erm", {message}
@@ -197,3 +202,22 @@ def test_a_trial_that_hangs_is_ended_at_its_limit(hanging):
 
     assert hanging.column("epoch") == [1, 2, 3, 1, 2]
     assert api.status(hanging.out)["methods"][0]["timed out"] == 1
+
+
+def test_time_in_which_the_store_is_away_does_not_count_against_a_trial(hanging, monkeypatch):
+    def names_in(store, folder, real=FolderStore.names_in):
+        if folder == CLAIMS and (hanging.folder / "hang").exists() and len(overdue()) == 2:
+            time.sleep(4)  # The trial is held up for as long as the store is.
+            (hanging.folder / "hang").unlink()
+        return real(store, folder)
+
+    def overdue():
+        return list(hanging.out.glob("record/facts/*-reported.*"))[3:]
+
+    monkeypatch.setattr(FolderStore, "names_in", names_in)
+    monkeypatch.setattr("goodhart.driver.in_the_background", lambda chores: nullcontext())
+    hanging.settings(trial_time_limit="2s", max_concurrent=1, methods={"mine": {"ladder": [1]}})
+
+    hanging.run()
+
+    assert hanging.column("epoch") == [1, 2, 3, 1, 2, 3]
