@@ -129,7 +129,7 @@ class Claim:
         evidence = self._evidence(self.significance)
         decision = decide(evidence)
         gain = self.significance.gain
-        estimate = study.scale.signed_style.within_limits(gain.widest)
+        estimate = gain.widest
         interval = described(estimate, study.words, study.scale)
         change = f"{study.scale.verb('scores')} {study.scale.signed(gain.value)}"
         measured = f"{self.method} {change} against {against}{interval}."

@@ -32,7 +32,16 @@ class Number:
     estimate: Estimate
     style: str = POINTS.style
     with_deviation: bool = False  # In place of an interval over seeds.
-    is_cut: bool = False  # Whether its interval reached beyond its scale.
+
+    @property
+    def _shown(self) -> Estimate:
+        """People get an interval that is cut to the scale, and programs the whole one."""
+        style = self.style
+        return style.within_limits(self.estimate) if isinstance(style, Style) else self.estimate
+
+    @property
+    def _is_cut(self) -> bool:
+        return self._shown != self.estimate
 
     def without_interval(self) -> "Number":
         return Number(Estimate(self.estimate.value), self.style)
@@ -44,10 +53,10 @@ class Number:
         That of two seeds reaches over six times their distance to each side.
         """
         is_over_seeds = self.estimate.interval == "seeds" and not self.with_deviation
-        return is_over_seeds and (len(self.estimate.points) == 2 or self.is_cut)
+        return is_over_seeds and (len(self.estimate.points) == 2 or self._is_cut)
 
     def __str__(self) -> str:
-        estimate = self.estimate
+        estimate = self._shown
         if self.style == _P_VALUE:
             return "<0.001" if estimate.value < 0.001 else f"{estimate.value:.3f}"
 
@@ -61,7 +70,7 @@ class Number:
         value = f"{estimate.value:{signed}}"
         if estimate.low is None or estimate.high is None:
             return value
-        if estimate.interval != "seeds" or (self.is_cut and not estimate.points):
+        if estimate.interval != "seeds" or (self._is_cut and not estimate.points):
             return f"{value} [{estimate.low:z{unsigned}}, {estimate.high:z{unsigned}}]"
         if self.with_deviation:
             return f"{value} ± {estimate.deviation:{unsigned}}"
@@ -83,8 +92,7 @@ Cell = str | Number | Missing
 def number(value: Estimate | float | None, why_not: str, style: str = POINTS.style) -> Cell:
     """Return a cell for a value, or one that says `why_not` if the value is None or NaN."""
     if isinstance(value, Estimate):
-        within = style.within_limits(value) if isinstance(style, Style) else value
-        return Number(within, style, is_cut=within != value)
+        return Number(value, style)
     if value is None or math.isnan(value):
         return Missing(why_not)
     return Number(Estimate(float(value)), style)

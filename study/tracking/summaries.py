@@ -70,7 +70,7 @@ def of_picks(study: Study, weights_of: WeightsOf) -> Iterator[Summary]:
         tags["weights"] = weights_of(trial.trial, pick["epoch"]) or "not kept"
         rows = study.candidates(trial.method)
         yield Summary(
-            RunKey("", summary=f"{trial.method}, seed {trial.seed}, {kind} pick"),
+            RunKey("", summary=f"{kind}: {trial.method}, seed {trial.seed}"),
             rows[(rows["trial"] == trial.trial) & (rows["epoch"] <= pick["epoch"])],
             {name: pick[name] for name in names if name in pick},
             tags,

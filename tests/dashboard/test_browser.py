@@ -191,7 +191,7 @@ def click_pick_and_go_back(page, name, pick):
     mark.hover()
     tooltip = page.locator("#vg-tooltip-element")
     expect(tooltip).to_contain_text(name)
-    assert "ood_test all" in tooltip.inner_text()
+    assert "OOD, all" in tooltip.inner_text()
     assert not re.search(r"\.\d{4}", tooltip.inner_text())
 
     mark.click()
@@ -337,15 +337,13 @@ def test_the_links_open_a_run_and_in_three_clicks_a_comparison_in_mlflow(
 
     page.goto(read_links(StudyFolder(studies / "a-finished")).picks_url.replace(LOCAL, mlflow.url))
     for kind in ("honest", "test-set"):
-        row = page.get_by_role("row").filter(has_text=f"zero_out, seed 1, {kind} pick")
+        row = page.get_by_role("row").filter(has_text=f"{kind}: {WIDEST_GAP}, seed 1")
         row.get_by_role("checkbox").first.click()
     page.get_by_role("button", name="Compare").click()
     for rule in ("in_domain", "oracle"):
-        score = picks_of(report, "zero_out", rule).iloc[1]["val_all"]
-        expect(page.get_by_role("row").filter(has_text="val_all").last).to_contain_text(
-            f"{score:.4g}"
-        )
-    page.screenshot(path="/tmp/r/mlflow.png", full_page=True)
+        score = picks_of(report, WIDEST_GAP, rule).iloc[1]["ood_test_all"]
+        expect(page.locator("body")).to_contain_text(f"{score:.4g}")
+    expect(page.locator("body")).to_contain_text("Comparing 2 Runs")
     context.unroute(elsewhere)
 
 

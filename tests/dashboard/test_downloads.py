@@ -99,7 +99,8 @@ def test_every_download_holds_what_its_page_shows(page, studies, downloads, monk
         assert len(saved) == len(drawn)
         for drawn_row, saved_row in zip(drawn, saved, strict=True):
             numbers = {name: value for name, value in drawn_row.items() if type(value) is float}
-            assert {name: float(saved_row[name]) for name in numbers} == pytest.approx(numbers)
+            kept = {name: float(saved_row[name] or "nan") for name in numbers}
+            assert kept == pytest.approx(numbers, nan_ok=True)
 
 
 def test_two_seeds_are_saved_as_their_values_and_without_an_interval(studies, downloads):

@@ -212,7 +212,7 @@ def test_qualifiers_go_with_a_table_a_picture_and_a_download(running):
     assert "unfinished" in qualified(headline(running), running).caption
     assert b"unfinished" in render(qualified(figure, running), "svg")
     assert b"unfinished" in downloads.picture(figure, source, "svg")
-    rows = list(csv.DictReader(downloads.csv(figure, source).splitlines()))
+    rows = list(csv.DictReader(downloads.csv(figure, source).decode("utf-8-sig").splitlines()))
     assert len(rows) == 6
     for row in rows:
         assert "unfinished" in row["qualifiers"]

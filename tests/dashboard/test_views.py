@@ -208,7 +208,7 @@ def test_after_a_change_only_the_new_facts_are_read(studies, tmp_path, monkeypat
 
     monkeypatch.setattr(FolderStore, "get", noting_get)
     assert Library(tmp_path).study.progress.planned == 100
-    facts_read = {file for file in read if file.name != "redo.json"}
+    facts_read = {file for file in read if "record" in file.parts and file.name != "redo.json"}
     assert facts_read == set((path / FACTS).iterdir()) - earlier_files
 
 

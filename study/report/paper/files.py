@@ -105,5 +105,7 @@ def _cell(text: str) -> str:
 
 def _prose(text: str) -> str:
     """Escape a text, and let a line break inside a name that is long or has underscores."""
-    pieces = re.split(rf"(?<=[_/])(?=\w)|([^\s_/]{{{_LONGEST_WORD}}})(?=\w)", text)
+    pieces = re.split(
+        rf"(?<=[_/])(?=\w)|(?<=\.)(?=[a-z]{{2}})|([^\s_/.]{{{_LONGEST_WORD}}})(?=\w)", text
+    )
     return r"\allowbreak{}".join(escape(piece) for piece in pieces if piece)

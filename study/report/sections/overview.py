@@ -100,6 +100,7 @@ def verdict_figure(study: Study, verdicts: Sequence[Verdict]) -> Block:
     table = pd.DataFrame(map(asdict, verdicts))
     table = table[["method", "rule", "reference", "gain", "low", "high", "verdict"]]
     table = table.astype({"gain": float, "low": float, "high": float})
+    table[["low", "high"]] = table[["low", "high"]].clip(*study.scale.signed_style.limits)
     table = table.dropna(subset="gain").sort_values("gain", ascending=False, kind="stable")
 
     rule = verdicts[0].rule

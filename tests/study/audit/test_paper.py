@@ -10,7 +10,8 @@ import pytest
 
 import goodhart as api
 from study.audit.scale import POINTS, Scale
-from study.report.document import count, mean
+from study.audit.statistics import Estimate
+from study.report.document import count, mean, number
 from tests import needs
 from tests.commands import goodhart
 from tests.functions.kit import NOISY, OwnStudy
@@ -95,7 +96,8 @@ def test_people_meet_one_name_for_each_pick_and_no_nan(study):
 def test_no_interval_is_wider_than_its_scale():
     assert str(mean([10, 90, 95], "")) == "10.0, 90.0, 95.0"
     assert str(mean([10, 11, 12], "")) == "11.0 ± 2.5"
-    assert (mean([10, 90], "").estimate.low, mean([10, 90], "").estimate.high) == (0, 100)
+    wide = Estimate(20, "both", -130, 170)
+    assert str(number(wide, "", POINTS.signed_style)) == "+20.0 [-100.0, 100.0]"
     assert str(mean([-90, 0, 90], "", POINTS.signed_style)) == "-90.0, +0.0, +90.0"
     assert "± " in str(mean([10, 90, 95], "", Scale(is_percentage=False).style))
 
@@ -136,7 +138,7 @@ def test_the_paragraph_names_a_change_made_after_test_scores_existed(tmp_path, m
     own.run("--set", "methods.erm.trials=2")
     api.paper(own.out, tmp_path / "paper")
 
-    said = (tmp_path / "paper/selection.tex").read_text()
+    said = (tmp_path / "paper/selection.tex").read_text().replace(r"\allowbreak{}", "")
     assert "after test scores existed, we changed methods.erm.trials." in said
 
 

@@ -446,8 +446,9 @@ def test_every_columns_key_is_in_snake_case_and_unique_in_its_table(document):
 
 def test_every_table_of_results_gives_its_seeds(document):
     for table in document.tables:
-        if not table.prose and table.key != "split_check":
+        if not table.prose and table.key not in ("split_check", "summary"):
             assert "seeds" in table.keys or "seed" in table.keys, table.key
+    assert "mean of 2 seeds" in document.tables[0].caption
 
 
 def test_every_table_explains_its_intervals_and_its_empty_cells(document):
