@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, count, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -55,6 +56,7 @@ _UNREADABLE_SUFFIXES = (
 _FIRST_CHARACTER = re.compile(rb"\s*(\S?)")
 _OBJECTS_ON_TWO_LINES = re.compile(rb"\s*(\{[^\r\n]*\})[ \t]*[\r\n]\s*\{")
 _STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|NaN|-?Infinity')
+_FIRST_FLAT_RECORD = re.compile(rb"\s*\[\s*(\{[^{}]{1,4096}\})")
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 
@@ -67,6 +69,9 @@ class Receiver(Protocol):
 
     def add(self, number: int, record: dict[str, Any]) -> None:
         """Take the next record."""
+
+    def add_columns(self, columns: dict[str, list[Any]]) -> None:
+        """Take all of a file's records at once, as columns of equal length."""
 
     def add_all(self, records: list[dict[str, Any]]) -> None:
         """Take all of a file's records at once."""
@@ -210,6 +215,24 @@ class _ItemPlaceholder:
     """msgspec does not know this type, so it hands each item to our hook."""
 
 
+def _as_columns(document: bytes | msgspec.Raw) -> dict[str, list[Any]] | None:
+    """Return the columns of a list of records that all have the first one's keys, if they do.
+
+    Files of predictions are such lists, and structs are much quicker to decode than dicts.
+    """
+    first = _FIRST_FLAT_RECORD.match(document)
+    try:
+        keys = list(msgspec.json.decode(first[1])) if first else []
+        fields = {f"field_{place}": key for place, key in enumerate(keys)}
+        shape = msgspec.defstruct(
+            "Record", list(fields), rename=fields, forbid_unknown_fields=True, gc=False
+        )
+        records = msgspec.json.decode(document, type=list[shape]) if keys else []  # type: ignore[valid-type]
+    except (msgspec.DecodeError, ValueError):
+        return None
+    return {key: list(map(attrgetter(name), records)) for name, key in fields.items()}
+
+
 def _scan_items(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
     """Read a list of records, or an object of them by key.
 
@@ -219,6 +242,10 @@ def _scan_items(document: bytes | msgspec.Raw, receiver: Receiver) -> None:
     """
     is_keyed = _first_character(document) == b"{"
     if not is_keyed and len(document) <= _MOST_BYTES_AT_ONCE:
+        columns = _as_columns(document)
+        if columns:
+            receiver.add_columns(columns)
+            return
         items = msgspec.json.decode(document)
         if set(map(type, items)) != {dict}:
             items = [item if type(item) is dict else {VALUE: item} for item in items]

@@ -173,6 +173,11 @@ class _Collector:
         self._numbers.frombytes(np.arange(1, len(records) + 1, dtype=np.int64).tobytes())
         self._batch = records
 
+    def add_columns(self, columns: dict[str, list[Any]]) -> None:
+        count = len(next(iter(columns.values())))
+        self._numbers.frombytes(np.arange(1, count + 1, dtype=np.int64).tobytes())
+        self._take(columns, columns.__getitem__, prefix="")
+
     def damaged(self, number: int, problem: object) -> None:
         report_row(self._damage, f"{self._path}, {self.unit} {number}", problem)
 
@@ -227,7 +232,11 @@ class _Collector:
 
     def _gather(self, records: list[dict[str, Any]], prefix: str) -> None:
         """Append the records' cells to the columns. `prefix` is `a.` for objects in column `a`."""
-        for key in dict.fromkeys(chain.from_iterable(records)):
+        keys = dict.fromkeys(chain.from_iterable(records))
+        self._take(keys, lambda key: list(map(dict.get, records, repeat(key))), prefix)
+
+    def _take(self, keys: Iterable[str], cells_of: Callable[[str], list[Any]], prefix: str) -> None:
+        for key in keys:
             if not key:
                 continue
             header = prefix + key
@@ -239,7 +248,7 @@ class _Collector:
             if not (is_kept or is_parent):
                 continue
 
-            cells = list(map(dict.get, records, repeat(key)))
+            cells = cells_of(key)
             if is_parent and dict in set(map(type, cells)):
                 inner_records = [cell if type(cell) is dict else {} for cell in cells]
                 self._gather(inner_records, prefix=f"{header}.")

@@ -39,6 +39,10 @@ class _Rows:
     def add(self, number: int, record: dict[str, Any]) -> None:
         self.add_all([record], number)
 
+    def add_columns(self, columns: dict[str, list[Any]]) -> None:
+        rows = zip(*columns.values(), strict=True)
+        self.add_all([dict(zip(columns, row, strict=True)) for row in rows])
+
     def add_all(self, records: list[dict[str, Any]], first_number: int = 1) -> None:
         self.records += records
         self.numbers += range(first_number, first_number + len(records))
