@@ -29,12 +29,21 @@ class Picker:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._blind_candidates = blind_view(record).candidates
+        self._latest: tuple[pd.DataFrame, pd.DataFrame] | None = None
 
     def choose(self, rule: str, candidates: pd.DataFrame, terms: Terms) -> int:
         """Return the index of a rule's pick among some of the record's candidates."""
-        if not RULES[rule].reads_test:
-            candidates = self._blind_candidates.take(candidates.index)
-        return RULES[rule].choose(candidates, terms)
+        return RULES[rule].choose(self._seen_by(rule, candidates), terms)
+
+    def _seen_by(self, rule: str, candidates: pd.DataFrame) -> pd.DataFrame:
+        """Return candidates as a rule may see them. The last are kept, as several rules ask."""
+        if RULES[rule].reads_test:
+            return candidates
+        latest = self._latest
+        if latest is None or latest[0] is not candidates:
+            latest = candidates, self._blind_candidates.take(candidates.index)
+            self._latest = latest
+        return latest[1]
 
     def each_seed(
         self, rule: str, candidates: pd.DataFrame, terms: Terms

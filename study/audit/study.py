@@ -1,9 +1,11 @@
 """A record as seen from one test set: its candidates, its picks and its gaps."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import pandas as pd
 
@@ -243,13 +245,18 @@ class Study:
         """A candidate's row for each method, seed and `rule`, with its `marks`."""
         return self.all_picks.table
 
+    @cached_property
+    def _rows_of(self) -> Mapping[Any, Any]:
+        """The places in `picks` of each rule and method."""
+        return dict(self.picks.groupby(["rule", "method"]).indices)
+
     def picked(self, rule: str, method: str | None = None) -> pd.DataFrame:
         """Return the rows of `picks` for one rule, and perhaps one method."""
         if (rule, method) not in self._picked:
-            picks = self.picks[self.picks["rule"] == rule]
-            if method is not None:
-                picks = picks[picks["method"] == method]
-            self._picked[rule, method] = picks
+            if method is None:
+                self._picked[rule, method] = self.picks[self.picks["rule"] == rule]
+            else:
+                self._picked[rule, method] = self.picks.take(self._rows_of.get((rule, method), []))
         return self._picked[rule, method].copy(deep=False)
 
     def picked_in_rung(self, rule: str, method: str, strength: float | None) -> pd.DataFrame:

@@ -95,7 +95,13 @@ class Record:
         table = pd.concat([table, self._named_scores()], axis=1)
         if "loss" not in table:
             table["loss"] = np.nan
-        return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)
+        # A copy has its columns in a few blocks, which makes taking rows much quicker.
+        return (
+            table.sort_values(["order", "epoch"])
+            .drop(columns="order")
+            .reset_index(drop=True)
+            .copy()
+        )
 
     def has_outcomes(self, test: str) -> bool:
         """Return whether a test set is known example by example, and not by its scores alone."""
