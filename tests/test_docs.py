@@ -133,5 +133,5 @@ def test_the_tutorial_leads_from_the_demo_to_a_verdict_on_real_questions(real, t
     for outcome in (printed["run demo"], printed["run first.yaml"]):
         assert "If chosen on the test set, suspect gain: random_image" in outcome
         assert "Gain: random_image" not in outcome
-        lines = [line for line in outcome.splitlines() if "sqlite" not in line]
+        lines = [line for line in outcome.splitlines() if "://" not in line]
         assert max(map(len, lines)) <= 80

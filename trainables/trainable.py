@@ -69,6 +69,8 @@ class _Training:
         self._val_scores = [checkpoint.scores[VAL][job.objective] for checkpoint in done]
         self._unreported: list[_Unreported] = []
         self._pause = SECONDS_BETWEEN_SAVES.get(choose_device(job.gpus).type)
+        if self._pause is None and trial.is_in_a_bucket:
+            self._pause = 0  # Saving there is mostly waiting, so the next epoch trains meanwhile.
         self._saved_at = monotonic()
 
     def run(self) -> None:

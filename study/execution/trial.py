@@ -71,6 +71,7 @@ class Trial:
         self._assignment = assignment
         self._send = send
         self._store = store_at(place_at(assignment.study_folder))
+        self.is_in_a_bucket = not isinstance(self._store.path, Path)
         self._reader = ReportReader({}, labels=None)
         self._reported_at = time.time()
 
