@@ -1,5 +1,6 @@
 """Keeps MLflow up to date with a study folder. An MLflow that fails costs only a warning."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
@@ -9,7 +10,8 @@ from rich.console import Console
 
 from goodhart.messages import caution
 from goodhart.tasks import audit_of
-from goodhart.vqa.details import weights_of
+from goodhart.vqa.details import kept_weights
+from study.audit.scored_split import Key
 from study.audit.study import Study
 from study.errors import InputError
 from study.files.stored import digest
@@ -85,11 +87,12 @@ class Mirroring:
             caution(self._console, why_behind(error, self._uri))
         self._has_warned = True
 
-    def _weights_of(self, trial: str, epoch: int) -> str | None:
+    def _weights_of(self, checkpoints: Collection[Key]) -> dict[Key, str]:
         assert self._stored
         root = self._stored.root
-        blob = weights_of(root, trial, epoch) if trial in root.runs else None
-        return str(self._folder.path.resolve() / blob.name) if blob else None
+        trained = root.runs
+        kept = kept_weights(root, [key for key in checkpoints if key[0] in trained])
+        return {key: str(self._folder.path.resolve() / blob.name) for key, blob in kept.items()}
 
     def _artifacts(self, study: Study) -> Artifacts:
         """Return the report, and for each method the front, the study file and the user's code."""

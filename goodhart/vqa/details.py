@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from search_spaces.schema import VqaStudyFile
+from study.places.address import map_at
 from study.record.blobs import Blob
 from study.record.facts import WEIGHTS
 from study.record.info import MethodFacts, StudyInfo
@@ -110,6 +111,14 @@ def with_answer_types(info: StudyInfo, measures: Collection[str]) -> StudyInfo:
 
 def pretraining_name(seed: int) -> str:
     return f"pretraining of seed {seed}"
+
+
+def kept_weights(
+    root: OpenRoot, checkpoints: Collection[tuple[str, int]]
+) -> dict[tuple[str, int], Blob]:
+    """Return the weights of those checkpoints that have them, by trial and epoch."""
+    blobs = map_at(root.store.path, lambda key: weights_of(root, *key), checkpoints)
+    return {key: blob for key, blob in zip(checkpoints, blobs, strict=True) if blob}
 
 
 def weights_of(root: OpenRoot, trial: str, epoch: int) -> Blob | None:

@@ -7,7 +7,7 @@ import pandas as pd
 from rich.console import Console
 
 from goodhart.messages import caution
-from goodhart.vqa.details import BOXES, PROBES, UNPROBED, weights_of
+from goodhart.vqa.details import BOXES, PROBES, UNPROBED, kept_weights
 from goodhart.vqa.own_code import code_behind
 from goodhart.vqa.probes import boxes_of, probe_of, why_unprobed
 from goodhart.vqa.scorers import CandidateScorer
@@ -17,6 +17,7 @@ from study.audit.scored_split import Key, keys_of
 from study.audit.study import Study
 from study.errors import InputError
 from study.execution.errands import Errand, Workers, describe_failure
+from study.places.address import map_at
 from study.record.splits import score_name
 from study.record.stored import StoredStudy
 from study.settings.source import INSTALLED_ONLY, ImportPaths
@@ -99,18 +100,20 @@ def _probe(
             command = stored.folder.run_command()
             messages.append(f"Probing imports your own code, which only {command} does.")
 
-    def model(trial: str, epoch: int, gpus: float) -> "SavedModel":
+    def model_of(key: Key) -> "SavedModel":
+        trial, epoch = key
         paths = import_paths or INSTALLED_ONLY
+        gpus = study.settings.resources.gpu
         return saved_model(stored.root, trial, int(epoch), scorer.data, paths, gpus)
 
-    gpus = study.settings.resources.gpu
-    errands = [Errand(_BLIND_PROBE, msgspec.msgpack.encode(model(*key, gpus))) for key in due]
+    models = list(map_at(stored.folder.path, model_of, due))
+    errands = [Errand(_BLIND_PROBE, msgspec.msgpack.encode(model)) for model in models]
     prober = Prober(scorer)
-    for (trial, epoch), reply in zip(due, workers(errands), strict=True):
+    for (trial, epoch), model, reply in zip(due, models, workers(errands), strict=True):
         failure = reply.failure
         if failure is None:
             try:
-                probe = prober.complete(reply.result, model(trial, epoch, gpus=0))
+                probe = prober.complete(reply.result, model.on_cpu())
             except Exception as error:  # A method's own code runs here.
                 failure = describe_failure(error)
             else:
@@ -137,4 +140,4 @@ def _picks(study: Study) -> list[pd.DataFrame]:
 def _with_weights(stored: StoredStudy, picks: list[pd.DataFrame]) -> list[Key]:
     """Return the picks that have weights. Those are kept by val, so a test-set pick may not."""
     keys = dict.fromkeys(key for rows in picks for key in keys_of(rows))
-    return [key for key in keys if weights_of(stored.root, *key)]
+    return list(kept_weights(stored.root, keys))

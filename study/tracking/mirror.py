@@ -72,7 +72,7 @@ class Mirror:
         self._folder = folder
         self._runs = StudyRuns(uri, folder, study.info, study.data_description)
 
-    def update(self, study: Study, running: bool, weights_of: WeightsOf = lambda *_: None) -> None:
+    def update(self, study: Study, running: bool, weights_of: WeightsOf = lambda _: {}) -> None:
         """Bring the runs up to date. Unless a driver is `running`, open trials show as killed."""
         runs = self._runs
         runs.follow(study.info)

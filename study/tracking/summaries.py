@@ -1,7 +1,7 @@
 """What MLflow shows of a study's result: a run for each method, each pick and the report."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from study.audit.claims import Claim
 from study.audit.rules import HONEST, TEST_SET
+from study.audit.scored_split import Key, keys_of
 from study.audit.study import Study
 from study.record.splits import ID_TEST, VAL, score_name
 from study.tracking.client import NOTE, RunKey
@@ -22,7 +23,7 @@ NO_VERDICTS = {tag: "" for name in _VERDICT_RULES for tag in (name, f"{name}/sen
     NOTE: ""
 }
 
-WeightsOf = Callable[[str, int], str | None]  # It takes a trial and an epoch, and gives a place.
+WeightsOf = Callable[[Collection[Key]], Mapping[Key, str]]  # The places of those that are kept.
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,14 @@ def of_picks(study: Study, weights_of: WeightsOf) -> Iterator[Summary]:
     """Yield the honest and the test-set picks, with only the scores that matter most."""
     splits = dict.fromkeys([VAL, ID_TEST, study.test])
     names = [score_name(split, group) for split in splits for group in study.headline_groups]
-    for pick in study.picks[study.picks["rule"].isin(list(_PICKS))].to_dict("records"):
+    picks = study.picks[study.picks["rule"].isin(list(_PICKS))]
+    weights = weights_of(keys_of(picks))
+    for pick in picks.to_dict("records"):
         kind = _PICKS[pick["rule"]]
         trial = study.trials[pick["trial"]]
         tags = {PICK_TAG: kind, "pick/method": trial.method, "pick/trial": trial.trial}
         tags["pick/seed"] = str(trial.seed)
-        tags["weights"] = weights_of(trial.trial, pick["epoch"]) or "not kept"
+        tags["weights"] = weights.get((trial.trial, pick["epoch"]), "not kept")
         rows = study.candidates(trial.method)
         yield Summary(
             RunKey("", summary=f"{kind}: {trial.method}, seed {trial.seed}"),

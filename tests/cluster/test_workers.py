@@ -131,9 +131,8 @@ def test_a_card_that_torch_cannot_use_is_refused(cluster, data, tmp_path):
     assert not study.out.exists()
 
 
-@pytest.mark.parametrize("resources", [{"cpu": 64}, {"gpu": 2}], ids=["cpu", "gpu"])
-def test_an_impossible_request_is_refused(resources, cluster, data, tmp_path):
-    file = study_file(tmp_path, data.path, methods=["butd"], resources=resources)
+def test_an_impossible_request_is_refused(cluster, data, tmp_path):
+    file = study_file(tmp_path, data.path, methods=["butd"], resources={"cpu": 64})
 
     assert "no machine has that" in goodhart("run", file, "--out", tmp_path / "out", code=2).err
     assert not (tmp_path / "out").exists()

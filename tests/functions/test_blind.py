@@ -75,9 +75,9 @@ def test_a_worker_is_given_no_label(own, monkeypatch):
     own.function("trial.report(1, predictions={name: ['x'] * 20 for name in each(0)})")
     given = []
 
-    def spy(self, assignment, send, real=trial.Trial.__init__):
+    def spy(self, assignment, *others, real=trial.Trial.__init__):
         given.append(repr(assignment).encode())
-        real(self, assignment, send)
+        real(self, assignment, *others)
 
     def read(self, blob, real=trial.Trial.read):
         given.append(real(self, blob))

@@ -173,7 +173,7 @@ def test_true_and_false_are_refused_where_the_labels_are_minus_one_and_one(own):
 
 def test_scores_alone_cannot_serve_an_objective_that_is_a_group(own):
     own.relabel(lambda table: table.assign(group=table["id"] % 2))
-    own.settings(objective="1")
+    own.settings(objective="group_1")
     own.function("trial.report(1, scores={'val': 1, 'ood_test': 1})")
 
     assert "needs each example's result" in own.failure()

@@ -20,6 +20,10 @@ class SavedModel(msgspec.Struct, kw_only=True):
     pretrained: Blob | None  # What the trial started from, which a method may read as it is built.
     remedy: str  # For when the weights are damaged.
 
+    def on_cpu(self) -> "SavedModel":
+        job = Job.model_validate_json(self.job).model_copy(update={"gpus": 0.0})
+        return msgspec.structs.replace(self, job=job.model_dump_json())
+
     def load(self) -> Trainer:
         """Return a trainer that has these weights, and is ready to predict."""
         pretrained = self._read(self.pretrained) if self.pretrained else None

@@ -406,7 +406,8 @@ def test_mlflow_takes_any_name_of_a_column(with_mlflow, tmp_path):
 
     commands.goodhart("sync", tmp_path / "out")
 
-    (params,) = [run.data.params for run in mlflow_runs(tmp_path / "out")[1] if run.data.params]
+    _, runs = mlflow_runs(tmp_path / "out")
+    (params,) = [run.data.params for run in runs if "trial" in run.data.tags]
     assert sorted(value[:3] for value in params.values()) == ["0.1", "1", "2", "3", "4", "yyy"]
     assert params["lr"] == "0.1"
 

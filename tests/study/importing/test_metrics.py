@@ -111,7 +111,7 @@ def test_a_word_error_rate_that_passes_1_is_not_taken_for_a_percentage():
     study = imported(write_scores("val_wer", "test_wer", ["a,1.2,1.4", "b,0.2,0.4", "c,0.3,0.35"]))
     assert two_picks(study) == [("b", 1, 0.4), ("c", 1, 0.35)]
     assert "margin, which is the least change worth having, is 0." in " ".join(
-        goodhart.report("out").split()
+        goodhart.report("out", full=True).split()
     )
 
 

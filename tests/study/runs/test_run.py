@@ -9,6 +9,7 @@ import pytest
 from goodhart.tasks import open_study
 from search_spaces.catalog import builtin_methods
 from study.audit.picks import LATE
+from study.record.lease import LEASES
 from tests import needs
 from tests.commands import ROOT, goodhart
 from tests.stored import finished as finished_study
@@ -29,7 +30,7 @@ def report_of(folder):
 
 
 def files_of(folder):
-    return [path for path in folder.rglob("[!.]*") if path.is_file()]
+    return [path for path in folder.rglob("*") if path.is_file() and LEASES not in path.parts]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,7 @@ def test_a_run_stores_what_the_stored_study_holds(just_run, its_report, finished
 @pytest.mark.slow
 def test_mlflow_has_the_reports_verdicts(just_run, its_report):
     client, runs = mlflow_runs(just_run)
-    methods = {run.data.tags["method"]: run for run in runs if "trial" not in run.data.tags}
+    methods = {run.data.tags["method"]: run for run in runs if "verdict" in run.data.tags}
 
     for name in ("verdict", "test_set_verdict"):
         for verdict in its_report[f"{name}s"]:
@@ -68,7 +69,7 @@ def test_mlflow_has_the_reports_verdicts(just_run, its_report):
             assert tags[name] == verdict["verdict"]
             assert tags[f"{name}/sentence"] == verdict["sentence"]
 
-    run_id = methods["zero_out"].info.run_id
+    (run_id,) = [run.info.run_id for run in runs if run.info.run_name == "report"]
     kept = Path(client.download_artifacts(run_id, "report.md", str(just_run.parent)))
     assert kept.read_text() == goodhart("report", just_run, "--format", "markdown").out
 
@@ -109,7 +110,7 @@ def test_syncing_again_changes_nothing(just_run):
 @pytest.mark.slow
 def test_the_folder_holds_no_absolute_path_and_no_pickle(just_run):
     files = [path for path in files_of(just_run) if path.stat().st_size]
-    suffixes = {".json", ".yaml", ".journal", ".parquet", ".safetensors", ".log"}
+    suffixes = {".json", ".yaml", ".journal", ".parquet", ".safetensors", ".log", ""}
     home = str(just_run.parents[2]).encode()
 
     assert {path.suffix for path in files} <= suffixes
@@ -253,4 +254,4 @@ def test_radiology_pictures_become_a_report(real, tmp_path, monkeypatch):
     picks = report_of(out)["picks"]
     honest = {pick["method"]: pick for pick in picks if pick["rule"] == "in_domain"}
     assert honest["butd"]["val_closed"] > honest["random_prior"]["val_closed"]
-    assert "ood_test open" in goodhart("report", out, "--format", "markdown").out
+    assert "OOD, open" in goodhart("report", out, "--format", "markdown").out
