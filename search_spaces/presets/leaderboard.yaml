@@ -3,14 +3,13 @@ name: leaderboard
 layout: leaderboard
 data: scenes
 questions: other  # As Teney et al. advise for comparisons: yes/no and number questions can be gamed.
-# BUTD does best on val with these, and stops improving there after 12 epochs.
-model: {dropout: 0, attention_dropout: 0, lr: 1.2e-2, epochs: 12}
+# The recipe of teney-2020-small. On other questions alone, BUTD stops improving on val before 16 epochs.
+model: {dropout: 0, attention_dropout: 0, lr: 1.2e-2, epochs: 16}
 seeds: [0, 1, 2]
-search_seeds: [0]
 trials: 1
 methods:
   # From scratch. The rungs are 0 and the published strength, and the one search trial halves their learning rate.
-  butd: &scratch {epochs: 12, params: {optimizer: adamax, lr: 1.2e-2}, space: {"*": null, lr: [6e-3]}}
+  butd: &scratch {epochs: 16, params: {optimizer: adamax, lr: 1.2e-2}, space: {"*": null, lr: [6e-3]}}
   adversarial: {<<: *scratch, ladder: [0, 1]}
   gradient_reversal: {<<: *scratch, ladder: [0, 1]}
   rubi: *scratch
@@ -26,15 +25,16 @@ methods:
   gradient_supervision: {<<: *scratch, ladder: [0, 1]}
   gvqa: *scratch
   decomposed: *scratch
-  # Fine-tuned from BUTD, at the small model's rate for that and at a tenth of it.
+  # Fine-tuned from BUTD, at the small model's rate for that and at a tenth of it. Each goes
+  # through all of the training questions, however few of them have a cue.
   actively_seeking: &tuned {epochs: 3, params: {lr: 2e-3}, space: {"*": null, lr: [2e-4]}}
   random_image: {<<: *tuned, ladder: [0, 5]}
-  hint: {<<: *tuned, ladder: [0, 2]}
+  hint: {<<: *tuned, ladder: [0, 2], params: {lr: 2e-3, train_on: all}}
   zero_out: {<<: *tuned, ladder: [0, 2], params: {lr: 2e-3, fraction: 1}}
   scr:
     epochs: 3
     ladder: [0, 1]
-    params: {lr: 2e-3, second_lr: 2e-3}
+    params: {lr: 2e-3, second_lr: 2e-3, train_on: all}
     space: {"*": null, lr: [2e-4], second_lr: [2e-4]}
   # Not trained.
   random_prior:

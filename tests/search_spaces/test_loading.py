@@ -74,7 +74,7 @@ def test_overrides_fill_an_empty_entry_and_add_a_new_one(tmp_path):
 def test_overriding_an_alias_leaves_its_other_uses():
     study, _ = load_study("leaderboard", ["methods.reweight.epochs=1"])
     assert study.methods["reweight"].epochs == 1
-    assert study.methods["css"].epochs == 12
+    assert study.methods["css"].epochs == 16
 
 
 def test_a_mapping_is_a_study_too_and_is_left_as_it_was(tmp_path):

@@ -201,7 +201,7 @@ def test_the_leaderboard_gives_every_method_the_same_budget_and_learning_rates(d
                 rates = rung["lr"], *searched
                 budgets.add((method.facts.fine_tunes, method.epochs, method.trials, *rates))
 
-    assert budgets == {(False, 12, 1, 1.2e-2, 6e-3), (True, 3, 1, 2e-3, 2e-4)}
+    assert budgets == {(False, 16, 1, 1.2e-2, 6e-3), (True, 3, 1, 2e-3, 2e-4)}
 
 
 @pytest.mark.parametrize("name", presets())

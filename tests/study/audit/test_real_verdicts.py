@@ -4,7 +4,7 @@ import pytest
 
 from tests.commands import goodhart
 from tests.samples import write_json
-from tests.studies import InProcess, setting
+from tests.studies import InProcess
 
 pytestmark = pytest.mark.slow
 
@@ -59,12 +59,19 @@ def longer_training(without_ray, sample, tmp_path_factory):
 def test_the_regularizer_that_was_built_as_a_warning_never_has_a_gain(
     sample, longer_training, tmp_path
 ):
-    changes = setting(
-        f"pretrain.from={longer_training}",
-        "methods.random_image.ladder=[0,1,1.5]",
-        "methods.random_image.epochs=1",
-    )
-    goodhart("run", "teney-2020-small", "--data", sample, "--out", tmp_path / "study", *changes)
+    settings = {
+        "name": "weak",
+        "data": str(sample),
+        "seeds": [0, 1, 2],
+        "pretrain": {"epochs": 10, "epoch": "last", "from": str(longer_training)},
+        "methods": {
+            "inverted_prior": {},
+            "butd": {"epochs": 10},
+            "top_answer_masked": {},
+            "random_image": {"ladder": [0, 1, 1.5], "epochs": 1},
+        },
+    }
+    goodhart("run", write_json(tmp_path / "weak.yaml", settings), "--out", tmp_path / "study")
     report = report_of(tmp_path / "study")
 
     (honest,) = report["verdicts"]
