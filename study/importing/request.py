@@ -158,10 +158,15 @@ def _score_called(role: str, splits: Sequence[str], known_roles: Sequence[str]) 
     for split in sorted(splits, key=len, reverse=True):
         if role.startswith(f"{split}_") and is_split_name(role):
             return split, role.removeprefix(f"{split}_")
-    is_misspelt = difflib.get_close_matches(role, known_roles, cutoff=0.8)
-    if is_misspelt or role == "test" or not is_split_name(role):
-        hint = suggestion(OOD_TEST if role == "test" else role, known_roles)
+    is_misspelt = difflib.get_close_matches(role.lower(), known_roles, cutoff=0.8)
+    if is_misspelt or role.lower() == "test":
+        hint = suggestion(role if is_misspelt else OOD_TEST, known_roles)
         raise InputError(f"--column {role}=…: there is no such role. {hint}")
+    if not is_split_name(role):
+        raise InputError(
+            f"--column {role}=…: there is no such role. If it is a further test set, name it "
+            "with small letters, digits and underscores."
+        )
     return role.removesuffix(f"_{WHOLE}"), WHOLE
 
 

@@ -91,17 +91,13 @@ class Record:
         trials = self._trial_table()
         table = self.checkpoints.join(trials, on="trial")
         last_epochs = table.groupby("trial")["epoch"].transform("max")
-        table["final"] = table.pop("is_complete") & (table["epoch"] == last_epochs)
-        table = pd.concat([table, self._named_scores()], axis=1)
+        is_final = table.pop("is_complete") & (table["epoch"] == last_epochs)
+        table = pd.concat([table, is_final.rename("final"), self._named_scores()], axis=1)
+        # A copy has its columns in a few blocks, which makes taking rows much quicker.
+        table = table.copy()
         if "loss" not in table:
             table["loss"] = np.nan
-        # A copy has its columns in a few blocks, which makes taking rows much quicker.
-        return (
-            table.sort_values(["order", "epoch"])
-            .drop(columns="order")
-            .reset_index(drop=True)
-            .copy()
-        )
+        return table.sort_values(["order", "epoch"]).drop(columns="order").reset_index(drop=True)
 
     def has_outcomes(self, test: str) -> bool:
         """Return whether a test set is known example by example, and not by its scores alone."""

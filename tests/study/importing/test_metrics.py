@@ -264,3 +264,22 @@ def test_a_verdict_takes_the_group_that_is_worst_on_the_seeds_average():
     column = {"val": "val_acc", "ood_test": "acc_*"}
     study = goodhart.audit(runs, column=column, metric="worst_group", quiet=True)
     assert study.verdicts["gain"].item() == 71 - 50  # Each seed's own worst would give 71 - 41.
+
+
+def test_a_further_test_set_in_capitals_is_told_how_to_be_named():
+    write("runs.csv", "trial,val,test,ObjectNet\na,60,50,40\nb,55,52,45")
+    options = "--runs runs.csv --column val=val --column ood_test=test --column"
+
+    assert "small letters" in refusal(f"{options} ObjectNet=ObjectNet")
+    assert "Did you mean 'id_test'?" in refusal(f"{options} ID_test=ObjectNet")
+    assert imported(f"{options} objectnet=ObjectNet").trials["objectnet_all"].tolist() == [40, 45]
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_a_log_with_hundreds_of_numbers_is_read_without_a_word_from_pandas():
+    logged = {f"norm_{layer}": [layer + 0.5, layer + 0.25] for layer in range(200)}
+    frame = pd.DataFrame({"epoch": [1, 2], "val_acc": [60, 70], "test_acc": [50, 40], **logged})
+    frame.to_csv("runs.csv", index=False)
+
+    assert imported("--runs runs.csv").gaps["gap"].tolist() == [10]
+    assert "10.0" in goodhart.report("out", full=True)
