@@ -4,13 +4,22 @@ import csv
 import io
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 HERE = Path(__file__).parent
-RUN_HERE = ["format-1", "format-2"]
-IMPORTED = "format-2-imported"
+RUN_HERE = ["format-1", "format-2", "format-3"]
+IMPORTED = ["format-2-imported", "format-3-imported"]
+FUNCTIONS = ["format-3-function"]
+
+
+def pack(folder, target):
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and not path.name.endswith((".db", ".lock", ".pyc")):
+                archive.write(path, path.relative_to(folder))
 
 
 def unpack(release, folder):

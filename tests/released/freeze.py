@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
 import typer
@@ -17,6 +16,7 @@ import typer
 from goodhart.cli import app
 from tests import samples
 from tests.commands import BIN
+from tests.released.archives import pack
 
 HERE = Path(__file__).parent
 ANNOTATIONS = "--annotations inputs/annotations.json"
@@ -87,11 +87,7 @@ def main():
         for command in SETUP:
             goodhart(folder, command)
         print_outputs(folder)
-
-        with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED) as archive:
-            for path in sorted(folder.rglob("*")):
-                if path.is_file() and not path.name.endswith((".db", ".lock", ".pyc")):
-                    archive.write(path, path.relative_to(folder))
+        pack(folder, sys.argv[1])
 
 
 if __name__ == "__main__":

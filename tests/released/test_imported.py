@@ -13,9 +13,9 @@ from tests.studies import files_in, trials
 pytestmark = pytest.mark.parametrize("name", ["predictions", "scores", "scores_by_type"])
 
 
-@pytest.fixture(autouse=True)
-def unpacked(tmp_path, monkeypatch):
-    monkeypatch.chdir(unpack(IMPORTED, tmp_path))
+@pytest.fixture(autouse=True, params=IMPORTED)
+def unpacked(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack(request.param, tmp_path))
 
 
 def filled(rows):

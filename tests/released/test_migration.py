@@ -17,7 +17,7 @@ from study.record.migrations.old_info import (
 )
 from study.record.stored import StoredStudy
 from tests.commands import goodhart
-from tests.released.archives import IMPORTED, unpack
+from tests.released.archives import unpack
 from tests.studies import InProcess, files_in, remedy, request_for, trials
 
 
@@ -76,7 +76,7 @@ def test_a_study_of_a_later_format_is_refused(finished, tmp_path):
 
 @pytest.mark.parametrize("restored", ["study.json", "*.json"])
 def test_old_files_that_are_restored_do_not_replace_a_newer_record(restored, tmp_path, monkeypatch):
-    monkeypatch.chdir(unpack(IMPORTED, tmp_path))
+    monkeypatch.chdir(unpack("format-2-imported", tmp_path))
     monkeypatch.setattr("goodhart.mirroring.Mirroring.finish", lambda _: True)
     old_copy = shutil.copytree("studies/scores", tmp_path / "old")
     goodhart("import", "studies/scores", "--runs", "inputs/scores-more.csv")

@@ -27,12 +27,15 @@ CORRECTED = {  # The tables whose figures were wrong in a release, and why. Thei
         "grounding": "another epoch's weights stood in for a pick's own",
     },
     "format-2": {"gains": "p was not the verdict's, and rubi's two identical seeds counted twice"},
+    "format-3": {},
 }
+JUDGED_TEST_SET_PICKS = ["format-1", "format-2"]
 
 
 def again(name):
-    """Print an output again. Both releases judged the test-set picks, which is now an option."""
-    options = ["--check", "oracle"] if name.startswith("report") else []
+    """Print an output again, with the verdicts on the picks that its release judged."""
+    is_of_test_set_picks = name.startswith("report") and Path.cwd().name in JUDGED_TEST_SET_PICKS
+    options = ["--check", "oracle"] if is_of_test_set_picks else []
     return parsed(name, goodhart(*printed("commands.json")[name].split(), *options).out)
 
 
@@ -109,7 +112,7 @@ def test_the_figures_are_the_same(name, release, now):
     assert changed_tables <= CORRECTED[release].keys()
 
 
-@pytest.mark.parametrize("unpacked", ["format-2"], indirect=True)  # The first had no verdicts.
+@pytest.mark.parametrize("unpacked", RUN_HERE[1:], indirect=True)  # The first had no verdicts.
 def test_a_gain_between_separate_trainings_keeps_its_interval(now):
     keys = "method", "gain", "low", "high", "p", "seeds"
     then = [

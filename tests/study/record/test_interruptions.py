@@ -22,7 +22,7 @@ from study.record.checking import damaged_files
 from study.record.folder import StudyFolder
 from study.record.stored import StoredStudy
 from tests import samples
-from tests.released.archives import IMPORTED, unpack
+from tests.released.archives import unpack
 from tests.studies import InProcess, files_in, study_file
 
 WRITES_TRIED = int(os.environ.get("SWEEP_WRITES", 3))
@@ -191,7 +191,7 @@ class Redo(Command):
 
 
 class MigrationOfScores(Command):
-    release = IMPORTED
+    release = "format-2-imported"
     study = "scores"
 
     def set_up(self):
