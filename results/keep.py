@@ -11,6 +11,7 @@ from goodhart.tasks import open_study
 from goodhart.vqa.answers import constant_score
 from goodhart.vqa.report.data_set import data_of
 from goodhart.vqa.report.grounding import grounding
+from results.kept import SCORES
 from study.audit.claims import claims_of
 from study.audit.rules import HONEST, TEST_SET
 from study.audit.study import Study
@@ -18,7 +19,6 @@ from study.record.folder import MARKER
 from study.report.formats.data import dumps
 from study.report.sections.picks import as_records
 
-SCORES = Path(__file__).with_name("scores")
 _RULES = (HONEST, "published", TEST_SET)
 
 
@@ -44,21 +44,9 @@ def findings_of(study: Study) -> dict[str, Any]:
         "split_seed": data.seed,
         "questions": data.sizes,
         "constant": {group: constant_score(study, split, group) for group in study.groups},
-        "tuning": _tuning_of(study),
         "grounding": probed.groupby("method")[["cpig", "spearman"]].agg(list).to_dict("index"),
         "verdicts": verdicts,
     }
-
-
-def _tuning_of(study: Study) -> dict[str, Any]:
-    """Return the part of each method's gap that is not luck, with its interval over images."""
-    tuning = {}
-    for parts in study.gap_parts:
-        if parts.tuning:
-            estimate = parts.tuning.sampling
-            interval = study.words.interval(estimate.interval)
-            tuning[parts.method] = asdict(estimate) | {"interval": interval}
-    return tuning
 
 
 def _verdicts_of(study: Study, rule: str) -> dict[str, Any]:

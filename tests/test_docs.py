@@ -8,14 +8,16 @@ import shutil
 import subprocess
 import zipfile
 
+import pandas as pd
 import pytest
 import typer
 
 import goodhart
 from goodhart.cli import app
-from results import tables
+from results import kept, sweeps, tables, teney
 from results.tables import PAGES
 from search_spaces.schema import load_study
+from tests import commands
 from tests.commands import BIN, ROOT
 
 README = ROOT / "README.md"
@@ -71,10 +73,42 @@ def test_the_figures_are_those_of_the_kept_scores(page):
 
 
 def test_the_headline_is_what_the_product_makes_of_the_kept_scores(tmp_path):
-    scores = ROOT / f"results/scores/{tables.TENEY}.csv"
+    scores = kept.SCORES / f"{teney.TENEY}.csv"
     study = goodhart.import_runs(tmp_path / "study", runs=scores, quiet=True)
     gap = study.gaps.query("method == 'random_image'")["gap"].mean()
     assert f"<!--=gap-->{gap:.1f} ±" in README.read_text()
+
+
+@pytest.mark.slow
+def test_the_kept_findings_on_the_public_sweeps_are_what_the_product_finds(real):
+    assert sweeps.findings_of(real / "sweeps") == kept.findings("sweeps")
+
+
+@pytest.mark.parametrize(
+    ("in_domain", "ood", "height"),
+    [(45, 30, 0), (42.5, 38, 3), (50, 31, 1), (20, 39, -1)],
+    ids=["on a rung", "between two", "beyond the right end", "beyond the left end"],
+)
+def test_a_pick_is_measured_from_the_front_at_its_own_in_domain_score(
+    in_domain, ood, height, monkeypatch
+):
+    rungs = pd.DataFrame({"id_test_all": [45, 40, 30], "ood_test_all": [30, 40, 35]})
+    monkeypatch.setattr(kept, "scores", lambda _: rungs.assign(method="logit_adjustment", seed=0))
+    picks = pd.DataFrame({"id_test_all": [in_domain], "ood_test_all": [ood]})
+
+    assert kept.over_logit_adjustment("any", picks).tolist() == pytest.approx([height])
+
+
+def test_the_readmes_import_prints_what_the_readme_shows(tmp_path, monkeypatch):
+    shutil.copytree(kept.SCORES, tmp_path / "results/scores")
+    monkeypatch.chdir(tmp_path)
+    importing, reporting, *_ = commands_in(README)
+
+    commands.goodhart(*importing)
+    printed = commands.goodhart(*reporting).out
+
+    (shown,) = code_blocks(README, "text")
+    assert set(shown.splitlines()) <= {line.rstrip() for line in printed.splitlines()}
 
 
 @on_every_page

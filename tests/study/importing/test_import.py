@@ -455,4 +455,4 @@ def test_the_first_screen_of_the_docs_shows_what_is_printed(tmp_path, monkeypatc
 
     printed = commands.goodhart(*shlex.split(command)[1:]).out
 
-    assert set(shown.splitlines()) <= set(printed.splitlines())
+    assert set(shown.splitlines()) <= {line.rstrip() for line in printed.splitlines()}

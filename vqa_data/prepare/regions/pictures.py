@@ -43,7 +43,8 @@ def picture_source(
             from vqa_data.prepare.regions.encoder import Encoder
         except ModuleNotFoundError as error:
             raise InputError(
-                f"--images needs the package {error.name}. Run: pip install pillow 'transformers>=5'"
+                f"--images needs the package {error.name}. Run: pip install pillow "
+                "'transformers>=5'"
             ) from error
         encoder = Encoder(encoder_name)
         for image, path in paths.items():
