@@ -1,10 +1,12 @@
 """Measure what a bucket costs, against a real S3 server whose every reply is held up by 30 ms.
 
-python -m benchmarks.bucket study    The demo in a folder and in a bucket, with its data there too.
+python -m benchmarks.bucket study    A study of real questions, in a folder and in a bucket.
+python -m benchmarks.bucket demo     The same for the demo, whose epochs take under a second.
 python -m benchmarks.bucket opening  Opening a finished study of 40,000 epochs in each.
 python -m benchmarks.bucket outage   A study during which the server is away for a minute.
 
 The server is that of the tests. It needs root, and SeaweedFS's `weed` on the path.
+`study` reads the sample of VQA v2 under GOODHART_REAL_DATA.
 """
 
 import argparse
@@ -48,16 +50,31 @@ def train(trial: Trial) -> None:
         trial.report(epoch, scores={"val": epoch, "ood_test": epoch}, trained=trained)
 
 
+def demo(server: Any, scratch: Path) -> None:
+    _in_both_places(scratch, {"scenes": True}, "demo")
+
+
 def study(server: Any, scratch: Path) -> None:
+    sample = Path(os.environ["GOODHART_REAL_DATA"], "vqa-v2-sample")
+    files = {
+        "questions": sample / "questions.zip",
+        "annotations": sample / "annotations.zip",
+        "objects": sample / "instances.zip",
+    }
+    _in_both_places(scratch, files, "teney-2020-small", "--set", "seeds=0")
+
+
+def _in_both_places(scratch: Path, data: dict[str, Any], *run: str) -> None:
+    """Time `goodhart run` in a folder and in a bucket, each with its own copy of the data set."""
     seconds: list[float] = []
     for home in (str(scratch), "s3://shared"):
-        goodhart.prepare(f"{home}/data", scenes=True)
+        goodhart.prepare(f"{home}/data", **data)
         # Each starts with an empty cache, and with a new store of MLflow.
         os.environ["GOODHART_CACHE"] = str(scratch / f"cache-{len(seconds)}")
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow-{len(seconds)}.db"
-        cost = measuring.goodhart("run", "demo", "--data", f"{home}/data", "--out", f"{home}/demo")
+        cost = measuring.goodhart("run", *run, "--data", f"{home}/data", "--out", f"{home}/study")
         seconds.append(cost.seconds)
-    epochs = goodhart.load(scratch / "demo").trials
+    epochs = goodhart.load(scratch / "study").trials
     print(f"{epochs['trial'].nunique()} trials, {len(epochs)} epochs")
     print(
         f"Folder {seconds[0]:.1f} s, bucket {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f} times"
@@ -123,7 +140,7 @@ def _make_up(folder: Path, trials: int, epochs: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (study, opening, outage)}
+    parts = {part.__name__: part for part in (study, demo, opening, outage)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     part = parts[parser.parse_args().part]
