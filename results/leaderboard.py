@@ -71,11 +71,6 @@ def untrained() -> str:
 
 
 @figure
-def above_butd() -> str:
-    return listed(name for name, verdict in _verdicts(HONEST).items() if verdict["low"] > 0)
-
-
-@figure
 def below_butd() -> str:
     return listed(name for name, verdict in _verdicts(HONEST).items() if verdict["high"] < 0)
 
