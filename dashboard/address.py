@@ -2,12 +2,16 @@
 
 Streamlit's own binding would leave a default out of the address, and would drop a value that it
 does not know without a word.
+
+Each request brings the address and the widgets' values as the browser had them. On a slow link,
+those may be from before the last change.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from dashboard.drawing import say
 
@@ -19,7 +23,7 @@ _MOST_DIGITS = 9  # Of a page's number. Python refuses to read a very long one.
 
 def go(**changes: object) -> None:
     """Change the address, as one step of the browser's history. None takes a key out."""
-    address = {key: st.query_params.get_all(key) for key in st.query_params}
+    address = dict(st.session_state[_LATEST])
     for key, change in changes.items():
         values = change if isinstance(change, list) else [change]
         address[key] = [str(value) for value in values if value is not None]
@@ -32,12 +36,15 @@ def remember() -> None:
 
 
 def rerun() -> None:
-    """Draw the page again, at the address that its last run left.
-
-    A timed refresh brings the address as the browser had it, which may be from before a change.
-    """
+    """Draw the page again, at the address that its last run left."""
     st.query_params.from_dict(st.session_state[_LATEST])
     st.rerun()
+
+
+def is_timed_refresh() -> bool:
+    """Return whether only a fragment is running. The timed refresh is the dashboard's only one."""
+    context = get_script_run_ctx()
+    return bool(context and context.fragment_ids_this_run)
 
 
 def one_of(
@@ -93,6 +100,8 @@ def bound(
     dropped = dict.fromkeys(resets)
 
     def write_into_address() -> None:
+        if is_timed_refresh():  # Streamlit takes an outdated value for the reader's choice.
+            return
         changes = dropped | {key: st.session_state[key]}
         go(**changes)
 

@@ -5,7 +5,7 @@ Any sign that they should be hides them, and only the switch shows them again.
 
 import streamlit as st
 
-from dashboard.address import go
+from dashboard.address import go, is_timed_refresh
 
 _COOKIE = "goodhart_blind"
 _YEAR = 365 * 24 * 3600
@@ -76,6 +76,8 @@ def switch(always: bool) -> None:
 def _switched() -> None:
     state = st.session_state
     is_on = state[_SWITCH]
+    if not is_on and is_timed_refresh():  # The browser has yet to hear that the switch is on.
+        return
     state[_HIDDEN] = is_on
     state[_JUST_REVEALED] = not is_on
     go(blind="true" if is_on else None)

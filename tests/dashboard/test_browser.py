@@ -402,35 +402,60 @@ def test_imported_and_damaged_studies_say_what_they_lack(page):
     expect(turn_to(page, "Studies")).to_contain_text("unreadable cannot be shown")
 
 
-def test_a_filter_outlasts_a_refresh_that_brings_the_address_from_before_it(page, studies):
-    held = []
-    is_slow = False
+class SlowLink:
+    """Stands between a page and the dashboard, and can hold up the dashboard's replies."""
 
-    def relay(browser_side):
-        server_side = browser_side.connect_to_server()
-        server_side.on_message(
-            lambda message: (
-                held.append((browser_side, message)) if is_slow else browser_side.send(message)
-            )
-        )
+    def __init__(self, page):
+        self.held = None
+        page.route_web_socket(re.compile("/_stcore/stream"), self._connect)
 
-    page.route_web_socket(re.compile("/_stcore/stream"), relay)
+    def _connect(self, browser_side):
+        self.browser_side = browser_side
+        browser_side.connect_to_server().on_message(self._pass_on)
+
+    def _pass_on(self, message):
+        if self.held is None:
+            self.browser_side.send(message)
+        else:
+            self.held.append(message)
+
+    @contextmanager
+    def holding(self):
+        self.held = []
+        yield
+        held, self.held = self.held, None
+        for message in held:
+            self.browser_side.send(message)
+
+
+def test_a_filter_outlasts_a_refresh_that_brings_the_page_from_before_it(page, studies):
+    link = SlowLink(page)
     main = visit(page, "/?study=running")
-    is_slow = True
-    choose(page, "Questions", "other")
-    page.wait_for_timeout(2500)
-    plan_trials(studies / "running", 101)
     try:
-        page.wait_for_timeout(6000)  # The page asks for a refresh every five seconds.
-        is_slow = False
-        for browser_side, message in held:
-            browser_side.send(message)
+        with link.holding():
+            choose(page, "Questions", "other")
+            page.wait_for_timeout(2500)
+            plan_trials(studies / "running", 101)
+            page.wait_for_timeout(6000)  # The page asks for a refresh every five seconds.
 
         expect(main).to_contain_text("of 101 trials have ended")
         settle(page)
-        assert address(page).get("questions") == ["other"]
+        assert address(page) == {"study": ["running"], "questions": ["other"]}
     finally:
         plan_trials(studies / "running", 99)
+
+
+def test_two_choices_both_hold_when_the_second_comes_before_the_reply_to_the_first(page):
+    link = SlowLink(page)
+    visit(page, "/?study=a-finished")
+    with link.holding():
+        choose(page, "Questions", "other")
+        page.wait_for_timeout(2500)
+        choose(page, "In focus", "butd")
+
+    expect(page).to_have_url(re.compile("focus=butd"))
+    settle(page)
+    assert address(page).get("questions") == ["other"]
 
 
 def test_a_study_fills_in_as_it_is_watched_and_a_real_failure_shows_its_error(
