@@ -445,6 +445,24 @@ def test_a_filter_outlasts_a_refresh_that_brings_the_page_from_before_it(page, s
         plan_trials(studies / "running", 99)
 
 
+def test_the_blind_outlasts_a_refresh_that_brings_the_page_from_before_it(page, studies):
+    link = SlowLink(page)
+    main = visit(page, "/?study=running")
+    try:
+        with link.holding():
+            page.get_by_text("Hide sealed scores").click()
+            page.wait_for_timeout(2500)
+            plan_trials(studies / "running", 101)
+            page.wait_for_timeout(6000)
+
+        expect(main).to_contain_text("of 101 trials have ended")
+        settle(page)
+        expect(main).to_contain_text(HIDDEN)
+        assert address(page) == {"study": ["running"], "blind": ["true"]}
+    finally:
+        plan_trials(studies / "running", 99)
+
+
 def test_two_choices_both_hold_when_the_second_comes_before_the_reply_to_the_first(page):
     link = SlowLink(page)
     visit(page, "/?study=a-finished")
