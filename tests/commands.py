@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -20,6 +21,9 @@ from goodhart.cli import main
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]
+# These lie above the ports of Ray's workers, and below those that the system hands out by itself.
+_PORTS = range(20_000, 32_000)
+_unused_ports = iter(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 
 
 @dataclass
@@ -119,8 +123,11 @@ def wait_for(condition, seconds=180):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Return a port that is free and was never returned before, as its server may start later."""
+    while True:
+        port = next(_unused_ports)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def listens(port):
