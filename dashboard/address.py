@@ -41,12 +41,6 @@ def rerun() -> None:
     st.rerun()
 
 
-def is_timed_refresh() -> bool:
-    """Return whether only a fragment is running. The timed refresh is the dashboard's only one."""
-    context = get_script_run_ctx()
-    return bool(context and context.fragment_ids_this_run)
-
-
 def one_of(
     label: str,
     key: str,
@@ -100,12 +94,18 @@ def bound(
     dropped = dict.fromkeys(resets)
 
     def write_into_address() -> None:
-        if is_timed_refresh():  # Streamlit takes an outdated value for the reader's choice.
+        if _is_timed_refresh():  # Streamlit takes an outdated value for the reader's choice.
             return
         changes = dropped | {key: st.session_state[key]}
         go(**changes)
 
     widget(label, key=key, on_change=write_into_address, **looks)
+
+
+def _is_timed_refresh() -> bool:
+    """Return whether only a fragment is running. The timed refresh is the dashboard's only one."""
+    context = get_script_run_ctx()
+    return bool(context and context.fragment_ids_this_run)
 
 
 def _asked_for(label: str, key: str, options: Sequence[T]) -> list[T]:

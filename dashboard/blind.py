@@ -5,7 +5,7 @@ Any sign that they should be hides them, and only the switch shows them again.
 
 import streamlit as st
 
-from dashboard.address import go, is_timed_refresh
+from dashboard.address import go
 
 _COOKIE = "goodhart_blind"
 _YEAR = 365 * 24 * 3600
@@ -69,15 +69,15 @@ def is_hidden(always: bool) -> bool:
 def switch(always: bool) -> None:
     """Draw the switch. On a server that is `always` blind, it cannot be turned off."""
     hint = "This server was started with --blind." if always else _HINT
-    st.session_state[_SWITCH] = st.session_state[_HIDDEN]
+    # Never set it to off: that reply could arrive after the reader's click, and undo it.
+    if st.session_state[_HIDDEN]:
+        st.session_state[_SWITCH] = True
     st.toggle("Hide sealed scores", key=_SWITCH, help=hint, disabled=always, on_change=_switched)
 
 
 def _switched() -> None:
     state = st.session_state
     is_on = state[_SWITCH]
-    if not is_on and is_timed_refresh():  # The browser has yet to hear that the switch is on.
-        return
     state[_HIDDEN] = is_on
     state[_JUST_REVEALED] = not is_on
     go(blind="true" if is_on else None)

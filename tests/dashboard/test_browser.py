@@ -423,9 +423,13 @@ class SlowLink:
     def holding(self):
         self.held = []
         yield
-        held, self.held = self.held, None
-        for message in held:
-            self.browser_side.send(message)
+        while self.held:
+            self.deliver(1)
+        self.held = None
+
+    def deliver(self, count):
+        for _ in range(count):
+            self.browser_side.send(self.held.pop(0))
 
 
 def test_a_filter_outlasts_a_refresh_that_brings_the_page_from_before_it(page, studies):
@@ -445,22 +449,23 @@ def test_a_filter_outlasts_a_refresh_that_brings_the_page_from_before_it(page, s
         plan_trials(studies / "running", 99)
 
 
-def test_the_blind_outlasts_a_refresh_that_brings_the_page_from_before_it(page, studies):
+def test_a_late_reply_does_not_lift_the_blind(page):
     link = SlowLink(page)
     main = visit(page, "/?study=running")
-    try:
-        with link.holding():
-            page.get_by_text("Hide sealed scores").click()
-            page.wait_for_timeout(2500)
-            plan_trials(studies / "running", 101)
-            page.wait_for_timeout(6000)
+    with link.holding():
+        choose(page, "Questions", "other")
+        page.wait_for_timeout(2500)
+        from_before_the_blind = len(link.held)
+        page.get_by_text("Hide sealed scores").click()
+        page.wait_for_timeout(2500)
+        link.deliver(from_before_the_blind)
+        page.wait_for_timeout(1000)
+        choose(page, "In focus", "butd")
 
-        expect(main).to_contain_text("of 101 trials have ended")
-        settle(page)
-        expect(main).to_contain_text(HIDDEN)
-        assert address(page) == {"study": ["running"], "blind": ["true"]}
-    finally:
-        plan_trials(studies / "running", 99)
+    expect(page).to_have_url(re.compile("focus=butd"))
+    settle(page)
+    assert address(page).get("blind") == ["true"]
+    expect(main).to_contain_text(HIDDEN)
 
 
 def test_two_choices_both_hold_when_the_second_comes_before_the_reply_to_the_first(page):
