@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from study.errors import DamagedRows, InputError, report_row, some_of, suggestion, warn
-from study.files import layouts
+from study.files import layouts, receiving
 
 # This role is not a column: `--column records=KEY` says which list of a JSON object to read.
 WRAPPER = "records"
@@ -141,7 +141,7 @@ def _parent_headers(headers: Iterable[str]) -> set[str]:
 
 
 class _Collector:
-    """This `layouts.Receiver` keeps every column that could play a role.
+    """This `receiving.Receiver` keeps every column that could play a role.
 
     Which column does play it is decided once the whole file has been seen.
     """
@@ -223,8 +223,8 @@ class _Collector:
 
     def _flush(self) -> None:
         """Move the batch into the columns, and pad with None those that the batch lacks."""
-        if len(self._numbers) > layouts.MOST_RECORDS:
-            raise layouts.too_many(self._path)
+        if len(self._numbers) > receiving.MOST_RECORDS:
+            raise receiving.too_many(self._path)
         self._gather(self._batch, prefix="")
         for cells in self._columns.values():
             cells += [None] * (len(self._numbers) - len(cells))

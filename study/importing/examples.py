@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from study.errors import InputError, some_of
-from study.files.layouts import VALUE
+from study.files.receiving import VALUE
 from study.files.records import Kind, Records, Role, read_records
 from study.files.text import label_text
 from study.importing import cells, units

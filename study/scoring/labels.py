@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from study.errors import InputError
-from study.files.layouts import KEY
+from study.files.receiving import KEY
 from study.files.records import Kind, Records, Role, read_records
 from study.files.text import cell_text, label_text
 from study.record.splits import WHOLE, group_name

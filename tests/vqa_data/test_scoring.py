@@ -10,7 +10,7 @@ import pytest
 
 from goodhart import score
 from study.errors import InputError, InputWarning
-from study.files import layouts
+from study.files import receiving
 from tests.commands import goodhart
 from tests.samples import write_json
 
@@ -279,7 +279,7 @@ def test_compare_pairs_questions_whatever_the_layout_and_order(annotations, tmp_
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_read_is_named(name, make_content, message, scored, monkeypatch):
-    monkeypatch.setattr(layouts, "MOST_RECORDS", 1000)
+    monkeypatch.setattr(receiving, "MOST_RECORDS", 1000)
     with pytest.raises(InputError, match=message):
         scored(make_content(), name)
 

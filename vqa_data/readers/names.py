@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from study.files.layouts import KEY, VALUE
+from study.files.receiving import KEY, VALUE
 from study.files.records import Kind, Role
 from vqa_data.readers.cells import compact_votes
 

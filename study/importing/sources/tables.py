@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from study.errors import InputError
-from study.files import layouts
+from study.files import layouts, receiving
 from study.files.opening import read_text
 from study.importing.sources.log import Log, table_of
 from study.settings.parsing import parse_yaml
@@ -23,7 +23,7 @@ _MOST_SETTINGS_BYTES = 1 << 20
 
 
 class _Rows:
-    """This `layouts.Receiver` keeps every record whole."""
+    """This `receiving.Receiver` keeps every record whole."""
 
     allows_nan = True
 
@@ -46,8 +46,8 @@ class _Rows:
     def add_all(self, records: list[dict[str, Any]], first_number: int = 1) -> None:
         self.records += records
         self.numbers += range(first_number, first_number + len(records))
-        if len(self.records) > layouts.MOST_RECORDS:
-            raise layouts.too_many(self._path)
+        if len(self.records) > receiving.MOST_RECORDS:
+            raise receiving.too_many(self._path)
 
     def damaged(self, number: int, problem: object) -> None:
         raise InputError(f"{self._path}, {self.unit} {number}: {problem}. Fix it there.")
@@ -65,7 +65,7 @@ def read_table(
     """Read a file. `wrapper` names the sheet, or the list of a JSON object, that holds its rows."""
     rows = _Rows(path, knows, wrapper)
     layouts.scan(path, rows)
-    cells = table_of(rows.records, settings).rename(columns={layouts.KEY: "name"})
+    cells = table_of(rows.records, settings).rename(columns={receiving.KEY: "name"})
     cells = cells.loc[:, ~cells.columns.duplicated()]
     return Log(
         cells=cells.drop(columns=_indexes(cells.columns)),
